@@ -1,0 +1,22 @@
+VENV ?= .venv
+export VENV
+
+.PHONY: setup run test lint lock
+
+setup:
+	@scripts/setup.sh
+
+run: setup
+	@$(VENV)/bin/wgan run
+
+test: setup
+	$(VENV)/bin/pytest -q -n 2 --dist loadgroup
+
+lint: setup
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+lock:
+	scripts/lock.sh

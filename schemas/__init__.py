@@ -1,0 +1,1 @@
+"""What the packages share: settings, stored formats, errors and file access. Imports no TensorFlow."""

@@ -1,0 +1,58 @@
+"""The account of a collection: what became of every file."""
+
+from wgan.schemas.base import Frozen, Stored
+
+
+class Skipped(Frozen):
+    path: str
+    reason: str
+    bad: bool  # An image that could not be read, as opposed to a file that is no image.
+
+
+class Twins(Frozen):
+    path: str
+    twin: str
+
+
+class Summary(Frozen):
+    """found = used + duplicates + skipped, and used = train + held_out + near-duplicates."""
+
+    found: int
+    used: int
+    duplicates: int
+    train: int
+    held_out: int
+    labels: dict[str, int]
+
+
+class Account(Summary, Stored):
+    skipped: tuple[Skipped, ...] = ()
+    duplicate_files: tuple[Twins, ...] = ()  # `twin` is the copy that was used.
+    label_conflicts: tuple[Twins, ...] = ()  # The duplicates whose twin has another label.
+    near_duplicates: tuple[Twins, ...] = ()  # Held out, but too like a training image to be scored.
+
+    @property
+    def summary(self) -> Summary:
+        return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
+
+    def sentence(self) -> str:
+        parts = {
+            "to train on": self.train,
+            "held out": self.held_out,
+            "too like a training image to score": len(self.near_duplicates),
+            "duplicates": self.duplicates,
+            "skipped": len(self.skipped),
+        }
+        return (
+            f"{self.found:,} found: " + ", ".join(f"{count:,} {name}" for name, count in parts.items() if count) + "."
+        )
+
+    def warnings(self) -> list[str]:
+        """What the user may want to mend, with one example each."""
+        bad, conflicts = [item for item in self.skipped if item.bad], self.label_conflicts
+        found = []
+        if bad:
+            found.append(f"Unreadable: {len(bad):,}, such as {bad[0].path}: {bad[0].reason}.")
+        if conflicts:
+            found.append(f"Under two labels: {len(conflicts):,}, such as {conflicts[0].path} and {conflicts[0].twin}.")
+        return found

@@ -1,0 +1,51 @@
+"""The base classes of settings and of stored files."""
+
+import hashlib
+import json
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from wgan.schemas import files
+from wgan.schemas.errors import WganError, describe
+
+S = TypeVar("S", bound="Stored")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
+
+
+class Stored(Frozen):
+    """A JSON file of our own. Raise FORMAT when a change would make an older release misread it."""
+
+    FORMAT: ClassVar[int] = 1
+    format_version: int = FORMAT
+
+    def write(self, path: str) -> None:
+        # The json module, unlike pydantic's, can escape file names that are not valid Unicode.
+        files.write(path, json.dumps(self.model_dump(), indent=2).encode() + b"\n")
+
+    @classmethod
+    def read(cls: type[S], path: str) -> S:
+        try:
+            content = files.read(path)
+        except OSError as error:
+            raise WganError(f"Cannot read {path}: {describe(error)}") from error
+        return cls.parse(content, path)
+
+    @classmethod
+    def parse(cls: type[S], content: bytes | str, origin: str) -> S:
+        try:
+            fields = json.loads(content)
+            if fields["format_version"] > cls.FORMAT:
+                raise WganError(f"{origin} was written by a newer wgan-pipeline: upgrade to read it.")
+            return cls.model_validate(fields)
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise WganError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error
+
+
+def digest(*parts: Any) -> str:
+    """A short hash of JSON-like values and models, the same in every process."""
+    text = json.dumps(parts, sort_keys=True, default=lambda model: model.model_dump())
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

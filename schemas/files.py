@@ -1,0 +1,142 @@
+"""File access for local paths and for URLs such as gs://, which go through TensorFlow's file systems.
+
+Local paths never import TensorFlow, and no function here reads a path as a pattern.
+"""
+
+import contextlib
+import os
+import posixpath
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from typing import IO, Any
+
+join = posixpath.join
+
+
+def is_remote(path: str) -> bool:
+    return re.match(r"[a-z][a-z0-9]+://", path) is not None
+
+
+@contextlib.contextmanager
+def _gfile() -> Iterator[Any]:
+    """tf.io.gfile, with its errors turned into the ones that local files raise."""
+    import tensorflow as tf
+
+    try:
+        yield tf.io.gfile
+    except tf.errors.NotFoundError as error:
+        raise FileNotFoundError(error.message) from error
+    except tf.errors.OpError as error:
+        raise OSError(error.message) from error
+
+
+def exists(path: str) -> bool:
+    if not is_remote(path):
+        # os.path.exists would also say no for a file that is there but cannot be reached.
+        try:
+            os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+    with _gfile() as gfile:
+        return bool(gfile.exists(path))
+
+
+def is_folder(path: str) -> bool:
+    if not is_remote(path):
+        return os.path.isdir(path)
+    with _gfile() as gfile:
+        return bool(gfile.isdir(path))
+
+
+def names(folder: str) -> list[str]:
+    """The sorted entries of a folder; none if it does not exist."""
+    if not exists(folder):
+        return []
+    if not is_remote(folder):
+        return sorted(os.listdir(folder))
+    with _gfile() as gfile:
+        return sorted({name.strip("/").split("/")[0] for name in gfile.listdir(folder)})
+
+
+def walk(folder: str) -> Iterator[str]:
+    """Every file below a folder that we wrote, as a sorted relative path."""
+    for name in names(folder):
+        if is_folder(join(folder, name)):
+            yield from (join(name, below) for below in walk(join(folder, name)))
+        else:
+            yield name
+
+
+def make_folder(path: str) -> None:
+    if not is_remote(path):
+        os.makedirs(path or ".", exist_ok=True)
+        return
+    with _gfile() as gfile:
+        gfile.makedirs(path)
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[IO[bytes]]:
+    if is_remote(path):
+        with _gfile() as gfile, gfile.GFile(path, "rb") as stream:
+            yield stream
+    else:
+        with open(path, "rb") as stream:
+            yield stream
+
+
+@contextlib.contextmanager
+def writing(path: str) -> Iterator[IO[bytes]]:
+    """A stream whose file appears whole or not at all."""
+    folder, name = posixpath.split(path)
+    make_folder(folder)
+    partial = join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        if is_remote(path):
+            with _gfile() as gfile:
+                with gfile.GFile(partial, "wb") as stream:
+                    stream.write(b"")  # GFile creates nothing before the first write.
+                    yield stream
+                gfile.rename(partial, path, overwrite=True)
+        else:
+            with open(partial, "wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(partial, path)
+    finally:
+        remove(partial)
+
+
+def read(path: str) -> bytes:
+    with reading(path) as stream:
+        return stream.read()
+
+
+def write(path: str, content: bytes) -> None:
+    with writing(path) as stream:
+        stream.write(content)
+
+
+def copy(source: str, target: str) -> None:
+    with reading(source) as reader, writing(target) as writer:
+        shutil.copyfileobj(reader, writer, 1 << 22)
+
+
+def copy_folder(source: str, target: str) -> None:
+    for name in list(walk(source)):
+        copy(join(source, name), join(target, name))
+
+
+def remove(path: str) -> None:
+    """Remove a file, or a folder with all that it holds, if it exists."""
+    if not exists(path):
+        return
+    if not is_remote(path):
+        (shutil.rmtree if is_folder(path) else os.remove)(path)
+        return
+    with _gfile() as gfile:
+        (gfile.rmtree if is_folder(path) else gfile.remove)(path)

@@ -1,0 +1,94 @@
+"""What the trainer is asked to do, and what it reports back."""
+
+from typing import Literal
+
+from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.recipes import Recipe
+
+StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
+
+# Inside a job's work folder.
+FAILURE_FILE = "failure.json"
+LOG_FILE = "log.jsonl"
+CHECKPOINTS_FOLDER = "checkpoints"
+# Inside an exported model.
+TRAINING_FILE = "assets.extra/training.json"
+WEIGHTS_FILE = "assets.extra/weights.safetensors"
+CRITIC_FOLDER = "assets.extra/critic"
+
+
+class Shape(Frozen):
+    height: int
+    width: int
+    channels: int
+
+    @property
+    def dims(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    def __str__(self) -> str:
+        return "x".join(map(str, self.dims))
+
+
+class Split(Frozen):
+    """Gzipped TFRecord files of examples, as schemas/examples.pbtxt describes them."""
+
+    files: tuple[str, ...]
+    count: int
+
+
+class DataProfile(Frozen):
+    """Transform's findings. Moments are per channel, of pixels in [-1, 1]; no classes means unconditional."""
+
+    shape: Shape
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    classes: tuple[str, ...] = ()
+    class_shares: tuple[float, ...] = ()
+
+
+class Job(Stored):
+    recipe: Recipe
+    profile: DataProfile
+    train: Split
+    held_out: Split
+    work_folder: str
+    model_folder: str
+    start_from: str | None = None
+    seed: int = 0
+    minutes: float | None = None
+    checkpoint_minutes: float = 2.0
+    strategy: StrategyName = "auto"
+    replicas: int | None = None
+
+
+class Training(Stored):
+    """How an exported model was trained. `total_steps` includes those of the models that it continues."""
+
+    recipe: Recipe
+    profile: DataProfile
+    steps: int
+    total_steps: int
+    seconds: float
+    devices: str
+    alarms: tuple[str, ...] = ()
+
+
+class Failure(Stored):
+    """Why a job stopped early. After `diverged`, running the same job again would only repeat it."""
+
+    reason: str
+    diverged: bool = False
+
+
+def why_not_continue(earlier: Training, recipe: Recipe, shape: Shape, conditional: bool) -> str | None:
+    """What prevents a warm start from an earlier model, if anything does."""
+    if earlier.profile.shape != shape:
+        return f"the images changed from {earlier.profile.shape} to {shape}"
+    if bool(earlier.profile.classes) != conditional:
+        return "data.conditional changed"
+    for key in ("loss", "generator", "critic", "latent_size", "width"):
+        before, now = getattr(earlier.recipe, key), getattr(recipe, key)
+        if before != now:
+            return f"train.{key} changed from {before} to {now}"
+    return None

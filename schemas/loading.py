@@ -1,0 +1,150 @@
+"""Reads pipeline.yaml and `--set` overrides into Settings, with errors that point at the line."""
+
+import difflib
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from wgan.schemas import documents, files
+from wgan.schemas.documents import Key
+from wgan.schemas.errors import SettingsError
+from wgan.schemas.settings import SAMPLES, Settings, as_share
+
+DEFAULT_FILE = "pipeline.yaml"
+_PATHS = {("root",), ("data", "source"), ("data", "holdout"), ("evaluate", "weights"), ("push", "destination")}
+
+
+def load_settings(
+    path: str | os.PathLike[str] | None = None, overrides: Iterable[str] = (), *, default_file: bool = True
+) -> Settings:
+    """From a file (with `default_file`, ./pipeline.yaml if there is one), then overrides such as "train.steps=500".
+
+    Relative paths start from the file's folder, or from the working folder in an override.
+    """
+    if path is None and default_file and os.path.exists(DEFAULT_FILE):
+        path = DEFAULT_FILE
+    chosen: dict[Key, tuple[Any, str]] = {}  # Each setting's value, and where it was given.
+    folder = os.getcwd()
+    if path is not None:
+        document, folder = _read(os.fspath(path)), os.path.dirname(os.path.abspath(path))
+        for key, value in _flattened(document.values, (), document.name):
+            origin = f"{document.name} line {document.lines[key]}"
+            chosen[key] = _checked(key, value, folder, origin), origin
+    for name, value in override_values(overrides).items():
+        chosen[tuple(name.split("."))] = value, "--set"
+    if chosen.get(("data", "source"), (None,))[0] is None:
+        where = (
+            f"add it to {path}"
+            if path
+            else f"there is no {DEFAULT_FILE} here, so run `wgan init SOURCE`, or pass -c FILE"
+        )
+        raise SettingsError(f"data.source is not set: {where}, or pass --set data.source=FOLDER.")
+
+    tree: dict[str, Any] = {"root": os.path.join(folder, Settings.model_fields["root"].default)}
+    for key, (value, _) in chosen.items():
+        if value is not None:
+            (tree.setdefault(key[0], {}) if len(key) > 1 else tree)[key[-1]] = value
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise SettingsError(_explained(error, chosen)) from error
+
+
+def override_values(overrides: Iterable[str]) -> dict[str, Any]:
+    """By setting, with paths made absolute. The value is plain text, unless it is null or a [list]."""
+    values = {}
+    for override in overrides:
+        name, equals, text = (part.strip() for part in override.partition("="))
+        origin = f"--set {override}"
+        if not equals:
+            raise SettingsError(f"{origin}: write it as section.key=value, such as train.steps=500.")
+        value: Any = None if text in ("", "null") else text
+        if text.startswith("[") and text.endswith("]") and not os.path.exists(text):
+            value = documents.parse(text.encode(errors="surrogateescape"), origin).values
+        values[name] = _checked(tuple(name.split(".")), value, os.getcwd(), origin)
+    return values
+
+
+def setting_names() -> list[str]:
+    sections = {name: _section(name) for name in Settings.model_fields}
+    nested = [f"{name}.{inner}" for name, section in sections.items() if section for inner in section.model_fields]
+    return [name for name, section in sections.items() if not section] + nested
+
+
+def _section(name: str) -> type[BaseModel] | None:
+    kind = Settings.model_fields[name].annotation if name in Settings.model_fields else None
+    return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
+
+
+def _read(path: str) -> documents.Document:
+    try:
+        with open(path, "rb") as stream:
+            return documents.parse(stream.read(documents.MAX_BYTES + 1), path)
+    except OSError as error:
+        raise SettingsError(f"Cannot read the settings file {path} ({error.strerror}): check -c.") from error
+
+
+def _flattened(values: Any, key: Key, file_name: str) -> Iterator[tuple[Key, Any]]:
+    if not isinstance(values, dict):
+        raise SettingsError(
+            f"{file_name}: {'.'.join(key) or 'the file'} must hold `name: value` lines, not {values!r:.60}."
+        )
+    for name, value in values.items():
+        if not key and _section(name):
+            yield from _flattened(value or {}, (name,), file_name)
+        else:
+            yield (*key, name), value
+
+
+def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
+    """Refuses an unknown setting, and makes a path absolute."""
+    name, known = ".".join(key), setting_names()
+    if name not in known or "." in key[-1]:
+        raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
+    if key not in _PATHS:
+        return None if value == "~" else value
+    if value == "~" and key[-1] in ("weights", "destination"):
+        return None  # YAML's short form of null, where null is a usual value.
+    if key == ("data", "holdout") and isinstance(as_share(value), float):
+        return value
+    if isinstance(value, list):
+        return [_absolute(item, folder, origin) for item in value]
+    return _absolute(value, folder, origin)
+
+
+def _suggestion(key: Key, known: list[str]) -> str:
+    name = ".".join(key).lower().replace("-", "_")
+    if name in known and "." in key[-1]:
+        return f"Write {name.split('.')[1]} indented under `{name.split('.')[0]}:`."
+    elsewhere = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
+    sections = [other for other in Settings.model_fields if len(key) == 1]
+    nearest = elsewhere or difflib.get_close_matches(name, known + sections, n=1, cutoff=0)
+    return f"The nearest is {nearest[0]}."
+
+
+def _absolute(path: Any, folder: str, origin: str) -> Any:
+    if not isinstance(path, str) or not path:
+        return path  # Validation says what is wrong with it.
+    if path.lower().startswith("sample:"):
+        if path.lower() not in SAMPLES:
+            raise SettingsError(f"{origin}: there is no {path}. The samples are {', '.join(SAMPLES)}.")
+        return path.lower()
+    return (
+        path.rstrip("/") if files.is_remote(path) else os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
+    )
+
+
+def _explained(error: ValidationError, chosen: dict[Key, tuple[Any, str]]) -> str:
+    sentences: dict[Key, str] = {}
+    for problem in error.errors():
+        key = tuple(map(str, problem["loc"][:2]))
+        message = problem["msg"].removeprefix("Value error, ")
+        message = message[0].lower() + message[1:]
+        if key in chosen:
+            value, origin = chosen[key]
+            sentences.setdefault(key, f"{origin}: {'.'.join(key)} cannot be {value!r:.80}: {message}.")
+        else:
+            sentences.setdefault(key, f"{message}.")
+    return "\n".join(sentences.values())

@@ -1,0 +1,110 @@
+"""The scores of a candidate, and the gate's verdict on them. docs/gate.md defines each."""
+
+import math
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from wgan.schemas.base import Frozen, Stored
+
+VERDICT_FILE = "verdict.json"
+
+# JSON has no NaN, so a score that is missing or not finite is NaN in memory and null in files.
+Number = Annotated[
+    float,
+    Field(allow_inf_nan=True),
+    BeforeValidator(lambda value: math.nan if value is None else value),
+    PlainSerializer(lambda value: value if math.isfinite(value) else None),
+]
+
+
+class Estimate(Frozen):
+    value: Number
+    error: Number  # The standard error.
+
+    def __str__(self) -> str:
+        return f"{self.value:.3g} \u00b1 {self.error:.2g}"
+
+
+class Distances(Frozen):
+    """Between two sets of features."""
+
+    real_count: int
+    generated_count: int
+    fid: Number
+    kid: Estimate
+    precision: Number
+    recall: Number
+    coverage: Number
+
+
+class ModelScores(Distances):
+    diversity: Number
+    copying: Number
+
+
+class CriticScores(Frozen):
+    """The candidate's own critic. `wasserstein` and `gap` are divided by `gradient_norm`, which removes its scale."""
+
+    raw_estimate: Number
+    gradient_norm: Number
+    wasserstein: Estimate
+    gap: Number
+
+
+class Trivial(Frozen):
+    """The candidate and a trivial generator, on the same number of images."""
+
+    candidate_fid: Number
+    trivial_fid: Number
+
+
+class Swap(Frozen):
+    """The two classes that look most like being exchanged. `agreement` is near 1 if not, and near -1 if so."""
+
+    labels: tuple[str, str]
+    agreement: Estimate
+
+
+class Comparison(Frozen):
+    """On the classes that both models have. Every gain is positive where the candidate is better."""
+
+    candidate_fid: Number
+    champion: ModelScores
+    kid_gain: Estimate
+    coverage_gain: Estimate
+    fresh_critic_gain: Estimate
+    class_gains: dict[str, Estimate] = Field(default_factory=dict)
+    added_classes: tuple[str, ...] = ()
+
+
+class Scores(Frozen):
+    features: str
+    held_out: int
+    candidate: ModelScores
+    critic: CriticScores
+    floor: Number | None = None  # The Frechet distance of real training images; None with too few held out.
+    swap: Swap | None = None
+    champion_version: int | None = None  # None unless a champion competes.
+    trivial: Trivial | None = None  # Where none does.
+    comparison: Comparison | None = None  # Where one does, and enough images are held out.
+
+
+class Check(Frozen):
+    name: str
+    passed: bool
+    numbers: dict[str, Number]
+    sentence: str
+
+
+class Verdict(Stored):
+    blessed: bool
+    reason: str
+    small_gain_only: bool  # Refused, but fit for the next run to continue from.
+    checks: tuple[Check, ...]
+    scores: Scores
+
+
+def distance_name(features: str) -> str:
+    """Only the 2015-12-05 Inception gives a number that may be called FID."""
+    return {"inception": "FID", "resnet18": "FD-ResNet18"}.get(features, f"FD-{features}")
