@@ -1,0 +1,54 @@
+"""Plain-language alarms, as a pure function of the training log."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from wgan.schemas.recipes import Recipe
+
+Row = Mapping[str, float]
+
+GRACE_STEPS = 200  # Early values are wild in healthy runs too.
+PROBES_IN_A_ROW = 3
+
+
+def raised(recipe: Recipe, rows: Sequence[Row]) -> dict[str, str]:
+    """By name, the alarms whose sign is in each of the latest probes."""
+    probes = [row for row in rows if "diversity" in row and row["step"] > GRACE_STEPS][-PROBES_IN_A_ROW:]
+    if len(probes) < PROBES_IN_A_ROW:
+        return {}
+
+    def always(sign: Callable[[Row], bool]) -> bool:
+        return all(sign(row) for row in probes)
+
+    last, alarms = probes[-1], {}
+    heavier = f"Try train.penalty_weight: {max(10, 3 * recipe.penalty_weight):g}"
+    # Clipping sets no target for the norm, and the one-sided penalty allows any norm below 1.
+    if recipe.loss != "wgan-clip" and always(lambda row: row["gradient_norm"] > 2):
+        alarms["steep_critic"] = (
+            f"The critic's gradient norm is {last['gradient_norm']:.2g}, far above 1: the penalty is too weak for "
+            f"these images. {heavier}."
+        )
+    if recipe.loss == "wgan-gp" and always(lambda row: row["gradient_norm"] < 0.5):
+        alarms["flat_critic"] = (
+            f"The critic's gradient norm is {last['gradient_norm']:.2g}, far below 1: it gives the generator little "
+            f"to follow. {heavier}, or train.critic_lr: {recipe.critic_lr / 3:.1g}."
+        )
+    if always(_overfits):
+        remedy = "Try fewer train.steps, or add images" if recipe.augment else "Try train.augment: true"
+        alarms["overfitting"] = (
+            f"The critic is memorising the training images: its estimate is {last['wasserstein_train']:.3g} on them "
+            f"and {last['wasserstein_unseen']:.3g} on unseen ones. {remedy}."
+        )
+    if always(lambda row: row["diversity"] < 0.3):
+        alarms["collapse"] = (
+            f"The generator is collapsing: its images differ only {last['diversity']:.0%} as much as real ones. "
+            f"Try train.critic_steps: {2 * recipe.critic_steps}, or train.generator_lr: {recipe.generator_lr / 3:.1g}."
+        )
+    return alarms
+
+
+def _overfits(row: Row) -> bool:
+    """Whether most of the critic's estimate vanishes on unseen images, by more than sampling noise."""
+    if "wasserstein_unseen" not in row:
+        return False
+    gap = row["wasserstein_train"] - row["wasserstein_unseen"]
+    return gap > 3 * row["gap_error"] and gap > 0.5 * abs(row["wasserstein_train"])

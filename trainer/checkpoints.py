@@ -1,0 +1,98 @@
+"""Checkpoints, and the weights that an exported model keeps for a warm start.
+
+Both are single safetensors files: they appear atomically, any number of replicas can load them, and no code runs.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from wgan.schemas import events, files
+from wgan.schemas.base import Stored
+from wgan.schemas.errors import WganError, describe
+from wgan.schemas.job import WEIGHTS_FILE
+from wgan.trainer.networks import CLASS_LAYER
+from wgan.trainer.state import Arrays, State, values
+
+KEPT = 2
+_HEADER = "header"
+
+
+class Position(Stored):
+    """Where a run stands. The place in the data and all randomness follow from the step."""
+
+    step: int = 0
+    seconds: float = 0.0
+    checksum: str = ""
+
+
+def save(folder: str, arrays: Arrays, position: Position) -> None:
+    _write(files.join(folder, f"step-{position.step:09d}.safetensors"), arrays, position)
+    for path in _newest_first(folder)[KEPT:]:
+        files.remove(path)
+
+
+def restore(folder: str, state: State) -> Position | None:
+    """Load the newest whole checkpoint, if there is one."""
+    paths = _newest_first(folder)
+    for path in paths:
+        try:
+            arrays, position = read(path)
+        except WganError as error:
+            if path == paths[-1]:
+                raise WganError(f"{error} No checkpoint is whole: remove {folder} to train from the start.") from error
+            events.warn(f"{error} Going back to the checkpoint before it.")
+        else:
+            state.assign(arrays)
+            return position
+    return None
+
+
+def save_for_warm_start(model_folder: str, state: State, position: Position) -> None:
+    arrays = {name: array for name, array in state.arrays().items() if name.startswith(("generator/", "critic/"))}
+    _write(files.join(model_folder, WEIGHTS_FILE), arrays, position)
+
+
+def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> None:
+    """Continue both networks of an exported model. A new class starts at the mean of the old ones."""
+    arrays, _ = read(files.join(model_folder, WEIGHTS_FILE))
+    if classes:
+        tables = [model.get_layer(CLASS_LAYER).kernel for model in (state.generator, state.critic)]
+        for name, variable in state.variables().items():
+            if any(variable is table for table in tables):
+                rows = dict(zip(old_classes, arrays[name], strict=True))
+                arrays[name] = np.stack([rows.get(label, arrays[name].mean(axis=0)) for label in classes])
+    state.assign(arrays)
+    state.assign({f"average/{i}": value for i, value in enumerate(values(state.generator.trainable_weights))})
+
+
+def read(path: str) -> tuple[Arrays, Position]:
+    try:
+        arrays = safetensors.numpy.load(files.read(path))
+        position = Position.parse(arrays.pop(_HEADER).tobytes(), path)
+    except (OSError, SafetensorError, KeyError) as error:
+        raise WganError(f"{path} cannot be read ({describe(error)}).") from error
+    if position.checksum != _checksum(arrays):
+        raise WganError(f"{path} is damaged: its checksum is wrong.")
+    return arrays, position
+
+
+def _write(path: str, arrays: Arrays, position: Position) -> None:
+    header = position.model_copy(update={"checksum": _checksum(arrays)}).model_dump_json().encode()
+    files.write(path, safetensors.numpy.save({**arrays, _HEADER: np.frombuffer(header, np.uint8)}))
+
+
+def _checksum(arrays: Arrays) -> str:
+    checksum = hashlib.sha256()
+    for name in sorted(arrays):
+        checksum.update(arrays[name].tobytes())
+    return checksum.hexdigest()
+
+
+def _newest_first(folder: str) -> list[str]:
+    found = [name for name in files.names(folder) if re.fullmatch(r"step-\d+\.safetensors", name)]
+    return [files.join(folder, name) for name in reversed(found)]

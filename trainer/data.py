@@ -1,0 +1,91 @@
+"""Streams examples from disk, in an order that depends only on the files and the seed."""
+
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from wgan.schemas.job import DataProfile, Job, Shape, Split
+from wgan.trainer.step import Batch
+
+SHUFFLE_BYTES = 256 << 20
+FILES_AT_ONCE = 16
+
+
+def parse(records: tf.Tensor, shape: Shape) -> tuple[tf.Tensor, tf.Tensor]:
+    """Serialized examples [N] to uint8 images [N, H, W, C] and string labels [N]."""
+    text = tf.io.FixedLenFeature([], tf.string)
+    features = tf.io.parse_example(records, {"pixels": text, "label": text})
+    return tf.reshape(tf.io.decode_raw(features["pixels"], tf.uint8), [-1, *shape.dims]), features["label"]
+
+
+def scaled(pixels: tf.Tensor) -> tf.Tensor:
+    """uint8 pixels to float32 in [-1, 1]."""
+    return tf.cast(pixels, tf.float32) / 127.5 - 1
+
+
+def class_numbers(labels: tf.Tensor, classes: tuple[str, ...]) -> tf.Tensor:
+    """Each label's place among the classes, or -1. An unconditional model has the one class 0."""
+    if not classes:
+        return tf.zeros_like(labels, tf.int32)
+    matches = tf.equal(labels[:, None], tf.constant(classes))
+    return tf.where(tf.reduce_any(matches, axis=1), tf.argmax(matches, axis=1, output_type=tf.int32), -1)
+
+
+def in_order(split: Split) -> tf.data.Dataset:
+    """A split's serialized examples as they are stored, which is by hash: the first N are a fair sample."""
+    return tf.data.TFRecordDataset(tf.constant(split.files, tf.string), "GZIP")
+
+
+def sample(split: Split, profile: DataProfile, count: int) -> Batch | None:
+    """Up to `count` images of known classes, or None if there are fewer than two."""
+    for records in in_order(split).batch(count).take(1):
+        images, classes = _batch(records, profile)
+        known = classes >= 0
+        if tf.math.count_nonzero(known) >= 2:
+            return images[known], classes[known]
+    return None
+
+
+def global_batches(job: Job, position: int) -> tf.data.Dataset:
+    """Endless full batches of serialized examples, from batch number `position` on. Batches span epochs."""
+    split = job.train
+    height, width, channels = job.profile.shape.dims
+    buffer = min(split.count, SHUFFLE_BYTES // (height * width * channels + 256))
+    first_epoch, offset = divmod(position * job.recipe.batch_size, split.count)
+
+    def epoch(number: tf.Tensor) -> tf.data.Dataset:
+        # Dataset.shuffle cannot start at a given epoch, so the files, then each block of records, are permuted.
+        def permuted(block: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+            seed = tf.stack([job.seed % 2**31 + number * 2**31, block])
+            return tf.gather(items, tf.argsort(tf.random.stateless_uniform(tf.shape(items), seed, dtype=tf.float64)))
+
+        names = tf.data.Dataset.from_tensor_slices(permuted(tf.constant(-1, tf.int64), tf.constant(split.files)))
+        records = names.interleave(lambda name: tf.data.TFRecordDataset(name, "GZIP"), cycle_length=FILES_AT_ONCE)
+        # A wrong count would make a resumed run read other images, and an empty split would loop for ever.
+        records = records.apply(tf.data.experimental.assert_cardinality(split.count))
+        return records.batch(buffer).enumerate().map(permuted).unbatch()
+
+    epochs = tf.data.Dataset.counter(first_epoch).flat_map(epoch)
+    return epochs.skip(offset).batch(job.recipe.batch_size, drop_remainder=True)
+
+
+def distributed_batches(strategy: tf.distribute.Strategy, job: Job, position: int) -> Iterator[Batch]:
+    """Global batches cut in replica order. Every worker reads the same stream and parses only its own rows."""
+
+    def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        rows = context.get_per_replica_batch_size(job.recipe.batch_size)
+        layout = [context.num_input_pipelines, context.num_replicas_in_sync // context.num_input_pipelines, rows]
+        own = global_batches(job, position).map(lambda records: tf.reshape(records, layout)[context.input_pipeline_id])
+
+        def decoded(records: tf.Tensor) -> Batch:
+            images, classes = _batch(records, job.profile)
+            return tf.ensure_shape(images, [rows, *job.profile.shape.dims]), tf.ensure_shape(classes, [rows])
+
+        return own.unbatch().map(decoded).prefetch(4 * layout[1])
+
+    return iter(strategy.distribute_datasets_from_function(for_worker))
+
+
+def _batch(records: tf.Tensor, profile: DataProfile) -> Batch:
+    pixels, labels = parse(records, profile.shape)
+    return scaled(pixels), class_numbers(labels, profile.classes)

@@ -1,0 +1,95 @@
+"""Writes the SavedModel that gets served, with the critic and the warm-start weights in its assets.extra."""
+
+import tempfile
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from wgan.schemas import files
+from wgan.schemas.job import CRITIC_FOLDER, TRAINING_FILE, Training
+from wgan.trainer import checkpoints, data, losses
+from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.state import State
+from wgan.trainer.step import draw_classes
+
+STATISTICS_BATCHES = 100
+
+
+def export(folder: str, state: State, snapshot: Snapshot, training: Training) -> None:
+    snapshot.take(state, STATISTICS_BATCHES)
+    # TensorFlow's writer reads its folder's name as a pattern, so it gets a plain one.
+    with tempfile.TemporaryDirectory() as staging:
+        _save_generator(staging, snapshot)
+        _save_critic(files.join(staging, CRITIC_FOLDER), snapshot)
+        checkpoints.save_for_warm_start(staging, state, checkpoints.Position(step=training.total_steps))
+        training.write(files.join(staging, TRAINING_FILE))
+        files.copy_folder(staging, folder)
+
+
+def _save_generator(folder: str, snapshot: Snapshot) -> None:
+    profile, latent_size = snapshot.profile, snapshot.recipe.latent_size
+
+    def render(latent: tf.Tensor, numbers: tf.Tensor, label: tf.Tensor | None) -> tf.Tensor:
+        classes = draw_classes(profile.class_shares, numbers)
+        if label is not None:
+            named = data.class_numbers(label, profile.classes)
+            known = (named >= 0) | (label == "")
+            message = ["Unknown label:", label[~known], "This model has:", tf.constant(profile.classes)]
+            with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(known), message, summarize=50)]):
+                classes = tf.where(label == "", classes, named)
+        return quantised(snapshot.generate(latent, classes))
+
+    def images(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        def draw(one: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            latent = tf.random.stateless_normal([latent_size], tf.stack([one, 0]))
+            return latent, tf.random.stateless_uniform([], tf.stack([one, 1]))
+
+        latent, numbers = tf.map_fn(draw, seed, fn_output_signature=(tf.TensorSpec([latent_size]), tf.TensorSpec([])))
+        return {"images": render(latent, numbers, label)}
+
+    def png(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        return {"png_bytes": tf.map_fn(tf.io.encode_png, images(seed, label)["images"], fn_output_signature=tf.string)}
+
+    def pixels(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        # A hash gives each latent its own class, repeatably, without tying classes to regions of the latent space.
+        hashed = tf.cast(tf.fingerprint(latent)[:, :3], tf.float32)
+        return {"images": render(latent, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1), label)}
+
+    def signature(function: Callable[..., object], first: tf.TensorSpec) -> object:
+        label = [tf.TensorSpec([None], tf.string, "label")] if profile.classes else []
+        return tf.function(function, autograph=False, input_signature=[first, *label])
+
+    seed = tf.TensorSpec([None], tf.int64, "seed")
+    signatures = {
+        "serving_default": signature(png, seed),
+        "images": signature(images, seed),
+        "pixels": signature(pixels, tf.TensorSpec([None, latent_size], tf.float32, "latent")),
+    }
+    _save(folder, snapshot.generator.weights, signatures)
+
+
+def _save_critic(folder: str, snapshot: Snapshot) -> None:
+    def critic(label: tf.Tensor) -> losses.Critic:
+        classes = data.class_numbers(label, snapshot.profile.classes)
+        return lambda images: snapshot.score(images, classes)
+
+    inputs = [
+        tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images"),
+        tf.TensorSpec([None], tf.string, "label"),
+    ]
+
+    def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"score": critic(label)(images), "gradient_norm": losses.gradient_norm(critic(label), images)}
+
+    _save(
+        folder,
+        snapshot.critic.weights,
+        {"serving_default": tf.function(score, autograph=False, input_signature=inputs)},
+    )
+
+
+def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object]) -> None:
+    """Only variables and graphs are saved, no Keras objects, so that TensorFlow alone loads the result."""
+    module = tf.Module()
+    module.weights = list(weights)
+    tf.saved_model.save(module, folder, signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))

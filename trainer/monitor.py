@@ -1,0 +1,93 @@
+"""The training log, TensorBoard's events, sample sheets, and the probes behind them."""
+
+import json
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from wgan.schemas import events, files
+from wgan.schemas.job import LOG_FILE, Job
+from wgan.trainer import alarms, data, sheets
+from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.state import State
+from wgan.trainer.step import Batch
+
+PROBE_IMAGES = 512
+PROBE_PIXELS = 1 << 21  # Large images are probed in smaller numbers.
+PROBE_STATISTICS_BATCHES = 4
+SHEET_IMAGES = 64
+
+
+class Monitor:
+    def __init__(self, job: Job, snapshot: Snapshot, resumed_at: int) -> None:
+        self._job, self._snapshot = job, snapshot
+        self._log = files.join(job.work_folder, LOG_FILE)
+        lines = files.read(self._log).splitlines() if files.exists(self._log) else []
+        # What was logged after the checkpoint is about to happen again.
+        self._rows: list[dict[str, float]] = [row for row in map(json.loads, lines) if row["step"] <= resumed_at]
+        self._board = tf.summary.create_file_writer(files.join(job.work_folder, "tensorboard"))
+        shape = job.profile.shape
+        count = min(PROBE_IMAGES, max(SHEET_IMAGES, PROBE_PIXELS // (shape.height * shape.width)))
+        self._train = data.sample(job.train, job.profile, count)
+        self._unseen = data.sample(job.held_out, job.profile, count)
+        self._announced: set[str] = set()
+
+    @property
+    def alarms(self) -> dict[str, str]:
+        return alarms.raised(self._job.recipe, self._rows)
+
+    def record(self, step: int, row: dict[str, float], probed: State | None) -> None:
+        """Log a row of training means; with a state, also probe it and draw a sheet."""
+        with self._board.as_default(step):
+            if probed is not None:
+                row = row | self._probe(probed)
+                self._draw_sheet(probed, step)
+            row = {name: value for name, value in row.items() if math.isfinite(value)}
+            for name, value in row.items():
+                tf.summary.scalar(name, value)
+        self._board.flush()
+        self._rows.append({"step": step, **row})
+        # Objects on gs:// cannot be appended to, and the log has a bounded number of rows.
+        files.write(self._log, "".join(json.dumps(logged) + "\n" for logged in self._rows).encode())
+        for name, sentence in self.alarms.items():
+            if name not in self._announced:
+                self._announced.add(name)
+                events.warn(f"Step {step}: {sentence}")
+
+    def _probe(self, state: State) -> dict[str, float]:
+        """The critic against the generator that it is facing, which is not the average."""
+        if self._train is None:
+            return {}
+        self._snapshot.take(state, PROBE_STATISTICS_BATCHES, averaged=False)
+        train, fake = self._differences(self._train)
+        row = {"wasserstein_train": train.mean(), "diversity": _spread(fake) / max(_spread(self._train[0]), 1e-6)}
+        if self._unseen is not None:
+            unseen, _ = self._differences(self._unseen)
+            row["wasserstein_unseen"] = unseen.mean()
+            row["gap_error"] = math.sqrt(train.var(ddof=1) / len(train) + unseen.var(ddof=1) / len(unseen))
+        return {name: float(value) for name, value in row.items()}
+
+    def _differences(self, batch: Batch) -> tuple[np.ndarray, tf.Tensor]:
+        real, classes = batch
+        fake = self._snapshot.generate(self._latent(len(classes)), classes)
+        return (self._snapshot.score(real, classes) - self._snapshot.score(fake, classes)).numpy(), fake
+
+    def _draw_sheet(self, state: State, step: int) -> None:
+        self._snapshot.take(state, PROBE_STATISTICS_BATCHES)
+        classes = tf.range(SHEET_IMAGES) // 8 % max(1, len(self._job.profile.classes))
+        picture = sheets.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
+        files.write(files.join(self._job.work_folder, "samples", f"step-{step:09d}.png"), sheets.png(picture))
+        tf.summary.image("samples", picture[None])
+
+    def _latent(self, count: int) -> tf.Tensor:
+        return tf.random.stateless_normal([count, self._job.recipe.latent_size], [-3, 0])
+
+
+def _spread(images: tf.Tensor) -> float:
+    """The mean distance from an image to its nearest neighbour, which sees collapse onto a few images too."""
+    flat = images.numpy().reshape(len(images), -1).astype(np.float64)
+    products = flat @ flat.T
+    squared = np.diag(products)[:, None] + np.diag(products) - 2 * products
+    np.fill_diagonal(squared, np.inf)
+    return float(np.sqrt(squared.min(axis=1).clip(0)).mean())

@@ -1,0 +1,156 @@
+"""The built-in generators and critics, for any image size.
+
+A generator maps [latent [N, Z], one-hot class [N, K]] to float32 images [N, H, W, C] in [-1, 1]. A critic maps
+[images, one-hot class] to float32 scores [N, 1]. An unconditional network has K = 1 and ignores that input.
+Critics have no normalisation, so no image's score depends on another image, which the penalty requires.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tf_keras
+from tf_keras import layers
+
+from wgan.schemas.job import DataProfile, Shape
+from wgan.schemas.recipes import Network, Recipe
+
+# The kernel of the layer with this name has a row per class, which a warm start matches by name.
+CLASS_LAYER = "class_table"
+
+Size = tuple[int, int]
+Symbolic = Any  # A tensor of Keras's functional interface.
+
+
+def build_generator(recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
+    latent, label = layers.Input([recipe.latent_size]), _label_input(profile)
+    x = latent
+    if profile.classes:
+        table = layers.Dense(recipe.latent_size, use_bias=False, name=CLASS_LAYER, kernel_initializer=_unit_normal())
+        x = layers.Concatenate()([x, table(label)])
+    x = _GENERATORS[recipe.generator](x, recipe.width, profile)
+    return tf_keras.Model([latent, label], layers.Activation("tanh", dtype="float32")(x), name="generator")
+
+
+def build_critic(recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
+    images, label = layers.Input(profile.shape.dims), _label_input(profile)
+    features = _CRITICS[recipe.critic](images, recipe.width, pyramid(profile.shape))
+    score = layers.Dense(1, dtype="float32")(features)
+    if profile.classes:
+        # The projection critic of Miyato and Koyama 2018.
+        table = layers.Dense(features.shape[-1], use_bias=False, name=CLASS_LAYER, dtype="float32")
+        projection = layers.Dot(axes=1, dtype="float32")([features, table(label)])
+        score = layers.Add(dtype="float32")([score, projection])
+    return tf_keras.Model([images, label], score, name="critic")
+
+
+def pyramid(shape: Shape) -> list[Size]:
+    """The image's size, then its halves rounded up, until the longer side is under 8."""
+    sizes = [(shape.height, shape.width)]
+    while max(sizes[-1]) >= 8:
+        sizes.append((math.ceil(sizes[-1][0] / 2), math.ceil(sizes[-1][1] / 2)))
+    return sizes
+
+
+def _filters(width: int, level: int) -> int:
+    """Channels at a level of the pyramid: `width` at level 1, doubling up to 8 times that."""
+    return width * min(2 ** max(level - 1, 0), 8)
+
+
+def _conv_generator(x: Symbolic, width: int, profile: DataProfile) -> Symbolic:
+    sizes = pyramid(profile.shape)
+    x = _normalised(layers.Dense(8 * width, use_bias=False)(x))
+    # Normalised before the reshape, so that each position has its own offset and scale.
+    shape = _first_map(width, sizes)
+    x = layers.Reshape(shape)(_normalised(layers.Dense(math.prod(shape), use_bias=False)(x)))
+    for level in reversed(range(1, len(sizes) - 1)):
+        x = layers.Conv2DTranspose(_filters(width, level), 4, 2, "same", use_bias=False)(x)
+        x = _normalised(_crop(x, sizes[level]))
+    x = layers.Conv2DTranspose(profile.shape.channels, 4, 2, "same", **_starting_output(profile, 4 * width))(x)
+    return _crop(x, sizes[0])
+
+
+def _conv_critic(x: Symbolic, width: int, sizes: list[Size]) -> Symbolic:
+    for level in range(1, len(sizes)):
+        x = _leaky(layers.Conv2D(_filters(width, level), 4, 2, "same")(x))
+    return _leaky(layers.Dense(8 * width)(layers.Flatten()(x)))
+
+
+def _resnet_generator(x: Symbolic, width: int, profile: DataProfile) -> Symbolic:
+    sizes = pyramid(profile.shape)
+    shape = _first_map(width, sizes)
+    x = layers.Reshape(shape)(layers.Dense(math.prod(shape))(x))
+    for level in reversed(range(len(sizes) - 1)):
+        filters = _filters(width, level)
+        y = layers.Conv2D(filters, 3, padding="same", use_bias=False)(_crop(_double(_normalised(x)), sizes[level]))
+        y = layers.Conv2D(filters, 3, padding="same", use_bias=False)(_normalised(y))
+        shortcut = _crop(_double(layers.Conv2D(filters, 1, use_bias=False)(x)), sizes[level])
+        x = layers.Add()([shortcut, y])
+    output = layers.Conv2D(profile.shape.channels, 3, padding="same", **_starting_output(profile, 9 * width))
+    return output(_normalised(x))
+
+
+def _resnet_critic(x: Symbolic, width: int, sizes: list[Size]) -> Symbolic:
+    for level in range(1, len(sizes)):
+        filters = _filters(width, level)
+        y = layers.Conv2D(filters, 3, padding="same")(x if level == 1 else _leaky(x))
+        y = _halve(layers.Conv2D(filters, 3, padding="same")(_leaky(y)))
+        x = layers.Add()([layers.Conv2D(filters, 1, use_bias=False)(_halve(x)), y])
+    return _leaky(layers.Dense(8 * width)(layers.Flatten()(_leaky(x))))
+
+
+def _first_map(width: int, sizes: list[Size]) -> tuple[int, int, int]:
+    return (*sizes[-1], _filters(width, len(sizes) - 1))
+
+
+def _starting_output(profile: DataProfile, fan_in: int) -> dict[str, Any]:
+    """Initializers that start the output at the data's mean colour, with a spread that follows the data's."""
+    spread = max(float(np.mean(profile.deviation)), 0.05)
+    return {
+        "bias_initializer": tf_keras.initializers.Constant(np.arctanh(np.clip(profile.mean, -0.9, 0.9))),
+        "kernel_initializer": tf_keras.initializers.RandomNormal(stddev=spread / math.sqrt(fan_in)),
+    }
+
+
+def _label_input(profile: DataProfile) -> Symbolic:
+    return layers.Input([max(1, len(profile.classes))])
+
+
+def _unit_normal() -> tf_keras.initializers.Initializer:
+    return tf_keras.initializers.RandomNormal(stddev=1.0)
+
+
+def _normalised(x: Symbolic) -> Symbolic:
+    # A lone replica has nothing to synchronise, and keeps the faster fused kernel.
+    synchronized = tf.distribute.get_strategy().num_replicas_in_sync > 1
+    return layers.ReLU()(layers.BatchNormalization(synchronized=synchronized)(x))
+
+
+def _leaky(x: Symbolic) -> Symbolic:
+    return layers.LeakyReLU(0.2)(x)
+
+
+def _crop(x: Symbolic, size: Size) -> Symbolic:
+    extra = [(0, have - want) for have, want in zip(x.shape[1:3], size, strict=True)]
+    return x if extra == [(0, 0), (0, 0)] else layers.Cropping2D(extra)(x)
+
+
+def _double(x: Symbolic) -> Symbolic:
+    # UpSampling2D has no second derivative.
+    return layers.Lambda(lambda t: tf.repeat(tf.repeat(t, 2, axis=1), 2, axis=2))(x)
+
+
+def _halve(x: Symbolic) -> Symbolic:
+    return layers.AveragePooling2D(2, padding="same")(x)
+
+
+_GENERATORS: dict[Network, Callable[[Symbolic, int, DataProfile], Symbolic]] = {
+    "conv": _conv_generator,
+    "resnet": _resnet_generator,
+}
+_CRITICS: dict[Network, Callable[[Symbolic, int, list[Size]], Symbolic]] = {
+    "conv": _conv_critic,
+    "resnet": _resnet_critic,
+}

@@ -1,0 +1,26 @@
+"""What depends on the step number. Steps count generator updates from 0, and nothing follows the clock."""
+
+import tensorflow as tf
+
+from wgan.schemas.recipes import Recipe
+
+BOOSTED_FIRST = 25
+BOOSTED_EVERY = 500
+AVERAGE_POWER = 12
+
+
+def critic_updates_before(recipe: Recipe, step: int | tf.Tensor) -> tf.Tensor:
+    """How many critic updates, and so how many real batches, precede a step."""
+    boosted = tf.minimum(step, BOOSTED_FIRST) + tf.maximum(step - 1, 0) // BOOSTED_EVERY
+    return step * recipe.critic_steps + boosted * max(recipe.critic_boost - recipe.critic_steps, 0)
+
+
+def rate_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
+    """1, then a straight line toward 0 over the last `lr_decay` of the run."""
+    left = tf.cast(recipe.steps - step, tf.float32)
+    return tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
+
+
+def average_decay(step: tf.Tensor) -> tf.Tensor:
+    """The power-function average of Karras et al. 2024: its window grows with the run, so any length suits it."""
+    return (1 - 1 / tf.cast(step + 1, tf.float32)) ** AVERAGE_POWER

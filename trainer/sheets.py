@@ -1,0 +1,24 @@
+"""Contact sheets."""
+
+import io
+import math
+
+import numpy as np
+from PIL import Image
+
+
+def sheet(images: np.ndarray, columns: int | None = None) -> np.ndarray:
+    """uint8 images [N, H, W, C] as one picture, row by row; square unless `columns` is given."""
+    count, height, width, channels = images.shape
+    columns = columns or math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    cells = np.zeros((rows * columns, height, width, channels), np.uint8)
+    cells[:count] = images
+    return cells.reshape(rows, columns, height, width, channels).swapaxes(1, 2).reshape(-1, columns * width, channels)
+
+
+def png(picture: np.ndarray) -> bytes:
+    """A uint8 picture [H, W, 1 or 3] as a PNG file."""
+    buffer = io.BytesIO()
+    Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture).save(buffer, "PNG")
+    return buffer.getvalue()

@@ -1,0 +1,65 @@
+"""Float32 copies of the networks outside any strategy, for probing and export."""
+
+import tensorflow as tf
+import tf_keras
+
+from wgan.schemas.job import DataProfile
+from wgan.schemas.recipes import Recipe
+from wgan.trainer import networks
+from wgan.trainer.state import State, values
+from wgan.trainer.step import draw_classes
+
+STATISTICS_BATCH = 64
+
+
+class Snapshot:
+    def __init__(self, recipe: Recipe, profile: DataProfile) -> None:
+        self.recipe, self.profile = recipe, profile
+        self.generator = networks.build_generator(recipe, profile)
+        self.critic = networks.build_critic(recipe, profile)
+        self._norms = [
+            part for part in self.generator.submodules if isinstance(part, tf_keras.layers.BatchNormalization)
+        ]
+
+    def take(self, state: State, batches: int, averaged: bool = True) -> None:
+        """Copy the weights, and measure the generator's batch-norm statistics anew on `batches` batches.
+
+        The statistics gathered in training belong to other weights than the average's, and lag behind even those.
+        """
+        self.critic.set_weights(values(state.critic.weights))
+        self.generator.set_weights(values(state.generator.weights))
+        if averaged:
+            for variable, value in zip(self.generator.trainable_weights, values(state.average), strict=True):
+                variable.assign(value)
+        statistics = [
+            (moment, norm.momentum) for norm in self._norms for moment in (norm.moving_mean, norm.moving_variance)
+        ]
+        for moment, _ in statistics:
+            moment.assign(tf.zeros_like(moment))
+        for batch in range(batches):
+            self._gather_statistics(tf.constant(batch))
+        for moment, momentum in statistics:
+            # A moving average that starts at 0 is short by exactly this factor.
+            moment.assign(moment / (1 - momentum**batches))
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def generate(self, latent: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+        return self.generator([latent, self._one_hot(classes)], training=False)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+        return self.critic([images, self._one_hot(classes)], training=False)[:, 0]
+
+    @tf.function(autograph=False)
+    def _gather_statistics(self, batch: tf.Tensor) -> None:
+        latent = tf.random.stateless_normal([STATISTICS_BATCH, self.recipe.latent_size], tf.stack([-1, batch]))
+        numbers = tf.random.stateless_uniform([STATISTICS_BATCH], tf.stack([-2, batch]))
+        self.generator([latent, self._one_hot(draw_classes(self.profile.class_shares, numbers))], training=True)
+
+    def _one_hot(self, classes: tf.Tensor) -> tf.Tensor:
+        return tf.one_hot(classes, max(1, len(self.profile.classes)))
+
+
+def quantised(images: tf.Tensor) -> tf.Tensor:
+    """Float images in [-1, 1] to uint8 pixels."""
+    return tf.saturate_cast(tf.round((images + 1) * 127.5), tf.uint8)

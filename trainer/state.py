@@ -1,0 +1,92 @@
+"""All that training changes: both networks, their optimizers, and the generator's moving average."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from wgan.schemas.errors import WganError
+from wgan.schemas.job import DataProfile
+from wgan.schemas.recipes import Precision, Recipe
+from wgan.trainer import networks
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class State:
+    generator: tf_keras.Model
+    critic: tf_keras.Model
+    generator_optimizer: tf_keras.optimizers.Optimizer
+    critic_optimizer: tf_keras.optimizers.Optimizer
+    average: list[tf.Variable]  # Of the generator's trainable weights.
+
+    @classmethod
+    def around(cls, generator: tf_keras.Model, critic: tf_keras.Model, recipe: Recipe) -> "State":
+        """Optimizers and an average for any pair of networks. Call it in the strategy's scope."""
+        average = [tf.Variable(value, trainable=False) for value in values(generator.trainable_weights)]
+        return cls(
+            generator,
+            critic,
+            _optimizer(recipe, recipe.generator_lr, generator),
+            _optimizer(recipe, recipe.critic_lr, critic),
+            average,
+        )
+
+    @classmethod
+    def fresh(cls, recipe: Recipe, profile: DataProfile, seed: int) -> "State":
+        """The recipe's networks, with starting weights that depend on the seed alone."""
+        tf_keras.utils.set_random_seed(seed % 2**31)
+        with _policy(recipe.precision):
+            generator, critic = networks.build_generator(recipe, profile), networks.build_critic(recipe, profile)
+        return cls.around(generator, critic, recipe)
+
+    def variables(self) -> dict[str, tf.Variable]:
+        """By group and position: Keras's own names depend on what else the process has built."""
+        groups = {
+            "generator": self.generator.weights,
+            "critic": self.critic.weights,
+            "average": self.average,
+            "generator_optimizer": self.generator_optimizer.variables,
+            "critic_optimizer": self.critic_optimizer.variables,
+        }
+        return {f"{name}/{index}": variable for name, group in groups.items() for index, variable in enumerate(group)}
+
+    def arrays(self) -> Arrays:
+        variables = self.variables()
+        return dict(zip(variables, values(list(variables.values())), strict=True))
+
+    def assign(self, arrays: Mapping[str, np.ndarray]) -> None:
+        variables = self.variables()
+        for name, array in arrays.items():
+            if name not in variables or variables[name].shape != array.shape:
+                raise WganError(f"The stored weights ({name}, {array.shape}) do not fit these networks.")
+            variables[name].assign(array)
+
+
+def values(variables: Sequence[tf.Variable]) -> list[np.ndarray]:
+    """Each variable's first local copy. Unlike reading the variable, this never waits for other workers."""
+    return [np.asarray(getattr(variable, "values", [variable])[0].numpy()) for variable in variables]
+
+
+def _optimizer(recipe: Recipe, rate: float, model: tf_keras.Model) -> tf_keras.optimizers.Optimizer:
+    # The default epsilon would swamp a clipped critic's tiny gradients. RMSprop adds it inside the root.
+    if recipe.optimizer == "adam":
+        optimizer = tf_keras.optimizers.Adam(rate, recipe.momentum, recipe.beta2, epsilon=1e-8, jit_compile=False)
+    else:
+        optimizer = tf_keras.optimizers.RMSprop(rate, recipe.beta2, recipe.momentum, epsilon=1e-16, jit_compile=False)
+    optimizer.build(model.trainable_weights)
+    return optimizer
+
+
+@contextlib.contextmanager
+def _policy(precision: Precision) -> Iterator[None]:
+    before = tf_keras.mixed_precision.global_policy()
+    tf_keras.mixed_precision.set_global_policy("mixed_bfloat16" if precision == "bfloat16" else "float32")
+    try:
+        yield
+    finally:
+        tf_keras.mixed_precision.set_global_policy(before)
