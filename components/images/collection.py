@@ -1,0 +1,140 @@
+"""From a listing to distinct, split images, with every file accounted for."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wgan.components.images import ingest, names, packs, runners, split
+from wgan.components.images.ledger import Ledger
+from wgan.components.images.listing import Entry
+from wgan.components.images.packs import Picture
+from wgan.components.images.units import Outcome
+from wgan.schemas.account import Account, Skipped, Twins
+from wgan.schemas.errors import SettingsError, WganError
+from wgan.schemas.events import printable
+from wgan.schemas.settings import DataSettings
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Pictures are in hash order, and their pixels in the packs of `folder`."""
+
+    folder: str
+    used: list[Picture]
+    train: list[Picture]
+    held_out: list[Picture]
+    account: Account
+    ledger: Ledger
+
+
+def gather(
+    entries: Sequence[Entry],
+    settings: DataSettings,
+    cache: str,
+    ledger: Ledger | None = None,
+    make_pipeline: runners.MakePipeline | None = None,
+) -> Collection:
+    folder = ingest.cache_folder(cache, settings)
+    pictures, skipped = _named(entries, ingest.ingest(entries, settings, folder, make_pipeline))
+    ledger = ledger or Ledger()
+    used, copies = _distinct(pictures)
+    share = None if isinstance(settings.holdout, tuple) else settings.holdout
+    sides = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, ledger)
+    train = [picture for picture, held in zip(used, sides.held_out, strict=True) if not held]
+    held_out = [picture for picture, held in zip(used, sides.held_out & (sides.twin == -1), strict=True) if held]
+    account = Account(
+        found=len(pictures) + len(skipped),
+        used=len(used),
+        duplicates=len(copies),
+        train=len(train),
+        held_out=len(held_out),
+        labels=dict(sorted(Counter(picture.label for picture in used if picture.label).items())),
+        skipped=tuple(sorted(skipped, key=lambda item: (not item.bad, item.path))),
+        duplicate_files=tuple(Twins(path=copy.path, twin=kept.path) for copy, kept in copies),
+        label_conflicts=tuple(
+            Twins(path=copy.path, twin=kept.path) for copy, kept in copies if copy.label != kept.label
+        ),
+        near_duplicates=tuple(
+            Twins(path=picture.path, twin="an image of an earlier run" if twin == split.EARLIER else used[twin].path)
+            for picture, twin in zip(used, sides.twin, strict=True)
+            if twin != -1
+        ),
+    )
+    return Collection(folder, used, train, held_out, account, sides.ledger)
+
+
+def require_trainable(collection: Collection, settings: DataSettings) -> None:
+    account = collection.account
+    bad = [item for item in account.skipped if item.bad]
+    images = account.used + account.duplicates + len(bad)
+    if len(bad) > settings.max_bad_share * images:
+        raise WganError(
+            f"{len(bad):,} of {images:,} images are unreadable, over data.max_bad_share ({settings.max_bad_share:g}), "
+            f"such as {bad[0].path}: {bad[0].reason}. `wgan inspect` lists them: mend them, or raise the setting."
+        )
+    if account.train < 2:
+        raise WganError(f"Too few images to train on ({account.sentence()}) Add images, or lower data.holdout.")
+    unlabelled = [picture.path for picture in collection.used if not picture.label]
+    if settings.conditional and unlabelled:
+        raise SettingsError(
+            f"data.conditional is on, but {len(unlabelled):,} images have no label, such as {unlabelled[0]}: "
+            "put each in its class's folder, give the labels, or turn the setting off."
+        )
+
+
+def _named(entries: Sequence[Entry], outcomes: dict[str, list[Outcome]]) -> tuple[list[Picture], list[Skipped]]:
+    """Outcomes are kept by content; here they get the paths and labels that their files have today."""
+    pictures: list[Picture] = []
+    skipped: list[Skipped] = []
+    fruitful, excuses = set(), {}
+    for entry in entries:
+        path = printable(entry.source if entry.named else entry.path)
+        parts = [] if entry.problem else outcomes[entry.key]
+        problems = [("", entry.problem, names.claims_picture(path))] if entry.problem else []
+        problems += [("", part.problem, True) for part in parts if part.problem]
+        for name, reason, bad in problems + [item for part in parts for item in part.skipped]:
+            skipped.append(Skipped(path=path + printable(name), reason=printable(reason), bad=bad))
+            excuses.setdefault(entry.source, f" ({skipped[-1].path}: {skipped[-1].reason})")
+        for picture in (picture for part in parts for picture in part.pictures):
+            fruitful.add(entry.source)
+            label = entry.label if picture.label is None else picture.label
+            pictures.append(
+                dataclasses.replace(
+                    picture, path=path + printable(picture.path), label=label, from_holdout=entry.held_out
+                )
+            )
+    for source in sorted({entry.source for entry in entries} - fruitful):
+        raise WganError(f"{source} holds no image that can be read{excuses.get(source, '')}.")
+    return pictures, skipped
+
+
+def _distinct(pictures: list[Picture]) -> tuple[list[Picture], list[tuple[Picture, Picture]]]:
+    """One picture per hash, in hash order; and each other copy with the one kept. A training copy wins."""
+    used: list[Picture] = []
+    copies = []
+    for picture in sorted(pictures, key=lambda p: (p.key, p.from_holdout, not p.label, p.label or "", p.path)):
+        if used and used[-1].key == picture.key:
+            copies.append((picture, used[-1]))
+        else:
+            used.append(picture)
+    return used, copies
+
+
+def _groups(pictures: Sequence[Picture], settings: DataSettings) -> list[str | None]:
+    if settings.group is None:
+        return [None] * len(pictures)
+    pattern = re.compile(settings.group)
+    sources = sorted(map(printable, settings.source + settings.holdout_sources), key=len, reverse=True)
+
+    def group(path: str) -> str | None:
+        # Without the source's own path, so that moving the collection changes no group.
+        below = next((path[len(source) :].lstrip("/") for source in sources if path.startswith(source)), path)
+        match = pattern.search(below)
+        return "/".join(match.groups("") or [match[0]]) if match else None
+
+    groups = [group(picture.path) for picture in pictures]
+    if all(group is None for group in groups):
+        raise SettingsError(f"data.group {settings.group} matches no image's path, such as {pictures[0].path}.")
+    return groups

@@ -1,0 +1,50 @@
+"""Writes a collection as TFX's standard Examples: gzipped TFRecords, as schemas/examples.pbtxt describes them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from wgan.components.images import packs, runners
+from wgan.components.images.packs import Picture
+from wgan.schemas import files
+from wgan.schemas.job import Shape
+
+FILE_BYTES = 32 << 20
+
+
+def write(
+    splits: Mapping[str, Sequence[Picture]], packs_folder: str, shape: Shape, make_pipeline: runners.MakePipeline | None
+) -> None:
+    """`splits` maps each split's folder to its pictures. Files sort in the pictures' order."""
+    work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
+    pipeline = make_pipeline() if make_pipeline else runners.local_pipeline()
+    runners.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
+
+
+def _parts(folder: str, pictures: Sequence[Picture], shape: Shape) -> Iterator[tuple[str, Sequence[Picture]]]:
+    """An empty split still gets a file, because TFX's readers refuse a folder with none."""
+    per_file = max(1, FILE_BYTES // max(math.prod(shape.dims), 1024))
+    starts = range(0, max(1, len(pictures)), per_file)
+    for number, start in enumerate(starts):
+        yield (
+            files.join(folder, f"data_tfrecord-{number:05d}-of-{len(starts):05d}.gz"),
+            pictures[start : start + per_file],
+        )
+
+
+def _write_file(part: tuple[str, Sequence[Picture]], packs_folder: str, shape: Shape) -> None:
+    import tensorflow as tf
+
+    path, pictures = part
+    images = packs.read_pixels(packs_folder, pictures, shape)
+    brightness = images.mean(axis=(1, 2, 3)) / 255
+    files.make_folder(path.rpartition("/")[0])
+    with tf.io.TFRecordWriter(path, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
+        for picture, pixels, level in zip(pictures, images, brightness, strict=True):
+            example = tf.train.Example()
+            features = example.features.feature
+            features["pixels"].bytes_list.value.append(pixels.tobytes())
+            features["label"].bytes_list.value.append((picture.label or "").encode())
+            features["source_height"].int64_list.value.append(picture.source_height)
+            features["source_width"].int64_list.value.append(picture.source_width)
+            features["brightness"].float_list.value.append(level)
+            writer.write(example.SerializeToString())

@@ -1,0 +1,93 @@
+"""Decodes, in Beam workers, the files of a listing that no earlier run has decoded."""
+
+import math
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import PIL
+
+from wgan.components.images import packs, runners, units
+from wgan.components.images.listing import Entry
+from wgan.components.images.units import Outcome, Task, Unit
+from wgan.schemas import files
+from wgan.schemas.base import digest
+from wgan.schemas.errors import with_status
+from wgan.schemas.settings import DataSettings
+
+STRIPE_BYTES = 16 << 20
+REMOTE_WORKERS = 16
+# Rough costs on one core. They only balance the units, and tell whether more processes repay their start.
+SECONDS_PER_FILE = 3e-4
+SECONDS_PER_BYTE = 1 / 80e6
+PROCESS_START_SECONDS = 3.0
+UNIT_SECONDS = 20.0
+
+
+def cache_folder(cache: str, settings: DataSettings) -> str:
+    """Where pixels decoded with these settings, by this code, are kept."""
+    code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    reading = settings.model_dump(include={"size", "fit", "column", "label_column", "range", "layout"})
+    return files.join(cache, "pixels", digest(settings.shape, reading, code, PIL.__version__)[:16])
+
+
+def ingest(
+    entries: Sequence[Entry], settings: DataSettings, folder: str, make_pipeline: runners.MakePipeline | None = None
+) -> dict[str, list[Outcome]]:
+    """The outcomes for each entry's key. Without `make_pipeline`, Beam runs on this machine's cores."""
+    wanted = {entry.key: entry for entry in entries if not entry.problem}
+    outcomes = _cached(folder, set(wanted))
+    missing = [entry for key, entry in wanted.items() if key not in outcomes]
+    if not missing:
+        return outcomes
+    worth_processes = sum(_seconds(Task(entry)) for entry in missing) > 2 * PROCESS_START_SECONDS
+    workers = REMOTE_WORKERS if make_pipeline else runners.cores() if worth_processes else 1
+    work = list(_units(missing, workers))
+    pipeline = make_pipeline() if make_pipeline else runners.local_pipeline(min(workers, len(work)))
+    runners.run_each(pipeline, "Decode", units.decode, work, settings, folder)
+    for unit in work:
+        for outcome in units.read_index(files.join(folder, f"{unit.name}.json")):
+            if outcome.error:
+                raise with_status(outcome.error, outcome.exit_status)
+            _add(outcomes.setdefault(outcome.key, []), outcome)
+    return outcomes
+
+
+def _add(stripes: list[Outcome], outcome: Outcome) -> None:
+    """An outcome for the whole file, which every stripe may have reached, replaces those for its parts."""
+    if outcome.stripes == 1:
+        stripes[:] = [outcome]
+    elif not stripes or stripes[0].stripes > 1:
+        stripes.append(outcome)
+
+
+def _cached(folder: str, wanted: set[str]) -> dict[str, list[Outcome]]:
+    present = set(files.names(folder))
+    stripes: dict[tuple[str, int], dict[int, Outcome]] = defaultdict(dict)
+    for name in sorted(name for name in present if name.endswith(".json")):
+        try:
+            index = units.read_index(files.join(folder, name))
+        except (ValueError, TypeError, KeyError):
+            continue  # Its files are decoded again.
+        for outcome in index:
+            usable = outcome.key in wanted and not (outcome.problem or outcome.error)
+            if usable and all(packs.is_present(present, pack) for pack in {p.pack for p in outcome.pictures}):
+                stripes[outcome.key, outcome.stripes][outcome.stripe] = outcome
+    return {key: list(parts.values()) for (key, count), parts in stripes.items() if len(parts) == count}
+
+
+def _units(entries: Sequence[Entry], workers: int) -> Iterator[Unit]:
+    """Units of about equal cost, in a multiple of the workers' number: the local runner deals them out in turn."""
+    tasks = []
+    for entry in entries:
+        stripes = max(1, min(workers, math.ceil(entry.size / STRIPE_BYTES)))
+        tasks += [Task(entry, stripe, stripes) for stripe in range(stripes)]
+    tasks.sort(key=_seconds, reverse=True)
+    count = workers * math.ceil(sum(map(_seconds, tasks)) / (workers * UNIT_SECONDS))
+    for first in range(min(count, len(tasks))):
+        yield Unit(uuid.uuid4().hex[:16], tasks[first::count])
+
+
+def _seconds(task: Task) -> float:
+    return SECONDS_PER_FILE + task.entry.size / task.stripes * SECONDS_PER_BYTE

@@ -1,0 +1,79 @@
+"""A fair sample of a source's images, decoded on the spot with no cache."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.images import decoding, listing, names
+from wgan.components.images.decoding import Decoded, UnreadableError
+from wgan.components.images.listing import Entry
+from wgan.components.images.readers import kinds
+from wgan.components.images.readers.base import NoImagesError, Record
+from wgan.schemas import events
+from wgan.schemas.errors import WganError
+from wgan.schemas.job import Shape
+from wgan.schemas.settings import DataSettings
+
+
+@dataclass(frozen=True)
+class Picked:
+    settings: DataSettings
+    labels: Counter[str]  # Of every record, picked or not, readable or not.
+    places: dict[Entry, set[int]]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.places.values()))
+
+    def decoded(self, shape: Shape | None) -> Iterator[tuple[Decoded, str]]:
+        """Each readable image, with its path. Warns of the unreadable ones at the end."""
+        problems, count = [], 0
+        for entry, places in self.places.items():
+            for place, record in enumerate(itertools.islice(_records(entry, self.settings), max(places) + 1)):
+                if place not in places:
+                    continue
+                try:
+                    yield decoding.decode(record.load(), shape, self.settings.fit), entry.path + record.name
+                    count += 1
+                except UnreadableError as error:
+                    problems.append(f"{entry.path}{record.name}: {error}")
+                except NoImagesError:
+                    continue
+        if not count:
+            cause = f" ({problems[0]})" if problems else ""
+            raise WganError(
+                f"{', '.join(self.settings.source)} holds no image that can be read{cause}: see `wgan inspect`."
+            )
+        if problems:
+            events.warn(f"Left out as unreadable: {len(problems):,}, such as {problems[0]}.")
+
+
+def pick(settings: DataSettings, count: int) -> Picked:
+    """The first `count` of one file whose labels are mixed, as published scores take them; else evenly spaced ones."""
+    found: list[tuple[Entry, int, str]] = []
+    for entry in listing.list_collection(settings):
+        if entry.problem:
+            continue
+        # Opening every picture just to count it would double the work.
+        labels = [None] if names.claims_picture(entry.path) else [record.label for record in _records(entry, settings)]
+        found += [(entry, place, label or entry.label) for place, label in enumerate(labels)]
+    counts = Counter(label for _, _, label in found)
+    runs = sum(1 for _ in itertools.groupby(label for _, _, label in found))
+    mixed = bool(found) and found[0][0] == found[-1][0] and runs > 2 * len(counts)
+    count = min(count, len(found))
+    places: dict[Entry, set[int]] = defaultdict(set)
+    for index in np.arange(count) if mixed else np.arange(count) * len(found) // max(count, 1):
+        places[found[index][0]].add(found[index][1])
+    return Picked(settings, counts, places)
+
+
+def _records(entry: Entry, settings: DataSettings) -> Iterator[Record]:
+    try:
+        yield from kinds.records(entry.path, settings, entry.labels_path, entry.named)
+    except NoImagesError as error:
+        if entry.named:
+            raise WganError(f"{entry.source} holds no image that can be read ({error}).") from error
+    except (OSError, *kinds.DAMAGE) as error:
+        raise WganError(kinds.damaged(entry.path, error)) from error

@@ -1,0 +1,44 @@
+"""Parquet in Hugging Face's image layout: a column of {bytes, path}, and class names in the metadata."""
+
+import functools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from wgan.components.images import names
+from wgan.components.images.decoding import UnreadableError
+from wgan.components.images.readers import columns
+from wgan.components.images.readers.base import LABEL_COLUMNS, Record, Source
+
+
+def read(source: Source) -> Iterator[Record]:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    def holds_bytes(kind: Any) -> bool:
+        if pa.types.is_struct(kind):
+            return kind.get_field_index("bytes") >= 0
+        return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
+    table = pyarrow.parquet.ParquetFile(source.stream)
+    schema = table.schema_arrow
+    pictures = [field.name for field in schema if holds_bytes(field.type)]
+    column = columns.image_column(source, pictures)
+    label = columns.label_column(
+        source, [name for name in schema.names if name != column], (*LABEL_COLUMNS, "fine_label")
+    )
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    class_names = described.get("info", {}).get("features", {}).get(label, {}).get("names", [])
+    batches = table.iter_batches(batch_size=64, columns=[column, label] if label else [column])
+    for index, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+        value = row.get(label)
+        if class_names and isinstance(value, int):
+            value = class_names[value] if 0 <= value < len(class_names) else None  # Test sets use -1 for none.
+        yield Record(f"[{index}]", names.tidy_label(value) or None, functools.partial(_image, row[column]))
+
+
+def _image(cell: Any) -> bytes:
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    if content is None:
+        raise UnreadableError("the row holds no image bytes")
+    return bytes(content)

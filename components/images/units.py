@@ -1,0 +1,101 @@
+"""A unit is one Beam worker's piece of the decoding. It leaves packs, and an index of what became of each record."""
+
+import hashlib
+import itertools
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from wgan.components.images import decoding, packs
+from wgan.components.images.decoding import UnreadableError
+from wgan.components.images.listing import Entry
+from wgan.components.images.packs import PackWriter, Picture
+from wgan.components.images.readers import kinds
+from wgan.components.images.readers.base import NoImagesError
+from wgan.components.store import downloads
+from wgan.schemas import files
+from wgan.schemas.errors import WganError
+from wgan.schemas.settings import DataSettings
+
+
+class Task(NamedTuple):
+    """Every `stripes`-th record of a file, from number `stripe` on. Stripes suit even files that cannot seek."""
+
+    entry: Entry
+    stripe: int = 0
+    stripes: int = 1
+
+
+class Unit(NamedTuple):
+    name: str
+    tasks: list[Task]
+
+
+@dataclass
+class Outcome:
+    """Of one task. One with a `problem` or an `error` is not reused: the next run may fare better."""
+
+    key: str
+    stripe: int
+    stripes: int
+    pictures: list[Picture] = field(default_factory=list)
+    skipped: list[tuple[str, str, bool]] = field(default_factory=list)  # Name, reason, and whether it is bad.
+    problem: str = ""  # Skips the file.
+    error: str = ""  # Fails the run.
+    exit_status: int = 1
+
+
+def decode(unit: Unit, settings: DataSettings, folder: str) -> None:
+    writer = PackWriter(folder)
+    outcomes = [_decode_task(task, settings, writer) for task in unit.tasks]
+    writer.flush()
+    rows = [{**vars(outcome), "pictures": list(map(_row, outcome.pictures))} for outcome in outcomes]
+    files.write(files.join(folder, f"{unit.name}.json"), json.dumps(rows).encode())
+
+
+def read_index(path: str) -> list[Outcome]:
+    return [
+        Outcome(**{**row, "pictures": [Picture(*p) for p in row["pictures"]]}) for row in json.loads(files.read(path))
+    ]
+
+
+def _row(picture: Picture) -> list[object]:
+    return [getattr(picture, name) for name in Picture.__slots__]
+
+
+def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> Outcome:
+    entry, shape = task.entry, settings.shape
+    outcome = Outcome(entry.key, task.stripe, task.stripes)
+    records = itertools.islice(
+        kinds.records(entry.path, settings, entry.labels_path, entry.named), task.stripe, None, task.stripes
+    )
+    while True:
+        # Only reading is guarded: a failure to write a pack, as on a full disk, is not the file's fault.
+        try:
+            if (record := next(records, None)) is None:
+                return outcome
+            try:
+                content = record.load()
+                raw = content if isinstance(content, bytes) else content.tobytes()
+                if not record.name and _has_changed(entry, raw):
+                    return Outcome(entry.key, 0, 1, problem="it changed during the run; the next run will take it")
+                decoded = decoding.decode(content, shape, settings.fit)
+            except (UnreadableError, NoImagesError) as error:
+                outcome.skipped.append((record.name, str(error), isinstance(error, UnreadableError)))
+                continue
+        except NoImagesError as error:
+            return Outcome(entry.key, 0, 1, skipped=[("", str(error), False)])
+        except WganError as error:
+            return Outcome(entry.key, 0, 1, error=str(error), exit_status=error.exit_status)
+        except FileNotFoundError:
+            return Outcome(entry.key, 0, 1, problem="it was removed during the run")
+        except (OSError, *kinds.DAMAGE) as error:
+            return Outcome(entry.key, 0, 1, error=kinds.damaged(entry.path, error))
+        outcome.pictures.append(writer.add(record.name, record.label, packs.short_hash(raw), decoded))
+
+
+def _has_changed(entry: Entry, content: bytes) -> bool:
+    """Whether a picture file is no longer the one that was listed, under whose hash it would be cached."""
+    if files.is_remote(entry.path) or hashlib.sha256(content).hexdigest() == entry.digest:
+        return False
+    return downloads.file_sha256(entry.path) != entry.digest  # The content may have been decompressed.

@@ -1,0 +1,1 @@
+"""What outlives a run: served versions, run records, downloads and the lock."""

@@ -1,0 +1,39 @@
+"""The user's cache folder, and downloads into it."""
+
+import hashlib
+import os
+import shutil
+import urllib.request
+from http.client import HTTPException
+from typing import IO
+
+import platformdirs
+
+from wgan.schemas import files
+
+TIMEOUT_SECONDS = 30
+
+
+def cache_path(*parts: str) -> str:
+    return os.path.join(platformdirs.user_cache_dir("wgan"), *parts)
+
+
+def sha256(stream: IO[bytes]) -> str:
+    checksum = hashlib.sha256()
+    while chunk := stream.read(1 << 20):
+        checksum.update(chunk)
+    return checksum.hexdigest()
+
+
+def file_sha256(path: str) -> str:
+    with files.reading(path) as stream:
+        return sha256(stream)
+
+
+def download(url: str, target: str) -> None:
+    """Raises OSError on any failure, and leaves no partial file."""
+    try:
+        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, files.writing(target) as stream:
+            shutil.copyfileobj(response, stream)
+    except HTTPException as error:
+        raise OSError(repr(error)) from error

@@ -1,0 +1,29 @@
+"""One run per root at a time."""
+
+import contextlib
+from collections.abc import Iterator
+
+import filelock
+
+from wgan.components.store.root import Root
+from wgan.schemas import files
+from wgan.schemas.errors import LockedError, WganError
+
+
+@contextlib.contextmanager
+def held(root: Root) -> Iterator[None]:
+    """The system drops this lock with its process, so a killed run leaves nothing to clean up."""
+    lock = filelock.FileLock(root.lock)
+    try:
+        files.make_folder(root.path)
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise LockedError(f"Another run is using {root.path}: wait for it to end, or set another root.") from None
+    except OSError as error:
+        raise WganError(
+            f"Cannot write to {root.path} ({error.strerror}): set root to a folder that you may write."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()

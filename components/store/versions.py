@@ -1,0 +1,83 @@
+"""The push destination: numbered SavedModels in TensorFlow Serving's layout. The highest whole one is the champion."""
+
+import os
+import tempfile
+from typing import Any, NamedTuple
+
+from wgan.components.store import downloads
+from wgan.schemas import files
+from wgan.schemas.base import digest
+from wgan.schemas.errors import WganError
+from wgan.schemas.runs import CARD_FILE, Card, Version
+
+MODEL_FILE = "saved_model.pb"
+_STAGING = ".wgan-staging-"
+
+
+class Served(NamedTuple):
+    folder: str
+    version: Version
+    card: Card
+
+
+def model_digest(folder: str) -> str:
+    """Of every file but the card, and but what a file browser may have added."""
+    names = [name for name in files.walk(folder) if name != CARD_FILE and "/." not in f"/{name}"]
+    return digest({name: downloads.file_sha256(files.join(folder, name)) for name in names})
+
+
+def champion(destination: str) -> Served | None:
+    """A whole version that cannot be read is an error: taking it for no champion would let any model through."""
+    for number in sorted(_numbers(destination), reverse=True):
+        folder = files.join(destination, str(number))
+        if not files.exists(files.join(folder, MODEL_FILE)):
+            continue
+        way_out = f"Restore {folder}, or move it away to go back to the version before it."
+        if not files.exists(files.join(folder, CARD_FILE)):
+            raise WganError(f"The served version {number} has no card, so it is damaged or is not ours. {way_out}")
+        card = Card.read(files.join(folder, CARD_FILE))
+        if model_digest(folder) != card.digest:
+            raise WganError(f"The files of the served version {number} are not those that were pushed. {way_out}")
+        return Served(folder, Version(number=number, digest=card.digest), card)
+    return None
+
+
+def record_fields(served: Served | None) -> dict[str, Any]:
+    """What a run's record says of the model that is served after it."""
+    if served is None:
+        return {}
+    return {"version": served.version.number, "served": served.folder, "served_digest": served.version.digest}
+
+
+def next_number(destination: str, highest_ever: int) -> int:
+    """Numbers are never reused, because a server would not load one that it has seen."""
+    return max([highest_ever, *_numbers(destination)]) + 1
+
+
+def publish(model_folder: str, card: Card, destination: str) -> Served:
+    """All at once: a server never sees part of a version."""
+    target = files.join(destination, str(card.version))
+    if files.is_remote(destination):
+        _fill(model_folder, card, target)
+    else:
+        files.make_folder(destination)
+        for name in files.names(destination):
+            if name.startswith(_STAGING):  # Left by a push that was killed.
+                files.remove(files.join(destination, name))
+        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=destination) as staging:
+            _fill(model_folder, card, files.join(staging, "model"))
+            os.rename(files.join(staging, "model"), target)
+    return Served(target, Version(number=card.version, digest=card.digest), card)
+
+
+def _fill(model_folder: str, card: Card, target: str) -> None:
+    """The file that makes a version whole goes last, for stores that cannot rename a folder."""
+    for name in list(files.walk(model_folder)):
+        if name != MODEL_FILE:
+            files.copy(files.join(model_folder, name), files.join(target, name))
+    card.write(files.join(target, CARD_FILE))
+    files.copy(files.join(model_folder, MODEL_FILE), files.join(target, MODEL_FILE))
+
+
+def _numbers(destination: str) -> list[int]:
+    return [int(name) for name in files.names(destination) if name.isascii() and name.isdigit()]
