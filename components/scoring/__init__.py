@@ -1,0 +1,1 @@
+"""Feature networks, metrics, the gate and the report. No TFX."""

@@ -1,0 +1,159 @@
+"""Scores a candidate, and the champion beside it, on the same images and seeds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.scoring import classes, copying, fresh_critic, gate, own_critic, samples, trivial
+from wgan.components.scoring.feature_cache import FeatureCache
+from wgan.components.scoring.features import Extractor
+from wgan.components.scoring.metrics import FeatureSet, Match
+from wgan.components.scoring.models import Model
+from wgan.components.scoring.samples import Batch, Sample, Stream
+from wgan.schemas import files
+from wgan.schemas.errors import WganError
+from wgan.schemas.job import Shape
+from wgan.schemas.settings import EvaluateSettings
+from wgan.schemas.verdict import Comparison, ModelScores, Scores, Trivial, Verdict
+
+MOST_HELD_OUT = 50_000
+COPY_QUERIES = 2000
+MOST_COPY_TARGETS = 500_000
+TRIVIAL_IMAGES = 2000
+NEAREST_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Data:
+    shape: Shape
+    train: Stream
+    held_out: Stream
+    held_out_count: int
+
+
+@dataclass(frozen=True)
+class Rival:
+    model: Model
+    version: int
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """uint8 images for the report."""
+
+    real: np.ndarray
+    candidate: np.ndarray
+    champion: np.ndarray | None
+    closest: np.ndarray  # The candidate's images that are most like a training image,
+    nearest: np.ndarray  # and those training images.
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    verdict: Verdict
+    gallery: Gallery
+
+
+def evaluate(
+    candidate: Model,
+    rival: Rival | None,
+    data: Data,
+    settings: EvaluateSettings,
+    extractor: Extractor,
+    cache_folder: str | None,
+) -> Evaluation:
+    cache = FeatureCache(extractor, files.join(cache_folder, extractor.name) if cache_folder else None)
+
+    def real_images(stream: Stream, count: int) -> Iterable[Batch]:
+        return samples.limited(stream(), count, candidate.classes)
+
+    train = samples.collect("train", real_images(data.train, settings.samples), settings.samples, cache)
+    if len(train) < 2:
+        raise WganError("The training images are not of the model's classes: check data.source.")
+    expected = min(data.held_out_count, MOST_HELD_OUT)
+    held_out = samples.collect("held-out", real_images(data.held_out, expected), expected, cache)
+    enough = len(held_out) >= gate.LEAST_HELD_OUT
+    # With too few held out, a first model is scored against its training images, and nothing is compared.
+    real, real_stream = (held_out, data.held_out) if enough else (train, data.train)
+    seeds, labels = np.arange(settings.samples), np.resize(real.labels, settings.samples)
+    new = samples.collect("candidate", samples.generated(candidate, seeds, labels, data.shape), len(seeds), cache)
+    match = Match(FeatureSet(real.features), FeatureSet(new.features))
+
+    old = None
+    shared = rival.model.classes if rival and candidate.classes else ()
+    if rival and enough and min(len(real.of(shared)), len(new.of(shared))) >= gate.LEAST_HELD_OUT:
+        rows = samples.among(labels, shared)
+        # Against an unconditional candidate, a conditional champion draws its own classes.
+        asked = labels[rows] if shared else np.full(len(labels), "")
+        old = samples.collect(
+            "champion", samples.generated(rival.model, seeds[rows], asked, data.shape), len(asked), cache
+        )
+
+    near_real, near_new, *near_old = _nearness(data, [real, new, old] if old else [real, new])
+    baseline = near_real.ratio if enough else None
+    comparison = None
+    if old is not None:
+        added = tuple(sorted(set(candidate.classes) - set(shared))) if shared else ()
+        comparison = _compare(
+            match, real.of(shared), new.of(shared), old, copying.excess(near_old[0].ratio, baseline), shared, added
+        )
+    scores = Scores(
+        features=extractor.name,
+        held_out=len(held_out),
+        candidate=model_scores(match, copying.excess(near_new.ratio, baseline)),
+        critic=own_critic.read(
+            candidate, real_images(real_stream, own_critic.IMAGES), real_images(data.train, own_critic.IMAGES)
+        ),
+        floor=Match(match.real, FeatureSet(train.features)).frechet if enough else None,
+        swap=classes.likeliest_swap(real.features, real.labels, new.features, labels) if candidate.classes else None,
+        champion_version=rival.version if rival else None,
+        trivial=None if rival else _against_trivial(match, train, extractor),
+        comparison=comparison,
+    )
+    closest = np.argsort(near_new.ratio)[:NEAREST_SHOWN]
+    gallery = Gallery(real.shown, new.shown, old.shown if old else None, new.small[closest], near_new.nearest[closest])
+    return Evaluation(gate.decide(scores, settings), gallery)
+
+
+def model_scores(match: Match, copied: float) -> ModelScores:
+    return ModelScores(**dict(match.distances()), diversity=match.diversity, copying=copied)
+
+
+def _compare(
+    whole: Match,
+    real: Sample,
+    new: Sample,
+    old: Sample,
+    old_copied: float,
+    shared: tuple[str, ...],
+    added: tuple[str, ...],
+) -> Comparison:
+    """`whole` is the candidate on all its classes, and serves again if the champion has them too."""
+    ours = whole if len(real) == len(whole.real) else Match(FeatureSet(real.features), FeatureSet(new.features))
+    theirs = Match(ours.real, FeatureSet(old.features))
+    return Comparison(
+        candidate_fid=ours.frechet,
+        champion=model_scores(theirs, old_copied),
+        kid_gain=(theirs.kid - ours.kid).estimate,
+        coverage_gain=(ours.coverage - theirs.coverage).estimate,
+        fresh_critic_gain=fresh_critic.gain(real.small, new.small, old.small[: len(new.small)]),
+        class_gains=classes.gains(real.features, real.labels, new.features, old.features, new.labels) if shared else {},
+        added_classes=added,
+    )
+
+
+def _against_trivial(match: Match, train: Sample, extractor: Extractor) -> Trivial:
+    """On equal counts, because the Frechet distance's bias depends on them."""
+    ours = match.generated.first(TRIVIAL_IMAGES)
+    theirs = FeatureSet(extractor(trivial.images(train.small, len(ours))))
+    return Trivial(candidate_fid=Match(match.real, ours).frechet, trivial_fid=Match(match.real, theirs).frechet)
+
+
+def _nearness(data: Data, queried: list[Sample]) -> list[copying.Nearness]:
+    """For several samples, in one pass over the training images."""
+    queries = [sample.small[:COPY_QUERIES] for sample in queried]
+    training = (samples.smaller(images) for images, _ in samples.limited(data.train(), MOST_COPY_TARGETS))
+    found = copying.nearness(np.concatenate(queries), training)
+    edges = np.cumsum([len(images) for images in queries])[:-1]
+    return list(map(copying.Nearness, np.split(found.ratio, edges), np.split(found.nearest, edges)))

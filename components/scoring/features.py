@@ -1,0 +1,52 @@
+"""Images to feature vectors."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+import safetensors.numpy
+import tensorflow as tf
+
+from wgan.components.scoring import inception, resnet, torch_file
+from wgan.components.scoring.weights import Weights
+from wgan.schemas import files
+from wgan.schemas.errors import WganError, describe
+
+Network = Callable[[tf.Tensor], tf.Tensor]
+
+
+class Extractor:
+    def __init__(self, weights: Weights) -> None:
+        self.name = weights.name
+        # Inception's activations leave a processor's cache in larger batches.
+        small = weights.network == "inception" and not tf.config.list_physical_devices("GPU")
+        self._batch = 4 if small else 100
+        try:
+            function = tf.function(_network(weights), autograph=False)
+            self._network = function.get_concrete_function(tf.TensorSpec([None, None, None, 3]))
+        except (ValueError, KeyError, safetensors.SafetensorError) as error:
+            raise WganError(f"{weights.path} does not hold {weights.network} weights ({describe(error)}).") from error
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        """uint8 [N, H, W, 1 or 3] to float32 [N, D]. Grey is repeated to RGB."""
+        rgb = np.broadcast_to(images, (*images.shape[:3], 3))
+        batches = (rgb[start : start + self._batch] for start in range(0, len(rgb), self._batch))
+        return np.concatenate([self._network(tf.constant(batch.astype(np.float32))).numpy() for batch in batches])
+
+
+def _network(weights: Weights) -> Network:
+    if weights.network == "inception":
+        return functools.partial(inception.features, torch_file.load(files.read(weights.path)))
+    if weights.network == "resnet18":
+        return functools.partial(resnet.features, safetensors.numpy.load(files.read(weights.path)))
+    return _random_features
+
+
+def _random_features(pixels: tf.Tensor) -> tf.Tensor:
+    """256 features from fixed random convolutions: no download, and good for coarse comparisons only."""
+    random = np.random.RandomState(0)  # Unlike default_rng, its stream is frozen across NumPy's versions.
+    x = tf.image.resize(pixels, (32, 32), antialias=True) / 127.5 - 1
+    for inputs, outputs in ((3, 32), (32, 64), (64, 64)):
+        kernel = random.standard_normal((3, 3, inputs, outputs)) * np.sqrt(2 / (9 * inputs))
+        x = tf.nn.relu(tf.nn.conv2d(x, kernel.astype(np.float32), 2, "SAME"))
+    return tf.reshape(tf.nn.avg_pool2d(x, 2, 2, "VALID"), [-1, 256]) * 4

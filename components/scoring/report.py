@@ -1,0 +1,82 @@
+"""A run's report: one HTML file that needs nothing else."""
+
+import base64
+import json
+from collections.abc import Sequence
+from importlib import resources
+
+import jinja2
+import numpy as np
+
+from wgan.components.scoring import charts
+from wgan.components.scoring.evaluation import Evaluation
+from wgan.schemas.account import Account
+from wgan.schemas.job import Training
+from wgan.schemas.runs import Metrics, RunRecord
+from wgan.schemas.verdict import distance_name
+from wgan.trainer import sheets
+
+LISTED = 200
+_CURVES = {
+    "Wasserstein estimate": {
+        "training batches": "wasserstein",
+        "training images": "wasserstein_train",
+        "unseen images": "wasserstein_unseen",
+    },
+    "Gradient norm": {"": "gradient_norm"},
+    "Diversity": {"": "diversity"},
+}
+
+
+def render(
+    title: str, evaluation: Evaluation, training: Training, log: bytes, account: Account, earlier: Sequence[RunRecord]
+) -> bytes:
+    """`log` is the trainer's JSON lines, and `earlier` the runs before this one, oldest first."""
+    verdict, gallery = evaluation.verdict, evaluation.gallery
+    rows = [json.loads(line) for line in log.splitlines()]
+    name = distance_name(verdict.scores.features)
+    curves = {
+        heading: charts.lines(
+            {label: [(row["step"], row[key]) for row in rows if key in row] for label, key in keys.items()}, "step"
+        )
+        for heading, keys in _CURVES.items()
+    }
+    scored = [record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)]
+    comparable = [
+        (number, metrics) for number, metrics in enumerate(scored, 1) if metrics.features == verdict.scores.features
+    ]
+    history = {
+        "candidate": [(number, metrics.fid) for number, metrics in comparable],
+        "champion": [
+            (number, metrics.champion_fid) for number, metrics in comparable if metrics.champion_fid is not None
+        ],
+    }
+    pictures = {"Real": gallery.real, "Champion": gallery.champion, "Candidate": gallery.candidate}
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"number": lambda value: f"{value:.3g}", "count": lambda value: f"{value:,}"}
+    template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
+    return template.render(
+        title=title,
+        verdict=verdict,
+        scores=verdict.scores,
+        distance=name,
+        training=training,
+        account=account,
+        listed=LISTED,
+        earlier=[record for record in reversed(earlier) if record.outcome != "unchanged"][:20],
+        distance_name=distance_name,
+        pictures={label: _png(images) for label, images in pictures.items() if images is not None},
+        nearest=_png(np.concatenate([gallery.closest, gallery.nearest]), len(gallery.closest)),
+        curves={heading: _address("svg+xml", chart) for heading, chart in curves.items() if chart},
+        history=_address("svg+xml", charts.lines(history, "scored run", markers=True) or b""),
+    ).encode()
+
+
+def _png(images: np.ndarray, columns: int = 8) -> str:
+    return _address("png", sheets.png(sheets.sheet(images, columns)))
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,99 @@
+"""Streams of images, boiled down to what scoring needs so that memory does not grow with their size."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.images.similarity import shrink
+from wgan.components.scoring.feature_cache import FeatureCache
+from wgan.components.scoring.metrics import PAIRWISE_LIMIT
+from wgan.components.scoring.models import Model, batch_size
+from wgan.schemas import events
+from wgan.schemas.job import Shape, Split
+from wgan.trainer import data
+
+SMALL_SIDE = 32
+SHOWN = 64
+
+Batch = tuple[np.ndarray, np.ndarray]  # uint8 images [N, H, W, C], and their labels as strings [N].
+Stream = Callable[[], Iterator[Batch]]  # Each call starts again, in the same order, and any start is a fair sample.
+
+
+@dataclass(frozen=True)
+class Sample:
+    features: np.ndarray
+    labels: np.ndarray
+    small: np.ndarray  # The first PAIRWISE_LIMIT images, at most SMALL_SIDE on a side.
+    shown: np.ndarray  # The first SHOWN, whole.
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def of(self, classes: tuple[str, ...]) -> "Sample":
+        rows = among(self.labels, classes)
+        if rows.all():
+            return self
+        return Sample(*(part[rows[: len(part)]] for part in (self.features, self.labels, self.small, self.shown)))
+
+
+def among(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+    """Which labels are of these classes; all, if there are none."""
+    return np.isin(labels, classes) if classes else np.ones(len(labels), bool)
+
+
+def stored(split: Split, shape: Shape) -> Stream:
+    def stream() -> Iterator[Batch]:
+        for records in data.in_order(split).batch(batch_size(shape)):
+            pixels, labels = data.parse(records, shape)
+            yield pixels.numpy(), np.array([label.decode() for label in labels.numpy()])
+
+    return stream
+
+
+def generated(model: Model, seeds: np.ndarray, labels: np.ndarray, shape: Shape) -> Iterator[Batch]:
+    size = batch_size(shape)
+    for start in range(0, len(seeds), size):
+        place = slice(start, start + size)
+        yield model.images(seeds[place], labels[place].tolist()), labels[place]
+
+
+def limited(batches: Iterable[Batch], count: int, classes: tuple[str, ...] = ()) -> Iterator[Batch]:
+    """The first `count` images; with classes, only of those."""
+    for images, labels in batches:
+        wanted = np.flatnonzero(among(labels, classes))[:count]
+        if len(wanted):
+            yield images[wanted], labels[wanted]
+        count -= len(wanted)
+        if count <= 0:
+            return
+
+
+def smaller(images: np.ndarray) -> np.ndarray:
+    _, height, width, _ = images.shape
+    scale = min(1.0, SMALL_SIDE / max(height, width))
+    return shrink(images, max(1, round(height * scale)), max(1, round(width * scale)))
+
+
+def collect(name: str, batches: Iterable[Batch], expected: int, cache: FeatureCache) -> Sample:
+    keys, features, labels, small, shown = [], [], [], [], []
+    done, began = 0, time.monotonic()
+    for images, batch_labels in batches:
+        batch_keys, batch_features = cache.features(images)
+        keys.append(batch_keys)
+        features.append(batch_features)
+        labels.append(batch_labels)
+        if done < PAIRWISE_LIMIT:
+            small.append(smaller(images[: PAIRWISE_LIMIT - done]))
+        if done < SHOWN:
+            shown.append(images[: SHOWN - done])
+        done += len(images)
+        events.progress(
+            f"Features of {name} images", done, expected, (time.monotonic() - began) * (expected / done - 1)
+        )
+    if not done:
+        return Sample(*[np.empty(0)] * 4)
+    sample = Sample(*map(np.concatenate, (features, labels, small, shown)))
+    cache.keep(name, np.concatenate(keys), sample.features)
+    return sample
