@@ -1,0 +1,1 @@
+"""One TFX declaration and thin executor per step."""

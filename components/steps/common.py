@@ -1,0 +1,65 @@
+"""How the steps pass settings and files to one another.
+
+Only standard artifact types and plain properties are used, because nothing else survives Vertex.
+"""
+
+import json
+from typing import Any
+
+from tfx import types
+from tfx.types import artifact_utils, standard_artifacts
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+from tfx.utils import path_utils
+
+from wgan.schemas import files
+from wgan.schemas.account import Account
+from wgan.schemas.job import Split
+from wgan.schemas.runs import Plan
+from wgan.schemas.settings import Settings
+
+Artifacts = dict[str, list[types.Artifact]]
+Properties = dict[str, Any]
+
+TRAIN, HELD_OUT = "train", "eval"
+PLAN_FILE, LISTING_FILE, ACCOUNT_FILE = "plan.json", "listing.jsonl.gz", "account.json"
+SETTINGS_PARAMETER = {"settings": ExecutionParameter(type=str)}
+PLAN = ChannelParameter(type=standard_artifacts.ExternalArtifact)
+EXAMPLES = ChannelParameter(type=standard_artifacts.Examples)
+MODEL = ChannelParameter(type=standard_artifacts.Model)
+BLESSING = ChannelParameter(type=standard_artifacts.ModelBlessing)
+
+
+def settings_of(properties: Properties) -> Settings:
+    return Settings.model_validate(json.loads(properties["settings"]))
+
+
+def one(artifacts: Artifacts, key: str) -> types.Artifact:
+    return artifact_utils.get_single_instance(artifacts[key])
+
+
+def plan_of(inputs: Artifacts) -> Plan:
+    return Plan.read(files.join(one(inputs, "plan").uri, PLAN_FILE))
+
+
+def account_of(inputs: Artifacts) -> Account:
+    return Account.read(files.join(one(inputs, "examples").uri, ACCOUNT_FILE))
+
+
+def splits_of(inputs: Artifacts, account: Account) -> tuple[Split, Split]:
+    """The training and the held-out examples."""
+
+    def split(name: str, count: int) -> Split:
+        folder = artifact_utils.get_split_uri(inputs["examples"], name)
+        return Split(files=tuple(files.join(folder, file) for file in files.names(folder)), count=count)
+
+    return split(TRAIN, account.train), split(HELD_OUT, account.held_out)
+
+
+def model_folder(artifacts: Artifacts, key: str) -> str:
+    return str(path_utils.serving_model_dir(one(artifacts, key).uri))
+
+
+def spec(kind: type[types.ComponentSpec], settings: Settings, **arguments: Any) -> types.ComponentSpec:
+    """A step's spec, with a new channel for each of its outputs."""
+    outputs = {key: types.Channel(type=parameter.type) for key, parameter in kind.OUTPUTS.items()}
+    return kind(settings=json.dumps(settings.model_dump()), **arguments, **outputs)

@@ -1,0 +1,67 @@
+"""ExampleGen: reads exactly the files that Survey listed, and writes them as standard Examples."""
+
+from typing import ClassVar
+
+from tfx import types
+from tfx.components.util import examples_utils
+from tfx.dsl.components.base import base_beam_component, base_beam_executor, executor_spec
+from tfx.proto import example_gen_pb2
+from tfx.types import artifact_utils
+
+from wgan.components.images import collection, examples, listing
+from wgan.components.images.ledger import Ledger
+from wgan.components.scoring.gate import LEAST_HELD_OUT
+from wgan.components.steps import common
+from wgan.components.store.root import Root
+from wgan.schemas import events, files
+from wgan.schemas.base import digest
+from wgan.schemas.settings import Settings
+
+
+class Executor(base_beam_executor.BaseBeamExecutor):
+    def Do(
+        self, input_dict: common.Artifacts, output_dict: common.Artifacts, exec_properties: common.Properties
+    ) -> None:
+        settings, plan = common.settings_of(exec_properties), common.plan_of(input_dict)
+        root, data = Root(settings.root), settings.data
+        make_pipeline = self._make_beam_pipeline if self._beam_pipeline_args else None
+        entries = listing.read(files.join(common.one(input_dict, "plan").uri, common.LISTING_FILE))
+        # While nothing is served, no model's past binds the split, so a new data.holdout takes full effect.
+        ledger = Ledger.read(root.ledger) if plan.champion else None
+        found = collection.gather(entries, data, root.cache, ledger, make_pipeline)
+        account = found.account
+        events.note(account.sentence())
+        collection.require_trainable(found, data)
+        for warning in account.warnings():
+            events.warn(warning)
+        if account.held_out < LEAST_HELD_OUT:
+            events.warn(
+                f"Only {account.held_out} images are held out, and comparing two models needs {LEAST_HELD_OUT}: "
+                "a first model can be pushed, but nothing can replace it. Add images, raise data.holdout before "
+                "the first push, or give it a source of its own."
+            )
+        found.ledger.write(root.ledger)
+
+        artifact = common.one(output_dict, "examples")
+        splits = {common.TRAIN: found.train, common.HELD_OUT: found.held_out}
+        artifact.split_names = artifact_utils.encode_split_names(list(splits))
+        examples_utils.set_payload_format(artifact, example_gen_pb2.FORMAT_TF_EXAMPLE)
+        trained = [(picture.key, picture.label if data.conditional else "") for picture in found.train]
+        artifact.set_string_custom_property("train_digest", digest(trained))
+        folders = {artifact_utils.get_split_uri([artifact], name): pictures for name, pictures in splits.items()}
+        examples.write(folders, found.folder, data.shape, make_pipeline)
+        account.write(files.join(artifact.uri, common.ACCOUNT_FILE))
+
+
+class Spec(types.ComponentSpec):
+    PARAMETERS = common.SETTINGS_PARAMETER
+    INPUTS: ClassVar = {"plan": common.PLAN}
+    OUTPUTS: ClassVar = {"examples": common.EXAMPLES}
+
+
+class ExampleGen(base_beam_component.BaseBeamComponent):
+    SPEC_CLASS = Spec
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+
+    def __init__(self, settings: Settings, *, plan: types.BaseChannel) -> None:
+        super().__init__(common.spec(Spec, settings, plan=plan))

@@ -1,0 +1,111 @@
+"""Trainer: writes a job file, and runs `python -m wgan.trainer` on it in a child process."""
+
+import os
+import shlex
+import subprocess
+import sys
+from typing import ClassVar
+
+from tensorflow_metadata.proto.v0 import anomalies_pb2
+from tfx import types
+from tfx.components.example_validator.executor import DEFAULT_FILE_NAME as ANOMALIES_FILE
+from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.types import artifact_utils, standard_artifacts
+from tfx.types.component_spec import ChannelParameter
+
+from wgan.components.steps import common, preprocessing
+from wgan.components.store import attempts
+from wgan.components.store.root import Root
+from wgan.schemas import events, files
+from wgan.schemas.base import digest
+from wgan.schemas.errors import WganError, ending, with_status
+from wgan.schemas.job import FAILURE_FILE, Failure, Job
+from wgan.schemas.settings import Settings
+
+
+class Executor(base_executor.BaseExecutor):
+    def Do(
+        self, input_dict: common.Artifacts, output_dict: common.Artifacts, exec_properties: common.Properties
+    ) -> None:
+        settings, plan = common.settings_of(exec_properties), common.plan_of(input_dict)
+        train, held_out = common.splits_of(input_dict, common.account_of(input_dict))
+        for split in (common.TRAIN, common.HELD_OUT) if held_out.count else (common.TRAIN,):
+            _refuse_anomalies(input_dict, split)
+
+        chosen, start = settings.train, plan.start.digest if plan.start else None
+        images = common.one(input_dict, "examples").get_string_custom_property("train_digest")
+        # The devices are left out, so that a run can resume on other ones.
+        key = digest(images, settings.data.shape, chosen.resolved, chosen.seed, plan.fingerprints.code, start)[:16]
+        attempt = attempts.current(Root(settings.root), key)
+        is_first = attempt.number == 0 and start is None
+        job = Job(
+            recipe=chosen.resolved,
+            profile=preprocessing.read_profile(
+                common.one(input_dict, "transform_graph").uri, settings.data.shape, settings.data.conditional
+            ),
+            train=train,
+            held_out=held_out,
+            work_folder=attempt.folder,
+            model_folder=common.model_folder(output_dict, "model"),
+            start_from=plan.start.folder if plan.start else None,
+            seed=chosen.seed if is_first else int(digest(chosen.seed, attempt.number, start), 16) % 2**31,
+            minutes=chosen.minutes,
+            checkpoint_minutes=chosen.checkpoint_minutes,
+            strategy=chosen.strategy,
+            replicas=chosen.replicas,
+        )
+        _run(job)
+        common.one(output_dict, "model").set_string_custom_property("work_folder", attempt.folder)
+
+
+def _refuse_anomalies(inputs: common.Artifacts, split: str) -> None:
+    """ExampleValidator only reports them."""
+    path = files.join(artifact_utils.get_split_uri(inputs["anomalies"], split), ANOMALIES_FILE)
+    anomalies = anomalies_pb2.Anomalies.FromString(files.read(path))
+    found = [f"{name}: {info.description}" for name, info in sorted(anomalies.anomaly_info.items())]
+    found += [anomalies.dataset_anomaly_info.description] if anomalies.HasField("dataset_anomaly_info") else []
+    if found:
+        raise WganError(
+            f"The {split} examples do not fit their schema. {' '.join(found)} Check them with `wgan inspect`."
+        )
+
+
+def _run(job: Job) -> None:
+    path, failure_path = files.join(job.work_folder, "job.json"), files.join(job.work_folder, FAILURE_FILE)
+    job.write(path)
+    files.remove(failure_path)
+    if "TF_CONFIG" in os.environ:
+        events.note(f"On every other worker, run: python -m wgan.trainer {shlex.quote(path)}")
+    command = [sys.executable, "-m", "wgan.trainer", path]
+    status = subprocess.run(command, stdin=subprocess.DEVNULL, pass_fds=events.inherited_pipe(), check=False).returncode
+    if status == 0:
+        return
+    if not files.exists(failure_path):
+        raise WganError(
+            f"The training process {ending(status)}. If memory ran out, lower train.batch_size or data.size. "
+            "The same command continues from the last checkpoint."
+        )
+    failure = Failure.read(failure_path)
+    if failure.diverged:
+        attempts.close(job.work_folder, keep_checkpoints=True)
+    raise with_status(failure.reason, status)
+
+
+class Spec(types.ComponentSpec):
+    PARAMETERS = common.SETTINGS_PARAMETER
+    INPUTS: ClassVar = {
+        "plan": common.PLAN,
+        "examples": common.EXAMPLES,
+        "champion": common.MODEL,
+        "transform_graph": ChannelParameter(type=standard_artifacts.TransformGraph),
+        "anomalies": ChannelParameter(type=standard_artifacts.ExampleAnomalies),
+    }
+    OUTPUTS: ClassVar = {"model": common.MODEL}
+
+
+class Trainer(base_component.BaseComponent):
+    SPEC_CLASS = Spec
+    EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
+
+    def __init__(self, settings: Settings, **inputs: types.BaseChannel) -> None:
+        super().__init__(common.spec(Spec, settings, **inputs))

@@ -1,0 +1,37 @@
+"""The process that `running.run` starts: it reads a request from standard input and runs the graph."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import traceback
+
+from wgan.schemas import events
+from wgan.schemas.errors import WganError, describe
+from wgan.schemas.settings import Settings
+
+
+def main() -> int:
+    request = json.loads(sys.stdin.readline())
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        from wgan.pipeline import beam_runner
+
+        beam_runner.run(Settings.model_validate(request.pop("settings")), **request)
+    except Exception as error:
+        traceback.print_exc()
+        status = error.exit_status if isinstance(error, WganError) else 1
+        events.emit(events.Event(kind="failed", text=events.printable(describe(error)), exit_status=status))
+        return status
+    return 0
+
+
+def _die_with_parent() -> None:
+    """The parent holds the root's lock. Once it is gone, neither this process nor its children may go on writing."""
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,209 @@
+"""The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import wgan.pipeline as api
+
+if TYPE_CHECKING:
+    from wgan.pipeline.terminal import Terminal
+
+app = typer.Typer(
+    help="Turn a collection of images into a served Wasserstein GAN, and keep it fresh.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Config = Annotated[
+    Path | None, typer.Option("--config", "-c", metavar="FILE", help="The settings. Default: ./pipeline.yaml.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show tracebacks and the libraries' own messages.")]
+
+
+def _terminal(as_json: bool, verbose: bool) -> contextlib.AbstractContextManager["Terminal"]:
+    from wgan.pipeline import terminal
+
+    return terminal.command(as_json, verbose)
+
+
+def _given(overrides: list[str] | None, options: dict[str, object]) -> list[str]:
+    """Options that stand for settings, as overrides."""
+    return [*(overrides or []), *(f"{name}={value}" for name, value in options.items() if value is not None)]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        import importlib.metadata
+
+        print(importlib.metadata.version("wgan-pipeline"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init(
+    source: Annotated[str, typer.Argument(help="A folder, archive, array, table, gs:// prefix or sample:NAME.")],
+    tpu: Annotated[
+        str | None, typer.Option(help="Choose for this TPU, such as v5e-8, and not for this machine.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing settings file.")] = False,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a pipeline.yaml that suits the images and this machine."""
+    with _terminal(as_json, verbose) as terminal:
+        from wgan.pipeline import summaries
+
+        started = api.init(source, config or "pipeline.yaml", tpu=tpu, overrides=overrides or [], overwrite=overwrite)
+        terminal.result(started.model_dump(), summaries.of_start(started))
+
+
+@app.command()
+def inspect(
+    source: Annotated[str | None, typer.Argument(help="Default: the settings' data.source.")] = None,
+    size: Annotated[str | None, typer.Option(help="A side, or HEIGHTxWIDTH.")] = None,
+    channels: Annotated[int | None, typer.Option(help="1 or 3.")] = None,
+    out: Annotated[str | None, typer.Option(help="A .npz for all the images, or a .png for a sheet of some.")] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show which images a run would take, and what it would skip and why."""
+    with _terminal(as_json, verbose) as terminal:
+        from wgan.pipeline import summaries
+
+        own_split = ["data.holdout=null"] if source else []  # The file's holdout belongs to the file's source.
+        chosen = _given(overrides, {"data.source": source, "data.size": size, "data.channels": channels})
+        account = api.inspect(api.load_settings(config, own_split + chosen), out)
+        terminal.result(account.model_dump(), summaries.of_account(account))
+
+
+@app.command()
+def run(
+    force: Annotated[bool, typer.Option("--force", help="Train even if nothing has changed.")] = False,
+    reset: Annotated[bool, typer.Option("--reset", help="Start afresh; needed after a change of image size.")] = False,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Read the images, train, score, and push the model if it is better."""
+    with _terminal(as_json, verbose) as terminal:
+        from wgan.pipeline import summaries
+
+        record = api.run(
+            api.load_settings(config, overrides or []), force=force, reset=reset, on_event=terminal.display
+        )
+        if verbose and record.log:
+            print(Path(record.log).read_text(errors="replace"), file=terminal.errors)
+        (terminal.failure if record.outcome == "failed" else terminal.result)(
+            record.model_dump(), summaries.of_run(record)
+        )
+    raise typer.Exit(record.exit_status)
+
+
+@app.command()
+def generate(
+    out: Annotated[str, typer.Option(help="A folder for PNG files, a .npy for an array, or a .png for a sheet.")],
+    count: Annotated[int, typer.Option(help="How many images.")] = 64,
+    seed: Annotated[int, typer.Option(help="The first image's seed; the others count up from it.")] = 0,
+    label: Annotated[str | None, typer.Option(help="A conditional model's class. Default: each by its share.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A version's number or a model's folder. Default: the served one.")
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write images from the served model."""
+    with _terminal(as_json, verbose) as terminal:
+        settings = None if model and not model.isdigit() else api.load_settings(config, overrides or [])
+        folder = api.generate(settings, out, count=count, seed=seed, label=label, model=model)
+        terminal.result(
+            {"out": out, "count": count, "model": folder}, [f"Wrote {count:,} images from {folder} to {out}."]
+        )
+
+
+@app.command()
+def score(
+    a: Annotated[str, typer.Argument(help="Any source, such as generated images.")],
+    b: Annotated[str, typer.Argument(help="Any source, taken as the real images.")],
+    features: Annotated[str | None, typer.Option(help="inception, resnet18 or random. Default: the settings'.")] = None,
+    samples: Annotated[int, typer.Option(help="The most images to take from each.")] = 10_000,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Measure FID, KID, precision, recall and coverage between two sources."""
+    with _terminal(as_json, verbose) as terminal:
+        from wgan.pipeline import summaries
+
+        chosen = ({"data.source": side, "data.holdout": "null", "evaluate.features": features} for side in (a, b))
+        first, second = (api.load_settings(config, _given(overrides, dict(each))) for each in chosen)
+        result = api.score(first.data, second.data, first.evaluate, samples=samples)
+        terminal.result(result.model_dump(), summaries.of_score(result))
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model's folder, or a version's number.")],
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Give the gate's verdict on a model, without pushing it."""
+    with _terminal(as_json, verbose) as terminal:
+        from wgan.pipeline import summaries
+
+        verdict = api.evaluate(api.load_settings(config, overrides or []), model)
+        terminal.result(verdict.model_dump(), summaries.of_verdict(verdict))
+
+
+@app.command()
+def report(
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start. Default: the latest.")
+    ] = None,
+    out: Annotated[str | None, typer.Option(help="Also copy the report to this file.")] = None,
+    browse: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Print where a run's HTML report is."""
+    with _terminal(as_json, verbose) as terminal:
+        from wgan.schemas import files
+
+        path = api.report(api.load_settings(config, overrides or []), run_id)
+        if out:
+            files.copy(path, out)
+        if browse and typer.launch(out or path):
+            raise api.WganError(f"No browser could be started: open {out or path} yourself.")
+        terminal.result({"report": out or path}, [out or path])
+
+
+def main() -> None:
+    app(prog_name="wgan")

@@ -1,0 +1,59 @@
+"""The TFX graph: one definition for every runner."""
+
+import wgan.components  # noqa: F401 - Before TFX imports TensorFlow.
+
+# isort: split
+from tensorflow_data_validation import StatsOptions
+from tfx import components
+from tfx.dsl.experimental.conditionals.conditional import Cond
+from tfx.orchestration import metadata
+from tfx.orchestration.pipeline import Pipeline
+
+from wgan.components.steps import example_schema
+from wgan.components.steps.evaluator import Evaluator
+from wgan.components.steps.example_gen import ExampleGen
+from wgan.components.steps.pusher import Pusher
+from wgan.components.steps.survey import Survey
+from wgan.components.steps.trainer import Trainer
+from wgan.components.steps.transform import transform
+from wgan.schemas.settings import Settings
+
+
+def build(
+    settings: Settings,
+    artifacts: str,
+    metadata_path: str | None = None,
+    *,
+    force: bool = False,
+    reset: bool = False,
+    run_id: str | None = None,
+) -> Pipeline:
+    """Without a `run_id`, Survey makes one each time it runs, as a compiled spec needs."""
+    survey = Survey(settings, force, reset, run_id)
+    plan, champion, small_schema = (survey.outputs[key] for key in ("plan", "champion", "statistics_schema"))
+    with Cond(plan.future()[0].custom_property("changed") == "yes"):
+        example_gen = ExampleGen(settings, plan=plan)
+        examples = example_gen.outputs["examples"]
+        options = StatsOptions(feature_allowlist=[feature.name for feature in example_schema.without_pixels().feature])
+        statistics = components.StatisticsGen(examples=examples, schema=small_schema, stats_options=options)
+        validator = components.ExampleValidator(statistics=statistics.outputs["statistics"], schema=small_schema)
+        analysis = transform(settings, examples=examples, schema=survey.outputs["schema"])
+        trainer = Trainer(
+            settings,
+            plan=plan,
+            examples=examples,
+            champion=champion,
+            transform_graph=analysis.outputs["transform_graph"],
+            anomalies=validator.outputs["anomalies"],
+        )
+        model = trainer.outputs["model"]
+        evaluator = Evaluator(settings, plan=plan, examples=examples, model=model, champion=champion)
+        pusher = Pusher(settings, plan=plan, examples=examples, model=model, blessing=evaluator.outputs["blessing"])
+    return Pipeline(
+        pipeline_name=settings.name,
+        pipeline_root=artifacts,
+        components=[survey, example_gen, statistics, validator, analysis, trainer, evaluator, pusher],
+        metadata_connection_config=metadata.sqlite_metadata_connection_config(metadata_path) if metadata_path else None,
+        # TFX's cache would skip Survey too, which is the step that looks for changes.
+        enable_cache=False,
+    )

@@ -1,0 +1,69 @@
+"""The gate's verdict on any exported model, and the reports of past runs."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from wgan.components.store import history, versions
+from wgan.components.store.root import Root
+from wgan.schemas import events, files
+from wgan.schemas.errors import SettingsError, WganError
+from wgan.schemas.settings import Settings
+from wgan.schemas.verdict import Verdict
+
+
+def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
+    """The folder of a version given by number, of a model given by path, or else of the served one."""
+    if model is not None and not str(model).isdigit():
+        return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
+    if settings is None:
+        raise SettingsError("Finding a served version needs the settings: pass them, or give the model's folder.")
+    if model is not None:
+        return files.join(settings.destination, str(model))
+    champion = versions.champion(settings.destination)
+    if champion is None:
+        raise WganError(f"No model is served in {settings.destination} yet: run `wgan run` first.")
+    return champion.folder
+
+
+def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
+    """What the gate says of a model, on today's images and against the served one. Nothing is pushed or recorded."""
+    from wgan.components.images import collection, listing, packs
+    from wgan.components.images.ledger import Ledger
+    from wgan.components.scoring import evaluation, models, samples, weights
+    from wgan.components.scoring.features import Extractor
+
+    root, shape = Root(settings.root), settings.data.shape
+    candidate = models.Exported(find_model(settings, model))
+    if candidate.shape != shape:
+        raise SettingsError(f"The model makes {candidate.shape} images, not {shape}: set data.size and data.channels.")
+    extractor = Extractor(weights.fetch(settings.evaluate))
+    champion, rival = versions.champion(settings.destination), None
+    if champion and champion.card.shape == shape:
+        rival = evaluation.Rival(models.Exported(champion.folder), champion.version.number)
+    entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
+    found = collection.gather(entries, settings.data, root.cache, Ledger.read(root.ledger))
+    collection.require_trainable(found, settings.data)
+    events.note(found.account.sentence())
+
+    def stream(pictures: Sequence[packs.Picture]) -> samples.Stream:
+        def batches() -> Iterator[samples.Batch]:
+            size = models.batch_size(shape)
+            for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
+                yield packs.read_pixels(found.folder, part, shape), np.array([picture.label or "" for picture in part])
+
+        return batches
+
+    data = evaluation.Data(shape, stream(found.train), stream(found.held_out), len(found.held_out))
+    return evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features).verdict
+
+
+def report(settings: Settings, run_id: str | None = None) -> str:
+    """The path of a run's report; by default, of the latest run that scored a model. A run id's start will do."""
+    root = Root(settings.root)
+    for record in history.newest_first(root):
+        if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):
+            return root.report(record.run_id)
+    which = f"No run {run_id} has a report" if run_id else "No run has scored a model yet"
+    raise WganError(f"{which} in {root.path}: `wgan run` writes one whenever it trains.")

@@ -1,0 +1,79 @@
+"""Metrics between any two sources of images."""
+
+import itertools
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from wgan.components.images import picking
+from wgan.components.scoring import weights
+from wgan.components.scoring.features import Extractor
+from wgan.components.scoring.metrics import FeatureSet, Match
+from wgan.schemas import events
+from wgan.schemas.base import Frozen
+from wgan.schemas.errors import SettingsError
+from wgan.schemas.settings import DataSettings, EvaluateSettings
+from wgan.schemas.verdict import Number
+
+BATCH_PIXELS = 1 << 17
+
+
+class Score(Frozen):
+    """`features` says which Frechet distance `fid` is. Precision, recall and coverage take B as the real images."""
+
+    features: str
+    fid: Number
+    kid: Number
+    kid_error: Number
+    precision: Number
+    recall: Number
+    coverage: Number
+    counts: tuple[int, int]
+
+
+def score(
+    a: str | DataSettings, b: str | DataSettings, settings: EvaluateSettings | None = None, *, samples: int = 10_000
+) -> Score:
+    """Up to `samples` images of each source, each given to the feature network whole and at its own size."""
+    if samples < 2:
+        raise SettingsError(f"--samples is {samples}: a score needs at least 2 images on each side.")
+    extractor = Extractor(weights.fetch(settings or EvaluateSettings()))
+    sources = [DataSettings(source=(source,)) if isinstance(source, str) else source for source in (a, b)]
+    picks = [picking.pick(source, samples) for source in sources]
+    first, second = (FeatureSet(_features(picked, name, extractor)) for picked, name in zip(picks, "AB", strict=True))
+    found = Match(second, first).distances()
+    size = first.features.shape[1]
+    if min(len(first), len(second)) < max(size, 1000):
+        events.warn(
+            f"With {len(first):,} and {len(second):,} images for {size:,} features, the Frechet distance is biased "
+            "upward: compare it only at the same counts, or go by KID."
+        )
+    return Score(
+        features=extractor.name,
+        fid=found.fid,
+        kid=found.kid.value,
+        kid_error=found.kid.error,
+        precision=found.precision,
+        recall=found.recall,
+        coverage=found.coverage,
+        counts=(len(first), len(second)),
+    )
+
+
+def _features(picked: picking.Picked, name: str, extractor: Extractor) -> np.ndarray:
+    def batches() -> Iterator[list[np.ndarray]]:
+        for (height, width, _), group in itertools.groupby(
+            (item.pixels for item, _ in picked.decoded(None)), key=np.shape
+        ):
+            while batch := list(itertools.islice(group, max(1, BATCH_PIXELS // (height * width)))):
+                yield batch
+
+    rows: list[np.ndarray] = []
+    began = time.monotonic()
+    for batch in batches():
+        rows.extend(extractor(np.stack(batch)))
+        events.progress(
+            f"Features of {name}", len(rows), len(picked), (time.monotonic() - began) * (len(picked) / len(rows) - 1)
+        )
+    return np.array(rows)

@@ -1,0 +1,154 @@
+"""Looks at a source and at the machine, and writes a pipeline.yaml that suits them."""
+
+import json
+import math
+import os
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from wgan.components.images import picking
+from wgan.components.images.names import is_clutter
+from wgan.components.images.runners import cores
+from wgan.pipeline import fitting
+from wgan.pipeline.fitting import Choice, Choices
+from wgan.schemas import files
+from wgan.schemas.base import Frozen
+from wgan.schemas.errors import SettingsError
+from wgan.schemas.job import DataProfile, Shape
+from wgan.schemas.loading import DEFAULT_FILE, load_settings, override_values
+from wgan.schemas.settings import Settings
+
+PROBED = 200
+_PROBE_SHAPE = Shape(height=16, width=16, channels=3)
+# Measured on 2 cores: the steps other than training, and those that grow with the number of images.
+FIXED_SECONDS = 60
+SECONDS_PER_IMAGE = 4e-4
+
+
+class Started(Frozen):
+    """What `init` wrote. `minutes` estimates a first run on this machine; there is no estimate for a TPU."""
+
+    path: str
+    images: int
+    settings: dict[str, object]
+    reasons: dict[str, str]
+    minutes: int | None
+
+
+def init(
+    source: str | os.PathLike[str],
+    path: str | os.PathLike[str] = DEFAULT_FILE,
+    *,
+    tpu: str | None = None,
+    overrides: Iterable[str] = (),
+    overwrite: bool = False,
+) -> Started:
+    path, source, overrides = os.path.abspath(path), os.fspath(source), list(overrides)
+    if os.path.exists(path) and not overwrite:
+        raise SettingsError(f"{path} exists: pass --overwrite to replace it, or -c for another name.")
+    if tpu is not None and tpu.lower() not in fitting.TPU_CHIPS:
+        raise SettingsError(f"--tpu is {tpu}: choose one of {', '.join(fitting.TPU_CHIPS)}.")
+    given = {name: Choice(value, "") for name, value in override_values(overrides).items() if value is not None}
+    [source] = load_settings(None, [f"data.source={source}"], default_file=False).data.source
+    choices = {"name": Choice(_name(source), ""), **_sources(source)}
+
+    began = time.monotonic()
+    picked = picking.pick(_settings(choices | given).data.model_copy(update={"holdout": 0.1}), PROBED)
+    listed = time.monotonic()
+    probes = [decoded for decoded, _ in picked.decoded(_PROBE_SHAPE)]
+    count = picked.labels.total()
+    reading = listed - began + (time.monotonic() - listed) / len(probes) * count / cores()
+    grey = all(np.ptp(probe.pixels, axis=2).max() <= 2 for probe in probes)
+    chips = fitting.TPU_CHIPS[tpu.lower()] if tpu else _gpus()
+    fitted = fitting.for_data(
+        [(probe.source_height, probe.source_width) for probe in probes], grey, picked.labels, chips > 0
+    )
+    choices = {**choices, **fitted, **choices, **fitting.for_machine(chips > 0, chips), **given}
+
+    pace = None if tpu else _seconds_per_step(_settings(choices), len(picked.labels))
+    choices.setdefault("train.steps", fitting.steps(count, pace, chips > 0))
+    if tpu:
+        choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower(), "")}
+    steps = _settings(choices).train.resolved.steps
+    files.write(path, _text(choices, os.path.dirname(path)).encode())
+    return Started(
+        path=path,
+        images=count,
+        settings={name: choice.value for name, choice in choices.items()},
+        reasons={name: choice.reason for name, choice in choices.items() if choice.reason},
+        minutes=None
+        if pace is None
+        else math.ceil((FIXED_SECONDS + reading + SECONDS_PER_IMAGE * count + pace * steps) / 60),
+    )
+
+
+def _name(source: str) -> str:
+    stem = source.removeprefix("sample:").rpartition("/")[2].split(".")[0]
+    return re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:60] or "wgan"
+
+
+def _sources(source: str) -> Choices:
+    """A folder of train/ and test/ is a source and its own held-out images."""
+    inside = {name.lower(): files.join(source, name) for name in files.names(source)} if files.is_folder(source) else {}
+    folders = {name: path for name, path in inside.items() if files.is_folder(path) and not is_clutter(name)}
+    train = [path for name, path in folders.items() if name in ("train", "training")]
+    held_out = [path for name, path in folders.items() if name in ("test", "testing", "val", "valid", "validation")]
+    if len(train) != 1 or not held_out or len(folders) > 1 + len(held_out):
+        return {"data.source": Choice(source, "")}
+    return {
+        "data.source": Choice(train[0], ""),
+        "data.holdout": Choice(held_out if len(held_out) > 1 else held_out[0], "the collection's own split"),
+    }
+
+
+def _settings(choices: Choices) -> Settings:
+    def text(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
+
+    return load_settings(None, [f"{name}={text(choice.value)}" for name, choice in choices.items()], default_file=False)
+
+
+def _gpus() -> int:
+    import tensorflow as tf
+
+    return len(tf.config.list_physical_devices("GPU"))
+
+
+def _seconds_per_step(settings: Settings, classes: int) -> float:
+    from wgan.trainer import timing
+
+    shape, names = settings.data.shape, tuple(map(str, range(classes))) if settings.data.conditional else ()
+    grey = (0.0,) * shape.channels
+    profile = DataProfile(
+        shape=shape, mean=grey, deviation=grey, classes=names, class_shares=(1 / classes,) * len(names)
+    )
+    return timing.seconds_per_step(settings.train.resolved, profile)
+
+
+def _text(choices: Choices, folder: str) -> str:
+    def written(value: object) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(written, value))}]"
+        if isinstance(value, str) and Path(value).is_relative_to(folder):
+            value = os.path.relpath(value, folder)  # So that the folder can move as a whole.
+            value = f"./{value}" if re.match(r"[\d~.]|sample:", value) else value
+        plain = isinstance(value, str) and re.fullmatch(r"[\w./][\w./:+-]*\w", value) and value.lower() != "null"
+        return (
+            str(value)
+            if plain
+            else yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf).strip()[1:-1]
+        )
+
+    lines = ["# Written by `wgan init`. Settings that are left out have their defaults."]
+    for section in dict.fromkeys(name.rpartition(".")[0] for name in sorted(choices, key=lambda name: "." in name)):
+        lines += [f"{section}:"] if section else []
+        for name, choice in choices.items():
+            if name.rpartition(".")[0] == section:
+                line = f"{'  ' if section else ''}{name.rpartition('.')[2]}: {written(choice.value)}"
+                lines.append(f"{line:<24}  # {choice.reason}" if choice.reason else line)
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,84 @@
+"""What each command prints for a person."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from wgan.schemas.account import Account
+from wgan.schemas.runs import Metrics, RunRecord
+from wgan.schemas.verdict import Verdict, distance_name
+
+if TYPE_CHECKING:
+    from wgan.pipeline.scoring import Score
+    from wgan.pipeline.starting import Started
+
+LISTED = 10
+
+
+def of_run(record: RunRecord) -> list[str]:
+    if record.outcome == "failed":
+        return [f"failed: {record.reason}", *_table({"Log": record.log})]
+    rows = _metrics(record.metrics) if record.metrics else {}
+    rows |= {
+        "Served": f"version {record.version}, {record.served}" if record.version else "nothing yet",
+        "Candidate": record.model if record.outcome == "kept" else None,
+        "Samples": record.samples,
+        "Report": record.report,
+    }
+    return [f"{record.outcome}: {record.reason}", *_table(rows)]
+
+
+def of_verdict(verdict: Verdict) -> list[str]:
+    checks = [f"  {'passed' if check.passed else 'FAILED'}  {check.sentence}" for check in verdict.checks]
+    return [
+        f"{'blessed' if verdict.blessed else 'refused'}: {verdict.reason}",
+        *checks,
+        *_table(_metrics(Metrics.of(verdict.scores))),
+    ]
+
+
+def of_score(score: "Score") -> list[str]:
+    rows = {
+        distance_name(score.features): f"{score.fid:.4g} ({score.counts[0]:,} against {score.counts[1]:,} images)",
+        "KID": f"{score.kid:.3g} \u00b1 {score.kid_error:.2g}",
+    }
+    return _table(
+        rows | {name.capitalize(): f"{getattr(score, name):.3f}" for name in ("precision", "recall", "coverage")}
+    )
+
+
+def of_account(account: Account) -> list[str]:
+    lists = {
+        "Labels": [f"{label}: {count:,}" for label, count in account.labels.items()],
+        "Skipped": [f"{item.path}: {item.reason}" for item in account.skipped],
+        "Under two labels": [f"{item.path} and {item.twin}" for item in account.label_conflicts],
+        "Too like a training image to score": [f"{item.path} and {item.twin}" for item in account.near_duplicates],
+    }
+    lines = [account.sentence()]
+    for heading, items in lists.items():
+        more = [f"  and {len(items) - LISTED:,} more (--json lists all)"] if len(items) > LISTED else []
+        lines += [heading, *(f"  {item}" for item in items[:LISTED]), *more] if items else []
+    return lines
+
+
+def of_start(started: "Started") -> list[str]:
+    chosen = {name: f"{started.settings[name]} ({reason})" for name, reason in started.reasons.items()}
+    time = (
+        f"A run should take about {started.minutes} min here."
+        if started.minutes
+        else "A TPU's time cannot be measured from here."
+    )
+    return [f"Wrote {started.path} for {started.images:,} images.", *_table(chosen), f"{time} Next: wgan run"]
+
+
+def _metrics(metrics: Metrics) -> dict[str, str | None]:
+    champion = "" if metrics.champion_fid is None else f"; champion {metrics.champion_fid:.3g}"
+    counts = f"{metrics.generated_count:,} generated against {metrics.real_count:,} real"
+    return {
+        distance_name(metrics.features): f"{metrics.fid:.3g} ({counts}){champion}",
+        "Wasserstein": f"{metrics.wasserstein:.3g}",
+    }
+
+
+def _table(rows: Mapping[str, str | None]) -> list[str]:
+    width = max(map(len, rows), default=0)
+    return [f"  {name:<{width}}  {value}" for name, value in rows.items() if value is not None]
