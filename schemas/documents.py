@@ -74,9 +74,11 @@ def _plain(node: yaml.Node, key: Key, document: Document) -> Any:
     values = {}
     for name_node, value in node.value:
         name, line = str(name_node.value), name_node.start_mark.line + 1
+        inner = (*key, name)
         if name in values:
-            first = document.lines[(*key, name)]
-            raise SettingsError(f"{document.name} line {line} repeats {name} from line {first}: keep one of them.")
-        document.lines[(*key, name)] = line
-        values[name] = _plain(value, (*key, name), document)
+            raise SettingsError(
+                f"{document.name} line {line} repeats {name} from line {document.lines[inner]}: keep one."
+            )
+        document.lines[inner] = line
+        values[name] = _plain(value, inner, document)
     return values

@@ -77,7 +77,7 @@ class Recipe(Frozen):
 
 
 _RECIPES: dict[RecipeName, dict[str, Any]] = {
-    "fast": {"drift": 1e-3, "lr_decay": 0.3},
+    "fast": {"drift": 1e-3, "generator_lr": 3e-3, "critic_lr": 1.5e-3, "lr_decay": 0.5},
     # Arjovsky et al. 2017, algorithm 1; the boost is from the authors' code.
     "paper-wgan": {
         "loss": "wgan-clip",
@@ -93,7 +93,7 @@ _RECIPES: dict[RecipeName, dict[str, Any]] = {
     "paper-wgan-gp": {"generator_lr": 1e-4, "critic_lr": 1e-4, "critic_steps": 5, "latent_size": 128},
 }
 # A clipped critic's weights are a hundredth of a penalised one's, so `fast` gives it steps to match.
-_FAST_CLIPPED = {"optimizer": "rmsprop", "critic_lr": 2e-4, "critic_steps": 3, "drift": 0.0}
+_FAST_CLIPPED = {"optimizer": "rmsprop", "generator_lr": 1e-3, "critic_lr": 2e-4, "critic_steps": 3, "drift": 0.0}
 
 
 def resolve(name: RecipeName, overrides: dict[str, Any]) -> Recipe:

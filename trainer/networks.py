@@ -107,7 +107,7 @@ def _first_map(width: int, sizes: list[Size]) -> tuple[int, int, int]:
 
 def _starting_output(profile: DataProfile, fan_in: int) -> dict[str, Any]:
     """Initializers that start the output at the data's mean colour, with a spread that follows the data's."""
-    spread = max(float(np.mean(profile.deviation)), 0.05)
+    spread = 0.3 * max(float(np.mean(profile.deviation)), 0.05)
     return {
         "bias_initializer": tf_keras.initializers.Constant(np.arctanh(np.clip(profile.mean, -0.9, 0.9))),
         "kernel_initializer": tf_keras.initializers.RandomNormal(stddev=spread / math.sqrt(fan_in)),

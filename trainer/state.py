@@ -61,7 +61,7 @@ class State:
 
     def assign(self, arrays: Mapping[str, np.ndarray]) -> None:
         variables = self.variables()
-        for name, array in arrays.items():
+        for name, array in sorted(arrays.items()):  # Workers must assign in the same order.
             if name not in variables or variables[name].shape != array.shape:
                 raise WganError(f"The stored weights ({name}, {array.shape}) do not fit these networks.")
             variables[name].assign(array)

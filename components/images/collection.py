@@ -88,7 +88,8 @@ def _named(entries: Sequence[Entry], outcomes: dict[str, list[Outcome]]) -> tupl
     """Outcomes are kept by content; here they get the paths and labels that their files have today."""
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
-    fruitful, excuses = set(), {}
+    fruitful: set[str] = set()
+    excuses: dict[str, str] = {}
     for entry in entries:
         path = printable(entry.source if entry.named else entry.path)
         parts = [] if entry.problem else outcomes[entry.key]

@@ -111,6 +111,7 @@ def _unpack_package(folder: str) -> None:
             "-qq",
             "-c",
             f"{scratch}/apt.conf",
+            f"-oDir::Etc::SourceList={APT_FOLDER}/sources.list",
             *(f"-o{key}={scratch}/{name}" for key, name in private.items()),
         ]
 

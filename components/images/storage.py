@@ -47,7 +47,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
     if files.is_remote(path):
         with _cloud_errors():
             bucket, name = _locate(path)
-            with bucket.blob(name).open("rb", chunk_size=8 << 20, raw_download=True) as stream:
+            with bucket.blob(name).open("rb", chunk_size=8 << 20) as stream:
                 yield stream
     else:
         with open(path, "rb") as stream:

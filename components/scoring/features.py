@@ -45,8 +45,15 @@ def _network(weights: Weights) -> Network:
 def _random_features(pixels: tf.Tensor) -> tf.Tensor:
     """256 features from fixed random convolutions: no download, and good for coarse comparisons only."""
     random = np.random.RandomState(0)  # Unlike default_rng, its stream is frozen across NumPy's versions.
-    x = tf.image.resize(pixels, (32, 32), antialias=True) / 127.5 - 1
-    for inputs, outputs in ((3, 32), (32, 64), (64, 64)):
-        kernel = random.standard_normal((3, 3, inputs, outputs)) * np.sqrt(2 / (9 * inputs))
-        x = tf.nn.relu(tf.nn.conv2d(x, kernel.astype(np.float32), 2, "SAME"))
-    return tf.reshape(tf.nn.avg_pool2d(x, 2, 2, "VALID"), [-1, 256]) * 4
+
+    def layer(x: tf.Tensor, outputs: int, blind_to_level: bool = False) -> tf.Tensor:
+        kernel = random.standard_normal((3, 3, x.shape[3], outputs)) * np.sqrt(2 / (9 * x.shape[3]))
+        kernel -= kernel.mean(axis=(0, 1)) if blind_to_level else 0
+        return tf.nn.relu(tf.nn.conv2d(x, kernel.astype(np.float32), 2, "VALID"))
+
+    x = tf.image.resize(pixels, (35, 35), antialias=True) / 127.5 - 1
+    # Half of the features see texture, wherever it is; the other half see colour and layout, by quarters.
+    fine = layer(x, 64, blind_to_level=True)
+    texture = tf.concat([tf.reduce_mean(each, axis=(1, 2)) for each in (fine, layer(fine, 64, blind_to_level=True))], 1)
+    layout = tf.reshape(tf.nn.avg_pool2d(layer(layer(x, 32), 32), 4, 4, "VALID"), [-1, 128])
+    return tf.concat([4 * tf.sqrt(texture), layout], axis=1)

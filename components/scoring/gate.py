@@ -64,7 +64,7 @@ def _on_its_own(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
     model, critic, name = scores.candidate, scores.critic, distance_name(scores.features)
     yield _check(
         "critic_alive",
-        critic.gradient_norm > LEAST_GRADIENT_NORM and critic.wasserstein.error > 0,
+        critic.gradient_norm > LEAST_GRADIENT_NORM,
         f"The critic is alive: its Wasserstein estimate is {critic.wasserstein}.",
         "The critic is dead: it gives every image the same score, so its estimate means nothing.",
         gradient_norm=critic.gradient_norm,

@@ -65,7 +65,7 @@ def load(content: bytes) -> dict[str, np.ndarray]:
 
 def _zipped(content: bytes) -> tuple[dict[str, _View], dict[str, np.ndarray]]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        top = archive.namelist()[0].split("/")[0]
+        top = archive.namelist()[0].partition("/")[0]
         reader = _Unpickler(io.BytesIO(archive.read(f"{top}/data.pkl")))
         views = reader.load()
         return views, {

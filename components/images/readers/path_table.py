@@ -1,5 +1,6 @@
 """CSV that lists image files, with their labels or without."""
 
+import itertools
 import os
 import posixpath
 from collections import Counter
@@ -32,8 +33,8 @@ def read(source: Source) -> list[Listed] | None:
         name = columns.label_column(source, others) or (others[0] if len(header.cells) == 2 and others else None)
         label_place = header.cells.index(name) if name else None
     elif (found := _picture_place(rows)) is not None:
-        first_line, place = 0, found
-        width = max(len(row.cells) for row in rows)
+        body = list(itertools.dropwhile(lambda row: not any(map(names.claims_picture, row.cells)), rows))
+        first_line, place, width = body[0].line, found, max(len(row.cells) for row in body)
         if width > 2:
             raise SettingsError(f"{source.path} has {width} columns and no header: add one that names path and label.")
         label_place = 1 - place

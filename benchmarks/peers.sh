@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Runs Python with these arguments in the peers' own environment, which it makes on first use.
+set -euo pipefail
+env="${XDG_CACHE_HOME:-$HOME/.cache}/wgan/peers"
+if [ ! -e "$env/ready" ]; then
+  python3 -m venv "$env"
+  "$env/bin/pip" install --quiet torch==2.13.0 numpy pillow >&2
+  "$env/bin/pip" install --quiet --no-deps torch-fidelity==0.4.0 >&2
+  touch "$env/ready"
+fi
+exec "$env/bin/python" "$@"

@@ -1,0 +1,225 @@
+import os
+import shutil
+
+import made
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from made import Taken, expected
+
+from wgan.components.images import collection, hashing, ingest, listing, packs, runners, similarity, units
+from wgan.components.images.ledger import Ledger
+from wgan.schemas.errors import SettingsError, WganError
+
+IMAGES = made.pictures(300)
+
+
+def fingerprint(source, **changes):
+    chosen = made.settings(source, **changes)
+    return listing.fingerprint(listing.list_collection(chosen, f"{source}.hashes"), chosen)
+
+
+def test_i1_bad_files_are_listed_and_too_many_fail_the_run(tmp_path):
+    made.folder(tmp_path, IMAGES[:200])
+    made.write(tmp_path / "cat/half.png", made.encoded(IMAGES[200])[:70])
+    made.write(tmp_path / "cat/empty.jpg", b"")
+    for number in range(50):
+        made.write(tmp_path / f"cat/{number}.txt", b"a caption")
+    taken = Taken(tmp_path)
+    assert (taken.account.found, taken.account.used) == (252, 200)
+    bad = {os.path.basename(item.path): item.reason for item in taken.account.skipped if item.bad}
+    assert bad.keys() == {"half.png", "empty.jpg"}
+    assert "cut short" in bad["half.png"]
+    assert "empty" in bad["empty.jpg"]
+    collection.require_trainable(taken.collection, taken.settings)
+    with pytest.raises(WganError, match=r"2 of 202 images are unreadable, over data.max_bad_share"):
+        collection.require_trainable(taken.collection, made.settings(tmp_path, max_bad_share=0.005))
+
+
+def test_i7_clutter_is_not_found_not_a_class_and_no_change(tmp_path):
+    source = made.folder(tmp_path / "photos", IMAGES[:4])
+    before = fingerprint(source)
+    for name in (
+        ".DS_Store",
+        "cat/._a.png",
+        "cat/Thumbs.db",
+        "__MACOSX/a.png",
+        ".ipynb_checkpoints/a.png",
+        "cat/@eaDir/a.png",
+    ):
+        made.write(source / name, made.encoded(IMAGES[9]))
+    account = Taken(source).account
+    assert (account.found, account.labels) == (4, {"cat": 2, "dog": 2})
+    assert fingerprint(source) == before
+
+
+def test_i13_copies_count_once_and_no_old_image_changes_split(tmp_path):
+    source = made.folder(tmp_path / "photos", IMAGES[:200])
+    made.write(source / "cat/copy.bmp", made.encoded(IMAGES[0], "BMP"))
+    made.write(source / "cat/wrong.bmp", made.encoded(IMAGES[1], "BMP"))
+    first = Taken(source, holdout=0.2)
+    assert (first.account.used, first.account.duplicates) == (200, 2)
+    assert [(os.path.basename(item.path), os.path.basename(item.twin)) for item in first.account.label_conflicts] == [
+        ("0001.png", "wrong.bmp")
+    ]
+    assert 25 <= len(first.held_out) <= 55
+
+    made.folder(source, IMAGES[200:], first=200)
+    (source / "cat").rename(source / "feline")
+    first.ledger.write(f"{tmp_path}/splits.npz")
+    for ledger, share in ((None, 0.2), (Ledger.read(f"{tmp_path}/splits.npz"), 0.9), (first.ledger, 0.0)):
+        later = Taken(source, ledger, holdout=share)
+        assert later.account.used == 300
+        assert first.train <= later.train
+        assert first.held_out <= later.held_out
+
+
+def test_i14_images_that_are_saved_again_keep_their_side(tmp_path):
+    photos, options = made.smooth_pictures(150), {"size": 24, "channels": 3, "holdout": 0.3}
+
+    def names(side):
+        return {os.path.basename(picture.path) for picture in side}
+
+    first = Taken(made.folder(tmp_path, photos, kind="JPEG", quality=95), **options)
+    again = Taken(made.folder(tmp_path, photos, kind="JPEG", quality=60), first.ledger, **options)
+    assert not first.found.keys() & again.found.keys()
+    assert names(again.collection.held_out) == names(first.collection.held_out)
+    assert names(Taken(tmp_path, **options).collection.held_out) != names(first.collection.held_out)
+
+
+def test_i14_training_images_in_the_holdout_source_are_never_scored(tmp_path):
+    photos = made.smooth_pictures(30)
+    train, test = made.folder(tmp_path / "train", photos[:20]), made.folder(tmp_path / "test", photos[20:])
+    options = {"size": 24, "channels": 3, "holdout": [str(test)]}
+    first = Taken(train, **options)
+    shutil.copy(train / "cat/0000.png", test / "cat/copied.png")
+    made.write(test / "cat/resaved.jpg", made.encoded(photos[2], "JPEG"))
+    (train / "cat/0004.png").rename(test / "cat/moved.png")
+    later = Taken(train, first.ledger, **options)
+    assert later.held_out == first.held_out
+    assert len(later.held_out) == 10
+    twins = {os.path.basename(item.path): os.path.basename(item.twin) for item in later.account.near_duplicates}
+    assert twins == {"resaved.jpg": "0002.png", "moved.png": "an image of an earlier run"}
+
+
+def test_a_group_stays_on_one_side(tmp_path):
+    for number, image in enumerate(IMAGES[:200]):
+        made.write(tmp_path / f"product{number // 5}_{number % 5}.png", made.encoded(image))
+    taken = Taken(tmp_path, holdout=0.3, group=r"(.*)_\d")
+    held = [
+        np.mean([image.tobytes() in taken.held_out for image in shots]) for shots in IMAGES[:200].reshape(40, 5, -1)
+    ]
+    assert set(held) == {0, 1}
+    with pytest.raises(SettingsError, match="matches no image"):
+        Taken(tmp_path, group="nothing")
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.tuples(st.sets(st.integers(0, 39), min_size=2), st.floats(0, 0.9), st.booleans()), min_size=2, max_size=4
+    )
+)
+def test_whatever_changes_no_image_is_held_out_after_being_trained_on(tmp_path_factory, runs):
+    folder, ledger, trained = tmp_path_factory.mktemp("runs"), None, set()
+    for present, share, grouped in runs:
+        np.save(folder / "a.npy", IMAGES[sorted(present)])
+        taken = Taken(folder / "a.npy", ledger, holdout=share, group=r"(\d)\]" if grouped else None)
+        ledger, trained = taken.ledger, trained | taken.train
+        assert not trained & taken.held_out
+        assert taken.account.found == taken.account.train + taken.account.held_out == len(present)
+
+
+def test_i15_empty_missing_and_looping_folders(tmp_path):
+    with pytest.raises(SettingsError, match=f"{tmp_path} holds no files"):
+        Taken(tmp_path)
+    with pytest.raises(SettingsError, match=f"{tmp_path}/gone does not exist"):
+        Taken(tmp_path / "gone")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    with pytest.raises(WganError, match=r"holds no image .*loop: a link that loops"):
+        Taken(tmp_path)
+    made.folder(tmp_path, IMAGES[:4])
+    (tmp_path / "cat/up").symlink_to("..")
+    os.mkfifo(tmp_path / "pipe")
+    account = Taken(tmp_path).account
+    assert (account.used, account.duplicates, len(account.skipped)) == (4, 0, 3)
+
+
+def test_a_conditional_model_needs_every_label(tmp_path):
+    made.write(made.folder(tmp_path, IMAGES[:9]) / "stray.png", made.encoded(IMAGES[9]))
+    taken = Taken(tmp_path, conditional=True)
+    with pytest.raises(SettingsError, match=r"no label, such as .*stray\.png"):
+        collection.require_trainable(taken.collection, taken.settings)
+
+
+def test_the_fingerprint_follows_content_at_any_depth(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashing, "SETTLING_SECONDS", 0)
+    source = made.folder(tmp_path / "photos", IMAGES[:4])
+    seen = [fingerprint(source)]
+    deep = made.write(source / "a/b/c/d.bmp", made.encoded(IMAGES[5], "BMP"))
+    seen.append(fingerprint(source))
+    status = deep.stat()
+    while deep.stat().st_ctime_ns == status.st_ctime_ns:
+        made.write(deep, made.encoded(IMAGES[6], "BMP"))
+        os.utime(deep, ns=(status.st_atime_ns, status.st_mtime_ns))
+    seen.append(fingerprint(source))
+    assert len(set(seen)) == 3
+    deep.unlink()
+    conditional = fingerprint(source, conditional=True)
+    (source / "cat").rename(source / "feline")
+    assert fingerprint(source) == seen[0]
+    assert fingerprint(source, conditional=True) != conditional
+    monkeypatch.setattr(hashing.downloads, "file_sha256", None)
+    assert fingerprint(source) == seen[0]
+
+
+def test_our_own_folders_inside_a_source_are_left_out(tmp_path):
+    made.folder(tmp_path, IMAGES[:4], ["cat", "runs"])
+    assert len(listing.list_collection(made.settings(tmp_path), None, [f"{tmp_path}/runs"])) == 2
+
+
+def test_a_later_run_decodes_only_what_is_new(tmp_path):
+    source = made.folder(tmp_path / "photos", IMAGES[:20])
+    folder = Taken(source, cache=tmp_path / "cache").collection.folder
+    before = set(os.listdir(folder))
+    made.folder(source, IMAGES[20:22], first=20)
+    assert Taken(source, cache=tmp_path / "cache").found == expected(IMAGES[:22], ["cat", "dog"])
+    [index] = [name for name in set(os.listdir(folder)) - before if name.endswith(".json")]
+    assert len(units.read_index(f"{folder}/{index}")) == 2
+    for name in before:
+        if name.endswith(".pixels"):
+            os.remove(f"{folder}/{name}")
+    assert Taken(source, cache=tmp_path / "cache").found == expected(IMAGES[:22], ["cat", "dog"])
+
+
+def test_a_file_that_changes_after_the_listing_is_not_taken_under_its_old_hash(tmp_path):
+    chosen = made.settings(made.folder(tmp_path / "photos", IMAGES[:4]))
+    entries = listing.list_collection(chosen)
+    made.write(tmp_path / "photos/cat/0000.png", made.encoded(IMAGES[9]))
+    assert "changed during the run" in collection.gather(entries, chosen, f"{tmp_path}/cache").account.skipped[0].reason
+    made.folder(tmp_path / "photos", IMAGES[:4])
+    assert Taken(tmp_path / "photos", cache=tmp_path / "cache").found == expected(IMAGES[:4], ["cat", "dog"])
+
+
+def test_beams_multi_process_runner_shares_even_a_single_archive(tmp_path, monkeypatch):
+    archive = shutil.make_archive(tmp_path / "a", "gztar", made.folder(tmp_path / "photos", IMAGES))
+    monkeypatch.setattr(ingest, "STRIPE_BYTES", 1000)
+    monkeypatch.setattr(ingest, "PROCESS_START_SECONDS", 0)
+    monkeypatch.setattr(runners, "cores", lambda: 2)
+    monkeypatch.setattr(packs.PackWriter, "flush", None)  # So that only another process can succeed.
+    taken = Taken(archive, cache=tmp_path / "cache")
+    assert taken.found == expected(IMAGES, ["cat", "dog"])
+    assert taken.account.duplicates == 0
+    assert len({picture.pack for picture in taken.collection.used}) == 2
+
+
+@given(st.integers(0, 100))
+def test_twins_are_those_that_comparing_every_pair_finds(seed):
+    random, known = np.random.default_rng(seed), made.pictures(50, 16, seed=seed).reshape(50, 256)
+    noise = random.normal(size=(50, 256)) * random.choice([0, 2, 6, 50], (50, 1))
+    queries = np.rint(known[random.permutation(50)] + noise).clip(0, 255).astype(np.uint8)
+    distances = np.sqrt(np.square(queries[:, None].astype(float) - known).mean(axis=2))
+    np.testing.assert_array_equal(
+        similarity.twins(queries, known, 4.0), np.where(distances.min(1) <= 4, distances.argmin(1), -1)
+    )

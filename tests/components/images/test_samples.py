@@ -1,0 +1,71 @@
+import gzip
+import hashlib
+import os
+import shutil
+import subprocess
+
+import made
+import pytest
+import serving
+
+from wgan.components.images import samples
+from wgan.schemas.errors import WganError
+
+NAME, CONTENT, SOURCE = "train-images-idx3-ubyte.gz", b"the images", "sample:fashion-mnist"
+
+
+@pytest.fixture
+def places(tmp_path, monkeypatch):
+    """An empty cache, no installed package, an empty download site, and an apt with no archives."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(samples, "FASHION", {SOURCE: {NAME: hashlib.sha256(CONTENT).hexdigest()}})
+    monkeypatch.setattr(samples, "INSTALLED", str(tmp_path / "installed"))
+    monkeypatch.setattr(samples, "APT_FOLDER", str(tmp_path / "apt"))
+    with serving.folder(tmp_path / "site") as address:
+        monkeypatch.setattr(samples, "OFFICIAL", address)
+        yield tmp_path
+
+
+def located():
+    with gzip.open(samples.locate(SOURCE)) as stream:
+        assert stream.read() == CONTENT
+    return samples.locate(SOURCE)
+
+
+def test_the_installed_package_comes_before_the_download_and_the_cache_before_both(places):
+    made.write(places / "site" / NAME, gzip.compress(CONTENT))
+    installed = made.write(places / "installed" / NAME, gzip.compress(CONTENT, 1))
+    assert located() == str(installed)
+    made.write(installed, gzip.compress(b"other images"))
+    cached = located()
+    assert cached.startswith(str(places / "cache"))
+    made.write(installed, gzip.compress(CONTENT))
+    assert located() == cached
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="Needs apt.")
+def test_when_the_download_is_wrong_debians_package_is_unpacked_into_the_cache(places):
+    made.write(places / "site" / NAME, gzip.compress(b"other images"))
+    control = f"Package: {samples.PACKAGE}\nVersion: 1\nArchitecture: all\nMaintainer: test\nDescription: test\n"
+    made.write(places / "package/DEBIAN/control", control.encode())
+    made.write(places / "package/usr/share/datasets/fashion-mnist" / NAME, gzip.compress(CONTENT))
+    subprocess.run(["dpkg-deb", "--build", places / "package", places / "site/a.deb"], check=True, capture_output=True)
+    package = (places / "site/a.deb").read_bytes()
+    index = f"{control}Filename: a.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n"
+    made.write(places / "site/Packages", index.encode())
+    made.write(
+        places / "apt/sources.list.d/debian.sources",
+        f"Types: deb\nURIs: {samples.OFFICIAL}\nSuites: ./\nTrusted: yes\n".encode(),
+    )
+    assert located().startswith(str(places / "cache"))
+
+
+def test_with_no_way_to_get_it_the_error_says_what_to_do(places):
+    with pytest.raises(WganError, match=rf"404.*Put {NAME} in .*sample:digits"):
+        samples.locate(SOURCE)
+    assert not os.path.exists(places / "cache/wgan/samples/fashion-mnist" / NAME)
+
+
+def test_digits_need_no_network(places):
+    account = made.Taken("sample:digits").account
+    assert (account.used, len(account.labels)) == (1797, 10)

@@ -1,0 +1,85 @@
+import functools
+import json
+import math
+
+import blobs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wgan.components.scoring import gate
+from wgan.schemas.settings import EvaluateSettings
+from wgan.schemas.verdict import Scores, Verdict
+
+pytestmark = pytest.mark.xdist_group("gate")
+LIMITS = EvaluateSettings(features="random", max_fid=1000, max_wasserstein=5)
+
+
+@functools.cache
+def winning():
+    models = blobs.Generator(classes=blobs.CLASSES), blobs.Generator(3, blobs.noisy(20), classes=blobs.CLASSES)
+    return blobs.evaluate(*models).verdict.scores.model_dump_json()
+
+
+def decide(changes):
+    scores = json.loads(winning())
+    for path, value in changes.items():
+        *parents, last = path.split(".")
+        functools.reduce(dict.get, parents, scores)[last] = value
+    return gate.decide(Scores.model_validate(scores), LIMITS)
+
+
+def numbers(value, path=""):
+    if isinstance(value, dict):
+        return [found for key, inner in value.items() for found in numbers(inner, f"{path}.{key}".lstrip("."))]
+    return [path] if isinstance(value, float) else []
+
+
+def estimate(value):
+    return {"value": value, "error": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "passing", "failing"),
+    [
+        ("critic_alive", "critic.gradient_norm", 1e-6, 0),
+        ("max_wasserstein", "critic.wasserstein", estimate(5), estimate(5.01)),
+        ("max_wasserstein", "critic.wasserstein", estimate(-5), estimate(-5.01)),
+        ("max_fid", "candidate.fid", 1000, 1001),
+        ("no_collapse", "candidate.diversity", 0.3, 0.29),
+        ("no_copying", "candidate.copying", 0.1, 0.11),
+        ("labels", "swap.agreement", estimate(-4), estimate(-4.1)),
+        ("enough_held_out", "held_out", 50, 49),
+        ("fresh_critic", "comparison.fresh_critic_gain", estimate(-2.57), estimate(-2.58)),
+        ("coverage", "comparison.coverage_gain", estimate(-2), estimate(-2.01)),
+        ("classes", "comparison.class_gains.nw", estimate(-3.02), estimate(-3.03)),
+        ("kid_gain", "comparison.kid_gain", estimate(2.58), estimate(2.57)),
+    ],
+)
+def test_each_check_decides_alone_at_its_threshold(name, path, passing, failing):
+    assert decide({path: passing}).blessed
+    verdict = decide({path: failing})
+    [check] = [check for check in verdict.checks if not check.passed]
+    assert (verdict.blessed, check.name, verdict.reason) == (False, name, check.sentence)
+    assert check.numbers
+    assert verdict.small_gain_only == (name == "kid_gain")
+
+
+def test_an_equal_fid_is_no_gain_and_a_real_loss_is_not_continued_from():
+    assert not decide({"comparison.candidate_fid": 3, "comparison.champion.fid": 3}).blessed
+    assert not decide({"comparison.kid_gain": estimate(-2.1)}).small_gain_only
+
+
+@given(st.data(), st.sampled_from([None, math.nan, math.inf, -math.inf]))
+def test_s10_any_missing_or_non_finite_score_refuses_and_is_stored_as_valid_json(data, value):
+    path = data.draw(st.sampled_from([path for path in numbers(json.loads(winning())) if path != "floor" or value]))
+    verdict = decide({path: value})
+    assert not verdict.blessed
+    assert not verdict.small_gain_only
+    assert path in verdict.reason
+    assert not Verdict.parse(json.dumps(verdict.model_dump(), allow_nan=False), "test").blessed
+
+
+def test_s10_a_missing_comparison_refuses():
+    assert not decide({"comparison": None}).blessed
+    assert not decide({"comparison": None, "champion_version": None}).blessed

@@ -1,0 +1,68 @@
+"""Small collections of pictures, and what ExampleGen makes of them."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from wgan.components.images import collection, listing, packs
+from wgan.schemas.settings import DataSettings
+
+
+def pictures(count, side=8, channels=1, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(count, side, side, channels), dtype=np.uint8)
+
+
+def smooth_pictures(count, seed=0):
+    """Like photos, these survive JPEG."""
+    small = pictures(count, 4, 3, seed)
+    return np.stack([np.asarray(Image.fromarray(image).resize((48, 48), Image.Resampling.BICUBIC)) for image in small])
+
+
+def encoded(image, kind="PNG", **options):
+    if isinstance(image, np.ndarray):
+        image = Image.fromarray(image[..., 0] if image.ndim == 3 and image.shape[2] == 1 else image)
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(content)
+    return path
+
+
+def folder(path, images, classes=("cat", "dog"), first=0, kind="PNG", **options):
+    for number, image in enumerate(images, first):
+        write(path / classes[number % len(classes)] / f"{number:04d}.{kind.lower()}", encoded(image, kind, **options))
+    return path
+
+
+def settings(source, **changes):
+    sources = [str(each) for each in source] if isinstance(source, list) else str(source)
+    return DataSettings(**{"source": sources, "size": 8, "channels": 1, **changes})
+
+
+class Taken:
+    """`found` maps each image's bytes to its label, and `held_out` and `train` are sets of those bytes."""
+
+    def __init__(self, source, ledger=None, cache=None, **changes):
+        self.settings = settings(source, **changes)
+        with tempfile.TemporaryDirectory() as scratch:
+            self.collection = collection.gather(
+                listing.list_collection(self.settings), self.settings, str(cache or scratch), ledger
+            )
+            used, train, held_out = (
+                [image.tobytes() for image in packs.read_pixels(self.collection.folder, side, self.settings.shape)]
+                for side in (self.collection.used, self.collection.train, self.collection.held_out)
+            )
+        self.found = dict(zip(used, (picture.label for picture in self.collection.used), strict=True))
+        self.train, self.held_out = set(train), set(held_out)
+        self.account, self.ledger = self.collection.account, self.collection.ledger
+
+
+def expected(images, labels=("",)):
+    return {image.tobytes(): str(labels[number % len(labels)]) for number, image in enumerate(images)}

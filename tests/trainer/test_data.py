@@ -1,0 +1,51 @@
+import threading
+
+import jobs
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from wgan.schemas.errors import SettingsError
+from wgan.trainer import data
+from wgan.trainer.loop import Loop
+
+
+def numbers(job, position, count):
+    return [
+        data.parse(batch, job.profile.shape)[0][:, 0, 0, 0].numpy().tolist()
+        for batch in data.global_batches(job, position).take(count)
+    ]
+
+
+@pytest.mark.parametrize("count", [130, 20])
+def test_t6_batches_are_always_full_and_every_epoch_has_every_image_once(tmp_path, count):
+    job = jobs.job(tmp_path, jobs.recipe(batch_size=64), count=count)
+    strategy = jobs.devices(2)
+    batches = data.distributed_batches(strategy, job, 0)
+    assert all(images.shape == (32, 8, 8, 1) for _ in range(5) for images in next(batches)[0].values)
+    first, second = np.ravel(numbers(job, 0, 5))[: 2 * count].reshape(2, count).tolist()
+    assert sorted(first) == sorted(second) == list(range(count))
+    assert first != second
+
+
+def test_t6_a_batch_that_does_not_divide_is_refused(tmp_path):
+    with pytest.raises(SettingsError, match=r"63 does not divide among 2 replicas: use 64"):
+        Loop(jobs.job(tmp_path, jobs.recipe(batch_size=63)), jobs.devices(2), threading.Event())
+
+
+@pytest.mark.parametrize("buffer_images", [7, 1000])
+def test_any_position_continues_the_same_stream_whatever_fits_in_memory(tmp_path, monkeypatch, buffer_images):
+    monkeypatch.setattr(data, "SHUFFLE_BYTES", buffer_images * (64 + 256))
+    job = jobs.job(tmp_path, count=21)
+    whole = numbers(job, 0, 12)
+    assert sorted(np.ravel(whole)[:21]) == list(range(21))
+    for position in (1, 3, 8):
+        assert numbers(job, position, 12 - position) == whole[position:]
+    assert numbers(job.model_copy(update={"seed": 1}), 0, 12) != whole
+
+
+def test_a_split_that_lost_records_is_an_error(tmp_path):
+    job = jobs.job(tmp_path)
+    short = job.model_copy(update={"train": job.train.model_copy(update={"files": job.train.files[1:]})})
+    with pytest.raises(tf.errors.FailedPreconditionError):
+        numbers(short, 0, 1)

@@ -1,0 +1,136 @@
+import json
+import signal
+import threading
+from pathlib import Path
+
+import jobs
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from wgan.schemas.errors import WganError
+from wgan.schemas.job import TRAINING_FILE, Failure, Training
+from wgan.trainer import __main__ as entry
+from wgan.trainer import checkpoints, schedule
+from wgan.trainer.loop import Loop
+from wgan.trainer.networks import CLASS_LAYER
+from wgan.trainer.state import State
+
+ALWAYS = 1e-9  # Minutes between checkpoints.
+
+
+def log_rows(job):
+    return [json.loads(line) for line in Path(job.work_folder, "log.jsonl").read_text().splitlines()]
+
+
+def assert_same(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
+
+
+def test_t10_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatch):
+    chosen = jobs.recipe(steps=20, critic_steps=2, momentum=0.5, augment=True)
+    straight, broken = (jobs.job(tmp_path / name, chosen, classes=("a", "b")) for name in "ab")
+    expected = jobs.train(straight, 2).state.arrays()
+
+    stop = threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr("wgan.schemas.events.progress", lambda _, step, *__: step == 10 and stop.set())
+        with pytest.raises(WganError, match="stopped at step 10"):
+            Loop(broken, jobs.devices(2), stop).run()
+    assert not Path(broken.model_folder).exists()
+    resumed = jobs.train(broken, 2).state.arrays()
+    # A replica's own running batch-norm statistics are equal on all, so they too survive.
+    assert_same(resumed, expected)
+    assert [row["wasserstein"] for row in log_rows(broken)] == pytest.approx(
+        [row["wasserstein"] for row in log_rows(straight)], abs=1e-6
+    )
+
+
+def test_t10_a_real_process_that_is_terminated_and_then_killed_ends_where_it_would_have(tmp_path):
+    chosen = jobs.recipe(steps=400)
+    straight = jobs.job(tmp_path / "a", chosen)
+    jobs.train(straight)
+
+    job = jobs.job(tmp_path / "b", chosen)
+    process = jobs.start(job)
+    jobs.wait_for(Path(job.work_folder, "log.jsonl").exists, process)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait() == 1
+    [stopped_at] = jobs.saved_steps(job)
+    assert f"stopped at step {stopped_at}" in Failure.read(f"{job.work_folder}/failure.json").reason
+
+    process = jobs.start(job.model_copy(update={"checkpoint_minutes": ALWAYS}))
+    jobs.wait_for(lambda: max(jobs.saved_steps(job), default=0) > stopped_at + 20, process)
+    process.kill()
+    process.wait()
+    assert jobs.saved_steps(job)[-1] < 400
+    jobs.train(job)
+    assert_same(jobs.last_checkpoint(job), jobs.last_checkpoint(straight))
+    assert [row["step"] for row in log_rows(job)] == list(range(10, 401, 10))
+
+
+def test_t11_a_nan_stops_the_run_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(schedule, "rate_factor", lambda _, step: tf.where(step == 14, np.nan, 1.0))
+    job = jobs.job(tmp_path, jobs.recipe(steps=30), checkpoint_minutes=ALWAYS)
+    job.write(f"{tmp_path}/job.json")
+    assert entry.main([f"{tmp_path}/job.json"]) == 1
+    assert "not finite at step 15" in capsys.readouterr().err
+    assert Failure.read(f"{job.work_folder}/failure.json").diverged
+    assert 10 <= jobs.saved_steps(job)[-1] < 15
+    assert all(np.isfinite(array).all() for array in jobs.last_checkpoint(job).values())
+    assert not Path(job.model_folder).exists()
+
+
+def test_minutes_end_a_run_early_with_a_model_and_everything_is_logged(tmp_path):
+    job = jobs.job(tmp_path, jobs.recipe(steps=10**6), minutes=0.001)
+    jobs.train(job)
+    last = log_rows(job)[-1]
+    assert 0 < Training.read(f"{job.model_folder}/{TRAINING_FILE}").steps == last["step"] < 1000
+    expected = {
+        "wasserstein",
+        "wasserstein_train",
+        "wasserstein_unseen",
+        "penalty",
+        "gradient_norm",
+        "images_per_second",
+    }
+    assert expected <= last.keys()
+    [board] = Path(job.work_folder, "tensorboard").iterdir()
+    tags = {value.tag for event in tf.compat.v1.train.summary_iterator(str(board)) for value in event.summary.value}
+    assert expected | {"samples"} <= tags
+    assert list(Path(job.work_folder, "samples").glob("*.png"))
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
+    state = State.fresh(jobs.recipe(), jobs.profile(), 0)
+    for step in (1, 2, 3):
+        checkpoints.save(str(tmp_path), state.arrays(), checkpoints.Position(step=step))
+    older, newer = sorted(tmp_path.iterdir())
+    content = bytearray(newer.read_bytes())
+    content[len(content) // 2] ^= 1
+    newer.write_bytes(content)
+    assert checkpoints.restore(str(tmp_path), state).step == 2
+    assert "checksum" in heard[0].text
+    older.write_bytes(older.read_bytes()[:100])
+    with pytest.raises(WganError, match="No checkpoint is whole"):
+        checkpoints.restore(str(tmp_path), state)
+
+
+def test_a_warm_start_matches_classes_by_name(tmp_path):
+    first = jobs.job(tmp_path / "a", jobs.recipe(steps=3), classes=("cat", "dog", "gone"))
+    old = jobs.train(first).state
+    second = jobs.job(
+        tmp_path / "b", jobs.recipe(steps=2), classes=("bird", "dog", "cat"), start_from=first.model_folder, seed=1
+    )
+    loop = Loop(second, jobs.devices(2), threading.Event())
+    for before, after in ((old.generator, loop.state.generator), (old.critic, loop.state.critic)):
+        table = before.get_layer(CLASS_LAYER).kernel.numpy()
+        np.testing.assert_allclose(
+            after.get_layer(CLASS_LAYER).kernel.numpy(), [table.mean(axis=0), table[1], table[0]]
+        )
+        others = [(a, b) for a, b in zip(after.weights, before.weights, strict=True) if CLASS_LAYER not in a.name]
+        assert all(np.array_equal(a.numpy(), b.numpy()) for a, b in others)
+    loop.run()
+    assert Training.read(f"{second.model_folder}/{TRAINING_FILE}").total_steps == 5
