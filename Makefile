@@ -1,7 +1,7 @@
 VENV ?= .venv
 export VENV
 
-.PHONY: setup run test lint lock
+.PHONY: setup run test lint lock schema
 
 setup:
 	@scripts/setup.sh
@@ -20,3 +20,6 @@ lint: setup
 
 lock:
 	scripts/lock.sh
+
+schema: setup
+	$(VENV)/bin/python -m wgan.schemas.editor_schema >schemas/pipeline.schema.json

@@ -47,6 +47,8 @@ class Display:
         self._last_line = time.monotonic()
 
     def __call__(self, event: Event) -> None:
+        if event.kind != "progress":
+            self._last_line = time.monotonic()
         if event.kind == "started":
             self._step = event.step
             self._show(None, 0, "")

@@ -55,6 +55,7 @@ class CriticScores(Frozen):
 class Trivial(Frozen):
     """The candidate and a trivial generator, on the same number of images."""
 
+    count: int
     candidate_fid: Number
     trivial_fid: Number
 

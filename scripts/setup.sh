@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Fills .venv with the locked stack that suits this machine. Quick when nothing has changed.
 #   PYTHON=/path/to/python  use this interpreter
+#   STACK=1.16              use that TFX although the machine could take 1.21
 #   VENV=folder             fill this folder in place of .venv
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -21,6 +22,11 @@ case "$(uname -s) $(uname -m)" in
     ;;
   "Darwin arm64") versions="3.12 3.11 3.13" ;;
   *) refuse "$(uname -s) on $(uname -m)" ;;
+esac
+
+case "${STACK:-}" in
+  1.16) versions="3.10" ;;
+  1.21) versions="3.12 3.11 3.13" ;;
 esac
 
 version_of() { "$1" -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null; }
@@ -61,6 +67,7 @@ version=$(version_of "$venv/bin/python")
 if [ "$version" = 3.10 ]; then stack=tfx-1.16; else stack=tfx-1.21; fi
 echo "Installing $stack for Python $version into $venv" >&2
 # Without bytecode, importing TFX takes three times as long.
-"$uv" pip sync --quiet --python "$venv/bin/python" --compile-bytecode "requirements/$stack.txt"
+"$uv" pip sync --quiet --python "$venv/bin/python" --compile-bytecode "requirements/$stack.txt" ||
+  fail "The install failed. It needs the package index, and a C++ compiler with Python's headers (g++, python3-dev)."
 "$uv" pip install --quiet --python "$venv/bin/python" --no-deps --editable .
 echo "$stamp" >"$venv/.stamp"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import safetensors.numpy
+import tf_keras
 from safetensors import SafetensorError
 
 from wgan.schemas import events, files
@@ -52,8 +53,14 @@ def restore(folder: str, state: State) -> Position | None:
     return None
 
 
-def save_for_warm_start(model_folder: str, state: State, position: Position) -> None:
-    arrays = {name: array for name, array in state.arrays().items() if name.startswith(("generator/", "critic/"))}
+def save_for_warm_start(
+    model_folder: str, generator: tf_keras.Model, critic: tf_keras.Model, position: Position
+) -> None:
+    """The generator is the exported one, so the next run starts from exactly what was scored."""
+    networks = {"generator": generator, "critic": critic}
+    arrays = {
+        f"{name}/{index}": array for name, model in networks.items() for index, array in enumerate(model.get_weights())
+    }
     _write(files.join(model_folder, WEIGHTS_FILE), arrays, position)
 
 

@@ -21,7 +21,9 @@ def export(folder: str, state: State, snapshot: Snapshot, training: Training) ->
     with tempfile.TemporaryDirectory() as staging:
         _save_generator(staging, snapshot)
         _save_critic(files.join(staging, CRITIC_FOLDER), snapshot)
-        checkpoints.save_for_warm_start(staging, state, checkpoints.Position(step=training.total_steps))
+        checkpoints.save_for_warm_start(
+            staging, snapshot.generator, snapshot.critic, checkpoints.Position(step=training.total_steps)
+        )
         training.write(files.join(staging, TRAINING_FILE))
         files.copy_folder(staging, folder)
 

@@ -89,9 +89,9 @@ class Loop:
         return position
 
     def _advance(self) -> None:
-        job, steps = self._job, self._job.recipe.steps
+        job, steps, resumed_at = self._job, self._job.recipe.steps, self._position.step
         stepper = Stepper(self._strategy, self.state, job.recipe, job.profile.class_shares, job.seed)
-        batches = data.distributed_batches(self._strategy, job, self._batches_before(self._position.step))
+        batches = data.distributed_batches(self._strategy, job, self._batches_before(resumed_at))
         allowed = 60 * job.minutes if job.minutes else math.inf
         row_start, sums, saved_at, burst = self._position, np.zeros(len(METRICS)), time.monotonic(), 1
         while self._position.step < steps:
@@ -115,7 +115,8 @@ class Loop:
             burst = max(1, int(BURST_SECONDS / pace))
             estimate = float(totals.sums[METRICS.index("wasserstein")]) / (last - first)
             left = min((steps - last) * pace, max(0.0, allowed - self._position.seconds))
-            events.progress(f"Wasserstein {estimate:.3g}", last, steps, left)
+            # The first burst includes compiling, so it tells nothing of the time left.
+            events.progress(f"Wasserstein {estimate:.3g}", last, steps, left if first > resumed_at else 0)
             # A run that train.minutes will end may never reach a hundredth of its steps.
             overdue = self._position.seconds - row_start.seconds >= min(MOST_SECONDS_PER_ROW, allowed / 10)
             if last % self._steps_per_row == 0 or last == steps or overdue:

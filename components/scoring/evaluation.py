@@ -147,7 +147,9 @@ def _against_trivial(match: Match, train: Sample, extractor: Extractor) -> Trivi
     """On equal counts, because the Frechet distance's bias depends on them."""
     ours = match.generated.first(TRIVIAL_IMAGES)
     theirs = FeatureSet(extractor(trivial.images(train.small, len(ours))))
-    return Trivial(candidate_fid=Match(match.real, ours).frechet, trivial_fid=Match(match.real, theirs).frechet)
+    return Trivial(
+        count=len(ours), candidate_fid=Match(match.real, ours).frechet, trivial_fid=Match(match.real, theirs).frechet
+    )
 
 
 def _nearness(data: Data, queried: list[Sample]) -> list[copying.Nearness]:

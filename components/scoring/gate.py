@@ -118,11 +118,12 @@ def _against_rival(scores: Scores) -> Iterator[Check]:
     name = distance_name(scores.features)
     if scores.champion_version is None and scores.trivial is not None:
         ours, theirs = scores.trivial.candidate_fid, scores.trivial.trivial_fid
+        figures = f"{name} {ours:.3g} against {theirs:.3g}, on {scores.trivial.count:,} images of each"
         yield _check(
             "beats_trivial",
             ours < theirs,
-            f"It beats a trivial generator, {name} {ours:.3g} against {theirs:.3g}; not compared with a champion.",
-            f"It does not beat a trivial generator: {name} {ours:.3g} against {theirs:.3g}. Try more train.steps.",
+            f"It beats a trivial generator ({figures}), and is not compared with a champion.",
+            f"It does not beat a trivial generator ({figures}). Try more train.steps.",
             candidate=ours,
             trivial=theirs,
         )

@@ -23,7 +23,7 @@ Properties = dict[str, Any]
 TRAIN, HELD_OUT = "train", "eval"
 PLAN_FILE, LISTING_FILE, ACCOUNT_FILE = "plan.json", "listing.jsonl.gz", "account.json"
 SETTINGS_PARAMETER = {"settings": ExecutionParameter(type=str)}
-PLAN = ChannelParameter(type=standard_artifacts.ExternalArtifact)
+PLAN = ChannelParameter(type=standard_artifacts.HyperParameters)  # The nearest stable type that Vertex takes.
 EXAMPLES = ChannelParameter(type=standard_artifacts.Examples)
 MODEL = ChannelParameter(type=standard_artifacts.Model)
 BLESSING = ChannelParameter(type=standard_artifacts.ModelBlessing)

@@ -121,6 +121,8 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
 def test_a_warm_start_matches_classes_by_name(tmp_path):
     first = jobs.job(tmp_path / "a", jobs.recipe(steps=3), classes=("cat", "dog", "gone"))
     old = jobs.train(first).state
+    for weight, average in zip(old.generator.trainable_weights, old.average, strict=True):
+        weight.assign(average)
     second = jobs.job(
         tmp_path / "b", jobs.recipe(steps=2), classes=("bird", "dog", "cat"), start_from=first.model_folder, seed=1
     )
@@ -130,7 +132,11 @@ def test_a_warm_start_matches_classes_by_name(tmp_path):
         np.testing.assert_allclose(
             after.get_layer(CLASS_LAYER).kernel.numpy(), [table.mean(axis=0), table[1], table[0]]
         )
-        others = [(a, b) for a, b in zip(after.weights, before.weights, strict=True) if CLASS_LAYER not in a.name]
+        others = [
+            (a, b)
+            for a, b in zip(after.trainable_weights, before.trainable_weights, strict=True)
+            if CLASS_LAYER not in a.name
+        ]
         assert all(np.array_equal(a.numpy(), b.numpy()) for a, b in others)
     loop.run()
     assert Training.read(f"{second.model_folder}/{TRAINING_FILE}").total_steps == 5

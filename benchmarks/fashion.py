@@ -1,0 +1,90 @@
+"""Fashion-MNIST and models trained on it, kept in the user's cache so that the benchmarks share them."""
+
+import os
+from functools import cached_property
+
+import numpy as np
+
+from wgan.components.images import collection, examples, listing, packs
+from wgan.components.scoring import weights
+from wgan.components.scoring.features import Extractor
+from wgan.components.scoring.models import Exported
+from wgan.components.store import downloads, planning
+from wgan.schemas import files
+from wgan.schemas.base import digest
+from wgan.schemas.job import DataProfile, Job, Split, Training
+from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings import DataSettings, EvaluateSettings
+from wgan.trainer import data, export, strategy
+from wgan.trainer.snapshot import Snapshot
+from wgan.trainer.state import State
+from wgan.trainer.step import METRICS, Stepper
+
+# isort: split
+import tensorflow as tf
+
+FOLDER = downloads.cache_path("benchmarks", planning.code_version())
+SETTINGS = DataSettings(source=("sample:fashion-mnist",))
+SHAPE = SETTINGS.shape
+EVALUATE = EvaluateSettings(features="resnet18")
+STAGES = 6
+LAST_STEPS = 50
+
+
+class Fashion:
+    """The default run's split. `unseen` is its held-out images, then the 10,000 test images."""
+
+    def __init__(self) -> None:
+        self._found, test = (
+            collection.gather(listing.list_collection(each), each, FOLDER)
+            for each in (SETTINGS, DataSettings(source=("sample:fashion-mnist-test",)))
+        )
+        self.train = packs.read_pixels(self._found.folder, self._found.train, SHAPE)
+        self.test = packs.read_pixels(test.folder, test.used, SHAPE)
+        self.unseen = np.concatenate([packs.read_pixels(self._found.folder, self._found.held_out, SHAPE), self.test])
+        self.extract = Extractor(weights.fetch(EVALUATE))
+
+    @cached_property
+    def _examples(self) -> Split:
+        folder = f"{FOLDER}/examples"
+        examples.write({folder: self._found.train}, self._found.folder, SHAPE, None)
+        return Split(files=tuple(f"{folder}/{name}" for name in files.names(folder)), count=len(self.train))
+
+    def stages(self, recipe: Recipe) -> list[tuple[Exported, float]]:
+        """One run, exported at each sixth of its steps, with the critic's estimate over the steps just before."""
+        folders = [f"{FOLDER}/{digest(recipe)[:12]}-{stage}" for stage in range(1, STAGES + 1)]
+        if not os.path.exists(f"{folders[-1]}/estimate"):
+            self._train(recipe, folders)
+        return [(Exported(folder), float(files.read(f"{folder}/estimate"))) for folder in folders]
+
+    def _train(self, recipe: Recipe, folders: list[str]) -> None:
+        pixels = self.train / np.float32(127.5) - 1
+        profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
+        job = Job(
+            recipe=recipe,
+            profile=profile,
+            train=self._examples,
+            held_out=self._examples,
+            work_folder="",
+            model_folder="",
+        )
+        devices = strategy.create("single", None)
+        with devices.scope():
+            state = State.fresh(recipe, profile, job.seed)
+        stepper, batches = Stepper(devices, state, recipe, (), job.seed), data.distributed_batches(devices, job, 0)
+        snapshot, length = Snapshot(recipe, profile), recipe.steps // STAGES
+        for stage, folder in enumerate(folders):
+            first, late, last = map(
+                tf.constant, (stage * length, (stage + 1) * length - LAST_STEPS, (stage + 1) * length)
+            )
+            stepper.run(batches, first, late)
+            estimate = float(stepper.run(batches, late, last).sums[METRICS.index("wasserstein")]) / LAST_STEPS
+            training = Training(
+                recipe=recipe, profile=profile, steps=int(last), total_steps=int(last), seconds=0, devices=""
+            )
+            export.export(folder, state, snapshot, training)
+            files.write(f"{folder}/estimate", str(estimate).encode())
+
+
+def images(model: Exported, count: int) -> np.ndarray:
+    return np.concatenate([model.images(seeds, []) for seeds in np.array_split(np.arange(count), -(-count // 500))])

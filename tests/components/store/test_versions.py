@@ -1,0 +1,48 @@
+import uuid
+
+import pytest
+import stored
+
+from wgan.components.store import versions
+from wgan.schemas import files
+from wgan.schemas.errors import WganError
+
+
+@pytest.fixture(params=["local", "remote"])
+def destination(request, tmp_path):
+    return f"{tmp_path}/serving" if request.param == "local" else f"ram://{uuid.uuid4().hex}"
+
+
+def test_the_champion_is_the_highest_whole_version_and_numbers_are_not_reused(tmp_path, destination):
+    assert versions.champion(destination) is None
+    model = stored.model(tmp_path / "model")
+    files.write(f"{destination}/8/variables/part", b"")
+    assert [stored.push(model, destination).version.number for _ in range(2)] == [9, 10]
+    files.write(f"{destination}/11/variables/part", b"")
+    files.write(f"{destination}/10/.DS_Store", b"")
+    assert versions.champion(destination).version.number == 10
+    assert (versions.next_number(destination, 3), versions.next_number(destination, 20)) == (12, 21)
+
+
+@pytest.mark.parametrize("writes", range(4))
+def test_a_push_that_stops_at_any_write_leaves_the_champion_whole(tmp_path, destination, monkeypatch, writes):
+    first, second = stored.push(stored.model(tmp_path / "a"), destination), stored.model(tmp_path / "b", b"better")
+    left, writing = iter(range(writes)), files.writing
+
+    def until_full(path):
+        if next(left, None) is None:
+            raise OSError("No space left on device")
+        return writing(path)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(files, "writing", until_full)
+        stored.push(second, destination)
+    assert versions.champion(destination).version == first.version
+    assert stored.push(second, destination).version == versions.champion(destination).version != first.version
+
+
+@pytest.mark.parametrize("name", ["saved_model.pb", "assets.extra/card.json", "assets.extra/weights.safetensors"])
+def test_s10_a_damaged_champion_is_an_error_and_not_a_first_run(tmp_path, destination, name):
+    files.write(f"{stored.push(stored.model(tmp_path / 'a'), destination).folder}/{name}", b"damaged")
+    with pytest.raises(WganError, match="move it away"):
+        versions.champion(destination)

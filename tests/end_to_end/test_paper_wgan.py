@@ -1,0 +1,14 @@
+from pathlib import Path
+
+from commands import sets, wgan
+
+
+def test_s12_s13_a_healthy_paper_wgan_is_pushed_without_penalty_alarms_even_with_nothing_held_out(tmp_path):
+    data, evaluate = {"source": "sample:digits", "holdout": 0}, {"features": "random", "samples": 500}
+    train = {"recipe": "paper-wgan", "steps": 2500, "batch_size": 32}
+    result = wgan(tmp_path, "run", *sets(data=data, train=train, evaluate=evaluate))
+    assert result["outcome"] == "pushed"
+    [warning] = [line for line in result["messages"].splitlines() if "Warning" in line]
+    assert "Only 0 images are held out" in warning
+    assert result["messages"].index(warning) < result["messages"].index("Training on")
+    assert "Gradient norm" not in Path(result["report"]).read_text()

@@ -1,0 +1,127 @@
+import re
+import subprocess
+import sys
+
+import made
+import numpy as np
+import pytest
+from commands import WGAN, wgan
+from PIL import Image
+
+from wgan import pipeline
+from wgan.pipeline import fitting, starting
+from wgan.schemas.settings import EvaluateSettings
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["run"], 2, "wgan init"),
+        (["run", "-c", "gone.yaml"], 2, "gone.yaml"),
+        (["run", "--set", "data.source=a", "--set", "train.stepz=1"], 2, "train.steps"),
+        (["run", "--set", "data.source=a", "--set", "root=gs://bucket"], 2, "local folder"),
+        (["run", "--set", "data.source=a", "--set", "root=/dev/null/a"], 1, "Cannot write"),
+        (["inspect", "gone"], 2, "gone does not exist"),
+        (["report", "--set", "data.source=a"], 1, "No run has scored"),
+        (["init", "a", "--tpu", "v9"], 2, "v5e-8"),
+    ],
+)
+def test_a_failure_is_a_sentence_and_an_exit_status(tmp_path, arguments, status, cause):
+    result = wgan(tmp_path, *arguments, status=status)
+    assert result["outcome"] == "failed"
+    assert cause in result["reason"]
+    assert result["messages"] == f"Error: {result['reason']}\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_verbose_shows_the_traceback(tmp_path):
+    assert (
+        "Traceback" in subprocess.run([WGAN, "run", "--verbose"], cwd=tmp_path, capture_output=True, text=True).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [
+        (["--help"], ["tensorflow", "tfx", "apache_beam", "numpy"]),
+        (["inspect", "sample:digits"], ["tfx", "tensorflow"]),
+        (["init", "sample:digits", "--tpu", "v5e-8"], ["tfx", "tensorflow", "apache_beam"]),
+    ],
+)
+def test_commands_start_without_what_they_do_not_need(tmp_path, arguments, absent):
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from wgan.pipeline.cli import main; main()"
+    assert subprocess.run(
+        [sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, check=True
+    ).stdout
+
+
+def test_inspect_writes_what_example_gen_would_take(tmp_path):
+    images = made.pictures(12, 16, 3)
+    made.write(made.folder(tmp_path / "photos", images) / "notes.txt", b"hello")
+    result = wgan(tmp_path, "inspect", "photos", "--size", 16, "--channels", 3, "--out", "x.npz")
+    assert [result[key] for key in ("found", "used", "duplicates", "labels")] == [13, 12, 0, {"cat": 6, "dog": 6}]
+    assert [(item["path"], item["reason"]) for item in result["skipped"]] == [
+        (f"{tmp_path}/photos/notes.txt", "not an image")
+    ]
+    with np.load(tmp_path / "x.npz") as saved:
+        np.testing.assert_array_equal(saved["images"], [np.asarray(Image.open(path)) for path in saved["paths"]])
+    pipeline.inspect(
+        pipeline.load_settings(None, [f"data.source={tmp_path}/photos"], default_file=False), tmp_path / "x.png"
+    )
+    assert Image.open(tmp_path / "x.png").size == (4 * 32, 3 * 32)
+
+
+def test_s1_s4_score_is_the_same_for_grey_and_rgb_and_warns_of_small_samples(tmp_path, heard):
+    grey, other = made.pictures(60), made.smooth_pictures(50)
+    np.save(tmp_path / "rgb.npy", grey.repeat(3, axis=3))
+    np.save(tmp_path / "other.npy", other)
+    sources = made.folder(tmp_path / "grey", grey), tmp_path / "rgb.npy"
+    first, second = (
+        pipeline.score(str(path), f"{tmp_path}/other.npy", EvaluateSettings(features="random")) for path in sources
+    )
+    assert first.fid == pytest.approx(second.fid, rel=1e-4)
+    assert (first.features, first.counts) == ("random", (60, 50))
+    assert first.fid > 1
+    assert any("biased" in event.text for event in heard)
+    with pytest.raises(pipeline.SettingsError, match="at least 2"):
+        pipeline.score(str(sources[0]), str(sources[1]), samples=1)
+
+
+def test_init_notices_a_split_and_writes_settings_that_load_and_can_move(tmp_path):
+    top = tmp_path / "old"
+    made.folder(top / "2024 #1: [a]/train", made.pictures(50, 12))
+    made.folder(top / "2024 #1: [a]/test", made.pictures(6, 12, seed=1))
+    started = pipeline.init(top / "2024 #1: [a]", top / "pipeline.yaml")
+    assert started.minutes >= 1
+    with pytest.raises(pipeline.SettingsError, match="--overwrite"):
+        pipeline.init("sample:digits", top / "pipeline.yaml")
+    top = top.rename(tmp_path / "new")
+    settings = pipeline.load_settings(top / "pipeline.yaml")
+    assert (settings.data.source, settings.data.holdout) == (
+        (f"{top}/2024 #1: [a]/train",),
+        (f"{top}/2024 #1: [a]/test",),
+    )
+    assert (settings.data.shape.dims, settings.data.conditional, settings.train.augment) == ((12, 12, 1), True, True)
+    assert (settings.evaluate.features, settings.train.steps) == ("resnet18", started.settings["train.steps"])
+
+
+def test_init_for_a_tpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(starting, "_seconds_per_step", None)
+    photos = np.repeat(made.smooth_pictures(5), 4, axis=1).repeat(3, axis=2)
+    pipeline.init(
+        made.folder(tmp_path / "photos", photos), tmp_path / "p.yaml", tpu="V5E-8", overrides=["train.seed=3"]
+    )
+    settings = pipeline.load_settings(tmp_path / "p.yaml")
+    assert (settings.data.shape.dims, settings.data.conditional, settings.data.holdout) == ((72, 56, 3), False, 0.25)
+    assert (settings.train.strategy, settings.train.batch_size, settings.train.seed) == ("tpu", 512, 3)
+
+
+@pytest.mark.parametrize("labels", [{"a": 50, "": 50}, {"train": 50, "Test": 50}, {"a": 50, "b": 3}, {"a": 100}])
+def test_init_uses_no_classes_that_are_not_fit_to_be(labels):
+    assert not fitting.for_data([(8, 8)], True, labels, False)["data.conditional"].value
+
+
+def test_the_api_is_what_the_docs_name(request):
+    documented = set(re.findall(r"^\| `(\w+)", (request.config.rootpath / "docs/api.md").read_text(), re.MULTILINE))
+    assert documented == set(pipeline.__all__)
+    assert all(getattr(pipeline, name).__name__ == name for name in documented)

@@ -1,0 +1,53 @@
+"""Stand-ins for exported models, for the code that only moves them about."""
+
+import jobs
+
+from wgan.components.store import versions
+from wgan.schemas import files
+from wgan.schemas.account import Summary
+from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training
+from wgan.schemas.runs import Card, Fingerprints
+from wgan.schemas.settings import Settings
+from wgan.schemas.verdict import Scores
+
+FINGERPRINTS = Fingerprints(data="d", settings="s", code="c")
+_ESTIMATE = {"value": 1, "error": 1}
+SCORES = Scores(
+    features="random",
+    held_out=100,
+    candidate=dict.fromkeys(
+        ["real_count", "generated_count", "fid", "precision", "recall", "coverage", "diversity", "copying"], 1
+    )
+    | {"kid": _ESTIMATE},
+    critic={"raw_estimate": 1, "gradient_norm": 1, "wasserstein": _ESTIMATE, "gap": 0},
+)
+
+
+def settings(root, data=None, **train):
+    return Settings(root=str(root), data={"source": "sample:digits", **(data or {})}, train=jobs.SMALL | train)
+
+
+def model(folder, weights=b"weights"):
+    files.write(f"{folder}/saved_model.pb", b"graph")
+    files.write(f"{folder}/{WEIGHTS_FILE}", weights)
+    Training(recipe=jobs.recipe(), profile=jobs.profile(), steps=1, total_steps=1, seconds=1, devices="").write(
+        f"{folder}/{TRAINING_FILE}"
+    )
+    return str(folder)
+
+
+def push(folder, destination):
+    card = Card(
+        version=versions.next_number(str(destination), 0),
+        parent_version=None,
+        run_id="",
+        digest=versions.model_digest(folder),
+        code_version="",
+        fingerprints=FINGERPRINTS,
+        shape=jobs.profile().shape,
+        fit="crop",
+        data=Summary(found=0, used=0, duplicates=0, train=0, held_out=0, labels={}),
+        settings={},
+        scores=SCORES,
+    )
+    return versions.publish(folder, card, str(destination))
