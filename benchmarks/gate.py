@@ -192,8 +192,8 @@ def main() -> None:
             print(
                 f"{held_out} held out, {name}: pushed in {pushes} of {len(drawn)} resampled trials and "
                 f"{sum(verdict.blessed for verdict in verdicts)} of {full_trials} full ones {failed}. "
-                f"FD {scores.candidate.fid:.1f} against {scores.comparison.champion.fid:.1f}; KID {scores.candidate.kid}, "
-                f"its gain's median error {np.median([gain.error for gain in gains]):.2g}",
+                f"FD {scores.candidate.fid:.1f} against {scores.comparison.champion.fid:.1f}; "
+                f"KID {scores.candidate.kid}, its gain's median error {np.median([gain.error for gain in gains]):.2g}",
                 flush=True,
             )
 

@@ -159,9 +159,13 @@ def score(
     with _terminal(as_json, verbose) as terminal:
         from wgan.pipeline import summaries
 
-        chosen = ({"data.source": side, "data.holdout": "null", "evaluate.features": features} for side in (a, b))
-        first, second = (api.load_settings(config, _given(overrides, dict(each))) for each in chosen)
-        result = api.score(first.data, second.data, first.evaluate, samples=samples)
+        settings = api.load_settings(config, _given(overrides, {"data.source": a, "evaluate.features": features}))
+        # Each side is read by --set alone: the file's range, layout and columns describe the file's own source.
+        reading = [override for override in overrides or [] if override.startswith("data.")]
+        first, second = (
+            api.load_settings(None, [*reading, f"data.source={side}"], default_file=False).data for side in (a, b)
+        )
+        result = api.score(first, second, settings.evaluate, samples=samples)
         terminal.result(result.model_dump(), summaries.of_score(result))
 
 

@@ -47,8 +47,10 @@ class _Progress:
 
 def run(settings: Settings, *, force: bool = False, reset: bool = False, on_event: Listener | None = None) -> RunRecord:
     """Run the pipeline on BeamDagRunner. A run that fails returns its record; one that cannot start raises."""
-    if files.is_remote(settings.root):
-        raise SettingsError(f"root is {settings.root}, but a local run keeps an SQLite file there: use a local folder.")
+    if not os.path.isabs(settings.root):
+        raise SettingsError(
+            f"root is {settings.root}, but a local run keeps an SQLite file there: use a local folder's absolute path."
+        )
     root, run_id, progress = Root(settings.root), new_run_id(), _Progress(on_event)
     request = {"settings": settings.model_dump(), "run_id": run_id, "force": force, "reset": reset}
     with lock.held(root):
@@ -60,6 +62,7 @@ def run(settings: Settings, *, force: bool = False, reset: bool = False, on_even
                 # The trainer answers with a checkpoint. A second interrupt does not wait for it.
                 with contextlib.suppress(KeyboardInterrupt, ProcessLookupError):
                     os.killpg(child.pid, signal.SIGTERM)
+                    progress.listener = None  # The terminal may be gone.
                     progress.follow(lines)
         record = history.find(root, run_id)
         if record is None:

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from wgan.components.images import picking
-from wgan.components.images.names import is_clutter
+from wgan.components.images import picking, storage
+from wgan.components.images.names import claims_picture
 from wgan.components.images.runners import cores
 from wgan.pipeline import fitting
 from wgan.pipeline.fitting import Choice, Choices
@@ -21,7 +21,7 @@ from wgan.schemas.base import Frozen
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import DataProfile, Shape
 from wgan.schemas.loading import DEFAULT_FILE, load_settings, override_values
-from wgan.schemas.settings import Settings
+from wgan.schemas.settings import DataSettings, Settings
 
 PROBED = 200
 _PROBE_SHAPE = Shape(height=16, width=16, channels=3)
@@ -68,6 +68,13 @@ def init(
     fitted = fitting.for_data(
         [(probe.source_height, probe.source_width) for probe in probes], grey, picked.labels, chips > 0
     )
+    own_split = _settings(choices | given).data
+    if (
+        fitted["data.conditional"].value
+        and own_split.holdout_sources
+        and not _held_out_has_classes(own_split, picked.labels)
+    ):
+        choices["data.holdout"] = Choice(0.1, "the collection's own test images lack its classes, and are not used")
     choices = {**choices, **fitted, **choices, **fitting.for_machine(chips > 0, chips), **given}
 
     pace = None if tpu else _seconds_per_step(_settings(choices), len(picked.labels))
@@ -93,17 +100,22 @@ def _name(source: str) -> str:
 
 
 def _sources(source: str) -> Choices:
-    """A folder of train/ and test/ is a source and its own held-out images."""
+    """A folder of train/ and test/, with no pictures elsewhere, is a source and its own held-out images."""
     inside = {name.lower(): files.join(source, name) for name in files.names(source)} if files.is_folder(source) else {}
-    folders = {name: path for name, path in inside.items() if files.is_folder(path) and not is_clutter(name)}
+    folders = {name: path for name, path in inside.items() if files.is_folder(path)}
     train = [path for name, path in folders.items() if name in ("train", "training")]
     held_out = [path for name, path in folders.items() if name in ("test", "testing", "val", "valid", "validation")]
-    if len(train) != 1 or not held_out or len(folders) > 1 + len(held_out):
-        return {"data.source": Choice(source, "")}
-    return {
-        "data.source": Choice(train[0], ""),
-        "data.holdout": Choice(held_out if len(held_out) > 1 else held_out[0], "the collection's own split"),
-    }
+    if len(train) == 1 and held_out:
+        others = storage.walk(source, frozenset(map(storage.real_path, train + held_out)))
+        if not any(claims_picture(file.path) for file in others):
+            own_split = Choice(held_out if len(held_out) > 1 else held_out[0], "the collection's own split")
+            return {"data.source": Choice(train[0], ""), "data.holdout": own_split}
+    return {"data.source": Choice(source, "")}
+
+
+def _held_out_has_classes(settings: DataSettings, classes: Iterable[str]) -> bool:
+    held_out = settings.model_copy(update={"source": settings.holdout_sources, "holdout": 0.1})
+    return set(picking.pick(held_out, 1).labels) <= set(classes)
 
 
 def _settings(choices: Choices) -> Settings:

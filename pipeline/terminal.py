@@ -99,7 +99,10 @@ def command(as_json: bool, verbose: bool) -> Iterator[Terminal]:
     with _diverted(log) as (output, errors):
         display = Display(Console(file=errors, highlight=False, soft_wrap=True))
         terminal = Terminal(display, output, errors, as_json)
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # These end a command as Ctrl-C does, unless nohup or the like has turned them off.
+        endings = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+        for number in endings:
+            signal.signal(number, signal.default_int_handler)
         try:
             with display.bar, events.listening(display):
                 yield terminal
@@ -109,7 +112,8 @@ def command(as_json: bool, verbose: bool) -> Iterator[Terminal]:
             terminal.failure({"outcome": "failed", "reason": reason}, [f"Error: {reason}"])
             raise SystemExit(error.exit_status if isinstance(error, WganError) else 1) from None
         finally:
-            signal.signal(signal.SIGTERM, before)
+            for number in endings:
+                signal.signal(number, signal.SIG_DFL)
 
 
 def _reason(error: BaseException, log: str | None) -> str:

@@ -2,6 +2,9 @@
 
 from wgan.schemas.base import Frozen, Stored
 
+# Files that often lie beside images, and whose skipping needs no warning.
+_NOTES = (".txt", ".md", ".json", ".jsonl", ".xml", ".xmp", ".yaml", ".yml", ".cls", ".aae")
+
 
 class Skipped(Frozen):
     path: str
@@ -53,6 +56,8 @@ class Account(Summary, Stored):
         found = []
         if bad:
             found.append(f"Unreadable: {len(bad):,}, such as {bad[0].path}: {bad[0].reason}.")
+        if unread := [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES)]:
+            found.append(f"Not read: {len(unread):,}, such as {unread[0].path}: {unread[0].reason}.")
         if conflicts:
             found.append(f"Under two labels: {len(conflicts):,}, such as {conflicts[0].path} and {conflicts[0].twin}.")
         return found

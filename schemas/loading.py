@@ -105,7 +105,7 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
         raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
     if key not in _PATHS:
         return None if value == "~" else value
-    if value == "~" and key[-1] in ("weights", "destination"):
+    if value == "~" and key[-1] in ("holdout", "weights", "destination"):
         return None  # YAML's short form of null, where null is a usual value.
     if key == ("data", "holdout") and isinstance(as_share(value), float):
         return value
@@ -142,6 +142,8 @@ def _explained(error: ValidationError, chosen: dict[Key, tuple[Any, str]]) -> st
         key = tuple(map(str, problem["loc"][:2]))
         message = problem["msg"].removeprefix("Value error, ")
         message = message[0].lower() + message[1:]
+        if key == ("name",):
+            message = "Vertex takes only lower-case letters, digits and - in a name"
         if key in chosen:
             value, origin = chosen[key]
             sentences.setdefault(key, f"{origin}: {'.'.join(key)} cannot be {value!r:.80}: {message}.")

@@ -47,6 +47,7 @@ class Plan(Stored):
     fingerprints: Fingerprints
     champion: Version | None
     champion_competes: bool
+    reset: bool = False
     start: Start | None
 
 

@@ -52,19 +52,24 @@ class CriticScores(Frozen):
     gap: Number
 
 
-class Trivial(Frozen):
-    """The candidate and a trivial generator, on the same number of images."""
+class Yardstick(Frozen):
+    """The Frechet distances of the candidate and of other images, `count` of each: its bias depends on the count."""
 
     count: int
     candidate_fid: Number
-    trivial_fid: Number
+    fid: Number
 
 
-class Swap(Frozen):
-    """The two classes that look most like being exchanged. `agreement` is near 1 if not, and near -1 if so."""
+class Pair(Frozen):
+    """Two classes. `agreement` is near 1 if the model tells them apart, 0 if not, and -1 if it exchanges them."""
 
     labels: tuple[str, str]
     agreement: Estimate
+
+
+class LabelScores(Frozen):
+    worst: Pair
+    best: Pair | None  # Among the pairs whose real images clearly differ, if any do.
 
 
 class Comparison(Frozen):
@@ -77,6 +82,7 @@ class Comparison(Frozen):
     fresh_critic_gain: Estimate
     class_gains: dict[str, Estimate] = Field(default_factory=dict)
     added_classes: tuple[str, ...] = ()
+    lost_classes: tuple[str, ...] = ()
 
 
 class Scores(Frozen):
@@ -84,10 +90,10 @@ class Scores(Frozen):
     held_out: int
     candidate: ModelScores
     critic: CriticScores
-    floor: Number | None = None  # The Frechet distance of real training images; None with too few held out.
-    swap: Swap | None = None
+    floor: Yardstick | None = None  # Real training images; None with too few held out.
+    labels: LabelScores | None = None
     champion_version: int | None = None  # None unless a champion competes.
-    trivial: Trivial | None = None  # Where none does.
+    trivial: Yardstick | None = None  # Where none does.
     comparison: Comparison | None = None  # Where one does, and enough images are held out.
 
 

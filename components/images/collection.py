@@ -57,7 +57,7 @@ def gather(
             Twins(path=copy.path, twin=kept.path) for copy, kept in copies if copy.label != kept.label
         ),
         near_duplicates=tuple(
-            Twins(path=picture.path, twin="an image of an earlier run" if twin == split.EARLIER else used[twin].path)
+            Twins(path=picture.path, twin="its group, or an earlier run" if twin == split.EARLIER else used[twin].path)
             for picture, twin in zip(used, sides.twin, strict=True)
             if twin != -1
         ),

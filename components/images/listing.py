@@ -23,6 +23,7 @@ class Entry(NamedTuple):
     label: str = ""
     size: int = 0
     digest: str = ""  # Of the content.
+    stamp: str = ""
     named: bool = False  # Whether it is the source itself.
     held_out: bool = False  # Whether it comes from the data.holdout source.
     labels_path: str = ""
@@ -45,13 +46,14 @@ def list_collection(
         for source in sources:
             others = [*leave_out, *(() if held_out else settings.holdout_sources)]
             try:
-                found = _list_source(source, settings, hasher, frozenset(map(_real, others)))
+                found = _list_source(source, settings, hasher, frozenset(map(storage.real_path, others)))
             except (OSError, *kinds.DAMAGE) as error:
                 raise WganError(f"Cannot read {source} ({describe(error)}).") from error
             if not found:
                 raise SettingsError(f"{source} holds no files: check that the path is right and its disk is mounted.")
-            # In [cats/, dogs/], each source is a class.
-            default = names.tidy_label(posixpath.basename(source).split(".")[0]) if len(sources) > 1 else ""
+            # In [cats/, dogs/], each folder is a class.
+            is_class = len(sources) > 1 and found[0].path.startswith(f"{source}/")
+            default = names.tidy_label(posixpath.basename(source)) if is_class else ""
             entries += [entry._replace(label=entry.label or default, held_out=held_out) for entry in found]
     hasher.save()
     return entries
@@ -99,7 +101,7 @@ def _listed_file(table: str, row: path_table.Listed) -> storage.Found:
 def _entries(source: str, labelled: list[tuple[storage.Found, str]], hasher: Hasher) -> list[Entry]:
     entries = []
     for (file, label), (digest, problem) in zip(labelled, hasher.all([file for file, _ in labelled]), strict=True):
-        entry = Entry(file.path, source, label, file.size, digest, problem=problem)
+        entry = Entry(file.path, source, label, file.size, digest, file.stamp, problem=problem)
         if (beside := _labels_beside(file.path)) is not None:
             entry = entry._replace(labels_path=beside.path, labels_digest=hasher.one(beside)[0])
         entries.append(entry)
@@ -110,7 +112,3 @@ def _labels_beside(path: str) -> storage.Found | None:
     folder, name = posixpath.split(path)
     guesses = [] if names.claims_picture(name) else names.label_names(name)
     return next(filter(None, (storage.stat_file(posixpath.join(folder, guess)) for guess in guesses)), None)
-
-
-def _real(path: str) -> str:
-    return path if files.is_remote(path) else os.path.realpath(path)

@@ -57,8 +57,10 @@ def pick(settings: DataSettings, count: int) -> Picked:
         if entry.problem:
             continue
         # Opening every picture just to count it would double the work.
-        labels = [None] if names.claims_picture(entry.path) else [record.label for record in _records(entry, settings)]
-        found += [(entry, place, label or entry.label) for place, label in enumerate(labels)]
+        records = [Record("", None, bytes)] if names.claims_picture(entry.path) else _records(entry, settings)
+        found += [
+            (entry, place, record.label or entry.label) for place, record in enumerate(records) if _is_image(record)
+        ]
     counts = Counter(label for _, _, label in found)
     runs = sum(1 for _ in itertools.groupby(label for _, _, label in found))
     mixed = bool(found) and found[0][0] == found[-1][0] and runs > 2 * len(counts)
@@ -67,6 +69,16 @@ def pick(settings: DataSettings, count: int) -> Picked:
     for index in np.arange(count) if mixed else np.arange(count) * len(found) // max(count, 1):
         places[found[index][0]].add(found[index][1])
     return Picked(settings, counts, places)
+
+
+def _is_image(record: Record) -> bool:
+    """An archive's members may be captions and the like."""
+    if record.name.startswith("/") and not names.claims_picture(record.name):
+        try:
+            record.load()
+        except (NoImagesError, UnreadableError) as error:
+            return isinstance(error, UnreadableError)
+    return True
 
 
 def _records(entry: Entry, settings: DataSettings) -> Iterator[Record]:

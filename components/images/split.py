@@ -50,7 +50,8 @@ def assign(
         ledger.held_out.adding(hashes[held_places], thumbnails[held_places]),
     )
     twin = np.full(len(pictures), -1)
-    leaked = trained[held_places] | (similarity.twins(thumbnails[held_places], after.train.thumbnails, levels) >= 0)
+    leaked = _any_in_group(trained | ~held_out, groups)[held_places]
+    leaked |= similarity.twins(thumbnails[held_places], after.train.thumbnails, levels) >= 0
     current = similarity.twins(thumbnails[held_places[leaked]], thumbnails[train], levels)
     twin[held_places[leaked]] = [train[index] if index >= 0 else EARLIER for index in current]
     return Assignment(held_out, twin, after)

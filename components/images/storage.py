@@ -34,8 +34,12 @@ def stat_file(path: str) -> Found | None:
     return _from_status(path, status) if stat.S_ISREG(status.st_mode) else None
 
 
+def real_path(path: str) -> str:
+    return path if files.is_remote(path) else os.path.realpath(path)
+
+
 def walk(folder: str, leave_out: frozenset[str] = frozenset()) -> Iterator[Found]:
-    """Every file below a folder, less clutter and the folders whose real paths are in `leave_out`."""
+    """Every file below a folder, less clutter and whatever has its real path in `leave_out`."""
     if files.is_remote(folder):
         return _walk_bucket(folder, leave_out)
     return _walk_disk(folder, leave_out, frozenset())
@@ -74,7 +78,8 @@ def _walk_disk(folder: str, leave_out: frozenset[str], parents: frozenset[str]) 
         if stat.S_ISDIR(status.st_mode):
             yield from _walk_disk(path, leave_out, parents | {real})
         elif stat.S_ISREG(status.st_mode):
-            yield _from_status(path, status)
+            if os.path.join(real, name) not in leave_out:
+                yield _from_status(path, status)
         else:
             yield Found(path, problem="not a regular file")
 
@@ -92,7 +97,7 @@ def _walk_bucket(folder: str, leave_out: frozenset[str]) -> Iterator[Found]:
         prefix = f"{name}/" if name else ""
         for blob in bucket.list_blobs(prefix=prefix, fields="items(name,size,md5Hash,crc32c),nextPageToken"):
             path = f"gs://{bucket.name}/{blob.name}"
-            if not (blob.name.endswith("/") or is_clutter(blob.name[len(prefix) :]) or path.startswith(excluded)):
+            if not (blob.name.endswith("/") or is_clutter(blob.name[len(prefix) :]) or f"{path}/".startswith(excluded)):
                 yield _from_blob(path, blob)
 
 

@@ -1,18 +1,17 @@
 """A unit is one Beam worker's piece of the decoding. It leaves packs, and an index of what became of each record."""
 
-import hashlib
 import itertools
 import json
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wgan.components.images import decoding, packs
+from wgan.components.images import decoding, packs, storage
 from wgan.components.images.decoding import UnreadableError
+from wgan.components.images.hashing import Hasher
 from wgan.components.images.listing import Entry
 from wgan.components.images.packs import PackWriter, Picture
 from wgan.components.images.readers import kinds
 from wgan.components.images.readers.base import NoImagesError
-from wgan.components.store import downloads
 from wgan.schemas import files
 from wgan.schemas.errors import WganError
 from wgan.schemas.settings import DataSettings
@@ -64,21 +63,27 @@ def _row(picture: Picture) -> list[object]:
 
 
 def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> Outcome:
+    outcome = _decode_records(task, settings, writer)
+    if _is_as_listed(task.entry):
+        return outcome
+    # What was read must not be cached under the hash of what was listed.
+    if len(outcome.pictures) > 1 or outcome.error:
+        return Outcome(task.entry.key, 0, 1, error=f"{task.entry.path} changed during the run: run again.")
+    return Outcome(task.entry.key, 0, 1, problem="it was changed or removed during the run")
+
+
+def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> Outcome:
     entry, shape = task.entry, settings.shape
     outcome = Outcome(entry.key, task.stripe, task.stripes)
-    records = itertools.islice(
-        kinds.records(entry.path, settings, entry.labels_path, entry.named), task.stripe, None, task.stripes
-    )
+    records = kinds.records(entry.path, settings, entry.labels_path, entry.named)
+    own = itertools.islice(records, task.stripe, None, task.stripes)
     while True:
         # Only reading is guarded: a failure to write a pack, as on a full disk, is not the file's fault.
         try:
-            if (record := next(records, None)) is None:
+            if (record := next(own, None)) is None:
                 return outcome
             try:
                 content = record.load()
-                raw = content if isinstance(content, bytes) else content.tobytes()
-                if not record.name and _has_changed(entry, raw):
-                    return Outcome(entry.key, 0, 1, problem="it changed during the run; the next run will take it")
                 decoded = decoding.decode(content, shape, settings.fit)
             except (UnreadableError, NoImagesError) as error:
                 outcome.skipped.append((record.name, str(error), isinstance(error, UnreadableError)))
@@ -91,11 +96,14 @@ def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> Outc
             return Outcome(entry.key, 0, 1, problem="it was removed during the run")
         except (OSError, *kinds.DAMAGE) as error:
             return Outcome(entry.key, 0, 1, error=kinds.damaged(entry.path, error))
-        outcome.pictures.append(writer.add(record.name, record.label, packs.short_hash(raw), decoded))
+        origin = packs.short_hash(content if isinstance(content, bytes) else content.tobytes())
+        outcome.pictures.append(writer.add(record.name, record.label, origin, decoded))
 
 
-def _has_changed(entry: Entry, content: bytes) -> bool:
-    """Whether a picture file is no longer the one that was listed, under whose hash it would be cached."""
-    if files.is_remote(entry.path) or hashlib.sha256(content).hexdigest() == entry.digest:
-        return False
-    return downloads.file_sha256(entry.path) != entry.digest  # The content may have been decompressed.
+def _is_as_listed(entry: Entry) -> bool:
+    def holds(path: str, stamp: str, digest: str) -> bool:
+        now = storage.stat_file(path)
+        return now is not None and (now.stamp == stamp or Hasher(None).one(now)[0] == digest)
+
+    labels_hold = not entry.labels_path or holds(entry.labels_path, "", entry.labels_digest)
+    return labels_hold and holds(entry.path, entry.stamp, entry.digest)

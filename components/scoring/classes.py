@@ -6,9 +6,10 @@ import math
 import numpy as np
 
 from wgan.components.scoring.metrics import FeatureSet, Match
-from wgan.schemas.verdict import Estimate, Swap
+from wgan.schemas.verdict import Estimate, LabelScores, Pair
 
 LEAST_PER_CLASS = 10
+DISTINCT = 20  # The squared distance between two classes' means, over what sampling alone would give.
 MOST_SWAP_CLASSES = 200  # The largest ones: pairs grow with the square.
 
 
@@ -24,7 +25,9 @@ def gains(
     return result
 
 
-def likeliest_swap(real: np.ndarray, real_labels: np.ndarray, generated: np.ndarray, labels: np.ndarray) -> Swap | None:
+def label_scores(
+    real: np.ndarray, real_labels: np.ndarray, generated: np.ndarray, labels: np.ndarray
+) -> LabelScores | None:
     """For two classes, the line between their generated means should point the way of that between the real ones.
 
     What all generated images share, such as blur, drops out of that line.
@@ -34,16 +37,25 @@ def likeliest_swap(real: np.ndarray, real_labels: np.ndarray, generated: np.ndar
         for label in _scorable(real_labels, labels)[:MOST_SWAP_CLASSES]
     }
     means = {label: [side.mean(axis=0) for side in both] for label, both in sides.items()}
-    swaps = []
+    noise = {label: own.var(axis=0, ddof=1).sum() / len(own) for label, (own, _) in sides.items()}
+    pairs, distinct = [], []
     for a, b in itertools.combinations(sides, 2):
         real_line, generated_line = means[a][0] - means[b][0], means[a][1] - means[b][1]
         spreads = [(sides[label][0] @ generated_line, sides[label][1] @ real_line) for label in (a, b)]
         error = math.sqrt(sum(values.var(ddof=1) / len(values) for both in spreads for values in both))
         scale = max(float(real_line @ real_line), 1e-12)
-        swaps.append(
-            Swap(labels=(a, b), agreement=Estimate(value=real_line @ generated_line / scale, error=error / scale))
+        pairs.append(
+            Pair(labels=(a, b), agreement=Estimate(value=real_line @ generated_line / scale, error=error / scale))
         )
-    return min(swaps, key=lambda swap: swap.agreement.value / max(swap.agreement.error, 1e-12), default=None)
+        if scale > DISTINCT * (noise[a] + noise[b]):
+            distinct.append(pairs[-1])
+
+    def certainty(pair: Pair) -> float:
+        return pair.agreement.value / max(pair.agreement.error, 1e-12)
+
+    return (
+        LabelScores(worst=min(pairs, key=certainty), best=max(distinct, key=certainty, default=None)) if pairs else None
+    )
 
 
 def _scorable(real_labels: np.ndarray, labels: np.ndarray) -> list[str]:

@@ -15,7 +15,7 @@ from wgan.schemas import files
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import Shape
 from wgan.schemas.settings import EvaluateSettings
-from wgan.schemas.verdict import Comparison, ModelScores, Scores, Trivial, Verdict
+from wgan.schemas.verdict import Comparison, ModelScores, Scores, Verdict, Yardstick
 
 MOST_HELD_OUT = 50_000
 COPY_QUERIES = 2000
@@ -36,6 +36,7 @@ class Data:
 class Rival:
     model: Model
     version: int
+    may_lose_classes: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,8 @@ def evaluate(
     baseline = near_real.ratio if enough else None
     comparison = None
     if old is not None:
-        added = tuple(sorted(set(candidate.classes) - set(shared))) if shared else ()
-        comparison = _compare(
-            match, real.of(shared), new.of(shared), old, copying.excess(near_old[0].ratio, baseline), shared, added
-        )
+        old_copied = copying.excess(near_old[0].ratio, baseline)
+        comparison = _compare(match, real.of(shared), new.of(shared), old, old_copied, shared, candidate.classes)
     scores = Scores(
         features=extractor.name,
         held_out=len(held_out),
@@ -105,15 +104,17 @@ def evaluate(
         critic=own_critic.read(
             candidate, real_images(real_stream, own_critic.IMAGES), real_images(data.train, own_critic.IMAGES)
         ),
-        floor=Match(match.real, FeatureSet(train.features)).frechet if enough else None,
-        swap=classes.likeliest_swap(real.features, real.labels, new.features, labels) if candidate.classes else None,
+        floor=_yardstick(match, train.features) if enough else None,
+        labels=classes.label_scores(real.features, real.labels, new.features, labels) if candidate.classes else None,
         champion_version=rival.version if rival else None,
-        trivial=None if rival else _against_trivial(match, train, extractor),
+        trivial=None
+        if rival
+        else _yardstick(match, extractor(trivial.images(train.small, min(len(new), TRIVIAL_IMAGES)))),
         comparison=comparison,
     )
     closest = np.argsort(near_new.ratio)[:NEAREST_SHOWN]
     gallery = Gallery(real.shown, new.shown, old.shown if old else None, new.small[closest], near_new.nearest[closest])
-    return Evaluation(gate.decide(scores, settings), gallery)
+    return Evaluation(gate.decide(scores, settings, bool(rival and rival.may_lose_classes)), gallery)
 
 
 def model_scores(match: Match, copied: float) -> ModelScores:
@@ -126,8 +127,8 @@ def _compare(
     new: Sample,
     old: Sample,
     old_copied: float,
-    shared: tuple[str, ...],
-    added: tuple[str, ...],
+    old_classes: tuple[str, ...],
+    new_classes: tuple[str, ...],
 ) -> Comparison:
     """`whole` is the candidate on all its classes, and serves again if the champion has them too."""
     ours = whole if len(real) == len(whole.real) else Match(FeatureSet(real.features), FeatureSet(new.features))
@@ -138,17 +139,18 @@ def _compare(
         kid_gain=(theirs.kid - ours.kid).estimate,
         coverage_gain=(ours.coverage - theirs.coverage).estimate,
         fresh_critic_gain=fresh_critic.gain(real.small, new.small, old.small[: len(new.small)]),
-        class_gains=classes.gains(real.features, real.labels, new.features, old.features, new.labels) if shared else {},
-        added_classes=added,
+        class_gains=classes.gains(real.features, real.labels, new.features, old.features, new.labels)
+        if old_classes
+        else {},
+        added_classes=tuple(sorted(set(new_classes) - set(old_classes))) if old_classes else (),
+        lost_classes=tuple(sorted(set(old_classes) - set(new_classes))),
     )
 
 
-def _against_trivial(match: Match, train: Sample, extractor: Extractor) -> Trivial:
-    """On equal counts, because the Frechet distance's bias depends on them."""
-    ours = match.generated.first(TRIVIAL_IMAGES)
-    theirs = FeatureSet(extractor(trivial.images(train.small, len(ours))))
-    return Trivial(
-        count=len(ours), candidate_fid=Match(match.real, ours).frechet, trivial_fid=Match(match.real, theirs).frechet
+def _yardstick(match: Match, features: np.ndarray) -> Yardstick:
+    ours = match if len(features) == len(match.generated) else Match(match.real, match.generated.first(len(features)))
+    return Yardstick(
+        count=len(features), candidate_fid=ours.frechet, fid=Match(match.real, FeatureSet(features)).frechet
     )
 
 

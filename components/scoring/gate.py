@@ -6,14 +6,14 @@ from statistics import NormalDist
 from typing import Any
 
 from wgan.schemas.settings import EvaluateSettings
-from wgan.schemas.verdict import Check, Comparison, Estimate, Scores, Swap, Verdict, distance_name
+from wgan.schemas.verdict import Check, Comparison, Estimate, LabelScores, Scores, Verdict, distance_name
 
 LEAST_HELD_OUT = 50
 # One-sided. A weekly run takes this chance 52 times a year.
 SIGNIFICANCE = 0.005
 SIGNIFICANT = NormalDist().inv_cdf(1 - SIGNIFICANCE)
 NO_WORSE = 2.0  # In standard errors.
-SWAPPED = 4.0  # In standard errors, for the worst of all pairs of classes.
+AMONG_PAIRS = 4.0  # In standard errors, for the most extreme of all pairs of classes.
 LEAST_GRADIENT_NORM = 1e-9
 LEAST_DIVERSITY = 0.3
 MOST_COPYING = 0.1
@@ -21,11 +21,11 @@ MOST_COPYING = 0.1
 _GAIN_CHECKS = {"lower_fid", "kid_gain"}
 
 
-def decide(scores: Scores, limits: EvaluateSettings) -> Verdict:
+def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = False) -> Verdict:
     checks = [_finite(scores)]
     if checks[0].passed:
         checks += _on_its_own(scores, limits)
-        checks += _against_rival(scores)
+        checks += _against_rival(scores, may_lose_classes)
     failed = [check for check in checks if not check.passed]
     gained_too_little = bool(failed) and {check.name for check in failed} <= _GAIN_CHECKS
     return Verdict(
@@ -99,25 +99,33 @@ def _on_its_own(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
         copying=model.copying,
         most=MOST_COPYING,
     )
-    if scores.swap is not None:
-        yield _labels_right(scores.swap)
+    if scores.labels is not None:
+        yield from _labels_right(scores.labels)
 
 
-def _labels_right(swap: Swap) -> Check:
-    return _check(
+def _labels_right(labels: LabelScores) -> Iterator[Check]:
+    worst, best = labels.worst, labels.best
+    yield _check(
         "labels",
-        _no_worse(swap.agreement, SWAPPED),
+        _no_worse(worst.agreement, AMONG_PAIRS),
         "No two classes are exchanged.",
-        f"The classes {swap.labels[0]} and {swap.labels[1]} are exchanged: each looks like the other's real images.",
-        agreement=swap.agreement.value,
-        error=swap.agreement.error,
+        f"The classes {' and '.join(worst.labels)} are exchanged: each looks like the other's real images.",
+        **dict(worst.agreement),
     )
+    if best is not None:
+        yield _check(
+            "labels_used",
+            best.agreement.value > AMONG_PAIRS * best.agreement.error,
+            "Its images follow their labels.",
+            f"It ignores its labels: even {' and '.join(best.labels)} come out alike. Try more train.steps.",
+            **dict(best.agreement),
+        )
 
 
-def _against_rival(scores: Scores) -> Iterator[Check]:
+def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
     name = distance_name(scores.features)
     if scores.champion_version is None and scores.trivial is not None:
-        ours, theirs = scores.trivial.candidate_fid, scores.trivial.trivial_fid
+        ours, theirs = scores.trivial.candidate_fid, scores.trivial.fid
         figures = f"{name} {ours:.3g} against {theirs:.3g}, on {scores.trivial.count:,} images of each"
         yield _check(
             "beats_trivial",
@@ -139,6 +147,15 @@ def _against_rival(scores: Scores) -> Iterator[Check]:
         least=LEAST_HELD_OUT,
     )
     if scores.comparison is not None:
+        if lost := scores.comparison.lost_classes:
+            sentence = f"It lacks {', '.join(lost[:10])}, which {rival} serves"
+            yield _check(
+                "classes_kept",
+                may_lose_classes,
+                f"{sentence}; --reset allows that.",
+                f"{sentence}. Bring those images back, or pass --reset to drop or rename a class.",
+                lost=len(lost),
+            )
         yield from _vetoes(scores.comparison, rival)
         yield from _gains(scores.comparison, rival, name)
 
@@ -173,7 +190,7 @@ def _vetoes(comparison: Comparison, rival: str) -> Iterator[Check]:
 def _gains(comparison: Comparison, rival: str, name: str) -> Iterator[Check]:
     gain, ours, theirs = comparison.kid_gain, comparison.candidate_fid, comparison.champion.fid
     figures = f"{name} {ours:.3g} against {theirs:.3g}"
-    if comparison.added_classes:
+    if comparison.added_classes and not comparison.lost_classes:  # A renamed class is no gain.
         added = f"It adds {', '.join(comparison.added_classes[:10])}"
         yield _check(
             "shared_classes",

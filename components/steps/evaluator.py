@@ -27,14 +27,15 @@ class Executor(base_executor.BaseExecutor):
         train, held_out = common.splits_of(input_dict, account)
         candidate, rival = Exported(common.model_folder(input_dict, "model")), None
         if plan.champion and plan.champion_competes:
-            rival = evaluation.Rival(Exported(common.model_folder(input_dict, "champion")), plan.champion.number)
+            rival = evaluation.Rival(
+                Exported(common.model_folder(input_dict, "champion")), plan.champion.number, plan.reset
+            )
         data = evaluation.Data(shape, samples.stored(train, shape), samples.stored(held_out, shape), held_out.count)
         extractor = Extractor(weights.fetch(settings.evaluate))
         result = evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features)
 
-        log = files.read(
-            files.join(common.one(input_dict, "model").get_string_custom_property("work_folder"), LOG_FILE)
-        )
+        log_path = files.join(common.one(input_dict, "model").get_string_custom_property("work_folder"), LOG_FILE)
+        log = files.read(log_path) if files.exists(log_path) else b""
         earlier = list(history.newest_first(root))[::-1]
         page = report.render(f"{settings.name}, run {plan.run_id}", result, candidate.training, log, account, earlier)
         files.write(root.report(plan.run_id), page)

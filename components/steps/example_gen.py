@@ -12,6 +12,7 @@ from wgan.components.images import collection, examples, listing
 from wgan.components.images.ledger import Ledger
 from wgan.components.scoring.gate import LEAST_HELD_OUT
 from wgan.components.steps import common
+from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.schemas import events, files
 from wgan.schemas.base import digest
@@ -26,8 +27,11 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         root, data = Root(settings.root), settings.data
         make_pipeline = self._make_beam_pipeline if self._beam_pipeline_args else None
         entries = listing.read(files.join(common.one(input_dict, "plan").uri, common.LISTING_FILE))
-        # While nothing is served, no model's past binds the split, so a new data.holdout takes full effect.
-        ledger = Ledger.read(root.ledger) if plan.champion else None
+        # Until the first push no model's past binds the split, so a new data.holdout takes full effect.
+        is_bound = plan.champion or any(record.version for record in history.newest_first(root))
+        if plan.champion and not files.exists(root.ledger):
+            events.warn(f"{root.ledger} is missing, so the served model's training images are told by hash alone.")
+        ledger = Ledger.read(root.ledger) if is_bound else None
         found = collection.gather(entries, data, root.cache, ledger, make_pipeline)
         account = found.account
         events.note(account.sentence())

@@ -1,4 +1,4 @@
-"""Pusher: publishes a blessed candidate as the next version. Its last act is the run's record."""
+"""Pusher: publishes a blessed candidate as the next version. It also writes the run's record."""
 
 from typing import ClassVar
 
@@ -59,7 +59,6 @@ class Executor(base_executor.BaseExecutor):
         if verdict.blessed and served:
             pushed.set_string_custom_property("pushed_destination", served.folder)
             pushed.set_string_custom_property("pushed_version", str(served.version.number))
-        attempts.close(common.one(input_dict, "model").get_string_custom_property("work_folder"))
         record = RunRecord(
             run_id=plan.run_id,
             outcome="pushed" if verdict.blessed else "kept",
@@ -73,6 +72,7 @@ class Executor(base_executor.BaseExecutor):
             **versions.record_fields(served),
         )
         history.write(root, record)
+        attempts.close(common.one(input_dict, "model").get_string_custom_property("work_folder"))
 
 
 class Spec(types.ComponentSpec):

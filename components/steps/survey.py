@@ -64,6 +64,7 @@ class Executor(base_executor.BaseExecutor):
             fingerprints=fingerprints,
             champion=champion.version if champion else None,
             champion_competes=competes,
+            reset=reset,
             start=None if reset else planning.start(root, settings, champion, copy),
         ).write(files.join(plan.uri, common.PLAN_FILE))
 

@@ -19,7 +19,7 @@ NAME = "\u5199\u771f \u00e9 [v2]"
 SETTINGS = f"""
 root: "{NAME} root"
 data: {{source: "{NAME}", size: 8, channels: 1, conditional: true, holdout: 0.2}}
-train: {{steps: 1200, width: 16, checkpoint_minutes: 0.001}}
+train: {{steps: 400, width: 16, checkpoint_minutes: 0.001}}
 evaluate: {{features: random, samples: 1000}}
 """
 DIGITS = load_digits()
@@ -60,12 +60,12 @@ def test_i8_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
     assert not latest_checkpoint()
 
     real["a seven"] = add(tmp_path, 7, "a seven")
-    second = wgan(tmp_path, "run", *sets(train={"steps": 2000, "checkpoint_minutes": 2}), LC_ALL="C")
+    second = wgan(tmp_path, "run", *sets(train={"steps": 1500, "checkpoint_minutes": 2}), LC_ALL="C")
     assert "Continuing from version 1" in second["messages"]
     assert (second["outcome"], second["version"]) == ("pushed", 2)
     assert "It adds a seven" in second["reason"]
     training = json.loads(Path(second["served"], "assets.extra/training.json").read_text())
-    assert (training["profile"]["classes"], training["total_steps"]) == (sorted(real), 3200)
+    assert (training["profile"]["classes"], training["total_steps"]) == (sorted(real), 1900)
     for label in real:
         pipeline.generate(None, tmp_path / "out.npy", label=label, model=second["served"])
         mean = np.load(tmp_path / "out.npy").mean(axis=(0, 3))

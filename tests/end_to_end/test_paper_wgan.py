@@ -5,7 +5,8 @@ from commands import sets, wgan
 
 def test_s12_s13_a_healthy_paper_wgan_is_pushed_without_penalty_alarms_even_with_nothing_held_out(tmp_path):
     data, evaluate = {"source": "sample:digits", "holdout": 0}, {"features": "random", "samples": 500}
-    train = {"recipe": "paper-wgan", "steps": 2500, "batch_size": 32}
+    # The paper's rate would need minutes to make a healthy generator.
+    train = {"recipe": "paper-wgan", "steps": 700, "batch_size": 32, "generator_lr": 1e-3, "critic_lr": 2e-4}
     result = wgan(tmp_path, "run", *sets(data=data, train=train, evaluate=evaluate))
     assert result["outcome"] == "pushed"
     [warning] = [line for line in result["messages"].splitlines() if "Warning" in line]

@@ -83,7 +83,7 @@ def test_s9_unchanged_worse_the_same_and_better(first):
     assert (same["outcome"], same["small_gain_only"]) == ("kept", True)
     assert served_bytes(folder) == before
 
-    better = wgan(folder, "run", *sets(train={"steps": 1500}))
+    better = wgan(folder, "run", *sets(train={"steps": 1200}))
     assert (better["outcome"], better["version"]) == ("pushed", 2)
     assert f"Continuing from the candidate of run {same['run_id']}" in better["messages"]
     assert better["metrics"]["fid"] < better["metrics"]["champion_fid"]

@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 
@@ -103,6 +104,22 @@ def test_init_notices_a_split_and_writes_settings_that_load_and_can_move(tmp_pat
     )
     assert (settings.data.shape.dims, settings.data.conditional, settings.train.augment) == ((12, 12, 1), True, True)
     assert (settings.evaluate.features, settings.train.steps) == ("resnet18", started.settings["train.steps"])
+
+
+def test_init_passes_over_captions_and_unlabelled_test_images(tmp_path):
+    made.folder(tmp_path / "set/train", made.pictures(50))
+    made.folder(tmp_path / "set", made.pictures(6, seed=1), ["test"])
+    made.write(tmp_path / "set/annotations/a.json", b"{}")
+    made.write(tmp_path / "set/train/README.txt", b"hello")
+    archive = shutil.make_archive(tmp_path / "train", "zip", tmp_path / "set/train")
+    for source, taken in ((tmp_path / "set", f"{tmp_path}/set/train"), (archive, archive)):
+        started = pipeline.init(source, tmp_path / "p.yaml", tpu="v5e-1", overwrite=True)
+        assert (started.images, started.settings["data.source"], started.settings["data.conditional"]) == (
+            50,
+            taken,
+            True,
+        )
+        assert isinstance(started.settings["data.holdout"], float)
 
 
 def test_init_for_a_tpu(tmp_path, monkeypatch):

@@ -2,10 +2,11 @@
 
 import functools
 import math
+import re
 import struct
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from wgan.components.images import names
 from wgan.components.images.readers import columns, numbers
 from wgan.components.images.readers.base import LABEL_COLUMNS, NoImagesError, Record, Source, read_exactly
-from wgan.schemas.errors import WganError
+from wgan.schemas.errors import SettingsError, WganError
 
 NPY_MAGIC = b"\x93NUMPY"
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -49,15 +50,13 @@ class Array:
         return cls(stream, shape, np.dtype(IDX_TYPES[head[2]]), stream.tell())
 
     def whole(self) -> np.ndarray:
-        if self.dtype.hasobject:
-            raise ValueError("it holds pickled objects; save numbers or strings")
         self.stream.seek(self.start)
         values = np.frombuffer(read_exactly(self.stream, math.prod(self.shape) * self.dtype.itemsize), self.dtype)
         return values.reshape(self.shape, order="F" if self.fortran else "C")
 
     def blocks(self) -> Iterator[np.ndarray]:
-        if self.fortran or self.is_one_image:  # Its images do not lie one after another.
-            yield self.whole()[None] if self.is_one_image else self.whole()
+        if self.fortran:  # Its images do not lie one after another.
+            yield self.whole()
             return
         self.stream.seek(self.start)
         item = math.prod(self.shape[1:]) * self.dtype.itemsize
@@ -65,10 +64,6 @@ class Array:
         for first in range(0, self.shape[0], per_block):
             content = read_exactly(self.stream, min(per_block, self.shape[0] - first) * item)
             yield np.frombuffer(content, self.dtype).reshape(-1, *self.shape[1:])
-
-    @property
-    def is_one_image(self) -> bool:
-        return len(self.shape) == 3 and self.shape[2] in (1, 3, 4)
 
 
 def read_array(source: Source) -> Iterator[Record]:
@@ -79,7 +74,7 @@ def read_npz(source: Source, archive: zipfile.ZipFile) -> Iterator[Record]:
     arrays = {name.removesuffix(".npy"): Array.open(archive.open(name)) for name in archive.namelist()}
     candidates = [name for name, array in arrays.items() if _why_not_images(source, array) is None]
     # Keras's x_train and x_test are parts of one collection, not rivals.
-    parts = all(name.lower().startswith(("x_", "train_", "val_", "test_")) for name in candidates)
+    parts = len({re.sub("train|test|val(id(ation)?)?", "", name.lower()) for name in candidates}) == 1
     chosen = (
         candidates
         if candidates and parts and not source.settings.column
@@ -96,24 +91,45 @@ def _why_not_images(source: Source, array: Array) -> str | None:
         return f"an array of {array.dtype}, not of numbers"
     if len(array.shape) not in (2, 3, 4) or 0 in array.shape:
         return f"an array of shape {array.shape}, such as labels"
+    if len(array.shape) == 2 and not source.named:
+        return f"an array of shape {array.shape}, which is only read as rows of pixels when data.source names it"
     size = math.prod(source.settings.size or (0,))
     if len(array.shape) == 2 and array.shape[1] not in (size, 3 * size):
         return f"an array of shape {array.shape}; if each row is an image, set data.size to its size"
     return None
 
 
+def _is_one_image(source: Source, array: Array) -> bool:
+    if len(array.shape) != 3 or array.shape[2] in (1, 3, 4):
+        return len(array.shape) == 3
+    if array.shape[0] in (3, 4) and source.settings.layout is None:
+        raise SettingsError(
+            f"{source.path} has the shape {array.shape}. Set data.layout: channels-first if that is one colour image, "
+            "or channels-last if they are grey ones."
+        )
+    return array.shape[0] in (3, 4) and source.settings.layout == "channels-first"
+
+
 def _records(source: Source, prefix: str, array: Array, label_array: Array | None) -> Iterator[Record]:
     if reason := _why_not_images(source, array):
         raise NoImagesError(reason)
-    layout = numbers.axes(source, array.shape if array.is_one_image else array.shape[1:])
+    if _is_one_image(source, array):
+        if array.dtype != np.uint8 and source.settings.range is None:
+            raise SettingsError(
+                f"{source.path} is a single image, whose values do not tell black and white: set data.range."
+            )
+        array = replace(array, shape=(1, *array.shape))
+    layout = numbers.axes(source, array.shape[1:])
     span = numbers.value_range(source, array.blocks(), is_bytes=array.dtype == np.uint8)
-    labels = _labels(source, label_array, 1 if array.is_one_image else array.shape[0]) if label_array else None
+    labels = _labels(source, label_array, array.shape[0]) if label_array else None
     for index, values in enumerate(values for block in array.blocks() for values in block):
         label = labels[index] if labels else None
         yield Record(f"{prefix}[{index}]", label, functools.partial(numbers.to_pixels, values, layout, span))
 
 
 def _labels(source: Source, array: Array, count: int) -> list[str] | None:
+    if array.dtype.hasobject:
+        return None  # Pickles are never loaded. A conditional run then stops for want of labels.
     values = array.whole()
     if values.ndim == 2 and values.dtype.kind in "buif" and values.shape[1] > 1 and (values.sum(axis=1) == 1).all():
         values = values.argmax(axis=1)  # One-hot.

@@ -34,6 +34,7 @@ class Source:
     stream: IO[bytes]  # Seekable, decompressed, and at its start.
     settings: DataSettings
     labels: IO[bytes] | None = None  # The file of labels beside it, likewise.
+    named: bool = True  # By data.source itself, and not just found in a folder.
 
 
 Reader = Callable[[Source], Iterator[Record]]

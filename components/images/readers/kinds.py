@@ -61,7 +61,7 @@ def records(path: str, settings: DataSettings, labels_path: str = "", named: boo
         labels = None
         if labels_path and reader is arrays.read_array:
             labels, _ = stack.enter_context(opened(labels_path))
-        yield from reader(Source(path, stream, settings, labels))
+        yield from reader(Source(path, stream, settings, labels, named))
 
 
 def damaged(path: str, error: BaseException) -> str:
@@ -84,8 +84,11 @@ def _reader(path: str, head: bytes, named: bool) -> Reader:
         raise NoImagesError("a 7z, RAR or Zstandard archive: repack it as zip or tar")
     if named and is_table(head):
         return pixel_table.read
-    is_csv = path.lower().endswith((".csv", ".tsv"))
-    raise NoImagesError("a table, which is only read when data.source names it" if is_csv else "not an image")
+    if not path.lower().endswith((".csv", ".tsv")):
+        raise NoImagesError("not an image")
+    if named:
+        raise NoImagesError("it has control characters, which a CSV file cannot: export it again")
+    raise NoImagesError("a table, which is only read when data.source names it")
 
 
 def _container(head: bytes) -> Reader | None:

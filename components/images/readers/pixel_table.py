@@ -1,6 +1,7 @@
 """CSV with one image per row, with or without a header and a label column."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,35 +65,42 @@ def _label(table: Table, cell: str | None) -> str | None:
 
 
 def _columns(source: Source, table: Table) -> _Columns:
-    rows = [row for row in table.first_rows() if len(row.cells) >= LEAST_PIXELS]
-    filled = [row for row in rows if sum(map(table.is_number, row.cells)) > len(row.cells) / 2]
-    if not filled:
+    rows = table.first_rows()
+    data = [row for row in rows if sum(map(table.is_number, row.cells)) >= max(LEAST_PIXELS - 1, len(row.cells) / 2)]
+    if not data:
         raise NoImagesError("text, but neither rows of pixels nor a list of image paths")
-    width = Counter(len(row.cells) for row in filled).most_common(1)[0][0]
-    # pandas numbers the columns that have no names.
-    counting = [cell for cell in filled[0].cells if table.is_number(cell)]
-    is_header = counting == [str(number) for number in range(len(counting))] and len(filled) > 1
-    if is_header and len(counting) == 256 == len(filled[0].cells):
-        is_header = False  # It could as well be a 16x16 ramp, and an image too many is the smaller harm.
-    data = filled[1:] if is_header else filled
+    width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    counting = [cell for cell in data[0].cells if table.is_number(cell)]
+    if len(data) > 1 and any(counting == [str(first + n) for n in range(len(counting))] for first in (0, 1)):
+        data = data[1:]  # A header that numbers the columns.
     above = [row for row in rows if row.line < data[0].line and len(row.cells) == width]
     if above:
-        header = above[-1].cells
-        name = columns.label_column(source, header)
-        label = header.index(name) if name is not None else None
-        pixels = [index for index, cell in enumerate(header) if index != label and cell.lower() not in _ROW_NUMBERS]
+        # Of a header and a row of units under it, the header has the more distinct cells.
+        label, pixels = _by_header(source, max(above, key=lambda row: len(set(row.cells))).cells)
         first_line = above[-1].line + 1
     else:
         label, pixels = None, list(range(width))
-        first_line = next(row.line for row in table.first_rows() if all(map(table.is_number, row.cells[1:-1] or "x")))
-    if (
-        label is None
-        and not numbers.could_be_flat_image(source, len(pixels))
-        and numbers.could_be_flat_image(source, len(pixels) - 1)
-    ):
+        first_line = next((row.line for row in rows if all(map(table.is_number, row.cells[1:-1] or "x"))), data[0].line)
+    fits = functools.partial(numbers.could_be_flat_image, source)
+    if label is None and not fits(len(pixels)) and fits(len(pixels) - 1):
         label = _label_end(source, table, [row for row in data if len(row.cells) == width], pixels)
         pixels.remove(label)
     return _Columns(first_line, width, pixels, label)
+
+
+def _by_header(source: Source, header: list[str]) -> tuple[int | None, list[int]]:
+    """The label's place and the pixels' places. Where pixels are numbered, as pixel7 or 3x4, their numbers rule."""
+    name = columns.label_column(source, header)
+    label = header.index(name) if name is not None else None
+    places = [place for place, cell in enumerate(header) if place != label and cell.lower() not in _ROW_NUMBERS]
+    numbered = {place: found for place in places if (found := list(map(int, re.findall(r"\d+", header[place]))))}
+    if len(numbered) < LEAST_PIXELS:
+        return label, places
+    others = [place for place in places if place not in numbered]
+    if label is None and len(others) == 1:
+        label = others[0]
+    one_pattern = len({re.sub(r"\d+", "", header[place]) for place in numbered}) == 1
+    return label, sorted(numbered, key=numbered.__getitem__) if one_pattern else list(numbered)
 
 
 def _label_end(source: Source, table: Table, rows: list[Row], places: list[int]) -> int:

@@ -100,7 +100,7 @@ def test_i14_training_images_in_the_holdout_source_are_never_scored(tmp_path):
     assert later.held_out == first.held_out
     assert len(later.held_out) == 10
     twins = {os.path.basename(item.path): os.path.basename(item.twin) for item in later.account.near_duplicates}
-    assert twins == {"resaved.jpg": "0002.png", "moved.png": "an image of an earlier run"}
+    assert twins == {"resaved.jpg": "0002.png", "moved.png": "its group, or an earlier run"}
 
 
 def test_a_group_stays_on_one_side(tmp_path):
@@ -196,10 +196,24 @@ def test_a_later_run_decodes_only_what_is_new(tmp_path):
 def test_a_file_that_changes_after_the_listing_is_not_taken_under_its_old_hash(tmp_path):
     chosen = made.settings(made.folder(tmp_path / "photos", IMAGES[:4]))
     entries = listing.list_collection(chosen)
-    made.write(tmp_path / "photos/cat/0000.png", made.encoded(IMAGES[9]))
-    assert "changed during the run" in collection.gather(entries, chosen, f"{tmp_path}/cache").account.skipped[0].reason
+    made.write(tmp_path / "photos/cat/0000.png", made.encoded(IMAGES[9], "BMP"))
+    assert "during the run" in collection.gather(entries, chosen, f"{tmp_path}/cache").account.skipped[0].reason
     made.folder(tmp_path / "photos", IMAGES[:4])
     assert Taken(tmp_path / "photos", cache=tmp_path / "cache").found == expected(IMAGES[:4], ["cat", "dog"])
+
+    np.save(tmp_path / "photos/more.npy", IMAGES[10:20])
+    entries = listing.list_collection(chosen)
+    np.save(tmp_path / "photos/more.npy", IMAGES[20:40])
+    with pytest.raises(WganError, match=r"more\.npy changed during the run"):
+        collection.gather(entries, chosen, f"{tmp_path}/cache")
+
+
+def test_a_holdout_inside_the_source_is_held_out_and_respects_groups(tmp_path):
+    made.folder(tmp_path, IMAGES[:10], ["all"])
+    np.save(tmp_path / "test.npy", IMAGES[10:20])
+    assert Taken(tmp_path, holdout=[f"{tmp_path}/test.npy"]).held_out == set(expected(IMAGES[10:20]))
+    grouped = Taken(tmp_path, holdout=[f"{tmp_path}/test.npy"], group=r"([0-3])(?:\.png|\])")
+    assert grouped.held_out == set(expected(IMAGES[14:20]))
 
 
 def test_beams_multi_process_runner_shares_even_a_single_archive(tmp_path, monkeypatch):

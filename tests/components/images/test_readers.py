@@ -121,7 +121,7 @@ def test_a_pickled_array_is_never_loaded(tmp_path):
         Taken(tmp_path / "a.npy")
 
 
-@given(arrays.arrays(np.uint8, st.tuples(st.integers(1, 5), st.just(8), st.just(9))), st.booleans(), st.integers(1, 71))
+@given(arrays.arrays(np.uint8, st.tuples(st.integers(5, 9), st.just(8), st.just(9))), st.booleans(), st.integers(1, 71))
 def test_any_idx_file_reads_back_whole_or_not_at_all(tmp_path_factory, images, compressed, cut):
     pack, path = gzip.compress if compressed else bytes, tmp_path_factory.mktemp("idx") / "data"
     assert Taken(made.write(path, pack(idx(images))), size=[8, 9], range=[0, 255]).found == expected(images)
@@ -171,10 +171,30 @@ def test_parquet_in_hugging_faces_layout(tmp_path):
         Taken(tmp_path / "train.parquet")
 
 
-def test_in_a_list_each_flat_source_is_a_class(tmp_path):
-    made.folder(tmp_path, IMAGES[::2], ["cat"])
-    np.save(tmp_path / "dog.npy", IMAGES[1::2])
-    assert Taken([tmp_path / "cat", tmp_path / "dog.npy"]).found == expected(IMAGES, CLASSES)
+def test_in_a_list_each_flat_folder_is_a_class(tmp_path):
+    made.folder(tmp_path, IMAGES[:20], ["st.bernard", "st.john"])
+    np.save(tmp_path / "part-0.npy", IMAGES[20:])
+    taken = Taken([tmp_path / "st.bernard", tmp_path / "st.john", tmp_path / "part-0.npy"])
+    assert taken.found == expected(IMAGES[:20], ["st.bernard", "st.john"]) | expected(IMAGES[20:])
+
+
+def test_arrays_that_only_look_like_images_are_not_taken_for_them(tmp_path):
+    np.save(made.folder(tmp_path / "photos", IMAGES[:4]) / "embeddings.npy", np.linspace(-1, 1, 640).reshape(10, 64))
+    account = Taken(tmp_path / "photos").account
+    assert account.used == 4
+    assert "embeddings.npy" in account.warnings()[0]
+    np.savez(tmp_path / "a.npz", train_images=IMAGES, train_masks=255 - IMAGES)
+    with pytest.raises(SettingsError, match=r"data\.column"):
+        Taken(tmp_path / "a.npz")
+
+
+def test_an_array_of_one_image_needs_its_layout_and_range(tmp_path):
+    [image] = made.pictures(1, channels=3)
+    np.save(tmp_path / "a.npy", np.moveaxis(image, 2, 0) / 255)
+    for given_settings, missing in (({}, "layout"), ({"layout": "channels-first"}, "range")):
+        with pytest.raises(SettingsError, match=f"data.{missing}"):
+            Taken(tmp_path, **given_settings)
+    assert list(Taken(tmp_path, channels=3, layout="channels-first", range=[0, 1]).found) == [image.tobytes()]
 
 
 def test_sources_under_gs(tmp_path):

@@ -43,15 +43,29 @@ def labelled(labels=LABELS):
     [
         (PIXELS, [""]),
         ([NAMES, *PIXELS], [""]),
-        ([list(range(64)), *PIXELS], [""]),
+        ([list(range(1, 65)), *PIXELS], [""]),
         (labelled(), "012"),
         ([[*row[1:], row[0]] for row in labelled()], "012"),
         (labelled(["cat", "dog"] * 6), ["cat", "dog"]),
         ([["Label", *NAMES], *labelled([float(label) for label in LABELS])], "012"),
         ([["", *range(64), "target"], *([number, *row[1:], row[0]] for number, row in enumerate(labelled()))], "012"),
         ((np.array(PIXELS) / 255).tolist(), [""]),
+        ([["label", *NAMES], ["text", *["level"] * 64], *labelled()], "012"),
+        ([[*row[::-1], "note"] for row in [["label", *NAMES], *labelled()]], "012"),
     ],
-    ids=["bare", "header", "numbered", "label-first", "label-last", "names", "float-labels", "pandas", "floats"],
+    ids=[
+        "bare",
+        "header",
+        "numbered",
+        "label-first",
+        "label-last",
+        "names",
+        "float-labels",
+        "pandas",
+        "floats",
+        "units",
+        "reordered",
+    ],
 )
 def test_i10_pixel_tables_with_and_without_header_and_labels(tmp_path, rows, labels):
     taken = Taken(table(tmp_path / "a.csv", rows))

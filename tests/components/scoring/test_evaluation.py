@@ -89,6 +89,13 @@ def test_s11_swapped_labels_are_refused_even_in_a_first_model():
     assert {"labels", "classes"} <= failed(swapped, Generator(3, noisy(20), classes=CLASSES))
 
 
+def test_s8_a_conditional_model_that_ignores_its_labels_or_drops_classes_is_refused():
+    deaf = Generator()
+    deaf.images, deaf.classes = Generator().images, CLASSES
+    assert failed(deaf) == {"labels_used"}
+    assert failed(Generator(classes=CLASSES[:2]), Generator(3, noisy(20), classes=CLASSES)) == {"classes_kept"}
+
+
 def test_s11_adding_a_class_needs_only_no_loss_on_the_others():
     champion = Generator(3, classes=CLASSES[:3])
     verdict = blobs.evaluate(Generator(classes=CLASSES), champion).verdict

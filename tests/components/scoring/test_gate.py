@@ -48,7 +48,9 @@ def estimate(value):
         ("max_fid", "candidate.fid", 1000, 1001),
         ("no_collapse", "candidate.diversity", 0.3, 0.29),
         ("no_copying", "candidate.copying", 0.1, 0.11),
-        ("labels", "swap.agreement", estimate(-4), estimate(-4.1)),
+        ("labels", "labels.worst.agreement", estimate(-4), estimate(-4.1)),
+        ("labels_used", "labels.best.agreement", estimate(4.1), estimate(4)),
+        ("classes_kept", "comparison.lost_classes", [], ["gone"]),
         ("enough_held_out", "held_out", 50, 49),
         ("fresh_critic", "comparison.fresh_critic_gain", estimate(-2.57), estimate(-2.58)),
         ("coverage", "comparison.coverage_gain", estimate(-2), estimate(-2.01)),
@@ -72,12 +74,19 @@ def test_an_equal_fid_is_no_gain_and_a_real_loss_is_not_continued_from():
 
 @given(st.data(), st.sampled_from([None, math.nan, math.inf, -math.inf]))
 def test_s10_any_missing_or_non_finite_score_refuses_and_is_stored_as_valid_json(data, value):
-    path = data.draw(st.sampled_from([path for path in numbers(json.loads(winning())) if path != "floor" or value]))
+    path = data.draw(st.sampled_from(numbers(json.loads(winning()))))
     verdict = decide({path: value})
     assert not verdict.blessed
     assert not verdict.small_gain_only
     assert path in verdict.reason
     assert not Verdict.parse(json.dumps(verdict.model_dump(), allow_nan=False), "test").blessed
+
+
+def test_a_renamed_class_needs_reset_and_a_real_gain():
+    renamed = {"comparison.lost_classes": ["cats"], "comparison.added_classes": ["cat"]}
+    assert "--reset" in decide(renamed).reason
+    assert gate.decide(decide(renamed).scores, LIMITS, may_lose_classes=True).blessed
+    assert not gate.decide(decide(renamed | {"comparison.kid_gain": estimate(0)}).scores, LIMITS, True).blessed
 
 
 def test_s10_a_missing_comparison_refuses():
