@@ -9,8 +9,8 @@ from wgan.components.images import collection, examples, listing, packs
 from wgan.components.scoring import weights
 from wgan.components.scoring.features import Extractor
 from wgan.components.scoring.models import Exported
-from wgan.components.store import downloads, planning
-from wgan.schemas import files
+from wgan.components.store import downloads
+from wgan.schemas import code, files
 from wgan.schemas.base import digest
 from wgan.schemas.job import DataProfile, Job, Split, Training
 from wgan.schemas.recipes import Recipe
@@ -23,7 +23,7 @@ from wgan.trainer.step import METRICS, Stepper
 # isort: split
 import tensorflow as tf
 
-FOLDER = downloads.cache_path("benchmarks", planning.code_version())
+FOLDER = downloads.cache_path("benchmarks", code.version())
 SETTINGS = DataSettings(source=("sample:fashion-mnist",))
 SHAPE = SETTINGS.shape
 EVALUATE = EvaluateSettings(features="resnet18")

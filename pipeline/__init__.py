@@ -4,12 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wgan.pipeline.checking import check
     from wgan.pipeline.generating import generate
     from wgan.pipeline.inspecting import inspect
     from wgan.pipeline.judging import evaluate, report
     from wgan.pipeline.running import run
+    from wgan.pipeline.schedule.operations import (
+        schedule_apply,
+        schedule_delete,
+        schedule_pause,
+        schedule_resume,
+        schedule_show,
+    )
     from wgan.pipeline.scoring import score
     from wgan.pipeline.starting import init
+    from wgan.pipeline.upkeep import clean, history, release, rollback, status
+    from wgan.pipeline.vertex.images import vertex_images
+    from wgan.pipeline.vertex.jobs import vertex_cancel, vertex_status, vertex_submit
+    from wgan.pipeline.vertex.spec import vertex_compile
     from wgan.schemas.errors import LockedError, SettingsError, WganError
     from wgan.schemas.loading import load_settings
 
@@ -17,33 +29,59 @@ __all__ = [
     "LockedError",
     "SettingsError",
     "WganError",
+    "check",
+    "clean",
     "evaluate",
     "generate",
+    "history",
     "init",
     "inspect",
     "load_settings",
+    "release",
     "report",
+    "rollback",
     "run",
+    "schedule_apply",
+    "schedule_delete",
+    "schedule_pause",
+    "schedule_resume",
+    "schedule_show",
     "score",
+    "status",
+    "vertex_cancel",
+    "vertex_compile",
+    "vertex_images",
+    "vertex_status",
+    "vertex_submit",
 ]
 
 # Imported on first use, so that `wgan --help` does not wait for TensorFlow.
 _HOMES = {
-    "LockedError": "wgan.schemas.errors",
-    "SettingsError": "wgan.schemas.errors",
-    "WganError": "wgan.schemas.errors",
-    "evaluate": "wgan.pipeline.judging",
-    "generate": "wgan.pipeline.generating",
-    "init": "wgan.pipeline.starting",
-    "inspect": "wgan.pipeline.inspecting",
-    "load_settings": "wgan.schemas.loading",
-    "report": "wgan.pipeline.judging",
-    "run": "wgan.pipeline.running",
-    "score": "wgan.pipeline.scoring",
+    "wgan.pipeline.checking": ["check"],
+    "wgan.pipeline.generating": ["generate"],
+    "wgan.pipeline.inspecting": ["inspect"],
+    "wgan.pipeline.judging": ["evaluate", "report"],
+    "wgan.pipeline.running": ["run"],
+    "wgan.pipeline.schedule.operations": [
+        "schedule_apply",
+        "schedule_delete",
+        "schedule_pause",
+        "schedule_resume",
+        "schedule_show",
+    ],
+    "wgan.pipeline.scoring": ["score"],
+    "wgan.pipeline.starting": ["init"],
+    "wgan.pipeline.upkeep": ["clean", "history", "release", "rollback", "status"],
+    "wgan.pipeline.vertex.images": ["vertex_images"],
+    "wgan.pipeline.vertex.jobs": ["vertex_cancel", "vertex_status", "vertex_submit"],
+    "wgan.pipeline.vertex.spec": ["vertex_compile"],
+    "wgan.schemas.errors": ["LockedError", "SettingsError", "WganError"],
+    "wgan.schemas.loading": ["load_settings"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(home), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

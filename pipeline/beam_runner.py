@@ -9,27 +9,27 @@ import time
 from wgan.pipeline import graph
 
 # isort: split
-from apache_beam.options.pipeline_options import StandardOptions
 from ml_metadata.proto import metadata_store_pb2
 from tfx.orchestration import metadata
 from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner, PipelineNodeAsDoFn
 
-from wgan.components.images.runners import FN_API_RUNNER
+from wgan.components.images.runners import use_plain_local_runner
 from wgan.components.store import downloads
 from wgan.components.store.root import Root
 from wgan.schemas import events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError, describe
 from wgan.schemas.events import Event
+from wgan.schemas.runs import Request
 from wgan.schemas.settings import Settings
 
 
-def run(settings: Settings, run_id: str, force: bool, reset: bool) -> None:
-    # Newer Beam would try to download Prism, and neither TFX's outer pipeline nor its steps take a runner.
-    StandardOptions.DEFAULT_RUNNER = FN_API_RUNNER
+def run(settings: Settings, run_id: str, request: Request) -> None:
+    use_plain_local_runner()
     root = Root(_plainly_named(settings.root))
     _check_store(root.metadata, Root(settings.root).metadata)
-    _Runner().run(graph.build(settings, root.artifacts, root.metadata, force=force, reset=reset, run_id=run_id))
+    artifacts = files.join(root.artifacts, run_id)
+    _Runner().run(graph.build(settings, artifacts, root.metadata, request=request, run_id=run_id))
 
 
 def _check_store(path: str, shown_as: str) -> None:
@@ -85,7 +85,7 @@ class _Step(PipelineNodeAsDoFn):
         names = {"pipeline_run": self._run_name, "node": f"{self._pipeline_info.id}.{self._node_id}"}
         with metadata.Metadata(self._mlmd_connection_config) as handle:
             contexts = [handle.store.get_context_by_type_and_name(*name) for name in names.items()]
-            in_run, of_step = (handle.store.get_executions_by_context(each.id) if each else [] for each in contexts)
+            in_run, of_step = [handle.store.get_executions_by_context(each.id) if each else () for each in contexts]
         complete = {each.id for each in in_run if each.last_known_state == metadata_store_pb2.Execution.COMPLETE}
         if not any(each.id in complete for each in of_step):
             raise WganError("It did not run, because its inputs could not be found in the metadata store.")

@@ -1,4 +1,4 @@
-"""The process that `running.run` starts: it reads a request from standard input and runs the graph."""
+"""The process that `running.run` starts: it reads its order from standard input and runs the graph."""
 
 import json
 import os
@@ -9,16 +9,17 @@ import traceback
 
 from wgan.schemas import events
 from wgan.schemas.errors import WganError, describe
+from wgan.schemas.runs import Request
 from wgan.schemas.settings import Settings
 
 
 def main() -> int:
-    request = json.loads(sys.stdin.readline())
+    order = json.loads(sys.stdin.readline())
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         from wgan.pipeline import beam_runner
 
-        beam_runner.run(Settings.model_validate(request.pop("settings")), **request)
+        beam_runner.run(Settings.model_validate(order["settings"]), order["run_id"], Request(**order["request"]))
     except Exception as error:
         traceback.print_exc()
         status = error.exit_status if isinstance(error, WganError) else 1

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-TPU_CHIPS = {"v2-8": 8, "v3-8": 8, "v5e-1": 1, "v5e-4": 4, "v5e-8": 8}
 CPU_SIDE = 32
 CPU_TRAINING_MINUTES = 10
 GPU_TRAINING_MINUTES = 60
@@ -40,6 +39,12 @@ def for_data(sizes: Sequence[tuple[int, int]], grey: bool, labels: Mapping[str, 
             small, f"{count:,} images are {'few enough' if small else 'too many'} for a critic to memorise"
         ),
     }
+    if small:
+        choices |= {
+            "train.critic_steps": Choice(2, "under augmentation, a critic needs more updates to keep up"),
+            "train.generator_lr": Choice(0.001, "a faster generator collapses on few images"),
+            "train.batch_size": Choice(32, "more updates in the same time"),
+        }
     if count * 0.1 < WANTED_HELD_OUT:
         choices["data.holdout"] = Choice(
             min(0.25, round(WANTED_HELD_OUT / count, 2)), "comparing two models needs 50 held-out images"

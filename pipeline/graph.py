@@ -16,6 +16,7 @@ from wgan.components.steps.pusher import Pusher
 from wgan.components.steps.survey import Survey
 from wgan.components.steps.trainer import Trainer
 from wgan.components.steps.transform import transform
+from wgan.schemas.runs import Request
 from wgan.schemas.settings import Settings
 
 
@@ -24,12 +25,11 @@ def build(
     artifacts: str,
     metadata_path: str | None = None,
     *,
-    force: bool = False,
-    reset: bool = False,
+    request: Request,
     run_id: str | None = None,
 ) -> Pipeline:
-    """Without a `run_id`, Survey makes one each time it runs, as a compiled spec needs."""
-    survey = Survey(settings, force, reset, run_id)
+    """A spec for Vertex has no `run_id`, since it may run many times."""
+    survey = Survey(settings, request, run_id)
     plan, champion, small_schema = (survey.outputs[key] for key in ("plan", "champion", "statistics_schema"))
     with Cond(plan.future()[0].custom_property("changed") == "yes"):
         example_gen = ExampleGen(settings, plan=plan)

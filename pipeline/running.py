@@ -6,16 +6,17 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO
 
-from wgan.components.store import history, lock, versions
+from wgan.components.store import history, lock, retention, webhook
 from wgan.components.store.root import Root
+from wgan.pipeline import checking
 from wgan.schemas import events, files
 from wgan.schemas.errors import SettingsError, WganError, ending
 from wgan.schemas.events import Event, Listener
-from wgan.schemas.runs import RunRecord, new_run_id
+from wgan.schemas.runs import Request, RunRecord, new_run_id
 from wgan.schemas.settings import Settings
 
 CHILD = [sys.executable, "-m", "wgan.pipeline.child"]
@@ -41,40 +42,65 @@ class _Progress:
             if self.listener:
                 self.listener(event)
 
-    def fail(self, text: str) -> None:
+    def fail(self, text: str) -> Event:
+        """The first failure stands."""
         self.failure = self.failure or Event(kind="failed", step=self.step, text=text)
+        return self.failure
 
 
-def run(settings: Settings, *, force: bool = False, reset: bool = False, on_event: Listener | None = None) -> RunRecord:
+def run(
+    settings: Settings,
+    *,
+    force: bool = False,
+    reset: bool = False,
+    accept_data: bool = False,
+    on_event: Listener | None = None,
+) -> RunRecord:
     """Run the pipeline on BeamDagRunner. A run that fails returns its record; one that cannot start raises."""
     if not os.path.isabs(settings.root):
         raise SettingsError(
             f"root is {settings.root}, but a local run keeps an SQLite file there: use a local folder's absolute path."
         )
-    root, run_id, progress = Root(settings.root), new_run_id(), _Progress(on_event)
-    request = {"settings": settings.model_dump(), "run_id": run_id, "force": force, "reset": reset}
-    with lock.held(root):
-        with _child(request, root.log(run_id)) as (child, lines):
-            try:
+    root, request = Root(settings.root), Request(force=force, reset=reset, accept_data=accept_data)
+    with webhook.telling_of_errors(settings), lock.held(root):
+        try:
+            record = _recorded(settings, request, _Progress(on_event))
+        finally:
+            retention.after_run(settings)
+    webhook.send(settings, record)
+    return record
+
+
+def _recorded(settings: Settings, request: Request, progress: _Progress) -> RunRecord:
+    root, run_id = Root(settings.root), new_run_id()
+    begun = history.begin(root, run_id, files.join(root.artifacts, run_id), log=root.log(run_id))
+    try:
+        checking.quickly(settings)
+    except WganError as error:
+        history.write(root, begun.model_copy(update={"log": None}))
+        return history.fail(root, run_id, settings.destination, "Check", str(error), error.exit_status)
+    order = {"settings": settings.without_secrets().model_dump(), "run_id": run_id, "request": request.model_dump()}
+    with _child(order, root.log(run_id)) as (child, lines):
+        try:
+            progress.follow(lines)
+        except KeyboardInterrupt:
+            progress.fail("It was interrupted. The same command continues from the last checkpoint.")
+            # The trainer answers with a checkpoint. A second interrupt does not wait for it.
+            with contextlib.suppress(KeyboardInterrupt, ProcessLookupError):
+                os.killpg(child.pid, signal.SIGTERM)
+                progress.listener = None  # The terminal may be gone.
                 progress.follow(lines)
-            except KeyboardInterrupt:
-                progress.fail("It was interrupted. The same command continues from the last checkpoint.")
-                # The trainer answers with a checkpoint. A second interrupt does not wait for it.
-                with contextlib.suppress(KeyboardInterrupt, ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGTERM)
-                    progress.listener = None  # The terminal may be gone.
-                    progress.follow(lines)
-        record = history.find(root, run_id)
-        if record is None:
-            progress.fail(f"The pipeline's process {ending(child.returncode)}. Check that memory did not run out.")
-            record = _failed(run_id, progress.failure, settings)
-        record = record.model_copy(update={"seconds": progress.seconds, "log": root.log(run_id)})
-        history.write(root, record)
+    record = history.find(root, run_id) or begun
+    if not record.finished:
+        failure = progress.fail(f"The pipeline's process {ending(child.returncode)}. Check its memory and the disk.")
+        record = history.fail(root, run_id, settings.destination, failure.step, failure.text, failure.exit_status)
+    record = record.model_copy(update={"seconds": progress.seconds})
+    history.write(root, record)
     return record
 
 
 @contextlib.contextmanager
-def _child(request: dict[str, object], log_path: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
+def _child(order: Mapping[str, object], log_path: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
     """The child, which leads a process group of its own, and the pipe of that group's events."""
     files.make_folder(os.path.dirname(log_path))
     reading, writing = os.pipe()
@@ -94,24 +120,9 @@ def _child(request: dict[str, object], log_path: str) -> Iterator[tuple[subproce
         with child:
             try:
                 assert child.stdin is not None
-                child.stdin.write(json.dumps(request).encode() + b"\n")
+                child.stdin.write(json.dumps(order).encode() + b"\n")
                 child.stdin.flush()
                 yield child, lines
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)
-
-
-def _failed(run_id: str, failure: Event | None, settings: Settings) -> RunRecord:
-    assert failure is not None
-    served = None
-    with contextlib.suppress(WganError, OSError):  # An unreadable champion may be the very cause.
-        served = versions.champion(settings.destination)
-    return RunRecord(
-        run_id=run_id,
-        outcome="failed",
-        reason=f"{failure.step}: {failure.text}" if failure.step else failure.text,
-        failed_step=failure.step or None,
-        exit_status=failure.exit_status,
-        **versions.record_fields(served),
-    )

@@ -16,7 +16,7 @@ from wgan.components.images.names import claims_picture
 from wgan.components.images.runners import cores
 from wgan.pipeline import fitting
 from wgan.pipeline.fitting import Choice, Choices
-from wgan.schemas import files
+from wgan.schemas import files, machines
 from wgan.schemas.base import Frozen
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import DataProfile, Shape
@@ -51,8 +51,7 @@ def init(
     path, source, overrides = os.path.abspath(path), os.fspath(source), list(overrides)
     if os.path.exists(path) and not overwrite:
         raise SettingsError(f"{path} exists: pass --overwrite to replace it, or -c for another name.")
-    if tpu is not None and tpu.lower() not in fitting.TPU_CHIPS:
-        raise SettingsError(f"--tpu is {tpu}: choose one of {', '.join(fitting.TPU_CHIPS)}.")
+    tpu_chips = machines.tpu(tpu).replicas if tpu is not None else 0
     given = {name: Choice(value, "") for name, value in override_values(overrides).items() if value is not None}
     [source] = load_settings(None, [f"data.source={source}"], default_file=False).data.source
     choices = {"name": Choice(_name(source), ""), **_sources(source)}
@@ -64,7 +63,7 @@ def init(
     count = picked.labels.total()
     reading = listed - began + (time.monotonic() - listed) / len(probes) * count / cores()
     grey = all(np.ptp(probe.pixels, axis=2).max() <= 2 for probe in probes)
-    chips = fitting.TPU_CHIPS[tpu.lower()] if tpu else _gpus()
+    chips = tpu_chips or _gpus()
     fitted = fitting.for_data(
         [(probe.source_height, probe.source_width) for probe in probes], grey, picked.labels, chips > 0
     )

@@ -28,6 +28,16 @@ class Summary(Frozen):
     labels: dict[str, int]
 
 
+class Outline(Stored):
+    """What a collection looks like, in few enough numbers to keep with a model."""
+
+    count: int
+    classes: tuple[str, ...]  # Of a conditional model.
+    sampled: int
+    blank_share: float
+    percentiles: dict[str, tuple[float, ...]]  # For each of a few measures of an image, 101 of them.
+
+
 class Account(Summary, Stored):
     skipped: tuple[Skipped, ...] = ()
     duplicate_files: tuple[Twins, ...] = ()  # `twin` is the copy that was used.

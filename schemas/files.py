@@ -62,12 +62,20 @@ def names(folder: str) -> list[str]:
 
 
 def walk(folder: str) -> Iterator[str]:
-    """Every file below a folder that we wrote, as a sorted relative path."""
+    """Every file below a folder that we wrote, as a sorted relative path. Links to folders are not followed."""
     for name in names(folder):
-        if is_folder(join(folder, name)):
-            yield from (join(name, below) for below in walk(join(folder, name)))
+        path = join(folder, name)
+        if is_folder(path) and not os.path.islink(path):
+            yield from (join(name, below) for below in walk(path))
         else:
             yield name
+
+
+def size(path: str) -> int:
+    if not is_remote(path):
+        return os.lstat(path).st_size
+    with _gfile() as gfile:
+        return int(gfile.stat(path).length)
 
 
 def make_folder(path: str) -> None:
@@ -92,8 +100,9 @@ def reading(path: str) -> Iterator[IO[bytes]]:
 def writing(path: str) -> Iterator[IO[bytes]]:
     """A stream whose file appears whole or not at all."""
     folder, name = posixpath.split(path)
-    make_folder(folder)
     partial = join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
+    if not path.startswith("gs://"):  # A bucket needs no folders.
+        make_folder(folder)
     try:
         if is_remote(path):
             with _gfile() as gfile:
@@ -117,6 +126,10 @@ def read(path: str) -> bytes:
 
 
 def write(path: str, content: bytes) -> None:
+    if path.startswith("gs://"):  # An object appears whole by itself, which saves five requests.
+        with _gfile() as gfile, gfile.GFile(path, "wb") as stream:
+            stream.write(content)
+        return
     with writing(path) as stream:
         stream.write(content)
 

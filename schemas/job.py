@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from wgan.schemas import files
 from wgan.schemas.base import Frozen, Stored
 from wgan.schemas.recipes import Recipe
 
 StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 
 # Inside a job's work folder.
+JOB_FILE = "job.json"
 FAILURE_FILE = "failure.json"
 LOG_FILE = "log.jsonl"
 CHECKPOINTS_FOLDER = "checkpoints"
@@ -60,6 +62,8 @@ class Job(Stored):
     checkpoint_minutes: float = 2.0
     strategy: StrategyName = "auto"
     replicas: int | None = None
+    build: str | None = None  # The code that wrote a remote job, which the trainer's must match.
+    machine: str | None = None  # What a remote job runs on. A lasting failure there is not tried again.
 
 
 class Training(Stored):
@@ -75,10 +79,16 @@ class Training(Stored):
 
 
 class Failure(Stored):
-    """Why a job stopped early. After `diverged`, running the same job again would only repeat it."""
+    """Why a job stopped early. A `lasting` failure would repeat on the same machine; after `diverged`, on any."""
 
     reason: str
+    lasting: bool = False
     diverged: bool = False
+
+    @classmethod
+    def of(cls, work_folder: str) -> "Failure | None":
+        path = files.join(work_folder, FAILURE_FILE)
+        return cls.read(path) if files.exists(path) else None
 
 
 def why_not_continue(earlier: Training, recipe: Recipe, shape: Shape, conditional: bool) -> str | None:

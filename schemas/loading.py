@@ -1,6 +1,7 @@
 """Reads pipeline.yaml and `--set` overrides into Settings, with errors that point at the line."""
 
 import difflib
+import json
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from wgan.schemas import documents, files
 from wgan.schemas.documents import Key
 from wgan.schemas.errors import SettingsError
-from wgan.schemas.settings import SAMPLES, Settings, as_share
+from wgan.schemas.section import as_share
+from wgan.schemas.settings import SAMPLES, Settings
 
 DEFAULT_FILE = "pipeline.yaml"
 _PATHS = {("root",), ("data", "source"), ("data", "holdout"), ("evaluate", "weights"), ("push", "destination")}
@@ -65,6 +67,15 @@ def override_values(overrides: Iterable[str]) -> dict[str, Any]:
             value = documents.parse(text.encode(errors="surrogateescape"), origin).values
         values[name] = _checked(tuple(name.split(".")), value, os.getcwd(), origin)
     return values
+
+
+def absolute_overrides(overrides: Iterable[str]) -> list[str]:
+    """The same overrides, for use from any folder."""
+
+    def text(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return [f"{name}={text(value)}" for name, value in override_values(overrides).items()]
 
 
 def setting_names() -> list[str]:
@@ -146,7 +157,8 @@ def _explained(error: ValidationError, chosen: dict[Key, tuple[Any, str]]) -> st
             message = "Vertex takes only lower-case letters, digits and - in a name"
         if key in chosen:
             value, origin = chosen[key]
-            sentences.setdefault(key, f"{origin}: {'.'.join(key)} cannot be {value!r:.80}: {message}.")
+            shown = "that" if key == ("notify", "webhook") else f"{value!r:.80}"
+            sentences.setdefault(key, f"{origin}: {'.'.join(key)} cannot be {shown}: {message}.")
         else:
             sentences.setdefault(key, f"{message}.")
     return "\n".join(sentences.values())

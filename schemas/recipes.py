@@ -96,6 +96,11 @@ _RECIPES: dict[RecipeName, dict[str, Any]] = {
 _FAST_CLIPPED = {"optimizer": "rmsprop", "generator_lr": 1e-3, "critic_lr": 2e-4, "critic_steps": 3, "drift": 0.0}
 
 
+def uneven_batch(batch_size: int, replicas: int) -> str:
+    better = batch_size + -batch_size % replicas
+    return f"train.batch_size {batch_size} does not divide among {replicas} replicas: use {better}"
+
+
 def resolve(name: RecipeName, overrides: dict[str, Any]) -> Recipe:
     for_loss = _FAST_CLIPPED if name == "fast" and overrides.get("loss") == "wgan-clip" else {}
     return Recipe(**{**_RECIPES[name], **for_loss, **overrides})

@@ -5,19 +5,24 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from wgan.schemas.account import Summary
+from wgan.schemas.account import Outline, Summary
 from wgan.schemas.base import Frozen, Stored
 from wgan.schemas.job import Shape
 from wgan.schemas.verdict import Number, Scores
 
 CARD_FILE = "assets.extra/card.json"
+_RUN_ID = "%Y%m%d-%H%M%S-%f"
 
 Outcome = Literal["pushed", "kept", "unchanged", "failed"]
 
 
 def new_run_id() -> str:
     """The time in UTC, so that ids sort in the order of their runs."""
-    return datetime.now(timezone.utc).strftime("%Y%m%d-%H%M%S-%f")
+    return datetime.now(timezone.utc).strftime(_RUN_ID)
+
+
+def start_time(run_id: str) -> datetime:
+    return datetime.strptime(run_id, _RUN_ID).replace(tzinfo=timezone.utc)
 
 
 class Fingerprints(Frozen):
@@ -40,6 +45,15 @@ class Start(Frozen):
     digest: str
 
 
+class Request(Frozen):
+    """What was asked of one run, beyond the settings."""
+
+    force: bool = False
+    reset: bool = False
+    accept_data: bool = False
+    self_test: bool = False
+
+
 class Plan(Stored):
     """Survey's findings, which every later step reads."""
 
@@ -47,7 +61,7 @@ class Plan(Stored):
     fingerprints: Fingerprints
     champion: Version | None
     champion_competes: bool
-    reset: bool = False
+    request: Request = Request()
     start: Start | None
 
 
@@ -76,7 +90,10 @@ class Metrics(Frozen):
 
 
 class RunRecord(Stored):
-    """The result of a run. `version` and `served` are what is served after it; `model` is its candidate."""
+    """The result of a run. `version` and `served` are what is served after it; `model` is its candidate.
+
+    It is first written when the run starts, as failed and not `finished`, so that a killed run leaves one too.
+    """
 
     run_id: str
     outcome: Outcome
@@ -92,6 +109,12 @@ class RunRecord(Stored):
     seconds: dict[str, float] = Field(default_factory=dict)
     fingerprints: Fingerprints | None = None
     small_gain_only: bool = False
+    held: bool = False  # Blessed, but not pushed because of a hold.
+    finished: bool = True
+    data: Summary | None = None
+    code_version: str | None = None
+    artifacts: str | None = None  # Like the other paths, None once retention has removed it.
+    job: str | None = None  # On Vertex, the pipeline job.
     failed_step: str | None = None
     exit_status: int = 0
 
@@ -108,3 +131,12 @@ class Card(Stored):
     data: Summary
     settings: dict[str, Any]  # As they were, so that a card outlives changes to the settings' models.
     scores: Scores
+    outline: Outline | None = None
+    restores: int | None = None  # After a rollback: the version that this is a copy of.
+    withdrawn: tuple[str, ...] = ()  # The weights, by SHA-256, that rollbacks have withdrawn so far.
+
+
+class Hold(Stored):
+    """While this file is in the root, nothing is pushed."""
+
+    since: str

@@ -1,24 +1,23 @@
 """pipeline.yaml, as frozen models. The descriptions here become the JSON Schema that editors show."""
 
 import re
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from wgan.schemas import recipes
-from wgan.schemas.base import Frozen
+from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import Shape, StrategyName
 from wgan.schemas.recipes import Count, Decay, NonNegative, Positive, Share
+from wgan.schemas.section import Section, Text, as_list, as_share
+from wgan.schemas.upkeep_settings import GuardSettings, KeepSettings, NotifySettings, ScheduleSettings
+from wgan.schemas.vertex_settings import VertexSettings
 
 Features = Literal["inception", "resnet18", "random"]
 Side = Annotated[int, Field(ge=8, le=256)]
 
 # Each sample's own side; all are square and grey.
 SAMPLES = {"sample:fashion-mnist": 28, "sample:fashion-mnist-test": 28, "sample:digits": 8}
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _pair(value: Any) -> Any:
@@ -28,41 +27,10 @@ def _pair(value: Any) -> Any:
     return [value, value] if isinstance(value, int | float) else value
 
 
-def as_share(value: Any) -> Any:
-    """A float for text such as 0.1 or 10%; anything else as it is."""
-    number = re.fullmatch(r"\s*([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*", str(value))
-    return float(number[1].replace(",", ".")) / (100 if number[2] else 1) if number else value
-
-
-def _choices(annotation: Any) -> tuple[Any, ...]:
-    if get_origin(annotation) is Literal:
-        return get_args(annotation)
-    return tuple(choice for inner in get_args(annotation) for choice in _choices(inner))
-
-
-def _is_count(annotation: Any) -> bool:
-    return annotation is int or any(map(_is_count, get_args(annotation)))
-
-
-Text = Annotated[str, Field(min_length=1)]
 Sources = Annotated[
-    tuple[Text, ...], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])
+    tuple[Text, ...], Field(min_length=1), BeforeValidator(as_list, json_schema_input_type=str | list[str])
 ]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_pair, json_schema_input_type=Side | tuple[Side, Side] | str)]
-
-
-class Section(Frozen):
-    @field_validator("*", mode="before")
-    @classmethod
-    def _as_people_write(cls, value: Any, info: ValidationInfo) -> Any:
-        """A choice matches in any case, and with _ for -. A count may be written as 1e4."""
-        annotation = cls.model_fields[info.field_name or ""].annotation
-        if _is_count(annotation) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d\d?", str(value)):
-            return float(value)
-        for choice in _choices(annotation):
-            if str(value).strip().lower().replace("_", "-") == str(choice):
-                return choice
-        return value
 
 
 class DataSettings(Section):
@@ -150,9 +118,7 @@ class TrainSettings(Section):
         if replicas > 1 and self.strategy not in ("auto", "mirrored"):
             raise ValueError(f"train.replicas has no effect with train.strategy {self.strategy}: remove one of them")
         if batch % replicas:
-            raise ValueError(
-                f"train.batch_size {batch} does not divide among {replicas} replicas: use {batch + -batch % replicas}"
-            )
+            raise ValueError(recipes.uneven_batch(batch, replicas))
         return self
 
 
@@ -181,20 +147,6 @@ class PushSettings(Section):
     destination: Text | None = Field(None, description="The folder of served versions. Default: ROOT/serving.")
 
 
-class VertexSettings(Section):
-    project: Text | None = Field(None, description="The Google Cloud project.")
-    region: Text | None = Field(None, description="Such as us-central1.")
-    root: Text | None = Field(None, description="The gs:// folder that takes the place of root.")
-    image: Text | None = Field(None, description="The container image of the pipeline's steps.")
-    trainer_image: Text | None = Field(None, description="The container image of the training job.")
-    tpu: Text | None = Field(None, description="Such as v5e-4.")
-
-
-class ScheduleSettings(Section):
-    cron: Text | None = Field(None, description="When to retrain.")
-    timezone: Text = Field("UTC", description="The time zone of the cron line.")
-
-
 class Settings(Section):
     name: str = Field("wgan", pattern="^[a-z0-9][a-z0-9-]{0,127}$", description="Lower-case letters, digits and -.")
     root: Text = Field("runs", description="The folder for artifacts, metadata, checkpoints and reports.")
@@ -204,7 +156,24 @@ class Settings(Section):
     push: PushSettings = PushSettings()
     vertex: VertexSettings = VertexSettings()
     schedule: ScheduleSettings = ScheduleSettings()
+    guard: GuardSettings = GuardSettings()
+    keep: KeepSettings = KeepSettings()
+    notify: NotifySettings = NotifySettings()
 
     @property
     def destination(self) -> str:
         return self.push.destination or f"{self.root}/serving"
+
+    @property
+    def is_on_vertex(self) -> bool:
+        return self.root == self.vertex.root
+
+    def on_vertex(self) -> "Settings":
+        """The settings of runs on Vertex, whose root is vertex.root."""
+        if self.vertex.root is None:
+            raise SettingsError("vertex.root is not set: set it to the gs:// folder for runs on Vertex.")
+        return self.model_copy(update={"root": self.vertex.root})
+
+    def without_secrets(self) -> "Settings":
+        """For cards and the metadata store: a webhook's address is its password."""
+        return self.model_copy(update={"notify": NotifySettings()})

@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/find-uv.sh
+. scripts/debian-tree.sh
 stacks="1.16 1.21"
 case "${1:-}" in 1.16 | 1.21) stacks=$1 && shift ;; esac
 options=(-q -n 2 --dist loadgroup -p no:cacheprovider "$@")
@@ -15,16 +16,9 @@ here() {
 
 in_debian_13() {
   local tree="$cache/debian-13"
-  if [ ! -e "$tree/ready" ]; then
-    command -v debootstrap >/dev/null || fail "Testing tfx 1.21 on this glibc needs debootstrap: install it."
-    rm -rf "$tree"
-    debootstrap --variant=minbase --include=ca-certificates,python3,python3-dev,g++ trixie "$tree" >/dev/null
-    touch "$tree/ready"
-  fi
+  debian_tree "$tree" python3,python3-dev,g++
   mkdir -p "$tree/source" "$tree/cache"
   cp --remove-destination "$uv" "$tree/usr/local/bin/uv"
-  cp --remove-destination /etc/resolv.conf /etc/hosts "$tree/etc/"
-  cp /etc/ssl/certs/ca-certificates.crt "$tree/etc/ssl/certs/"
   # The mounts live in a namespace of their own, and end with the command.
   unshare --mount bash -euc '
     tree=$1 && shift

@@ -6,19 +6,28 @@ import sys
 import threading
 import traceback
 
-from wgan.schemas import files
+from wgan.schemas import code, events, files
 from wgan.schemas.errors import WganError, describe
 from wgan.schemas.job import FAILURE_FILE, Failure, Job
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m wgan.trainer", description="Train a WGAN from a job file.")
-    parser.add_argument("job", help="the job.json that the pipeline's Trainer step wrote")
-    path = parser.parse_args(arguments).job
+    parser.add_argument("job", nargs="?", help="the job.json that the pipeline's Trainer step wrote")
+    parser.add_argument("--self-test", action="store_true", help="check that all replicas give the gradients of one")
+    options = parser.parse_args(arguments)
+    if not (options.job or options.self_test):
+        parser.error("give a job file, or --self-test")
     stop = threading.Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    endings = (signal.SIGINT, signal.SIGTERM) if options.job else ()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in endings}
     try:
-        _run(Job.read(path), stop)
+        if options.job:
+            _run(Job.read(options.job), stop, options.self_test)
+        else:
+            from wgan.trainer import self_test
+
+            print(self_test.run(self_test.all_devices()))
     except WganError as error:
         print(error, file=sys.stderr)
         return error.exit_status
@@ -28,18 +37,35 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def _run(job: Job, stop: threading.Event) -> None:
+def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
     """Train, and leave the reason for any failure in a file, since only files come back from a remote job."""
-    from wgan.trainer import loop, strategy
+    if job.machine and (earlier := Failure.of(job.work_folder)) and earlier.lasting:
+        raise WganError(earlier.reason)  # Vertex restarts a failed worker, and bills each try.
+    import tensorflow as tf
+
+    from wgan.trainer import loop, self_test, strategy
 
     failure = files.join(job.work_folder, FAILURE_FILE)
     try:
+        if job.build:
+            code.require(job.build)
         devices = strategy.create(job.strategy, job.replicas)
         if strategy.is_chief(devices):
             files.remove(failure)
+        if test_first:
+            events.note(self_test.run(devices))
         loop.Loop(job, devices, stop).run()
     except Exception as error:
-        Failure(reason=describe(error), diverged=isinstance(error, loop.DivergedError)).write(failure)
+        errors = tf.errors
+        passing = (
+            loop.StoppedError,
+            OSError,
+            errors.UnavailableError,
+            errors.AbortedError,
+            errors.DeadlineExceededError,
+        )
+        lasting = not any(isinstance(each, passing) for each in (error, error.__cause__))
+        Failure(reason=describe(error), lasting=lasting, diverged=isinstance(error, loop.DivergedError)).write(failure)
         if isinstance(error, WganError):
             raise
         traceback.print_exc()

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.schemas import events, files
-from wgan.schemas.errors import SettingsError, WganError
+from wgan.schemas.errors import WganError
 from wgan.schemas.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, Training
 from wgan.trainer import checkpoints, data, export, schedule
 from wgan.trainer import strategy as strategies
@@ -25,6 +25,10 @@ LEAST_STEPS_PER_ROW = 10
 MOST_SECONDS_PER_ROW = 600.0
 
 
+class StoppedError(WganError):
+    """A signal ended the job, after a checkpoint."""
+
+
 class DivergedError(WganError):
     """A value stopped being finite."""
 
@@ -39,12 +43,7 @@ class Loop:
     """One job on one worker. Setting `stop`, on any worker, ends it with a checkpoint."""
 
     def __init__(self, job: Job, strategy: tf.distribute.Strategy, stop: threading.Event) -> None:
-        replicas = strategy.num_replicas_in_sync
-        if job.recipe.batch_size % replicas:
-            raise SettingsError(
-                f"train.batch_size {job.recipe.batch_size} does not divide among {replicas} replicas: "
-                f"use {math.ceil(job.recipe.batch_size / replicas) * replicas}."
-            )
+        strategies.require_even_batch(job.recipe.batch_size, strategy.num_replicas_in_sync)
         self._job, self._strategy, self._stop = job, strategy, stop
         self._chief, self._poll = strategies.is_chief(strategy), strategies.Poll(strategy)
         self._checkpoints = files.join(job.work_folder, CHECKPOINTS_FOLDER)
@@ -99,7 +98,7 @@ class Loop:
             stopped, out_of_time, burst = self._poll.highest([self._stop.is_set(), seconds >= allowed, burst])
             if stopped:
                 self._save()
-                raise WganError(f"Training was stopped at step {first}. The same command continues from there.")
+                raise StoppedError(f"Training was stopped at step {first}. The same command continues from there.")
             if out_of_time:
                 self._log(row_start, sums, probe=True)
                 return

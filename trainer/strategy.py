@@ -1,5 +1,6 @@
 """Chooses the devices. Call `create` before anything else uses TensorFlow's runtime."""
 
+import functools
 import importlib.metadata
 import importlib.util
 import json
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 from wgan.schemas.errors import SettingsError, WganError, describe
 from wgan.schemas.job import StrategyName
+from wgan.schemas.recipes import uneven_batch
 
 # How long a worker waits for the others before it gives up; it covers the chief's checkpoints and probes.
 PEER_TIMEOUT_SECONDS = 600
@@ -20,7 +22,7 @@ PEER_TIMEOUT_SECONDS = 600
 def create(name: StrategyName, replicas: int | None) -> tf.distribute.Strategy:
     gpus = len(tf.config.list_physical_devices("GPU"))
     if name == "auto":
-        name = choose(_tpu_attached(), _cluster_size(), gpus, replicas)
+        name = automatic(replicas)
     if name == "tpu":
         return _tpu()
     if name == "multi-worker":
@@ -28,6 +30,10 @@ def create(name: StrategyName, replicas: int | None) -> tf.distribute.Strategy:
     if name == "mirrored":
         return _mirrored(gpus, replicas)
     return tf.distribute.OneDeviceStrategy("/GPU:0" if gpus else "/CPU:0")
+
+
+def automatic(replicas: int | None) -> StrategyName:
+    return choose(_tpu_attached(), _cluster_size(), len(tf.config.list_physical_devices("GPU")), replicas)
 
 
 def choose(tpu: bool, workers: int, gpus: int, replicas: int | None) -> StrategyName:
@@ -39,9 +45,25 @@ def choose(tpu: bool, workers: int, gpus: int, replicas: int | None) -> Strategy
     return "mirrored" if (replicas or gpus) > 1 else "single"
 
 
+def one_device_of(strategy: tf.distribute.Strategy) -> tf.distribute.Strategy:
+    """Another kind of device would round differently, and may draw other random numbers."""
+    if not isinstance(strategy, tf.distribute.TPUStrategy):
+        return create("single", None)
+    resolver, topology = _tpu_system()
+    return tf.distribute.TPUStrategy(resolver, tf.tpu.experimental.DeviceAssignment.build(topology, num_replicas=1))
+
+
+def device_type(strategy: tf.distribute.Strategy) -> str:
+    return str(tf.DeviceSpec.from_string(strategy.extended.worker_devices[0]).device_type)
+
+
+def require_even_batch(batch_size: int, replicas: int) -> None:
+    if batch_size % replicas:
+        raise SettingsError(uneven_batch(batch_size, replicas) + ".")
+
+
 def summary(strategy: tf.distribute.Strategy) -> str:
-    kind = tf.DeviceSpec.from_string(strategy.extended.worker_devices[0]).device_type
-    return f"{strategy.num_replicas_in_sync} x {kind} ({type(strategy).__name__})"
+    return f"{strategy.num_replicas_in_sync} x {device_type(strategy)} ({type(strategy).__name__})"
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
@@ -112,6 +134,12 @@ def _tpu_attached() -> bool:
 
 
 def _tpu() -> tf.distribute.Strategy:
+    return tf.distribute.TPUStrategy(_tpu_system()[0])
+
+
+@functools.cache
+def _tpu_system() -> tuple[tf.distribute.cluster_resolver.ClusterResolver, tf.tpu.experimental.Topology]:
+    """Starting it a second time would wipe the chips' memory."""
     if not _tpu_attached():
         raise SettingsError("train.strategy is tpu, but this machine has no TPU: run on a TPU VM, or use auto.")
     try:
@@ -124,9 +152,6 @@ def _tpu() -> tf.distribute.Strategy:
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
         tf.config.experimental_connect_to_cluster(resolver)
-        tf.tpu.experimental.initialize_tpu_system(resolver)
-        return tf.distribute.TPUStrategy(resolver)
+        return resolver, tf.tpu.experimental.initialize_tpu_system(resolver)
     except (tf.errors.OpError, RuntimeError, ValueError) as error:
-        raise WganError(
-            f"The TPU did not start ({describe(error)}): see docs/training.md for what it needs."
-        ) from error
+        raise WganError(f"The TPU did not start ({describe(error)}): see docs/vertex.md for what it needs.") from error

@@ -1,9 +1,11 @@
 """Decodes, in Beam workers, the files of a listing that no earlier run has decoded."""
 
+import contextlib
 import math
+import posixpath
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import PIL
@@ -11,6 +13,7 @@ import PIL
 from wgan.components.images import packs, runners, units
 from wgan.components.images.listing import Entry
 from wgan.components.images.units import Outcome, Task, Unit
+from wgan.components.store import sweeping
 from wgan.schemas import files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import with_status
@@ -23,6 +26,7 @@ SECONDS_PER_FILE = 3e-4
 SECONDS_PER_BYTE = 1 / 80e6
 PROCESS_START_SECONDS = 3.0
 UNIT_SECONDS = 20.0
+LEAST_USED_SHARE = 0.5  # So that the cache is at most about twice the collection.
 
 
 def cache_folder(cache: str, settings: DataSettings) -> str:
@@ -54,6 +58,28 @@ def ingest(
     return outcomes
 
 
+def prune(folder: str, entries: Sequence[Entry]) -> None:
+    """Removes pixels decoded with other settings or code, and units that the collection no longer needs much of."""
+    wanted, needed = {entry.key for entry in entries}, set()
+    for name, index in _indexes(folder, files.names(folder)):
+        sizes = [(max(1, len(outcome.pictures)), _is_usable(outcome, wanted)) for outcome in index]
+        if sum(size for size, usable in sizes if usable) >= LEAST_USED_SHARE * sum(size for size, _ in sizes):
+            needed |= {name.removesuffix(".json"), *(p.pack for outcome in index for p in outcome.pictures)}
+    parent = posixpath.dirname(folder)
+    for other in (files.join(parent, name) for name in files.names(parent)):
+        sweeping.sweep(other, sweeping.PIXELS, spare=needed if other == folder else ())
+
+
+def _indexes(folder: str, names: Iterable[str]) -> Iterator[tuple[str, list[Outcome]]]:
+    for name in sorted(name for name in names if name.endswith(".json")):
+        with contextlib.suppress(ValueError, TypeError, KeyError):  # Its files are decoded again.
+            yield name, units.read_index(files.join(folder, name))
+
+
+def _is_usable(outcome: Outcome, wanted: set[str]) -> bool:
+    return outcome.key in wanted and not (outcome.problem or outcome.error)
+
+
 def _add(stripes: list[Outcome], outcome: Outcome) -> None:
     """An outcome for the whole file, which every stripe may have reached, replaces those for its parts."""
     if outcome.stripes == 1:
@@ -65,14 +91,10 @@ def _add(stripes: list[Outcome], outcome: Outcome) -> None:
 def _cached(folder: str, wanted: set[str]) -> dict[str, list[Outcome]]:
     present = set(files.names(folder))
     stripes: dict[tuple[str, int], dict[int, Outcome]] = defaultdict(dict)
-    for name in sorted(name for name in present if name.endswith(".json")):
-        try:
-            index = units.read_index(files.join(folder, name))
-        except (ValueError, TypeError, KeyError):
-            continue  # Its files are decoded again.
+    for _, index in _indexes(folder, present):
         for outcome in index:
-            usable = outcome.key in wanted and not (outcome.problem or outcome.error)
-            if usable and all(packs.is_present(present, pack) for pack in {p.pack for p in outcome.pictures}):
+            stored = all(packs.is_present(present, pack) for pack in {p.pack for p in outcome.pictures})
+            if stored and _is_usable(outcome, wanted):
                 stripes[outcome.key, outcome.stripes][outcome.stripe] = outcome
     return {key: list(parts.values()) for (key, count), parts in stripes.items() if len(parts) == count}
 

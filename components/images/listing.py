@@ -5,7 +5,10 @@ import hashlib
 import json
 import os
 import posixpath
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import NamedTuple
 
 from wgan.components.images import names, samples, storage
@@ -15,6 +18,8 @@ from wgan.components.images.readers.base import Source
 from wgan.schemas import files
 from wgan.schemas.errors import SettingsError, WganError, describe
 from wgan.schemas.settings import DataSettings
+
+LookUp = Callable[[str], storage.Found | None]
 
 
 class Entry(NamedTuple):
@@ -48,7 +53,7 @@ def list_collection(
             try:
                 found = _list_source(source, settings, hasher, frozenset(map(storage.real_path, others)))
             except (OSError, *kinds.DAMAGE) as error:
-                raise WganError(f"Cannot read {source} ({describe(error)}).") from error
+                raise _unreadable(source, error) from error
             if not found:
                 raise SettingsError(f"{source} holds no files: check that the path is right and its disk is mounted.")
             # In [cats/, dogs/], each folder is a class.
@@ -77,18 +82,35 @@ def read(path: str) -> list[Entry]:
     return [Entry(*json.loads(line)) for line in gzip.decompress(files.read(path)).splitlines()]
 
 
-def _list_source(source: str, settings: DataSettings, hasher: Hasher, leave_out: frozenset[str]) -> list[Entry]:
+def first_files(source: str, settings: DataSettings, leave_out: Sequence[str], count: int) -> list[Entry]:
+    """The start of a source, without hashes."""
+    try:
+        return _list_source(source, settings, None, frozenset(map(storage.real_path, leave_out)), count)
+    except (OSError, *kinds.DAMAGE) as error:
+        raise _unreadable(source, error) from error
+
+
+def _unreadable(source: str, error: BaseException) -> WganError:
+    return WganError(f"Cannot read {source} ({describe(error)}).")
+
+
+def _list_source(
+    source: str, settings: DataSettings, hasher: Hasher | None, leave_out: frozenset[str], most: int | None = None
+) -> list[Entry]:
     path = samples.locate(source)
     if (itself := storage.stat_file(path)) is not None:
         with kinds.opened(path) as (stream, head):
             listed = path_table.read(Source(path, stream, settings)) if kinds.is_table(head) else None
         if listed is None:
-            return [entry._replace(named=True) for entry in _entries(source, [(itself, "")], hasher)]
-        return _entries(source, [(_listed_file(path, row), row.label or "") for row in listed], hasher)
+            return [entry._replace(named=True) for entry in _entries(source, [(itself, "")], hasher, storage.stat_file)]
+        with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
+            labelled = list(pool.map(lambda row: (_listed_file(path, row), row.label or ""), islice(listed, most)))
+        return _entries(source, labelled, hasher, storage.stat_file)
     if not files.is_remote(path) and not os.path.isdir(path):
         raise SettingsError(f"{source} does not exist: check the path, and that its disk is mounted.")
-    found = storage.walk(path, leave_out)
-    return _entries(source, [(file, names.folder_label(file.path[len(path) :].lstrip("/"))) for file in found], hasher)
+    found = {file.path: file for file in islice(storage.walk(path, leave_out), most)}
+    labelled = [(file, sys.intern(names.folder_label(file.path[len(path) :].lstrip("/")))) for file in found.values()]
+    return _entries(source, labelled, hasher, found.get)
 
 
 def _listed_file(table: str, row: path_table.Listed) -> storage.Found:
@@ -98,17 +120,20 @@ def _listed_file(table: str, row: path_table.Listed) -> storage.Found:
     )
 
 
-def _entries(source: str, labelled: list[tuple[storage.Found, str]], hasher: Hasher) -> list[Entry]:
-    entries = []
-    for (file, label), (digest, problem) in zip(labelled, hasher.all([file for file, _ in labelled]), strict=True):
+def _entries(
+    source: str, labelled: list[tuple[storage.Found, str]], hasher: Hasher | None, look_up: LookUp
+) -> list[Entry]:
+    entries, found = [], [file for file, _ in labelled]
+    digests = hasher.all(found) if hasher else (("", file.problem) for file in found)
+    for (file, label), (digest, problem) in zip(labelled, digests, strict=True):
         entry = Entry(file.path, source, label, file.size, digest, file.stamp, problem=problem)
-        if (beside := _labels_beside(file.path)) is not None:
-            entry = entry._replace(labels_path=beside.path, labels_digest=hasher.one(beside)[0])
+        if (beside := _labels_beside(file.path, look_up)) is not None:
+            entry = entry._replace(labels_path=beside.path, labels_digest=hasher.one(beside)[0] if hasher else "")
         entries.append(entry)
     return entries
 
 
-def _labels_beside(path: str) -> storage.Found | None:
+def _labels_beside(path: str, look_up: LookUp) -> storage.Found | None:
     folder, name = posixpath.split(path)
     guesses = [] if names.claims_picture(name) else names.label_names(name)
-    return next(filter(None, (storage.stat_file(posixpath.join(folder, guess)) for guess in guesses)), None)
+    return next(filter(None, (look_up(posixpath.join(folder, guess)) for guess in guesses)), None)

@@ -1,8 +1,12 @@
-"""Beam on this machine."""
+"""Work spread over Beam's workers, on this machine or on Dataflow."""
 
 import os
+import pickle
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from wgan.schemas import files
 
 MakePipeline = Callable[[], Any]
 FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -21,9 +25,37 @@ def local_pipeline(processes: int = 1) -> Any:
     return beam.Pipeline(FN_API_RUNNER, PipelineOptions([], **options))
 
 
+def use_plain_local_runner() -> None:
+    """Newer Beam would try to download Prism, and neither TFX's outer pipeline nor its steps take a runner."""
+    from apache_beam.options.pipeline_options import StandardOptions
+
+    StandardOptions.DEFAULT_RUNNER = FN_API_RUNNER
+
+
 def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Sequence[Any], *arguments: Any) -> None:
     """Call `function(item, *arguments)` for each item, spread over the pipeline's workers."""
     import apache_beam as beam
+    from apache_beam.options.pipeline_options import GoogleCloudOptions
 
-    with pipeline:
-        _ = pipeline | beam.Create(items).with_output_types(Any) | label >> beam.Map(function, *arguments)
+    def run(call: Callable[..., None], elements: Sequence[Any], *extra: Any) -> None:
+        with pipeline:
+            _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(call, *extra)
+
+    temporary = pipeline.options.view_as(GoogleCloudOptions).temp_location
+    if not temporary:
+        run(function, items, *arguments)
+        return
+    # Create puts its elements in the job's graph, which Dataflow limits to 10 MB. So they travel as files.
+    staging = files.join(temporary, uuid.uuid4().hex)
+    paths = [files.join(staging, str(number)) for number in range(len(items))]
+    try:
+        for path, item in zip(paths, items, strict=True):
+            files.write(path, pickle.dumps((function, item, arguments)))
+        run(_call_staged, paths)
+    finally:
+        files.remove(staging)
+
+
+def _call_staged(path: str) -> None:
+    function, item, arguments = pickle.loads(files.read(path))
+    function(item, *arguments)

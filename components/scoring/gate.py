@@ -152,8 +152,8 @@ def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
             yield _check(
                 "classes_kept",
                 may_lose_classes,
-                f"{sentence}; --reset allows that.",
-                f"{sentence}. Bring those images back, or pass --reset to drop or rename a class.",
+                f"{sentence}, and that loss was accepted.",
+                f"{sentence}. Bring those images back, or run with --accept-data to drop or rename a class.",
                 lost=len(lost),
             )
         yield from _vetoes(scores.comparison, rival)

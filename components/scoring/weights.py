@@ -1,5 +1,6 @@
 """Finds, fetches and checks the weights of the feature networks. Imports no TensorFlow."""
 
+import sys
 from dataclasses import dataclass
 
 from wgan.components.store import downloads
@@ -89,3 +90,7 @@ def _resnet() -> str:
 
 def _whole(network: Features, path: str) -> bool:
     return files.exists(path) and downloads.file_sha256(path) == SHA256[network]
+
+
+if __name__ == "__main__":  # The Dockerfile fills its cache this way.
+    fetch(EvaluateSettings.model_validate({"features": sys.argv[1]}))

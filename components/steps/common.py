@@ -22,6 +22,8 @@ Properties = dict[str, Any]
 
 TRAIN, HELD_OUT = "train", "eval"
 PLAN_FILE, LISTING_FILE, ACCOUNT_FILE = "plan.json", "listing.jsonl.gz", "account.json"
+JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"  # On Vertex, where a compiled spec cannot hold them.
+OUTLINE_FILE = "outline.json"
 SETTINGS_PARAMETER = {"settings": ExecutionParameter(type=str)}
 PLAN = ChannelParameter(type=standard_artifacts.HyperParameters)  # The nearest stable type that Vertex takes.
 EXAMPLES = ChannelParameter(type=standard_artifacts.Examples)
@@ -62,4 +64,4 @@ def model_folder(artifacts: Artifacts, key: str) -> str:
 def spec(kind: type[types.ComponentSpec], settings: Settings, **arguments: Any) -> types.ComponentSpec:
     """A step's spec, with a new channel for each of its outputs."""
     outputs = {key: types.Channel(type=parameter.type) for key, parameter in kind.OUTPUTS.items()}
-    return kind(settings=json.dumps(settings.model_dump()), **arguments, **outputs)
+    return kind(settings=json.dumps(settings.without_secrets().model_dump()), **arguments, **outputs)

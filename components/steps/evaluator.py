@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import tensorflow as tf
 from tfx import types
 from tfx.dsl.components.base import base_component, base_executor, executor_spec
 
@@ -12,6 +13,7 @@ from wgan.components.steps import common
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.schemas import files
+from wgan.schemas.errors import WganError
 from wgan.schemas.job import LOG_FILE
 from wgan.schemas.settings import Settings
 from wgan.schemas.verdict import VERDICT_FILE
@@ -24,19 +26,25 @@ class Executor(base_executor.BaseExecutor):
     ) -> None:
         settings, plan = common.settings_of(exec_properties), common.plan_of(input_dict)
         root, shape, account = Root(settings.root), settings.data.shape, common.account_of(input_dict)
+        if settings.is_on_vertex and settings.vertex.evaluator_gpu and not tf.config.list_physical_devices("GPU"):
+            raise WganError(
+                "vertex.evaluator_gpu is set, but TensorFlow finds no GPU: build the image as `wgan vertex images` "
+                "now prints it, with CUDA."
+            )
         train, held_out = common.splits_of(input_dict, account)
         candidate, rival = Exported(common.model_folder(input_dict, "model")), None
         if plan.champion and plan.champion_competes:
-            rival = evaluation.Rival(
-                Exported(common.model_folder(input_dict, "champion")), plan.champion.number, plan.reset
-            )
+            # ExampleGen's guard has already stopped a run that lost a class by accident.
+            may_lose_classes = plan.request.reset or settings.data.conditional
+            champion = Exported(common.model_folder(input_dict, "champion"))
+            rival = evaluation.Rival(champion, plan.champion.number, may_lose_classes)
         data = evaluation.Data(shape, samples.stored(train, shape), samples.stored(held_out, shape), held_out.count)
         extractor = Extractor(weights.fetch(settings.evaluate))
         result = evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features)
 
         log_path = files.join(common.one(input_dict, "model").get_string_custom_property("work_folder"), LOG_FILE)
         log = files.read(log_path) if files.exists(log_path) else b""
-        earlier = list(history.newest_first(root))[::-1]
+        earlier = [record for record in history.newest_first(root) if record.run_id != plan.run_id][::-1]
         page = report.render(f"{settings.name}, run {plan.run_id}", result, candidate.training, log, account, earlier)
         files.write(root.report(plan.run_id), page)
         files.write(root.samples(plan.run_id), sheets.png(sheets.sheet(result.gallery.candidate)))

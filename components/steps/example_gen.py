@@ -8,14 +8,17 @@ from tfx.dsl.components.base import base_beam_component, base_beam_executor, exe
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils
 
-from wgan.components.images import collection, examples, listing
+from wgan.components.images import collection, examples, ingest, listing, outline
 from wgan.components.images.ledger import Ledger
 from wgan.components.scoring.gate import LEAST_HELD_OUT
 from wgan.components.steps import common
 from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.schemas import events, files
+from wgan.schemas.account import Outline
 from wgan.schemas.base import digest
+from wgan.schemas.errors import WganError
+from wgan.schemas.runs import CARD_FILE, Card, Plan
 from wgan.schemas.settings import Settings
 
 
@@ -44,6 +47,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 "a first model can be pushed, but nothing can replace it. Add images, raise data.holdout before "
                 "the first push, or give it a source of its own."
             )
+        now = outline.of(found, data)
+        _guard(now, settings, plan)
         found.ledger.write(root.ledger)
 
         artifact = common.one(output_dict, "examples")
@@ -55,6 +60,28 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         folders = {artifact_utils.get_split_uri([artifact], name): pictures for name, pictures in splits.items()}
         examples.write(folders, found.folder, data.shape, make_pipeline)
         account.write(files.join(artifact.uri, common.ACCOUNT_FILE))
+        now.write(files.join(artifact.uri, common.OUTLINE_FILE))
+        ingest.prune(found.folder, entries)
+
+
+def _guard(now: Outline, settings: Settings, plan: Plan) -> None:
+    """Stops the run if the collection is unlike both the champion's and the one last accepted or pushed."""
+    if plan.champion is None or plan.request.reset:
+        return
+    accepted = Root(settings.root).accepted
+    before = Card.read(files.join(settings.destination, str(plan.champion.number), CARD_FILE)).outline
+    changes = outline.alarming_changes(before, now, settings.guard) if before else []
+    if not changes:
+        return
+    if plan.request.accept_data:
+        events.note(f"Accepted: {' '.join(changes)}")
+        now.write(accepted)
+    elif not files.exists(accepted) or outline.alarming_changes(Outline.read(accepted), now, settings.guard):
+        raise WganError(
+            f"The images are unlike those of the served model. {' '.join(changes)} Check that every disk is "
+            "mounted, and look with `wgan inspect --out sheet.png`. If the change is meant, run once with "
+            "--accept-data."
+        )
 
 
 class Spec(types.ComponentSpec):

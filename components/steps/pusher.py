@@ -8,13 +8,17 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
 from wgan.components.steps import common
-from wgan.components.store import attempts, history, planning, versions
+from wgan.components.store import attempts, history, lock, versions
 from wgan.components.store.root import Root
-from wgan.schemas import files
+from wgan.schemas import code, files
+from wgan.schemas.account import Outline
 from wgan.schemas.errors import WganError
-from wgan.schemas.runs import Card, Metrics, RunRecord
+from wgan.schemas.runs import Card, Metrics
 from wgan.schemas.settings import Settings
 from wgan.schemas.verdict import VERDICT_FILE, Verdict
+
+HELD = "The candidate passed the gate, but pushes are on hold: `wgan rollback --release` allows them again."
+WITHDRAWN = "The candidate has the very weights that a rollback withdrew."
 
 
 class Executor(base_executor.BaseExecutor):
@@ -22,57 +26,65 @@ class Executor(base_executor.BaseExecutor):
         self, input_dict: common.Artifacts, output_dict: common.Artifacts, exec_properties: common.Properties
     ) -> None:
         settings, plan = common.settings_of(exec_properties), common.plan_of(input_dict)
-        root, model, blessing = (
-            Root(settings.root),
-            common.model_folder(input_dict, "model"),
-            common.one(input_dict, "blessing"),
-        )
-        verdict = Verdict.read(files.join(blessing.uri, VERDICT_FILE))
-        served = versions.champion(settings.destination)
-        if (served.version if served else None) != plan.champion:
-            raise WganError("The served model changed during this run, so its verdict no longer holds: run again.")
-        if verdict.blessed:
-            digest = versions.model_digest(model)
-            if digest != blessing.get_string_custom_property("model_digest"):
-                raise WganError(
-                    f"The files in {model} changed after they were scored, so they are not pushed: run again."
-                )
-            highest = max((record.version or 0 for record in history.newest_first(root)), default=0)
-            card = Card(
-                version=versions.next_number(settings.destination, highest),
-                parent_version=plan.champion.number if plan.champion and plan.start else None,
-                run_id=plan.run_id,
-                digest=digest,
-                code_version=planning.code_version(),
-                fingerprints=plan.fingerprints,
-                shape=settings.data.shape,
-                fit=settings.data.fit,
-                data=common.account_of(input_dict).summary,
-                settings=settings.model_dump(),
-                scores=verdict.scores,
-            )
-            served = versions.publish(model, card, settings.destination)
+        root, model = Root(settings.root), common.model_folder(input_dict, "model")
+        verdict = Verdict.read(files.join(common.one(input_dict, "blessing").uri, VERDICT_FILE))
+        with lock.for_push(root):
+            served = versions.champion(settings.destination)
+            if (served.version if served else None) != plan.champion:
+                raise WganError("The served model changed during this run, so its verdict no longer holds: run again.")
+            withdrawn = verdict.blessed and versions.is_withdrawn(model, served.card if served else None)
+            held = verdict.blessed and not withdrawn and files.exists(root.hold)
+            pushing = verdict.blessed and not (withdrawn or held)
+            if pushing:
+                card = _card(input_dict, settings, verdict, served)
+                served = versions.publish(model, card, settings.destination)
+                if card.outline:
+                    card.outline.write(root.accepted)
 
         # The artifact's own folder stays empty: clean-up would follow a URI that pointed at the served files.
         pushed = common.one(output_dict, "pushed_model")
-        pushed.set_int_custom_property("pushed", int(verdict.blessed))
-        if verdict.blessed and served:
+        pushed.set_int_custom_property("pushed", int(pushing))
+        if pushing and served:
             pushed.set_string_custom_property("pushed_destination", served.folder)
             pushed.set_string_custom_property("pushed_version", str(served.version.number))
-        record = RunRecord(
-            run_id=plan.run_id,
-            outcome="pushed" if verdict.blessed else "kept",
-            reason=verdict.reason,
+        history.finish(
+            root,
+            plan.run_id,
+            "pushed" if pushing else "kept",
+            WITHDRAWN if withdrawn else HELD if held else verdict.reason,
             model=model,
             report=root.report(plan.run_id),
             samples=root.samples(plan.run_id),
             metrics=Metrics.of(verdict.scores),
             fingerprints=plan.fingerprints,
+            data=common.account_of(input_dict).summary,
             small_gain_only=verdict.small_gain_only,
+            held=held,
             **versions.record_fields(served),
         )
-        history.write(root, record)
         attempts.close(common.one(input_dict, "model").get_string_custom_property("work_folder"))
+
+
+def _card(inputs: common.Artifacts, settings: Settings, verdict: Verdict, champion: versions.Served | None) -> Card:
+    plan, model = common.plan_of(inputs), common.model_folder(inputs, "model")
+    digest = versions.model_digest(model)
+    if digest != common.one(inputs, "blessing").get_string_custom_property("model_digest"):
+        raise WganError(f"The files in {model} changed after they were scored, so they are not pushed: run again.")
+    return Card(
+        version=versions.next_number(settings.destination, history.highest_version(Root(settings.root))),
+        parent_version=plan.champion.number if plan.champion and plan.start else None,
+        run_id=plan.run_id,
+        digest=digest,
+        code_version=code.version(),
+        fingerprints=plan.fingerprints,
+        shape=settings.data.shape,
+        fit=settings.data.fit,
+        data=common.account_of(inputs).summary,
+        settings=settings.model_dump(),
+        scores=verdict.scores,
+        outline=Outline.read(files.join(common.one(inputs, "examples").uri, common.OUTLINE_FILE)),
+        withdrawn=champion.card.withdrawn if champion else (),
+    )
 
 
 class Spec(types.ComponentSpec):

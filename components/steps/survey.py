@@ -1,5 +1,6 @@
 """Survey: fingerprints data, settings and code, finds the champion, and decides whether the rest need run."""
 
+import os
 from typing import ClassVar
 
 from google.protobuf import text_format
@@ -14,7 +15,7 @@ from wgan.components.steps import common, example_schema
 from wgan.components.store import history, planning, versions
 from wgan.components.store.root import Root
 from wgan.schemas import events, files
-from wgan.schemas.runs import Plan, RunRecord, new_run_id
+from wgan.schemas.runs import Plan, Request
 from wgan.schemas.settings import Settings
 
 
@@ -23,8 +24,8 @@ class Executor(base_executor.BaseExecutor):
         self, input_dict: common.Artifacts, output_dict: common.Artifacts, exec_properties: common.Properties
     ) -> None:
         settings = common.settings_of(exec_properties)
-        root, reset = Root(settings.root), bool(exec_properties["reset"])
-        run_id = exec_properties.get("run_id") or new_run_id()
+        root, request = Root(settings.root), Request.model_validate_json(exec_properties["request"])
+        run_id, reset = exec_properties.get("run_id") or os.environ[common.RUN_ID_VARIABLE], request.reset
         plan, copy = common.one(output_dict, "plan"), common.model_folder(output_dict, "champion")
         _write_schemas(output_dict)
 
@@ -32,24 +33,24 @@ class Executor(base_executor.BaseExecutor):
         competes = planning.champion_competes(champion, settings, reset)
         entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
         fingerprints = planning.fingerprints(settings, listing.fingerprint(entries, settings.data))
-        last = planning.last_attempt(root)
-        reason = planning.why_run(last, fingerprints, champion)
-        reason = "--reset was given" if reset else reason or ("--force was given" if exec_properties["force"] else None)
+        last = planning.last_attempt(root, besides=run_id)
+        reason = planning.why_run(last, fingerprints, champion, files.exists(root.hold))
+        reason = "--reset was given" if reset else reason or ("--force was given" if request.force else None)
         plan.set_string_custom_property("run_id", run_id)
         plan.set_string_custom_property("changed", "yes" if reason else "no")
         common.one(output_dict, "champion").set_int_custom_property(
             "version", champion.version.number if champion else 0
         )
         if reason is None:
-            record = RunRecord(
-                run_id=run_id,
-                outcome="unchanged",
-                reason="The data, settings and code are those of the last run. --force trains regardless.",
+            history.finish(
+                root,
+                run_id,
+                "unchanged",
+                "The data, settings and code are those of the last run. --force trains regardless.",
                 report=last.report if last else None,
                 fingerprints=fingerprints,
                 **versions.record_fields(champion),
             )
-            history.write(root, record)
             return
 
         events.note(f"Running because {reason}.")
@@ -64,7 +65,7 @@ class Executor(base_executor.BaseExecutor):
             fingerprints=fingerprints,
             champion=champion.version if champion else None,
             champion_competes=competes,
-            reset=reset,
+            request=request,
             start=None if reset else planning.start(root, settings, champion, copy),
         ).write(files.join(plan.uri, common.PLAN_FILE))
 
@@ -79,8 +80,7 @@ def _write_schemas(outputs: common.Artifacts) -> None:
 class Spec(types.ComponentSpec):
     PARAMETERS: ClassVar = {
         **common.SETTINGS_PARAMETER,
-        "force": ExecutionParameter(type=int),
-        "reset": ExecutionParameter(type=int),
+        "request": ExecutionParameter(type=str),
         "run_id": ExecutionParameter(type=str, optional=True),
     }
     INPUTS: ClassVar[dict[str, ChannelParameter]] = {}
@@ -96,5 +96,5 @@ class Survey(base_component.BaseComponent):
     SPEC_CLASS = Spec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 
-    def __init__(self, settings: Settings, force: bool, reset: bool, run_id: str | None) -> None:
-        super().__init__(common.spec(Spec, settings, force=int(force), reset=int(reset), run_id=run_id))
+    def __init__(self, settings: Settings, request: Request, run_id: str | None) -> None:
+        super().__init__(common.spec(Spec, settings, request=request.model_dump_json(), run_id=run_id))

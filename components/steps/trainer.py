@@ -1,4 +1,4 @@
-"""Trainer: writes a job file, and runs `python -m wgan.trainer` on it in a child process."""
+"""Trainer: writes a job file, and runs `python -m wgan.trainer` on it in a child process or on Vertex."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ from wgan.components.store.root import Root
 from wgan.schemas import events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError, ending, with_status
-from wgan.schemas.job import FAILURE_FILE, Failure, Job
+from wgan.schemas.job import FAILURE_FILE, JOB_FILE, Failure, Job
 from wgan.schemas.settings import Settings
 
 
@@ -37,6 +37,7 @@ class Executor(base_executor.BaseExecutor):
         # The devices are left out, so that a run can resume on other ones.
         key = digest(images, settings.data.shape, chosen.resolved, chosen.seed, plan.fingerprints.code, start)[:16]
         attempt = attempts.current(Root(settings.root), key)
+        attempts.claim(attempt.folder, plan.run_id)
         is_first = attempt.number == 0 and start is None
         job = Job(
             recipe=chosen.resolved,
@@ -54,7 +55,18 @@ class Executor(base_executor.BaseExecutor):
             strategy=chosen.strategy,
             replicas=chosen.replicas,
         )
-        _run(job)
+        try:
+            if settings.is_on_vertex:
+                from wgan.components.cloud import training_job
+
+                training_job.run(job, settings, plan)
+            else:
+                _run_here(job)
+        except WganError:
+            failure = Failure.of(attempt.folder)
+            if failure and failure.diverged:
+                attempts.close(attempt.folder, keep_checkpoints=True)
+            raise
         common.one(output_dict, "model").set_string_custom_property("work_folder", attempt.folder)
 
 
@@ -70,24 +82,21 @@ def _refuse_anomalies(inputs: common.Artifacts, split: str) -> None:
         )
 
 
-def _run(job: Job) -> None:
-    path, failure_path = files.join(job.work_folder, "job.json"), files.join(job.work_folder, FAILURE_FILE)
+def _run_here(job: Job) -> None:
+    path = files.join(job.work_folder, JOB_FILE)
     job.write(path)
-    files.remove(failure_path)
+    files.remove(files.join(job.work_folder, FAILURE_FILE))
     if "TF_CONFIG" in os.environ:
         events.note(f"On every other worker, run: python -m wgan.trainer {shlex.quote(path)}")
     command = [sys.executable, "-m", "wgan.trainer", path]
     status = subprocess.run(command, stdin=subprocess.DEVNULL, pass_fds=events.inherited_pipe(), check=False).returncode
     if status == 0:
         return
-    if not files.exists(failure_path):
+    if (failure := Failure.of(job.work_folder)) is None:
         raise WganError(
             f"The training process {ending(status)}. If memory ran out, lower train.batch_size or data.size. "
             "The same command continues from the last checkpoint."
         )
-    failure = Failure.read(failure_path)
-    if failure.diverged:
-        attempts.close(job.work_folder, keep_checkpoints=True)
     raise with_status(failure.reason, status)
 
 

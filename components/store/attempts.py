@@ -1,6 +1,6 @@
 """Work folders for training. The same work finds the same folder, and resumes, until that attempt is closed."""
 
-import itertools
+import re
 from typing import NamedTuple
 
 from wgan.components.store.root import Root
@@ -8,6 +8,7 @@ from wgan.schemas import files
 from wgan.schemas.job import CHECKPOINTS_FOLDER
 
 _CLOSED = "closed"
+_LAST_RUN = "run"
 
 
 class Attempt(NamedTuple):
@@ -16,8 +17,25 @@ class Attempt(NamedTuple):
 
 
 def current(root: Root, key: str) -> Attempt:
-    attempts = (Attempt(number, files.join(root.training, f"{key}-{number}")) for number in itertools.count())
-    return next(attempt for attempt in attempts if not files.exists(files.join(attempt.folder, _CLOSED)))
+    found = (re.fullmatch(rf"{key}-(\d+)", name) for name in files.names(root.training))
+    number = max((int(match[1]) for match in found if match), default=0)
+    number += files.exists(files.join(root.training, f"{key}-{number}", _CLOSED))
+    return Attempt(number, files.join(root.training, f"{key}-{number}"))
+
+
+def claim(folder: str, run_id: str) -> None:
+    files.write(files.join(folder, _LAST_RUN), run_id.encode())
+
+
+def newest_first(root: Root) -> list[str]:
+    """The work folders, by the run that last claimed each."""
+
+    def last_run(folder: str) -> bytes:
+        path = files.join(folder, _LAST_RUN)
+        return files.read(path) if files.exists(path) else b""
+
+    names = [name for name in files.names(root.training) if re.fullmatch(r"[0-9a-f]{16}-\d+", name)]
+    return sorted((files.join(root.training, name) for name in names), key=last_run, reverse=True)
 
 
 def close(folder: str, keep_checkpoints: bool = False) -> None:

@@ -1,14 +1,67 @@
 """The record of every run, one file each."""
 
+import contextlib
+import itertools
+import re
 from collections.abc import Iterator
+from typing import Any
 
+from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.schemas import files
-from wgan.schemas.runs import RunRecord
+from wgan.schemas import code, files
+from wgan.schemas.errors import WganError
+from wgan.schemas.runs import Outcome, RunRecord
 
 
 def write(root: Root, record: RunRecord) -> None:
     record.write(_path(root, record.run_id))
+
+
+def begin(root: Root, run_id: str, artifacts: str | None, log: str | None = None, job: str | None = None) -> RunRecord:
+    record = RunRecord(
+        run_id=run_id,
+        outcome="failed",
+        reason="The run was killed, or its machine stopped. The next run carries on.",
+        finished=False,
+        exit_status=1,
+        code_version=code.version(),
+        artifacts=artifacts,
+        log=log,
+        job=job,
+    )
+    write(root, record)
+    return record
+
+
+def finish(root: Root, run_id: str, outcome: Outcome, reason: str, **fields: Any) -> RunRecord:
+    """Completes the record that the run began with."""
+    begun = find(root, run_id)
+    ending = {"run_id": run_id, "outcome": outcome, "reason": reason, "finished": True, "exit_status": 0}
+    record = RunRecord(**{**dict(begun or {}), **ending, **fields})
+    write(root, record)
+    return record
+
+
+def fail(root: Root, run_id: str, destination: str, step: str, cause: str, exit_status: int = 1) -> RunRecord:
+    served = None
+    with contextlib.suppress(WganError, OSError):  # An unreadable champion may be the very cause.
+        served = versions.champion(destination)
+    reason = f"{step}: {cause}" if step else cause
+    fields = versions.record_fields(served)
+    return finish(root, run_id, "failed", reason, failed_step=step or None, exit_status=exit_status, **fields)
+
+
+def of_job(root: Root, job: str) -> RunRecord | None:
+    """A job's record is among the last few, since runs do not overlap."""
+    return next((record for record in itertools.islice(newest_first(root), 10) if record.job == job), None)
+
+
+def highest_version(root: Root) -> int:
+    return max((record.version or 0 for record in newest_first(root)), default=0)
+
+
+def remove(root: Root, run_id: str) -> None:
+    files.remove(_path(root, run_id))
 
 
 def find(root: Root, run_id: str) -> RunRecord | None:
@@ -18,7 +71,7 @@ def find(root: Root, run_id: str) -> RunRecord | None:
 
 def newest_first(root: Root) -> Iterator[RunRecord]:
     for name in reversed(files.names(root.history)):
-        if name.endswith(".json") and not name.startswith("."):
+        if re.fullmatch(r"[\d-]+\.json", name):
             yield RunRecord.read(files.join(root.history, name))
 
 

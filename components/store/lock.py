@@ -16,7 +16,7 @@ def held(root: Root) -> Iterator[None]:
     lock = filelock.FileLock(root.lock)
     try:
         files.make_folder(root.path)
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=1)  # `is_held` takes it for a moment.
     except filelock.Timeout:
         raise LockedError(f"Another run is using {root.path}: wait for it to end, or set another root.") from None
     except OSError as error:
@@ -27,3 +27,21 @@ def held(root: Root) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_held(root: Root) -> bool:
+    if not files.exists(root.lock):
+        return False
+    try:
+        with filelock.FileLock(root.lock, timeout=0):
+            return False
+    except filelock.Timeout:
+        return True
+
+
+def for_push(root: Root) -> contextlib.AbstractContextManager[object]:
+    """Keeps a push and a rollback apart for the moment that either takes. A bucket has no locks."""
+    if files.is_remote(root.path):
+        return contextlib.nullcontext()
+    files.make_folder(root.path)
+    return filelock.FileLock(root.push_lock)

@@ -1,15 +1,11 @@
 """Whether a run has anything to do, and where its training starts."""
 
-import importlib.metadata
-from pathlib import Path
+from collections.abc import Iterator
 
-import wgan.components
-import wgan.schemas
-import wgan.trainer
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import Served
-from wgan.schemas import events, files
+from wgan.schemas import code, events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training, why_not_continue
@@ -17,39 +13,33 @@ from wgan.schemas.runs import Fingerprints, RunRecord, Start
 from wgan.schemas.settings import Settings
 
 
-def code_version() -> str:
-    return importlib.metadata.version("wgan-pipeline")
-
-
 def fingerprints(settings: Settings, data: str) -> Fingerprints:
-    """Where things are kept is left out: the data's fingerprint is of content, and the champion is compared apart."""
-    places = {"root": True, "push": True, "schedule": True, "data": {"source"}}
-    chosen = settings.model_dump(exclude=places, exclude_defaults=True)  # type: ignore[arg-type]
+    """Of the settings, only those that shape a model or its verdict: not where and when it runs or is kept."""
+    chosen = settings.model_dump(
+        include={"data", "train", "evaluate"}, exclude={"data": {"source"}}, exclude_defaults=True
+    )
     if settings.data.holdout_sources:
         chosen["data"]["holdout"] = "a source"
-    folders = [Path(package.__path__[0]) for package in (wgan.components, wgan.schemas, wgan.trainer)]
-    code = [
-        path.read_text("utf-8")
-        for folder in folders
-        for path in sorted(folder.rglob("*"))
-        if path.suffix in (".py", ".pbtxt")
-    ]
-    return Fingerprints(data=data, settings=digest(chosen, settings.data.shape), code=digest(code, code_version()))
+    return Fingerprints(data=data, settings=digest(chosen, settings.data.shape), code=code.fingerprint())
 
 
-def last_attempt(root: Root) -> RunRecord | None:
+def last_attempt(root: Root, besides: str = "") -> RunRecord | None:
     """The last run that had something to do."""
-    return next((record for record in history.newest_first(root) if record.outcome != "unchanged"), None)
+    earlier = (record for record in history.newest_first(root) if record.run_id != besides)
+    return next((record for record in earlier if record.outcome != "unchanged"), None)
 
 
-def why_run(last: RunRecord | None, now: Fingerprints, champion: Served | None) -> str | None:
+def why_run(last: RunRecord | None, now: Fingerprints, champion: Served | None, on_hold: bool = False) -> str | None:
     """None if nothing has changed since the last run."""
     if last is None:
         return "this is the first run"
     if last.outcome == "failed" or last.fingerprints is None:
         return "the last run did not finish"
-    if last.served_digest != (champion.version.digest if champion else None):
+    rolled_back = champion and champion.card.restores and champion.version.number > (last.version or 0)
+    if not rolled_back and last.served_digest != (champion.version.digest if champion else None):
         return "the served model is not the one that the last run left"
+    if last.held and not on_hold:
+        return "the hold was released"
     changed = [name for name, value in now if value != getattr(last.fingerprints, name)]
     return f"the {' and the '.join(changed)} changed" if changed else None
 
@@ -66,16 +56,24 @@ def champion_competes(champion: Served | None, settings: Settings, reset: bool) 
     return card.shape == data.shape
 
 
-def start(root: Root, settings: Settings, champion: Served | None, champion_copy: str) -> Start | None:
-    """The latest candidate that only gained too little on this champion, so that gains add up; else the champion."""
-    if champion is None or not settings.train.warm_start:
-        return None
-    options = []
+def waiting_candidates(root: Root, champion: Served) -> Iterator[RunRecord]:
+    """Newest first, the runs whose model lost to this champion only by too small a gain, or by a hold."""
     for record in history.newest_first(root):
         if record.outcome == "pushed":
-            break
-        if record.small_gain_only and record.model and record.served_digest == champion.version.digest:
-            options.append((record.model, f"the candidate of run {record.run_id}, whose gain was too small to push"))
+            return
+        against = (record.version, record.served_digest) == (champion.version.number, champion.version.digest)
+        if against and record.model and (record.small_gain_only or record.held):
+            yield record
+
+
+def start(root: Root, settings: Settings, champion: Served | None, champion_copy: str) -> Start | None:
+    """The latest waiting candidate, so that small gains add up; else the champion."""
+    if champion is None or not settings.train.warm_start:
+        return None
+    options = [
+        (str(record.model), f"the candidate of run {record.run_id}, which was not worse than the served model")
+        for record in waiting_candidates(root, champion)
+    ]
     options.append((champion_copy, f"version {champion.version.number}"))
     for folder, name in options:
         obstacle = _obstacle(folder, settings)

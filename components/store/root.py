@@ -18,6 +18,10 @@ class Root:
         return join(self.path, "metadata.sqlite")
 
     @property
+    def earlier_metadata(self) -> str:
+        return join(self.path, "metadata.earlier.sqlite")
+
+    @property
     def lock(self) -> str:
         return join(self.path, "lock")
 
@@ -44,6 +48,26 @@ class Root:
     @property
     def training(self) -> str:
         return join(self.path, "training")
+
+    @property
+    def push_lock(self) -> str:
+        return join(self.path, "push.lock")
+
+    @property
+    def hold(self) -> str:
+        return join(self.path, "hold.json")
+
+    @property
+    def accepted(self) -> str:
+        return join(self.path, "accepted.json")
+
+    @property
+    def schedule(self) -> str:
+        return join(self.path, "schedule.json")
+
+    @property
+    def schedule_log(self) -> str:
+        return join(self.path, "schedule.log")
 
     def log(self, run_id: str) -> str:
         return join(self.path, "logs", f"{run_id}.log")

@@ -8,6 +8,7 @@ from wgan.components.store import downloads
 from wgan.schemas import files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError
+from wgan.schemas.job import WEIGHTS_FILE
 from wgan.schemas.runs import CARD_FILE, Card, Version
 
 MODEL_FILE = "saved_model.pb"
@@ -26,20 +27,47 @@ def model_digest(folder: str) -> str:
     return digest({name: downloads.file_sha256(files.join(folder, name)) for name in names})
 
 
+def weights_digest(folder: str) -> str:
+    """Unlike the model's digest, the same whenever the same weights are exported."""
+    return downloads.file_sha256(files.join(folder, WEIGHTS_FILE))
+
+
+def whole_numbers(destination: str) -> list[int]:
+    """Highest first."""
+    found = reversed(numbers(destination))
+    return [number for number in found if files.exists(files.join(destination, str(number), MODEL_FILE))]
+
+
 def champion(destination: str) -> Served | None:
     """A whole version that cannot be read is an error: taking it for no champion would let any model through."""
-    for number in sorted(_numbers(destination), reverse=True):
-        folder = files.join(destination, str(number))
-        if not files.exists(files.join(folder, MODEL_FILE)):
-            continue
-        way_out = f"Restore {folder}, or move it away to go back to the version before it."
-        if not files.exists(files.join(folder, CARD_FILE)):
-            raise WganError(f"The served version {number} has no card, so it is damaged or is not ours. {way_out}")
-        card = Card.read(files.join(folder, CARD_FILE))
-        if model_digest(folder) != card.digest:
-            raise WganError(f"The files of the served version {number} are not those that were pushed. {way_out}")
-        return Served(folder, Version(number=number, digest=card.digest), card)
-    return None
+    return next((verified(destination, number) for number in whole_numbers(destination)), None)
+
+
+def verified(destination: str, number: int) -> Served:
+    folder = files.join(destination, str(number))
+    way_out = f"Restore {folder}, or move it away to go back to the version before it."
+    if not files.exists(files.join(folder, CARD_FILE)):
+        raise WganError(f"The served version {number} has no card, so it is damaged or is not ours. {way_out}")
+    card = Card.read(files.join(folder, CARD_FILE))
+    if model_digest(folder) != card.digest:
+        raise WganError(f"The files of the served version {number} are not those that were pushed. {way_out}")
+    return Served(folder, Version(number=number, digest=card.digest), card)
+
+
+def cards(destination: str) -> dict[int, Card]:
+    """Of the whole versions that are ours, highest first."""
+    paths = {number: files.join(destination, str(number), CARD_FILE) for number in whole_numbers(destination)}
+    return {number: Card.read(path) for number, path in paths.items() if files.exists(path)}
+
+
+def withdrawn_numbers(destination: str, among: dict[int, Card]) -> tuple[int, ...]:
+    newest = among[max(among)] if among else None
+    return tuple(number for number in among if is_withdrawn(files.join(destination, str(number)), newest))
+
+
+def is_withdrawn(folder: str, served: Card | None) -> bool:
+    withdrawn = served.withdrawn if served else ()
+    return bool(withdrawn) and files.exists(files.join(folder, WEIGHTS_FILE)) and weights_digest(folder) in withdrawn
 
 
 def record_fields(served: Served | None) -> dict[str, Any]:
@@ -51,7 +79,7 @@ def record_fields(served: Served | None) -> dict[str, Any]:
 
 def next_number(destination: str, highest_ever: int) -> int:
     """Numbers are never reused, because a server would not load one that it has seen."""
-    return max([highest_ever, *_numbers(destination)]) + 1
+    return max([highest_ever, *numbers(destination)]) + 1
 
 
 def publish(model_folder: str, card: Card, destination: str) -> Served:
@@ -71,13 +99,12 @@ def publish(model_folder: str, card: Card, destination: str) -> Served:
 
 
 def _fill(model_folder: str, card: Card, target: str) -> None:
-    """The file that makes a version whole goes last, for stores that cannot rename a folder."""
-    for name in list(files.walk(model_folder)):
-        if name != MODEL_FILE:
-            files.copy(files.join(model_folder, name), files.join(target, name))
+    """For stores that cannot rename a folder: the card, which marks it as ours, goes first, and the graph last."""
     card.write(files.join(target, CARD_FILE))
-    files.copy(files.join(model_folder, MODEL_FILE), files.join(target, MODEL_FILE))
+    for name in sorted(set(files.walk(model_folder)) - {CARD_FILE}, key=lambda name: name == MODEL_FILE):
+        files.copy(files.join(model_folder, name), files.join(target, name))
 
 
-def _numbers(destination: str) -> list[int]:
-    return [int(name) for name in files.names(destination) if name.isascii() and name.isdigit()]
+def numbers(destination: str) -> list[int]:
+    """Of every version, whole or not, lowest first."""
+    return sorted(int(name) for name in files.names(destination) if name.isascii() and name.isdigit())

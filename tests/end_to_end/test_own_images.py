@@ -31,7 +31,7 @@ def add(folder, digit, label):
     return images
 
 
-def test_i8_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
+def test_i8_r3_r5_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
     (tmp_path / "pipeline.yaml").write_text(SETTINGS, "utf-8")
     real = {label: add(tmp_path, digit, label) for digit, label in ((0, "z\u00e9ro"), (1, "one, thin"), (4, "four"))}
     root = tmp_path / f"{NAME} root"
@@ -47,6 +47,7 @@ def test_i8_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
     assert refusal.value.exit_status == 3
     killed.kill()
     killed.communicate()
+    assert "The run was killed" in wgan(tmp_path, "status", status=1)["problems"][0]
 
     interrupted = commands.start(tmp_path, "run", LC_ALL="C")
     assert any("Resuming from the checkpoint" in line for line in interrupted.stderr)
@@ -63,6 +64,7 @@ def test_i8_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
     second = wgan(tmp_path, "run", *sets(train={"steps": 1500, "checkpoint_minutes": 2}), LC_ALL="C")
     assert "Continuing from version 1" in second["messages"]
     assert (second["outcome"], second["version"]) == ("pushed", 2)
+    assert second["data"]["used"] == sum(map(len, real.values()))
     assert "It adds a seven" in second["reason"]
     training = json.loads(Path(second["served"], "assets.extra/training.json").read_text())
     assert (training["profile"]["classes"], training["total_steps"]) == (sorted(real), 1900)
@@ -79,7 +81,9 @@ def test_i8_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
         ("steps.survey.Executor.Do = lambda *_: None", "ExampleGen", "It did not run"),
     ],
 )
-def test_a_step_that_raises_or_is_silently_skipped_fails_the_run_by_name(tmp_path, monkeypatch, sabotage, step, cause):
+def test_r6_a_step_that_raises_or_is_silently_skipped_fails_the_run_by_name(
+    tmp_path, monkeypatch, sabotage, step, cause
+):
     script = (
         f"from wgan.pipeline import graph, child; from wgan.components import steps; {sabotage}; exit(child.main())"
     )

@@ -21,11 +21,14 @@ def test_every_setting_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_settings_commands_and_links_exist(page):
     text, commands = page.read_text(), typer.main.get_command(cli.app).commands
-    assert set(re.findall(r"(?<![\w./])(?:data|train|evaluate|push|vertex|schedule)\.[a-z_0-9]+", text)) <= set(
-        setting_names()
-    )
+    sections = "|".join({name.split(".")[0] for name in setting_names() if "." in name})
+    named = re.findall(rf"(?<![\w./-])(?:{sections})\.(?!md|json|log)[a-z_0-9]+", text)
+    assert set(named) <= set(setting_names())
     for name, rest in re.findall(r"(?:`|^|bin/)wgan ([a-z]+)([^`#\n]*)", text, re.MULTILINE):
-        options = {option for parameter in commands[name].params for option in parameter.opts}
+        command = commands[name]
+        if hasattr(command, "commands") and rest.strip():
+            command = command.commands[rest.split()[0]]
+        options = {option for parameter in command.params for option in parameter.opts}
         assert set(re.findall(r"--[a-z-]+", rest)) <= options
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()

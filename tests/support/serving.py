@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import json
 import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextlib.contextmanager
@@ -18,3 +19,19 @@ def running(handler):
 
 def folder(path):
     return running(functools.partial(SimpleHTTPRequestHandler, directory=path))
+
+
+@contextlib.contextmanager
+def webhook(status=200):
+    """Its address, and the JSON bodies that it has been sent."""
+    bodies = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with running(Handler) as address:
+        yield f"{address}/secret-token", bodies

@@ -6,7 +6,7 @@ from wgan.components.store import versions
 from wgan.schemas import files
 from wgan.schemas.account import Summary
 from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training
-from wgan.schemas.runs import Card, Fingerprints
+from wgan.schemas.runs import Card, Fingerprints, new_run_id
 from wgan.schemas.settings import Settings
 from wgan.schemas.verdict import Scores
 
@@ -37,10 +37,12 @@ def model(folder, weights=b"weights"):
 
 
 def push(folder, destination):
+    champion = versions.champion(str(destination))
     card = Card(
+        withdrawn=champion.card.withdrawn if champion else (),
         version=versions.next_number(str(destination), 0),
         parent_version=None,
-        run_id="",
+        run_id=new_run_id(),
         digest=versions.model_digest(folder),
         code_version="",
         fingerprints=FINGERPRINTS,

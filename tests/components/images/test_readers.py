@@ -8,7 +8,6 @@ import zipfile
 
 import made
 import numpy as np
-import offline
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -195,19 +194,3 @@ def test_an_array_of_one_image_needs_its_layout_and_range(tmp_path):
         with pytest.raises(SettingsError, match=f"data.{missing}"):
             Taken(tmp_path, **given_settings)
     assert list(Taken(tmp_path, channels=3, layout="channels-first", range=[0, 1]).found) == [image.tobytes()]
-
-
-def test_sources_under_gs(tmp_path):
-    folder = made.folder(tmp_path / "photos", IMAGES)
-    made.write(folder / "cat/.DS_Store", b"x")
-    made.folder(tmp_path / "photos-old", made.pictures(2, seed=1))
-    rows = "".join(f"photos/{path.parent.name}/{path.name},{path.parent.name}\n" for path in folder.rglob("*.png"))
-    made.write(tmp_path / "list.csv", rows.encode())
-    for kind in ("zip", "gztar"):
-        shutil.make_archive(tmp_path / "a", kind, folder)
-    names = ["photos", "a.zip", "a.tar.gz", "list.csv"]
-    result = json.loads(offline.run("fake_bucket", tmp_path, *names, "missing"))
-    assert result["downloads_to_list"] == 0
-    assert "gs://bucket/missing holds no files" in result["missing"]
-    for name in names:
-        assert result[name] == {image.hex(): label for image, label in expected(IMAGES, CLASSES).items()}

@@ -2,17 +2,20 @@
 
 import json
 
+import made
 import pytest
 import stored
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx.types import standard_artifacts
 
-from wgan.components.steps import pusher, trainer
+from wgan import pipeline
+from wgan.components.images import outline
+from wgan.components.steps import example_gen, pusher, trainer
 from wgan.components.store import versions
 from wgan.schemas import files
-from wgan.schemas.account import Account
+from wgan.schemas.account import Account, Outline
 from wgan.schemas.errors import WganError
-from wgan.schemas.runs import Plan
+from wgan.schemas.runs import CARD_FILE, Hold, Plan, Request
 from wgan.schemas.verdict import Verdict
 
 
@@ -33,6 +36,7 @@ def step(tmp_path):
         f"{tmp_path}/plan/plan.json"
     )
     Account(found=2, used=2, duplicates=0, train=2, held_out=0, labels={}).write(f"{tmp_path}/examples/account.json")
+    Outline(count=2, classes=(), sampled=2, blank_share=0, percentiles={}).write(f"{tmp_path}/examples/outline.json")
     Verdict(blessed=True, reason="", small_gain_only=False, checks=(), scores=stored.SCORES).write(
         f"{tmp_path}/blessing/verdict.json"
     )
@@ -59,3 +63,46 @@ def test_an_anomaly_stops_the_trainer_before_it_starts_a_job(step, tmp_path):
     with pytest.raises(WganError, match="brightness: Too high"):
         trainer.Executor().Do(*step)
     assert not (tmp_path / "training").exists()
+
+
+def test_r7_withdrawn_weights_are_not_pushed_again(step, tmp_path):
+    settings = stored.settings(tmp_path)
+    for weights in (b"first", b"weights"):
+        stored.push(stored.model(tmp_path / "earlier", weights), settings.destination)
+    pipeline.rollback(settings)
+    plan = Plan.read(f"{tmp_path}/plan/plan.json")
+    champion = versions.champion(settings.destination).version
+    plan.model_copy(update={"champion": champion}).write(f"{tmp_path}/plan/plan.json")
+    pusher.Executor().Do(*step)
+    [record] = pipeline.history(settings).runs
+    assert (record.outcome, record.version, record.reason) == ("kept", 3, pusher.WITHDRAWN)
+
+
+def test_a_hold_keeps_a_blessed_model_for_later(step, tmp_path):
+    Hold(since="").write(f"{tmp_path}/hold.json")
+    pusher.Executor().Do(*step)
+    [record] = pipeline.history(stored.settings(tmp_path)).runs
+    assert (record.outcome, record.held, files.names(f"{tmp_path}/serving")) == ("kept", True, [])
+
+
+def test_the_guard_stops_a_change_until_it_is_accepted_and_then_only_a_further_one(tmp_path):
+    settings = stored.settings(tmp_path)
+    served = stored.push(stored.model(tmp_path / "model"), settings.destination)
+
+    def of(count):
+        return outline.summarised(outline.measures(made.pictures(50)), count)
+
+    def guard(count, **request):
+        fields = {"fingerprints": stored.FINGERPRINTS, "champion_competes": True, "start": None}
+        plan = Plan(run_id="1", champion=served.version, request=Request(**request), **fields)
+        example_gen._guard(of(count), settings, plan)
+
+    served.card.model_copy(update={"outline": of(1000)}).write(f"{served.folder}/{CARD_FILE}")
+    guard(700)
+    guard(5, reset=True)
+    with pytest.raises(WganError, match=r"from 1,000 to 699.*--accept-data"):
+        guard(699)
+    guard(400, accept_data=True)
+    guard(390)
+    with pytest.raises(WganError, match="to 200"):
+        guard(200)

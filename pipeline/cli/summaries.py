@@ -8,6 +8,7 @@ from wgan.schemas.runs import Metrics, RunRecord
 from wgan.schemas.verdict import Verdict, distance_name
 
 if TYPE_CHECKING:
+    from wgan.pipeline.checking import Checked
     from wgan.pipeline.scoring import Score
     from wgan.pipeline.starting import Started
 
@@ -16,7 +17,7 @@ LISTED = 10
 
 def of_run(record: RunRecord) -> list[str]:
     if record.outcome == "failed":
-        return [f"failed: {record.reason}", *_table({"Log": record.log})]
+        return [f"failed: {record.reason}", *table({"Log": record.log})]
     rows = _metrics(record.metrics) if record.metrics else {}
     rows |= {
         "Served": f"version {record.version}, {record.served}" if record.version else "nothing yet",
@@ -24,7 +25,7 @@ def of_run(record: RunRecord) -> list[str]:
         "Samples": record.samples,
         "Report": record.report,
     }
-    return [f"{record.outcome}: {record.reason}", *_table(rows)]
+    return [f"{record.outcome}: {record.reason}", *table(rows)]
 
 
 def of_verdict(verdict: Verdict) -> list[str]:
@@ -32,8 +33,13 @@ def of_verdict(verdict: Verdict) -> list[str]:
     return [
         f"{'blessed' if verdict.blessed else 'refused'}: {verdict.reason}",
         *checks,
-        *_table(_metrics(Metrics.of(verdict.scores))),
+        *table(_metrics(Metrics.of(verdict.scores))),
     ]
+
+
+def of_check(checked: "Checked") -> list[str]:
+    lines = [f"{'ok    ' if each.ok else 'FAILED'}  {each.name:<12} {each.text}" for each in checked.checks]
+    return [*lines, *(f"Warning: {warning}" for warning in checked.warnings)]
 
 
 def of_score(score: "Score") -> list[str]:
@@ -41,7 +47,7 @@ def of_score(score: "Score") -> list[str]:
         distance_name(score.features): f"{score.fid:.4g} ({score.counts[0]:,} against {score.counts[1]:,} images)",
         "KID": f"{score.kid:.3g} \u00b1 {score.kid_error:.2g}",
     }
-    return _table(
+    return table(
         rows | {name.capitalize(): f"{getattr(score, name):.3f}" for name in ("precision", "recall", "coverage")}
     )
 
@@ -67,7 +73,7 @@ def of_start(started: "Started") -> list[str]:
         if started.minutes
         else "A TPU's time cannot be measured from here."
     )
-    return [f"Wrote {started.path} for {started.images:,} images.", *_table(chosen), f"{time} Next: wgan run"]
+    return [f"Wrote {started.path} for {started.images:,} images.", *table(chosen), f"{time} Next: wgan run"]
 
 
 def _metrics(metrics: Metrics) -> dict[str, str | None]:
@@ -79,6 +85,6 @@ def _metrics(metrics: Metrics) -> dict[str, str | None]:
     }
 
 
-def _table(rows: Mapping[str, str | None]) -> list[str]:
+def table(rows: Mapping[str, str | None]) -> list[str]:
     width = max(map(len, rows), default=0)
     return [f"  {name:<{width}}  {value}" for name, value in rows.items() if value is not None]

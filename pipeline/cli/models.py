@@ -1,59 +1,30 @@
-"""The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
+"""The commands that read images, train, and look at models."""
 
-import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import wgan.pipeline as api
-
-if TYPE_CHECKING:
-    from wgan.pipeline.terminal import Terminal
-
-app = typer.Typer(
-    help="Turn a collection of images into a served Wasserstein GAN, and keep it fresh.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+from wgan.pipeline.cli.options import (
+    AcceptData,
+    Config,
+    Force,
+    Json,
+    OnVertex,
+    Overrides,
+    Reset,
+    Verbose,
+    opened,
+    settings_of,
 )
 
-Config = Annotated[
-    Path | None, typer.Option("--config", "-c", metavar="FILE", help="The settings. Default: ./pipeline.yaml.")
-]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show tracebacks and the libraries' own messages.")]
-
-
-def _terminal(as_json: bool, verbose: bool) -> contextlib.AbstractContextManager["Terminal"]:
-    from wgan.pipeline import terminal
-
-    return terminal.command(as_json, verbose)
+app = typer.Typer()
 
 
 def _given(overrides: list[str] | None, options: dict[str, object]) -> list[str]:
     """Options that stand for settings, as overrides."""
     return [*(overrides or []), *(f"{name}={value}" for name, value in options.items() if value is not None)]
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        import importlib.metadata
-
-        print(importlib.metadata.version("wgan-pipeline"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    pass
 
 
 @app.command()
@@ -69,8 +40,8 @@ def init(
     verbose: Verbose = False,
 ) -> None:
     """Write a pipeline.yaml that suits the images and this machine."""
-    with _terminal(as_json, verbose) as terminal:
-        from wgan.pipeline import summaries
+    with opened(as_json, verbose) as terminal:
+        from wgan.pipeline.cli import summaries
 
         started = api.init(source, config or "pipeline.yaml", tpu=tpu, overrides=overrides or [], overwrite=overwrite)
         terminal.result(started.model_dump(), summaries.of_start(started))
@@ -88,8 +59,8 @@ def inspect(
     verbose: Verbose = False,
 ) -> None:
     """Show which images a run would take, and what it would skip and why."""
-    with _terminal(as_json, verbose) as terminal:
-        from wgan.pipeline import summaries
+    with opened(as_json, verbose) as terminal:
+        from wgan.pipeline.cli import summaries
 
         own_split = ["data.holdout=null"] if source else []  # The file's holdout belongs to the file's source.
         chosen = _given(overrides, {"data.source": source, "data.size": size, "data.channels": channels})
@@ -98,20 +69,44 @@ def inspect(
 
 
 @app.command()
+def check(
+    tpu: Annotated[str | None, typer.Option(help="Experimental: compile the training step for this TPU.")] = None,
+    on_vertex: OnVertex = False,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Find now what would fail late: settings, data, weights, disk, devices and destination."""
+    with opened(as_json, verbose) as terminal:
+        from wgan.pipeline.cli import summaries
+
+        try:
+            settings = settings_of(config, overrides)
+        except api.SettingsError as error:
+            terminal.failure({"ok": False, "problems": str(error).splitlines()}, [f"Error: {error}"])
+            raise SystemExit(error.exit_status) from None
+        checked = api.check(settings, tpu=tpu, vertex=on_vertex)
+        terminal.result(checked.model_dump(), summaries.of_check(checked))
+    raise typer.Exit(0 if checked.ok else 1)
+
+
+@app.command()
 def run(
-    force: Annotated[bool, typer.Option("--force", help="Train even if nothing has changed.")] = False,
-    reset: Annotated[bool, typer.Option("--reset", help="Start afresh; needed after a change of image size.")] = False,
+    force: Force = False,
+    reset: Reset = False,
+    accept_data: AcceptData = False,
     config: Config = None,
     overrides: Overrides = None,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
     """Read the images, train, score, and push the model if it is better."""
-    with _terminal(as_json, verbose) as terminal:
-        from wgan.pipeline import summaries
+    with opened(as_json, verbose) as terminal:
+        from wgan.pipeline.cli import summaries
 
         record = api.run(
-            api.load_settings(config, overrides or []), force=force, reset=reset, on_event=terminal.display
+            settings_of(config, overrides), force=force, reset=reset, accept_data=accept_data, on_event=terminal.display
         )
         if verbose and record.log:
             print(Path(record.log).read_text(errors="replace"), file=terminal.errors)
@@ -130,14 +125,15 @@ def generate(
     model: Annotated[
         str | None, typer.Option(help="A version's number or a model's folder. Default: the served one.")
     ] = None,
+    on_vertex: OnVertex = False,
     config: Config = None,
     overrides: Overrides = None,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
     """Write images from the served model."""
-    with _terminal(as_json, verbose) as terminal:
-        settings = None if model and not model.isdigit() else api.load_settings(config, overrides or [])
+    with opened(as_json, verbose) as terminal:
+        settings = None if model and not model.isdigit() else settings_of(config, overrides, on_vertex)
         folder = api.generate(settings, out, count=count, seed=seed, label=label, model=model)
         terminal.result(
             {"out": out, "count": count, "model": folder}, [f"Wrote {count:,} images from {folder} to {out}."]
@@ -156,8 +152,8 @@ def score(
     verbose: Verbose = False,
 ) -> None:
     """Measure FID, KID, precision, recall and coverage between two sources."""
-    with _terminal(as_json, verbose) as terminal:
-        from wgan.pipeline import summaries
+    with opened(as_json, verbose) as terminal:
+        from wgan.pipeline.cli import summaries
 
         settings = api.load_settings(config, _given(overrides, {"data.source": a, "evaluate.features": features}))
         # Each side is read by --set alone: the file's range, layout and columns describe the file's own source.
@@ -178,10 +174,10 @@ def evaluate(
     verbose: Verbose = False,
 ) -> None:
     """Give the gate's verdict on a model, without pushing it."""
-    with _terminal(as_json, verbose) as terminal:
-        from wgan.pipeline import summaries
+    with opened(as_json, verbose) as terminal:
+        from wgan.pipeline.cli import summaries
 
-        verdict = api.evaluate(api.load_settings(config, overrides or []), model)
+        verdict = api.evaluate(settings_of(config, overrides), model)
         terminal.result(verdict.model_dump(), summaries.of_verdict(verdict))
 
 
@@ -192,22 +188,21 @@ def report(
     ] = None,
     out: Annotated[str | None, typer.Option(help="Also copy the report to this file.")] = None,
     browse: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
+    on_vertex: OnVertex = False,
     config: Config = None,
     overrides: Overrides = None,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
     """Print where a run's HTML report is."""
-    with _terminal(as_json, verbose) as terminal:
+    with opened(as_json, verbose) as terminal:
         from wgan.schemas import files
 
-        path = api.report(api.load_settings(config, overrides or []), run_id)
+        path = api.report(settings_of(config, overrides, on_vertex), run_id)
+        if browse and not out and files.is_remote(path):
+            raise api.SettingsError("A browser cannot open gs://: add --out report.html.")
         if out:
             files.copy(path, out)
         if browse and typer.launch(out or path):
             raise api.WganError(f"No browser could be started: open {out or path} yourself.")
         terminal.result({"report": out or path}, [out or path])
-
-
-def main() -> None:
-    app(prog_name="wgan")

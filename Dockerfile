@@ -1,0 +1,51 @@
+# `wgan vertex images` prints the commands that build these. scripts/check-images.sh tries them without Docker.
+ARG BASE=debian:trixie-slim
+
+FROM ${BASE} AS base
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates python3 python3-venv \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --create-home --uid 1000 wgan \
+ && python3 -m venv /opt/venv \
+ && /opt/venv/bin/pip install --no-cache-dir uv==0.13.15
+ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+    VIRTUAL_ENV=/opt/venv UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 PYTHONUNBUFFERED=1 LANG=C.UTF-8
+WORKDIR /opt/wgan
+
+
+# The training job on a TPU: no TFX, which cannot share an environment with tensorflow-tpu.
+# TENSORFLOW=2.19.1 needs BASE=debian:bookworm-slim, for its Python 3.11.
+FROM base AS trainer-tpu
+ARG TENSORFLOW=2.20.0
+COPY requirements/image-trainer-tpu-${TENSORFLOW}.txt requirements.txt
+RUN uv pip install --no-deps --requirement requirements.txt
+COPY . .
+RUN uv pip install --no-deps . && rm -rf build weights
+USER wgan
+WORKDIR /home/wgan
+ENTRYPOINT ["python", "-m", "wgan.trainer"]
+
+
+# Vertex's steps, Dataflow's workers, and training on GPUs or CPUs.
+FROM base AS pipeline
+# Any value adds CUDA.
+ARG GPU=
+COPY requirements/image-pipeline${GPU:+-gpu}.txt requirements.txt
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends g++ python3-dev \
+ && uv pip install --no-deps --requirement requirements.txt \
+ && apt-get purge -y --auto-remove g++ python3-dev \
+ && rm -rf /var/lib/apt/lists/*
+COPY --from=apache/beam_python3.13_sdk:2.78.0 /opt/apache/beam /opt/apache/beam
+COPY . .
+RUN uv pip install --no-deps . && rm -rf build
+# The second is where Vertex mounts the GPU's driver.
+ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    XDG_CACHE_HOME=/home/wgan/.cache
+USER wgan
+WORKDIR /home/wgan
+# Bakes in this network's weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
+ARG FEATURES=random
+RUN python -m wgan.components.scoring.weights "${FEATURES}"
+# Dataflow starts this; Vertex's steps bring their own command.
+ENTRYPOINT ["/opt/apache/beam/boot"]

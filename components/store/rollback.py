@@ -1,0 +1,53 @@
+"""Serves an earlier version again, under a higher number, which is what TensorFlow Serving picks up."""
+
+from wgan.components.store import history, lock, versions
+from wgan.components.store.root import Root
+from wgan.components.store.versions import Served
+from wgan.schemas import files
+from wgan.schemas.errors import SettingsError, WganError
+from wgan.schemas.job import WEIGHTS_FILE
+from wgan.schemas.runs import Card, Hold, new_run_id
+
+
+def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> Served:
+    """Withdraws the weights of every later version. It works during a run, which then does not push."""
+    with lock.for_push(root):
+        cards = versions.cards(destination)  # Not verified: a damaged champion is a reason to roll back.
+        if not cards:
+            raise WganError(f"No model is served in {destination}, so there is nothing to roll back.")
+        paths = {each: files.join(destination, str(each)) for each in cards}
+        weights = {
+            each: versions.weights_digest(path) if files.exists(files.join(path, WEIGHTS_FILE)) else ""
+            for each, path in paths.items()
+        }
+        number = _chosen(cards, weights, number, force)
+        earlier = versions.verified(destination, number)
+        # By run, not by number: a copy that an earlier rollback made is as old as its original.
+        later = {weights[each] for each, card in cards.items() if card.run_id > earlier.card.run_id}
+        withdrawn = {*cards[max(cards)].withdrawn, weights[max(cards)], *later} - {weights[number], ""}
+        changes = {
+            "version": versions.next_number(destination, history.highest_version(root)),
+            "restores": number,
+            "withdrawn": tuple(sorted(withdrawn)),
+        }
+        if hold:
+            Hold(since=new_run_id()).write(root.hold)
+        return versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
+
+
+def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool) -> int:
+    served = max(cards)
+    others = [each for each, card in cards.items() if card.digest != cards[served].digest]
+    usable = [each for each in others if weights[each] not in cards[served].withdrawn]
+    choices = f"Choose from {', '.join(map(str, usable))}." if usable else "No earlier version is kept."
+    if number is None:
+        if not usable:
+            raise WganError(f"Version {served} is served, and no earlier one is kept to roll back to.")
+        return usable[0]
+    if number not in cards:
+        raise SettingsError(f"There is no version {number}. {choices}")
+    if number not in others:
+        raise SettingsError(f"The model of version {number} is the one being served. {choices}")
+    if number not in usable and not force:
+        raise SettingsError(f"A rollback withdrew version {number}: pass --force to serve it all the same. {choices}")
+    return number

@@ -1,0 +1,205 @@
+"""Finds now what would otherwise fail late in a run."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from wgan.components.store import planning, versions
+from wgan.components.store.root import Root
+from wgan.schemas import files, machines
+from wgan.schemas.base import Frozen
+from wgan.schemas.errors import SettingsError, WganError, describe, ending
+from wgan.schemas.settings import SAMPLES, Settings
+
+if TYPE_CHECKING:
+    from wgan.components.images.readers.base import Record
+
+LEAST_FREE_BYTES = 200 << 20
+COMFORTABLE_BYTES = 2 << 30
+TRIED_IMAGES = 100
+TRIED_SECONDS = 10
+
+
+class Finding(Frozen):
+    name: str
+    ok: bool
+    text: str
+
+
+class Checked(Frozen):
+    ok: bool
+    problems: tuple[str, ...]
+    warnings: tuple[str, ...]
+    checks: tuple[Finding, ...]
+
+
+def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -> Checked:
+    """With `tpu`, also compiles the training step for it. With `vertex`, checks a run there, not one here."""
+    warnings = settings.train.resolved.warnings()
+    checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
+    if tpu is not None:
+        machines.tpu(tpu)
+    if vertex:
+        settings = settings.on_vertex()
+        checks = {"vertex": _vertex, **checks}
+    else:
+        checks |= {"disk": lambda chosen: _disk(chosen, warnings)} | ({} if tpu else {"devices": _devices})
+    checks["destination"] = _destination
+    if tpu is not None:
+        from wgan.pipeline import tpu_check
+
+        checks["tpu"] = lambda chosen: tpu_check.for_settings(chosen, tpu.lower())
+    findings = [Finding(name="settings", ok=True, text="They are valid.")]
+    for name, function in checks.items():
+        try:
+            findings.append(Finding(name=name, ok=True, text=function(settings)))
+        except (WganError, OSError) as error:
+            findings.append(Finding(name=name, ok=False, text=describe(error)))
+    problems = tuple(finding.text for finding in findings if not finding.ok)
+    return Checked(ok=not problems, problems=problems, warnings=tuple(warnings), checks=tuple(findings))
+
+
+def quickly(settings: Settings) -> None:
+    """What `wgan run` does first. Survey, its first step, looks at the weights and the champion."""
+    for source in settings.data.source + settings.data.holdout_sources:
+        _require_present(source)
+    _disk(settings, [])
+    if not files.is_remote(settings.destination):
+        _require_writable(settings.destination, "push.destination")
+    if settings.train.strategy in ("tpu", "mirrored"):
+        _devices(settings)
+
+
+def _require_present(source: str) -> None:
+    if source not in SAMPLES and not files.is_remote(source) and not files.exists(source):
+        raise SettingsError(f"{source} does not exist: check the path, and that its disk is mounted.")
+
+
+def _data(settings: Settings) -> str:
+    """Only each source's first images, so that the size of the collection does not matter."""
+    from wgan.components.images import decoding
+    from wgan.components.images.readers.base import NoImagesError
+
+    data, read, bad = settings.data, 0, []
+    sources = data.source + data.holdout_sources
+    for source in sources:
+        _require_present(source)
+        before, deadline = read, time.monotonic() + TRIED_SECONDS / len(sources)
+        for path, label, record in _first_records(source, settings):
+            try:
+                decoding.decode(record.load(), data.shape, data.fit)
+                read += 1
+            except decoding.UnreadableError as error:
+                bad.append(f"{path}{record.name}: {error}")
+            except NoImagesError:
+                continue
+            if data.conditional and not (record.label or label or len(sources) > 1):
+                raise SettingsError(f"data.conditional is on, but {path}{record.name} has no label: give it one.")
+            if read - before >= TRIED_IMAGES or (read > before and time.monotonic() > deadline):
+                break
+        if read == before:
+            raise WganError(f"{source} holds no image that can be read: `wgan inspect` gives the reasons.")
+    if len(bad) > max(1, data.max_bad_share * (read + len(bad))):
+        raise WganError(f"{len(bad)} of the first images are unreadable, such as {bad[0]}. `wgan inspect` lists all.")
+    return f"The first {read:,} images read as {data.shape}. `wgan inspect` reads them all."
+
+
+def _first_records(source: str, settings: Settings) -> Iterator[tuple[str, str, "Record"]]:
+    from wgan.components.images import listing
+    from wgan.components.images.readers import kinds
+    from wgan.components.images.readers.base import NoImagesError
+
+    own = Root(settings.root).own_folders(settings.destination)
+    for entry in listing.first_files(source, settings.data, own, 10 * TRIED_IMAGES):
+        records = kinds.records(entry.path, settings.data, entry.labels_path, entry.named)
+        try:
+            with contextlib.suppress(NoImagesError):
+                for record in itertools.islice(records, 0 if entry.problem else None):
+                    yield entry.path, entry.label, record
+        except kinds.DAMAGE as error:
+            raise WganError(kinds.damaged(entry.path, error)) from error
+
+
+def _weights(settings: Settings) -> str:
+    from wgan.components.scoring import weights
+    from wgan.pipeline.vertex.vetting import BAKED_WEIGHTS
+
+    if settings.is_on_vertex and (settings.evaluate.weights or "").startswith(BAKED_WEIGHTS):
+        return "They are in the image, which is not checked."
+    found = weights.fetch(settings.evaluate)
+    return f"{found.name} is at hand." if found.path else f"{found.name} features need none."
+
+
+def _disk(settings: Settings, warnings: list[str]) -> str:
+    _require_writable(settings.root, "root")
+    places = [
+        place for place in (settings.root, settings.destination, tempfile.gettempdir()) if not files.is_remote(place)
+    ]
+    free, place = min((shutil.disk_usage(_nearest_folder(place)).free, place) for place in places)
+    sentence = f"{free / 1e9:.1f} GB is free for {place}."
+    if free < LEAST_FREE_BYTES:
+        raise WganError(f"Only {free >> 20} MB is free for {place}: make room, such as with `wgan clean --cache`.")
+    if free < COMFORTABLE_BYTES:
+        warnings.append(f"Only {sentence} The root needs about three times the resized images, and ten models.")
+    return sentence
+
+
+def _nearest_folder(path: str) -> str:
+    while not os.path.lexists(path):
+        path = os.path.dirname(path) or "."
+    return path
+
+
+def _require_writable(folder: str, setting: str) -> None:
+    """By writing, which leaves nothing behind."""
+    try:
+        if files.is_remote(folder):
+            probe = files.join(folder, f".wgan-check-{uuid.uuid4().hex}")
+            files.write(probe, b"")
+            files.remove(probe)
+        else:
+            tempfile.TemporaryFile(dir=_nearest_folder(folder)).close()
+    except OSError as error:
+        raise WganError(
+            f"Cannot write to {folder} ({error.strerror or error}): change {setting}, or its access."
+        ) from error
+
+
+def _destination(settings: Settings) -> str:
+    _require_writable(settings.destination, "push.destination")
+    champion = versions.champion(settings.destination)
+    planning.champion_competes(champion, settings, reset=False)
+    return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
+
+
+def _devices(settings: Settings) -> str:
+    """In a process of its own, which lets go of the devices when it ends."""
+    train = settings.train
+    if train.strategy == "multi-worker" or (train.strategy == "auto" and "TF_CONFIG" in os.environ):
+        return "Not checked: with TF_CONFIG, that would wait for every worker."
+    arguments = [train.strategy, str(train.replicas or 0), str(train.resolved.batch_size)]
+    command = [sys.executable, "-m", "wgan.trainer.devices", *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd="/", check=False)
+    said = done.stdout.strip().rpartition("\n")[2]
+    if done.returncode:
+        kind = SettingsError if done.returncode == SettingsError.exit_status else WganError
+        raise kind(said or f"TensorFlow {ending(done.returncode)} while it looked for devices: check its install.")
+    return said
+
+
+def _vertex(settings: Settings) -> str:
+    from wgan.components.cloud import pipeline_jobs
+    from wgan.pipeline.vertex import vetting
+
+    vetting.require(settings)
+    _require_writable(settings.root, "vertex.root")
+    pipeline_jobs.recent(settings.vertex)
+    return "The settings suit Vertex, its API answers, and you can write to vertex.root."

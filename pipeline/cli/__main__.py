@@ -1,0 +1,3 @@
+from wgan.pipeline.cli import main
+
+main()

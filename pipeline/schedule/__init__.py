@@ -1,0 +1,1 @@
+"""Retraining on a schedule, on Vertex or through this machine's cron."""

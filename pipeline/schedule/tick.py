@@ -1,0 +1,68 @@
+"""What cron starts every minute: `python -m wgan.pipeline.schedule.tick ROOT/schedule.json`. It runs what is due."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from datetime import datetime, timezone
+
+import filelock
+
+from wgan.schemas import cron, files
+from wgan.schemas.base import Stored
+from wgan.schemas.errors import LockedError, WganError
+
+LOG_BYTES = 1 << 20
+RUN = [sys.executable, "-m", "wgan.pipeline.cli", "run"]
+
+
+class LocalSchedule(Stored):
+    cron: str
+    timezone: str
+    arguments: tuple[str, ...]  # Of `wgan run`.
+    environment: dict[str, str]
+    since: float  # Times up to this one, in seconds since 1970, have been dealt with.
+    paused: bool = False
+
+    def times(self) -> Iterator[datetime]:
+        return cron.times_after(self.cron, self.timezone, datetime.fromtimestamp(self.since, timezone.utc))
+
+
+def update(path: str, **changes: object) -> None:
+    with filelock.FileLock(f"{path}.lock"):
+        if files.exists(path):
+            LocalSchedule.read(path).model_copy(update=changes).write(path)
+
+
+def tick(path: str, now: datetime) -> bool:
+    """Whether it ran. Any number of missed times make one run, and a run that a reboot cut short is still due."""
+    with contextlib.suppress(filelock.Timeout), filelock.FileLock(f"{path}.running", timeout=0):
+        schedule = LocalSchedule.read(path)
+        if schedule.paused or next(schedule.times()) > now:
+            return False
+        print(f"--- {now:%Y-%m-%d %H:%M} UTC", flush=True)
+        environment = os.environ | schedule.environment
+        status = subprocess.run([*RUN, *schedule.arguments], env=environment, check=False).returncode
+        if status != LockedError.exit_status:
+            update(path, since=now.timestamp())
+        return True
+    return False
+
+
+def _shorten(log: str) -> None:
+    """In place, since cron's shell holds it open for appending."""
+    if files.exists(log) and files.size(log) > LOG_BYTES:
+        with open(log, "r+b") as stream:
+            tail = stream.read()[-LOG_BYTES // 2 :]
+            stream.seek(0)
+            stream.write(tail)
+            stream.truncate()
+
+
+if __name__ == "__main__":
+    _shorten(sys.argv[1].removesuffix(".json") + ".log")
+    try:
+        tick(sys.argv[1], datetime.now(timezone.utc))
+    except WganError as error:
+        sys.exit(str(error))

@@ -1,0 +1,46 @@
+"""Experimental: compiles a training step with the real TPU compiler, which needs no TPU."""
+
+from wgan.schemas import events, machines
+from wgan.schemas.errors import WganError
+from wgan.schemas.job import DataProfile
+from wgan.schemas.recipes import Recipe, uneven_batch
+from wgan.schemas.settings import Settings
+
+ASSUMED_CLASSES = 10  # Counting them would mean reading the whole collection.
+
+
+def for_settings(settings: Settings, tpu: str) -> str:
+    shape = settings.data.shape
+    classes = tuple(map(str, range(ASSUMED_CLASSES))) if settings.data.conditional else ()
+    profile = DataProfile(
+        shape=shape,
+        mean=(0.0,) * shape.channels,
+        deviation=(0.5,) * shape.channels,
+        classes=classes,
+        class_shares=(1 / ASSUMED_CLASSES,) * len(classes),
+    )
+    return for_recipe(settings.train.resolved, profile, tpu)
+
+
+def for_recipe(recipe: Recipe, profile: DataProfile, tpu: str) -> str:
+    """What was found; raises if the step does not compile, or does not fit."""
+    chip = machines.tpu(tpu)
+    if recipe.batch_size % chip.replicas:
+        raise WganError(f"{uneven_batch(recipe.batch_size, chip.replicas)}.")
+    from wgan.pipeline.tpu_check import environment, lowering
+
+    environment.prepare()
+    events.note(f"Compiling for {tpu}, which is experimental and can take minutes.")
+    result = environment.compile_for(lowering.step_as_hlo(recipe, profile, chip.replicas), chip)
+    smaller = "lower train.batch_size, train.width or data.size, or set train.precision to bfloat16"
+    if "error" in result:
+        if "RESOURCE_EXHAUSTED" in result["error"]:
+            raise WganError(f"The step does not fit in a {tpu}: {smaller}. The compiler says: {result['error']}")
+        raise WganError(f"The step does not compile for {tpu}: {result['error']}")
+    needs = f"{result['bytes'] / 2**30:.2f} GiB of each replica's {chip.gibibytes}"
+    if result["bytes"] > chip.gibibytes * 2**30:
+        raise WganError(f"The step does not fit in a {tpu}, since it needs {needs}: {smaller}.")
+    return (
+        f"The step compiles for {tpu}, with {result['reductions']} reductions across its {chip.replicas} replicas, "
+        f"and needs {needs} (experimental)."
+    )

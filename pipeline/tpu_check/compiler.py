@@ -1,0 +1,45 @@
+"""Runs in the compiler's own environment: reads an XLA program, and prints what the TPU compiler makes of it.
+
+It uses private parts of jaxlib, which is why requirements.txt pins it.
+"""
+
+import json
+import re
+import sys
+from typing import Any
+
+
+def compiled(hlo: bytes, topology: str, replicas: int) -> dict[str, Any]:
+    from jax._src import compiler
+    from jax._src.interpreters import mlir
+    from jax._src.lib import _jax, xla_client
+    from jax._src.lib.mlir import ir
+    from jax.experimental import topologies
+
+    devices = topologies.get_topology_desc(topology, "tpu").devices[:replicas]
+    with mlir.make_ir_context():
+        module = ir.Module.parse(_jax.mlir.hlo_to_stablehlo(hlo))
+        copies: list[Any] = []
+
+        def collect(operation: Any) -> Any:
+            copies.extend([operation] if operation.name == "mhlo.copy" else [])
+            return ir.WalkResult.ADVANCE
+
+        module.operation.walk(collect)
+        for copy in copies:  # StableHLO has no such operation, and it changes no value.
+            copy.results[0].replace_all_uses_with(copy.operands[0])
+            copy.erase()
+        options = compiler.get_compile_options(replicas, 1, [[device.id] for device in devices])
+        program = devices[0].client.compile(module, xla_client.DeviceList(tuple(devices)), options)
+    memory = program.get_compiled_memory_stats()
+    parts = (getattr(memory, f"{part}_size_in_bytes") for part in ("argument", "output", "temp", "generated_code"))
+    text = program.hlo_modules()[0].to_string()
+    return {"bytes": sum(parts) - memory.alias_size_in_bytes, "reductions": len(re.findall(r" all-reduce\(", text))}
+
+
+if __name__ == "__main__":
+    try:
+        result = compiled(sys.stdin.buffer.read(), sys.argv[1], int(sys.argv[2]))
+    except RuntimeError as error:
+        result = {"error": str(error).strip().partition("\n")[0][:400]}
+    print(json.dumps(result))

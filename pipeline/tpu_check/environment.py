@@ -1,0 +1,88 @@
+"""The TPU compiler's own Python environment, in the user's cache. JAX's libtpu cannot live beside TensorFlow's."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from wgan.components.store import downloads
+from wgan.schemas import events
+from wgan.schemas.base import digest
+from wgan.schemas.errors import WganError, ending
+from wgan.schemas.machines import Tpu
+
+_HERE = Path(__file__).parent
+_REQUIREMENTS = _HERE / "requirements.txt"
+_VERSIONS = ("3.11", "3.12", "3.13")
+# With these, libtpu asks no metadata server what machine it is on.
+_VARIABLES = {
+    "TPU_SKIP_MDS_QUERY": "1",
+    "TPU_WORKER_HOSTNAMES": "localhost",
+    "TPU_WORKER_ID": "0",
+    "TPU_ACCELERATOR_TYPE": "v5litepod-4",
+    "TPU_LOG_DIR": "disabled",
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+    "JAX_PLATFORMS": "cpu",
+}
+
+
+def prepare() -> Path:
+    """Returns its Python."""
+    folder = Path(downloads.cache_path("tpu-compiler", digest(_REQUIREMENTS.read_text())[:8]))
+    python = folder / "bin/python"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{folder}.lock"):
+        if not ((folder / "ready").exists() and python.exists()):
+            events.note(f"Installing the TPU compiler into {folder} (about 1 GB).")
+            _install(_newer_python(), "-m", "venv", "--clear", folder)
+            _install(python, "-m", "pip", "install", "--quiet", "--no-deps", "--requirement", _REQUIREMENTS)
+            (folder / "ready").touch()
+    return python
+
+
+def compile_for(hlo: bytes, tpu: Tpu) -> dict[str, Any]:
+    script = [prepare(), "-I", _HERE / "compiler.py", tpu.compiler_topology, str(tpu.replicas)]
+    command = [*_without_network(), *map(str, script)]
+    done = subprocess.run(command, input=hlo, stdout=subprocess.PIPE, env=os.environ | _VARIABLES, check=False)
+    if done.returncode:
+        raise WganError(f"The TPU compiler {ending(done.returncode)}: --verbose shows its messages.")
+    return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def _without_network() -> list[str]:
+    """A prefix for a command, where the system allows one."""
+    for unshare in (["unshare", "--net"], ["unshare", "--net", "--map-root-user"]):
+        if _works([*unshare, "true"]):
+            return unshare
+    return []
+
+
+def _newer_python() -> str:
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    found = [sys.executable, *(shutil.which(f"python{version}") for version in _VERSIONS)]
+    found += [str(path) for version in _VERSIONS for path in pyenv.glob(f"versions/{version}.*/bin/python")]
+    for python in filter(None, found):
+        if _works([python, "-c", "import ensurepip, sys; sys.exit(sys.version_info < (3, 11))"]):
+            return python
+    raise WganError("The TPU compiler needs Python 3.11 or later, with its venv module: put one on PATH.")
+
+
+def _works(command: list[str]) -> bool:
+    with contextlib.suppress(OSError):
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
+    return False
+
+
+def _install(*command: str | Path) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        said = done.stderr.strip().rpartition("\n")[2]
+        raise WganError(
+            f"The TPU compiler could not be installed ({said}): it needs x86-64 Linux and the package index."
+        )

@@ -1,0 +1,48 @@
+"""One replica's training step as an XLA program, with the sums across replicas that TPUStrategy would add."""
+
+from typing import Any
+
+from wgan.schemas.job import DataProfile
+from wgan.schemas.recipes import Recipe
+from wgan.trainer.state import State
+from wgan.trainer.step import Batch, Stepper
+
+# isort: split
+import tensorflow as tf
+from tensorflow.python.distribute import distribute_lib, one_device_strategy
+
+
+class _OneOfMany(one_device_strategy.OneDeviceExtended):
+    def __init__(self, strategy: tf.distribute.Strategy, replicas: int) -> None:
+        super().__init__(strategy, "/CPU:0")
+        self._replicas = replicas
+
+    @property
+    def _num_replicas_in_sync(self) -> int:
+        return self._replicas
+
+    def _reduce_to(self, reduce_op: tf.distribute.ReduceOp, value: tf.Tensor, *_: Any, **__: Any) -> tf.Tensor:
+        if self._replicas == 1:
+            return value
+        total = tf.raw_ops.CrossReplicaSum(input=value, group_assignment=[list(range(self._replicas))])
+        return total if reduce_op == tf.distribute.ReduceOp.SUM else total / self._replicas
+
+
+class _Strategy(distribute_lib.Strategy):
+    def __init__(self, replicas: int) -> None:
+        super().__init__(_OneOfMany(self, replicas))
+
+
+def step_as_hlo(recipe: Recipe, profile: DataProfile, replicas: int) -> bytes:
+    """A critic update and a generator update. On a TPU they are two programs, neither larger than this one."""
+    strategy, rows = _Strategy(replicas), recipe.batch_size // replicas
+    with strategy.scope():
+        stepper = Stepper(strategy, State.fresh(recipe, profile, 0), recipe, profile.class_shares, 0)
+
+    @tf.function(jit_compile=True, autograph=False)
+    def step(batch: Batch, number: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        critic = strategy.run(stepper.critic_update, (batch, number, number))
+        return critic, strategy.run(stepper.generator_update, (number,))
+
+    batch = tf.zeros([rows, *profile.shape.dims]), tf.zeros([rows], tf.int32)
+    return bytes(step.experimental_get_compiler_ir(batch, tf.constant(0))(stage="hlo_serialized"))

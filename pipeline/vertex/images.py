@@ -1,0 +1,42 @@
+"""The commands that build and push the container images."""
+
+import shlex
+from pathlib import Path
+
+from wgan.schemas import code, events
+from wgan.schemas.errors import SettingsError
+from wgan.schemas.settings import Settings
+
+
+def vertex_images(settings: Settings) -> list[str]:
+    vertex = settings.vertex
+    if vertex.image is None or (vertex.tpu and vertex.trainer_image is None):
+        raise SettingsError(
+            "Set vertex.image, and for a TPU vertex.trainer_image, to where the images should go, such as "
+            f"{vertex.region or 'REGION'}-docker.pkg.dev/{vertex.project or 'PROJECT'}/wgan/pipeline:{code.build()}."
+        )
+    checkout = Path(__file__).parents[2]
+    if not (checkout / "Dockerfile").exists():
+        events.note(f"Run these in a checkout of the code that is installed here, {code.build()}.")
+        checkout = Path()
+    trains_on_gpu = vertex.gpu is not None
+    needs_cuda = vertex.evaluator_gpu is not None or (trains_on_gpu and vertex.job_image == vertex.image)
+    targets = {vertex.image: ("pipeline", needs_cuda)}
+    if vertex.trainer_image and vertex.trainer_image != vertex.image:
+        targets[vertex.trainer_image] = ("trainer-tpu", False) if vertex.tpu else ("pipeline", trains_on_gpu)
+    elif vertex.tpu:
+        raise SettingsError(
+            "A TPU's TensorFlow cannot share an image with TFX: give vertex.trainer_image its own name."
+        )
+    hosts = sorted({image.partition("/")[0] for image in targets})
+    commands = [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
+    for image, (target, cuda) in targets.items():
+        if "@" in image:
+            raise SettingsError(f"{image} names a digest, which a build cannot be given: set a tag for this command.")
+        arguments = {"GPU": "1"} if cuda else {}
+        if image == vertex.image and settings.evaluate.weights is None:
+            arguments["FEATURES"] = settings.evaluate.features
+        options = [part for name, value in arguments.items() for part in ("--build-arg", f"{name}={value}")]
+        build = ["docker", "build", "--platform", "linux/amd64", "--target", target, *options]
+        commands += [[*build, "--tag", image, str(checkout)], ["docker", "push", image]]
+    return [shlex.join(command) for command in commands]

@@ -1,0 +1,151 @@
+"""Submits the pipeline to Vertex, follows it, and cancels it."""
+
+import io
+import time
+from typing import Any
+
+from wgan.components.cloud import api, pipeline_jobs, training_job
+from wgan.components.store import history
+from wgan.components.store.root import Root
+from wgan.pipeline.vertex import spec, vetting
+from wgan.schemas import events, files
+from wgan.schemas.base import Frozen
+from wgan.schemas.errors import WganError
+from wgan.schemas.runs import Request, RunRecord, new_run_id
+from wgan.schemas.settings import Settings
+
+MOST_POLL_SECONDS = 30.0
+SMOKE_STEPS = 1000
+
+
+class VertexJob(Frozen):
+    job: str
+    state: str  # Vertex's own, in lower case; or "not sent".
+    url: str
+    steps: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it.
+    error: str | None = None
+    run: RunRecord | None = None
+    request: dict[str, Any] | None = None  # Of a dry run.
+
+    @property
+    def failed(self) -> bool:
+        recorded = self.run is not None and self.run.finished and self.run.outcome == "failed"
+        return recorded or self.state in ("failed", "cancelled")
+
+
+def vertex_submit(
+    settings: Settings,
+    *,
+    wait: bool = False,
+    dry_run: bool = False,
+    smoke: bool = False,
+    force: bool = False,
+    reset: bool = False,
+    accept_data: bool = False,
+) -> VertexJob:
+    """With `smoke`, a short run in a root of its own, which starts with the trainer's self-test."""
+    remote = vetting.require(_for_smoke(settings) if smoke else settings)
+    request = Request(force=force or smoke, reset=reset, accept_data=accept_data, self_test=smoke)
+    job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"
+    if not dry_run:
+        pipeline_jobs.require_turn(remote.vertex)
+    job = spec.pipeline_job(remote, request)
+    if dry_run:
+        return VertexJob(job=job_id, state="not sent", url=_url(remote, job_id), request=spec.as_fields(job))
+    if smoke:
+        _upload_digits(remote.data.source[0])
+    job = pipeline_jobs.create(remote.vertex, job, job_id)
+    if wait:
+        events.note(f"Following {_url(remote, job_id)}. Ctrl-C stops only the waiting.")
+    return _described(remote, _followed(remote, job) if wait else job)
+
+
+def vertex_status(settings: Settings, job: str | None = None) -> VertexJob:
+    """Of a job, by default the root's latest."""
+    return _described(*_found(settings, job))
+
+
+def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
+    """Cancels a job, by default the one that is running, and any training job that it started."""
+    remote, found = _found(settings, job, running=True)
+    name, root = api.short_name(found.name), Root(remote.root)
+    if not pipeline_jobs.is_over(found):
+        pipeline_jobs.cancel(remote.vertex, found)
+    if record := history.of_job(root, name):
+        for cancelled in training_job.cancel(remote.vertex, record.run_id):
+            events.note(f"Cancelled the training job {cancelled}.")
+        if not record.finished:
+            history.fail(root, record.run_id, remote.destination, "", "It was cancelled. The next run carries on.")
+    return _described(remote, pipeline_jobs.get(remote.vertex, name))
+
+
+def _found(settings: Settings, job: str | None, running: bool = False) -> tuple[Settings, Any]:
+    remote = settings.on_vertex()
+    if job is None:
+        recent = pipeline_jobs.recent(remote.vertex)
+        if not recent:
+            raise WganError(f"No job has used {remote.root} yet: start one with `wgan vertex submit`.")
+        active = [each for each in recent if running and not pipeline_jobs.is_over(each)]
+        job = (active[-1] if active else recent[0]).name
+    found, smoke = pipeline_jobs.get(remote.vertex, str(job)), _for_smoke(settings).on_vertex()
+    return (smoke if found.labels.get(api.ROOT_LABEL) == api.root_label(smoke.vertex) else remote), found
+
+
+def _followed(settings: Settings, job: Any) -> Any:
+    began, shown = time.monotonic(), set[tuple[str, str]]()
+    while not pipeline_jobs.is_over(job):
+        time.sleep(min(MOST_POLL_SECONDS, 0.5 + (time.monotonic() - began) / 100))
+        job = pipeline_jobs.get(settings.vertex, job.name, patience=3600)
+        for step, state in _steps(job).items():
+            if (step, state) not in shown and state in ("running", "failed"):
+                shown.add((step, state))
+                events.note(f"{step}: {state}.")
+    return job
+
+
+def _steps(job: Any) -> dict[str, str]:
+    tasks = (task for task in job.job_detail.task_details if task.task_name[:1].isupper())  # Not the graphs above them.
+    return {task.task_name: task.state.name.lower().replace("_", " ") for task in tasks}
+
+
+def _described(settings: Settings, job: Any) -> VertexJob:
+    name, run = api.short_name(job.name), None
+    if pipeline_jobs.is_over(job):
+        try:
+            run = history.of_job(Root(settings.root), name)
+        except (OSError, WganError) as error:
+            events.warn(f"The run's record cannot be read ({error}): check your access to {settings.root}.")
+    state, error_text = pipeline_jobs.state(job), job.error.message or None
+    return VertexJob(job=name, state=state, url=_url(settings, name), steps=_steps(job), error=error_text, run=run)
+
+
+def _url(settings: Settings, job: str) -> str:
+    place = f"vertex-ai/locations/{settings.vertex.region}/pipelines/runs/{job}"
+    return f"https://console.cloud.google.com/{place}?project={settings.vertex.project}"
+
+
+def _for_smoke(settings: Settings) -> Settings:
+    """The user's project, images and machines, and nothing that could touch their model."""
+    root = settings.vertex.root and f"{settings.vertex.root}/smoke"
+    vertex = settings.vertex.model_copy(
+        update={"root": root, "registry": False, "hours": min(1, settings.vertex.hours)}
+    )
+    train = {"steps": SMOKE_STEPS, "width": 16, "warm_start": False, "precision": settings.train.resolved.precision}
+    return Settings.model_validate(
+        {
+            "name": f"{settings.name[:100]}-smoke",
+            "data": {"source": f"{root or 'gs://unset'}/digits.npy", "size": 8, "channels": 1, "holdout": 0.2},
+            "train": train,
+            "evaluate": {"features": "random", "samples": 1000},
+            "vertex": vertex,
+        }
+    )
+
+
+def _upload_digits(path: str) -> None:
+    import numpy as np
+    from sklearn.datasets import load_digits
+
+    buffer = io.BytesIO()
+    np.save(buffer, np.rint(load_digits().images * 255 / 16).astype(np.uint8))
+    files.write(path, buffer.getvalue())

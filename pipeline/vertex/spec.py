@@ -1,0 +1,111 @@
+"""Compiles the graph for Vertex Pipelines. It contacts nothing, and the same settings and code give the same spec."""
+
+import json
+import os
+from typing import Any
+
+import yaml
+
+from wgan.components.cloud import api
+from wgan.components.store.root import Root
+from wgan.pipeline.vertex import vetting
+from wgan.schemas import code, files, machines
+from wgan.schemas.base import digest
+from wgan.schemas.errors import SettingsError
+from wgan.schemas.runs import Request
+from wgan.schemas.settings import Settings
+from wgan.schemas.vertex_settings import VertexSettings
+
+BEAM_STEPS = ("ExampleGen", "StatisticsGen", "Transform")
+# For a step whose machine was lost. One that failed by itself has recorded that, and ends at once when retried.
+RETRIED = {"Trainer": {"maxRetryCount": 2, "backoffDuration": "30s"}}
+
+
+def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
+    """Write a .json with the whole pipeline job, or a .yaml with its spec alone."""
+    path = os.path.expanduser(out)
+    if not path.endswith((".json", ".yaml", ".yml")):
+        raise SettingsError(f"--out is {out}: name a .json or a .yaml file.")
+    if files.exists(path) and b"deploymentSpec" not in files.read(path):
+        raise SettingsError(f"{out} exists and is not a compiled pipeline, so it is left alone: choose another --out.")
+    fields = as_fields(pipeline_job(vetting.require(settings), Request()))
+    is_json = path.endswith(".json")
+    text = json.dumps(fields, indent=2, sort_keys=True) + "\n" if is_json else yaml.safe_dump(fields["pipelineSpec"])
+    files.write(path, text.encode())
+
+
+def as_fields(message: Any) -> dict[str, Any]:
+    from google.protobuf import json_format
+
+    return dict(json_format.MessageToDict(type(message).pb(message)))
+
+
+def pipeline_job(settings: Settings, request: Request) -> Any:
+    """The API's PipelineJob, for settings that `vetting.require` gave."""
+    from google.cloud.aiplatform_v1 import PipelineJob
+
+    vertex, spec = settings.vertex, _compiled(settings, request)
+    place = json.dumps({"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)})
+    tasks = {**spec["root"]["dag"]["tasks"], **spec["components"]["tfx-dag"]["dag"]["tasks"]}
+    del tasks["tfx-dag"]
+    for step, task in tasks.items():
+        # Vertex's cache never expires, and does not look into buckets.
+        task["cachingOptions"] = {"enableCache": False}
+        task.update({"retryPolicy": RETRIED[step]} if step in RETRIED else {})
+        container = spec["deploymentSpec"]["executors"][spec["components"][step]["executorLabel"]]["container"]
+        container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", code.build(), step, place]
+        container["command"].append("{{$.pipeline_job_resource_name}}")
+        container["resources"] = {"cpuLimit": vertex.step_cpus, "memoryLimit": vertex.step_memory_gb}
+        if step == "Evaluator" and vertex.evaluator_gpu:
+            container["resources"]["accelerator"] = {
+                "type": machines.GPUS[vertex.evaluator_gpu].accelerator,
+                "count": 1,
+            }
+    job = PipelineJob(
+        display_name=settings.name,
+        runtime_config={"gcs_output_directory": Root(settings.root).artifacts},
+        service_account=vertex.service_account,
+        network=vertex.network,
+        **api.common_fields(vertex, spec=digest(spec)),
+    )
+    PipelineJob.pb(job).pipeline_spec.update(spec)
+    return job
+
+
+def dataflow_arguments(vertex: VertexSettings) -> list[str]:
+    options = {
+        "runner": "DataflowRunner",
+        "project": vertex.project,
+        "region": vertex.region,
+        "temp_location": f"{vertex.root}/dataflow",
+        "sdk_container_image": vertex.image,
+        "sdk_location": "container",
+        "machine_type": vertex.dataflow_machine,
+        "max_num_workers": vertex.dataflow_workers,
+        "disk_size_gb": 100,  # The image does not fit the default.
+        "service_account_email": vertex.service_account,
+        "subnetwork": vertex.dataflow_subnetwork,
+        "dataflow_kms_key": vertex.encryption_key,
+    }
+    labels = [f"--labels={name}={value}" for name, value in sorted(vertex.labels.items())]
+    return [*(f"--{name}={value}" for name, value in options.items() if value is not None), *labels]
+
+
+def _compiled(settings: Settings, request: Request) -> dict[str, Any]:
+    from wgan.pipeline import graph
+
+    # isort: split
+    from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import KubeflowV2DagRunner, KubeflowV2DagRunnerConfig
+
+    from wgan.components.steps.finish import Finish
+
+    pipeline = graph.build(settings, Root(settings.root).artifacts, request=request)
+    for step in pipeline.components:
+        if settings.vertex.dataflow and step.id in BEAM_STEPS:
+            step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))
+    # Under the default spec version, the values that a driver writes never reach the executor.
+    runner = KubeflowV2DagRunner(
+        KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)
+    )
+    runner.set_exit_handler(Finish(settings))
+    return dict(runner.run(pipeline, write_out=False)["pipelineSpec"])

@@ -1,0 +1,68 @@
+"""What each step's container runs on Vertex: TFX's entry point, with the run's record kept around it.
+
+python -m wgan.pipeline.vertex.step BUILD STEP PLACE JOB [TFX's arguments]
+"""
+
+import json
+import os
+import posixpath
+import runpy
+import signal
+import sys
+import traceback
+
+from wgan.components.cloud import api, pipeline_jobs
+from wgan.components.images.runners import use_plain_local_runner
+from wgan.components.store import history
+from wgan.components.store.root import Root
+from wgan.schemas import code
+from wgan.schemas.errors import WganError, describe
+from wgan.schemas.runs import RunRecord, new_run_id
+from wgan.schemas.vertex_settings import VertexSettings
+
+TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
+
+
+def main(build: str, step: str, place_json: str, job_name: str, *arguments: str) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the Trainer cancels its job.
+    place, job, record = json.loads(place_json), api.short_name(job_name), None
+    root = Root(place["vertex"]["root"])
+    try:
+        if step != "Finish":  # Which must report even that the image is the wrong one.
+            record = history.of_job(root, job) or _begin(root, VertexSettings(**place["vertex"]), job, arguments)
+            if record.finished and record.outcome == "failed":
+                raise WganError(record.reason)
+            code.require(build)
+        _run_executor(job, record, arguments)
+    except Exception as error:
+        traceback.print_exc()
+        status = error.exit_status if isinstance(error, WganError) else 1
+        if record and not record.finished:
+            history.fail(root, record.run_id, place["destination"], step, describe(error), status)
+        return status
+    return 0
+
+
+def _begin(root: Root, vertex: VertexSettings, job: str, arguments: tuple[str, ...]) -> RunRecord:
+    pipeline_jobs.require_turn(vertex, job)
+    invocation = json.loads(arguments[arguments.index("--json_serialized_invocation_args") + 1])
+    # ARTIFACTS/PROJECT/JOB/TASK/executor_output.json
+    folder = posixpath.dirname(posixpath.dirname(invocation["outputs"]["outputFile"]))
+    return history.begin(root, new_run_id(), folder if folder.endswith(f"/{job}") else None, job=job)
+
+
+def _run_executor(job: str, record: RunRecord | None, arguments: tuple[str, ...]) -> None:
+    from wgan.components.steps import common
+
+    os.environ.update({common.JOB_VARIABLE: job, common.RUN_ID_VARIABLE: record.run_id if record else ""})
+    use_plain_local_runner()
+    sys.argv = [TFX_ENTRY_POINT, *arguments]
+    try:
+        runpy.run_module(TFX_ENTRY_POINT, run_name="__main__")
+    except SystemExit as ending:
+        if ending.code:
+            raise
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

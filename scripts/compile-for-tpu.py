@@ -1,0 +1,43 @@
+"""Compiles every loss and network for v5e and v3 with the TPU compiler, and a step that is too large.
+
+.venv/bin/python scripts/compile-for-tpu.py [TPU...]
+"""
+
+import itertools
+import sys
+
+from wgan.pipeline import WganError, load_settings, tpu_check
+
+
+def compiled(tpu: str, **chosen: object) -> str:
+    overrides = ["data.source=unused", *(f"{name.replace('_', '.', 1)}={value}" for name, value in chosen.items())]
+    try:
+        found = tpu_check.for_settings(load_settings(None, overrides, default_file=False), tpu)
+    except WganError as error:
+        found = str(error)
+    print(*chosen.values(), "-", found, flush=True)
+    return found
+
+
+def main(tpus: list[str]) -> bool:
+    results = []
+    for tpu, loss, network in itertools.product(tpus, ["wgan-gp", "wgan-lp", "wgan-clip"], ["conv", "resnet"]):
+        extras = loss == "wgan-gp"  # Augmentation, classes and bfloat16 go with the loss that most people use.
+        found = compiled(
+            tpu,
+            train_loss=loss,
+            train_generator=network,
+            train_critic=network,
+            train_precision="bfloat16" if extras else "float32",
+            train_augment=extras,
+            train_mirror=extras,
+            data_conditional=extras,
+            data_size=16,
+        )
+        results.append(found.startswith("The step compiles") and ("with 0 reductions" not in found or tpu == "v5e-1"))
+    results.append("does not fit" in compiled("v5e-1", data_size=256, train_batch_size=2048, train_width=64))
+    return all(results)
+
+
+if __name__ == "__main__":
+    sys.exit(not main(sys.argv[1:] or ["v5e-4", "v3-8"]))

@@ -1,0 +1,101 @@
+import made
+import pytest
+import stored
+
+from wgan import pipeline
+from wgan.components.images import ingest, listing
+from wgan.components.store import attempts, history, lock, retention, versions
+from wgan.components.store.root import Root
+from wgan.schemas import files
+from wgan.schemas.runs import Metrics, new_run_id
+
+EXAMPLES = "ExampleGen/examples/1/Split-train/data_tfrecord-00000-of-00001.gz"
+
+
+def play(settings, outcome, **fields):
+    root, run_id = Root(settings.root), new_run_id()
+    folder = files.join(root.artifacts, run_id)
+    history.begin(root, run_id, folder, log=root.log(run_id))
+    for path in (root.log(run_id), root.report(run_id), f"{folder}/{EXAMPLES}"):
+        files.write(path, b"x")
+    attempt = attempts.current(root, "0" * 16)
+    attempts.claim(attempt.folder, run_id)
+    attempts.close(attempt.folder)
+    model = stored.model(f"{folder}/Trainer/model/1/Format-Serving", run_id.encode())
+    if outcome == "pushed":
+        served = stored.push(model, settings.destination)
+        served.card.model_copy(update={"run_id": run_id}).write(f"{served.folder}/assets.extra/card.json")
+    fields |= versions.record_fields(versions.champion(settings.destination))
+    metrics = Metrics.of(stored.SCORES)
+    return history.finish(root, run_id, outcome, "", model=model, report=root.report(run_id), metrics=metrics, **fields)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    chosen = [f"root={tmp_path}", "data.source=sample:digits", "keep.runs=2", "keep.versions=2", "keep.records=10"]
+    return pipeline.load_settings(None, chosen, default_file=False)
+
+
+def everything(folder):
+    return set(files.walk(str(folder)))
+
+
+def test_the_number_of_files_levels_off_and_attempts_keep_rising(settings, tmp_path):
+    counts = []
+    for _ in range(14):
+        play(settings, "pushed")
+        pipeline.clean(settings)
+        counts.append(len(everything(tmp_path)))
+    assert len(set(counts[9:])) == 1
+    assert files.names(settings.destination) == ["13", "14"]
+    assert attempts.current(Root(settings.root), "0" * 16).number == 14
+    assert sum(name.endswith(".gz") for name in everything(tmp_path)) == 1
+
+
+def test_what_the_versions_and_the_next_run_need_stays(settings):
+    pushed, waiting = play(settings, "pushed"), play(settings, "kept", small_gain_only=True)
+    worse = [play(settings, "kept") for _ in range(12)]
+    pipeline.clean(settings)
+    assert [files.exists(path) for path in (pushed.report, waiting.model, worse[-2].model)] == [True] * 3
+    assert [files.exists(path) for path in (pushed.model, worse[-3].model, worse[-3].report)] == [False] * 3
+    runs = pipeline.history(settings).runs
+    assert (len(runs), runs[2].model, runs[-1].run_id) == (12, None, pushed.run_id)
+
+
+def test_files_that_are_not_ours_stay_wherever_they_lie(settings, tmp_path):
+    first = play(settings, "pushed")
+    foreign = stored.model(tmp_path / "serving/0")
+    folders = [path for path in tmp_path.rglob("*") if path.is_dir() and "serving/1" not in str(path)]
+    (tmp_path / "artifacts" / first.run_id / "link").symlink_to(foreign)
+    for _ in range(3):
+        play(settings, "pushed")
+    mine = {made.write(folder / "notes.json", b"mine") for folder in [*folders, tmp_path / "serving/1/variables"]}
+    before = everything(tmp_path)
+    dry = pipeline.clean(settings, cache=True, dry_run=True)
+    assert everything(tmp_path) - {"lock", "push.lock"} == before
+    assert pipeline.clean(settings, cache=True).freed_bytes == dry.freed_bytes > 0
+    assert all(path.exists() for path in mine)
+    assert files.exists(f"{foreign}/saved_model.pb")
+    assert everything(tmp_path / "serving/1") == {"variables/notes.json"}
+
+
+def test_it_waits_for_no_run_and_sets_a_large_metadata_store_aside(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(retention, "METADATA_BYTES", 3)
+    made.write(tmp_path / "metadata.sqlite", b"rows")
+    with lock.held(Root(settings.root)), pytest.raises(pipeline.LockedError):
+        pipeline.clean(settings)
+    pipeline.clean(settings)
+    assert {name for name in everything(tmp_path) if "sqlite" in name} == {"metadata.earlier.sqlite"}
+
+
+def test_the_pixel_cache_follows_the_collection(tmp_path):
+    def cached(source, **changes):
+        taken = made.Taken(source, cache=tmp_path / "cache", **changes)
+        ingest.prune(taken.collection.folder, listing.list_collection(taken.settings))
+        return {path: path.stat().st_size for path in (tmp_path / "cache").rglob("*.pixels")}
+
+    first = cached(made.folder(tmp_path / "a", made.pictures(20)))
+    grown = cached(made.folder(tmp_path / "a", made.pictures(3, seed=1), first=20))
+    assert first.items() <= grown.items() and sum(grown.values()) == 23 * 64
+    assert sum(cached(made.folder(tmp_path / "b", made.pictures(5, seed=2))).values()) == 5 * 64
+    assert sum(cached(tmp_path / "b", size=16).values()) == 5 * 256

@@ -1,0 +1,85 @@
+import pytest
+import stored
+from hypothesis import given
+from hypothesis import strategies as st
+from stored import FINGERPRINTS
+
+from wgan import pipeline
+from wgan.components.store import history, lock, planning, versions
+from wgan.components.store.root import Root
+from wgan.schemas import files
+from wgan.schemas.job import WEIGHTS_FILE
+
+
+def pushed(root, names):
+    settings = stored.settings(root)
+    for name in names:
+        stored.push(stored.model(root / "models" / name, name.encode()), settings.destination)
+    return settings
+
+
+def serving(settings):
+    champion = versions.champion(settings.destination)
+    return champion.version.number, files.read(f"{champion.folder}/{WEIGHTS_FILE}").decode()
+
+
+def test_each_rollback_goes_further_back_under_a_higher_number(tmp_path):
+    settings = pushed(tmp_path, "abc")
+    for expected in [(4, "b"), (5, "a")]:
+        pipeline.rollback(settings)
+        assert serving(settings) == expected
+    assert pipeline.history(settings).withdrawn == (4, 3, 2)
+    with pytest.raises(pipeline.WganError, match="no earlier one"):
+        pipeline.rollback(settings)
+    for number, message in [(3, "--force"), (1, "the one being served"), (9, "no version 9")]:
+        with pytest.raises(pipeline.SettingsError, match=message):
+            pipeline.rollback(settings, number)
+    pipeline.rollback(settings, 3, force=True)
+    assert serving(settings) == (6, "c")
+
+
+def test_it_works_during_a_run_and_from_a_damaged_champion(tmp_path):
+    settings = pushed(tmp_path, "ab")
+    (tmp_path / "serving/2" / WEIGHTS_FILE).unlink()
+    with lock.held(Root(settings.root)):
+        pipeline.rollback(settings, hold=True)
+    assert (serving(settings), pipeline.status(settings).held) == ((3, "a"), True)
+    assert [pipeline.release(settings) for _ in range(2)] == [True, False]
+
+
+def test_r7_r10_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_path):
+    settings, root = pushed(tmp_path, "ab"), Root(str(tmp_path))
+    fields = {"fingerprints": FINGERPRINTS, **versions.record_fields(versions.champion(settings.destination))}
+    child = stored.model(tmp_path / "child", b"child of b")
+    last = history.finish(root, "1", "kept", "", small_gain_only=True, model=child, **fields)
+    assert planning.start(root, settings, versions.champion(settings.destination), "unused").folder == child
+    pipeline.rollback(settings)
+    champion = versions.champion(settings.destination)
+    assert planning.why_run(last, FINGERPRINTS, champion) is None
+    assert planning.start(root, settings, champion, champion.folder).folder == champion.folder
+    assert "served model" in planning.why_run(last, FINGERPRINTS, None)
+    held = last.model_copy(update={"held": True})
+    assert [planning.why_run(held, FINGERPRINTS, champion, on) for on in (True, False)] == [
+        None,
+        "the hold was released",
+    ]
+
+
+@given(st.lists(st.sampled_from(["push", "push", "rollback", "clean"]), max_size=12))
+def test_any_sequence_behaves_as_a_stack_of_the_kept_models(tmp_path_factory, actions):
+    root = tmp_path_factory.mktemp("root")
+    settings, stack, highest = pushed(root, ["first"]), ["first"], 1
+    for place, action in enumerate(actions):
+        if action == "push":
+            stack.append(f"model {place}")
+            pushed(root, stack[-1:])
+        elif action == "clean":
+            pipeline.clean(settings.model_copy(update={"keep": settings.keep.model_copy(update={"versions": 2})}))
+            stack = stack[-2:]
+        elif len(stack) > 1:
+            pipeline.rollback(settings)
+            stack.pop()
+        else:
+            continue
+        highest += action != "clean"
+        assert serving(settings) == (highest, stack[-1])

@@ -1,0 +1,87 @@
+"""The spec that the real client sends, run task by task with each task's own command line, on gs://."""
+
+import io
+import json
+
+import fake_vertex
+import jobs
+import numpy as np
+import serving
+import spec_runner
+from commands import sets, wgan
+from google.cloud import aiplatform_v1 as v1
+from sklearn.datasets import load_digits
+
+from wgan import pipeline
+
+STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
+
+
+def add_digits(bucket, name, rows):
+    buffer = io.BytesIO()
+    np.save(buffer, np.rint(load_digits().images[rows] * 255 / 16).astype(np.uint8))
+    bucket.objects[f"images/{name}.npy"] = buffer.getvalue()
+
+
+def test_r9_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, settings_file, tmp_path):
+    runner = spec_runner.Runner(vertex, bucket, tmp_path)
+    add_digits(bucket, "a", slice(1700))
+
+    def preempt_once_and_lose_the_step(job, process):
+        if len(vertex.all(v1.CustomJob)) == 1:
+            jobs.wait_for(lambda: any("/checkpoints/step-" in name for name in bucket.names("root/training")), process)
+            process.kill()
+            fake_vertex.end(job, "FAILED", "Preempted.", 14)
+        elif len(vertex.all(v1.CustomJob)) == 2:
+            runner.step.kill()
+
+    runner.while_training = preempt_once_and_lose_the_step
+    with serving.webhook() as (address, told):
+        chosen = sets(
+            notify={"webhook": address},
+            train={"checkpoint_minutes": 0.005},
+            vertex={"spot": True, "registry": True, "serving_image": "registry.example/serving:1"},
+            keep={"runs": 1},
+        )
+        first = wgan(tmp_path, "vertex", "submit", "--wait", *chosen)
+        assert (first["state"], first["run"]["outcome"], first["run"]["version"]) == ("succeeded", "pushed", 1)
+        assert sorted(runner.ran) == sorted([*STEPS, "Trainer", "Finish"])
+        assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_FAILED", "JOB_STATE_SUCCEEDED"]
+        assert "Resuming from the checkpoint" in runner.log()
+        served = {name: bucket.objects[name] for name in bucket.names("root/serving/")}
+        [upload] = [request for method, request in vertex.calls if method == "UploadModel"]
+        assert upload.model.artifact_uri == "gs://bucket/root/serving/1"
+        assert json.loads(upload.model.version_description)["fid"] == first["run"]["metrics"]["fid"]
+
+        # One spec, applied once, must see the change in the bucket between its two runs.
+        pipeline.schedule_apply(settings_file, [*chosen[1::2], "vertex.dataflow=true"])
+        [schedule] = vertex.all(v1.Schedule)
+        vertex.fire(schedule)
+        vertex.threads[-1].join()
+        assert (pipeline.vertex_status(settings()).run.outcome, runner.ran) == ("unchanged", ["Survey", "Finish"])
+
+        add_digits(bucket, "b", slice(1700, None))
+        bucket.objects["root/hold.json"] = b'{"format_version": 1, "since": ""}'
+        vertex.fire(schedule)
+        vertex.threads[-1].join()
+    third = pipeline.vertex_status(settings())
+    assert (third.run.outcome, third.run.version, third.run.data.used) == ("kept", 1, 1797), runner.log()[-5000:]
+    assert {name: bucket.objects[name] for name in bucket.names("root/serving/")} == served
+    assert [body["outcome"] for body in told] == ["pushed", "unchanged", "kept"]
+    assert not any(b"secret-token" in content for content in bucket.objects.values())
+    assert bucket.names(f"root/artifacts/123/{first['job']}") == []
+    assert not (tmp_path / "runs").exists() and not (tmp_path / "gs:").exists()
+
+    status = pipeline.status(settings().on_vertex())
+    assert (status.ok, status.version, status.runs_without_push) == (True, 1, 2)
+    pipeline.generate(settings().on_vertex(), tmp_path / "images.npy", count=3)
+    assert np.load(tmp_path / "images.npy").shape == (3, 8, 8, 1)
+
+
+def test_a_smoke_run_tests_the_trainer_and_keeps_to_its_own_root(vertex, bucket, settings, tmp_path):
+    runner = spec_runner.Runner(vertex, bucket, tmp_path)
+    job = pipeline.vertex_submit(settings("push.destination=gs://bucket/served"), smoke=True, wait=True)
+    assert (job.failed, job.run and job.run.outcome) == (False, "pushed"), runner.log()[-5000:]
+    assert "Self-test on 1 x CPU" in runner.log()
+    assert all(name.startswith("root/smoke/") or name == "root/" for name in bucket.objects)
+    assert pipeline.vertex_status(settings(), job.job) == job

@@ -1,0 +1,173 @@
+"""Vertex's API on loopback, over gRPC. Requests are parsed into the API's own messages, and lists come in pages."""
+
+import collections
+import contextlib
+import itertools
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
+
+import grpc
+from google.cloud import aiplatform_v1 as v1
+from google.longrunning import operations_pb2
+from google.protobuf import empty_pb2
+
+PAGE = 2
+
+
+class RefusalError(Exception):
+    pass
+
+
+def now():
+    return datetime.now(timezone.utc)
+
+
+def end(job, state, message="", code=0):
+    job.end_time, job.error = now(), {"code": code, "message": message}
+    job.state = v1.JobState[f"JOB_STATE_{state}"]
+
+
+class Vertex(grpc.GenericRpcHandler):
+    """`on_custom_job` and `on_pipeline_job` are run, each in a thread, for what is created."""
+
+    def __init__(self):
+        self.resources, self.calls, self.threads = {}, [], []
+        self.faults = collections.defaultdict(list)
+        self.on_custom_job = self.on_pipeline_job = lambda job: None
+        self._numbers = itertools.count(1)
+
+    def fail(self, method, code, times=1, after=False):
+        """With `after`, the call takes effect, and only its answer is lost."""
+        self.faults[method] += [(code, after)] * times
+
+    def all(self, kind):
+        return [each for each in list(self.resources.values()) if isinstance(each, kind)]
+
+    def service(self, details):
+        method = details.method.rpartition("/")[2]
+
+        def handle(content, context):
+            kind = operations_pb2.GetOperationRequest if method == "GetOperation" else getattr(v1, f"{method}Request")
+            request = kind.FromString(content) if method == "GetOperation" else kind.deserialize(content)
+            self.calls.append((method, request))
+            code, after = self.faults[method].pop(0) if self.faults[method] else (None, False)
+            try:
+                reply = getattr(self, method)(request) if after or not code else None
+            except RefusalError as refusal:
+                code = refusal.args[0]
+            if code:
+                context.abort(grpc.StatusCode[code], f"The fake says {code}.")
+            reply = empty_pb2.Empty() if reply is None else reply
+            return reply.SerializeToString() if hasattr(reply, "DESCRIPTOR") else type(reply).serialize(reply)
+
+        return grpc.unary_unary_rpc_method_handler(handle)
+
+    def _add(self, resource, name, then=None):
+        if name in self.resources:
+            raise RefusalError("ALREADY_EXISTS")
+        if not all(
+            re.fullmatch("[a-z0-9_-]{0,63}", text) for pair in getattr(resource, "labels", {}).items() for text in pair
+        ):
+            raise RefusalError("INVALID_ARGUMENT")
+        resource.name, resource.create_time = name, now()
+        self.resources[name] = resource
+        if then:
+            self.threads.append(threading.Thread(target=then, args=(resource,), daemon=True))
+            self.threads[-1].start()
+        return resource
+
+    def _get(self, request):
+        if request.name not in self.resources:
+            raise RefusalError("NOT_FOUND")
+        return self.resources[request.name]
+
+    GetCustomJob = GetPipelineJob = GetModel = _get
+
+    def _list(self, request, kind, response, key):
+        found = [each for each in self.all(kind) if each.name.startswith(f"{request.parent}/")]
+        if request.filter:
+            name, value = re.fullmatch(r'labels\.([\w-]+)="([\w-]+)"', request.filter).groups()
+            found = [each for each in found if each.labels.get(name) == value]
+        found = found[:: -1 if getattr(request, "order_by", "") == "create_time desc" else 1]
+        start = int(request.page_token or 0)
+        return response(
+            **{key: found[start : start + PAGE]}, next_page_token=str(start + PAGE) * (start + PAGE < len(found))
+        )
+
+    def _operation(self, name, result):
+        """Not done until it is asked for again."""
+        done = operations_pb2.Operation(name=f"{name}/operations/{next(self._numbers)}", done=True)
+        done.response.Pack(result)
+        self.resources[done.name] = done
+        return operations_pb2.Operation(name=done.name)
+
+    GetOperation = _get
+
+    def CreateCustomJob(self, request):
+        job = request.custom_job
+        job.state, job.start_time = v1.JobState.JOB_STATE_RUNNING, now()
+        return self._add(job, f"{request.parent}/customJobs/{next(self._numbers)}", self.on_custom_job)
+
+    def ListCustomJobs(self, request):
+        return self._list(request, v1.CustomJob, v1.ListCustomJobsResponse, "custom_jobs")
+
+    def CancelCustomJob(self, request):
+        end(self._get(request), "CANCELLED")
+
+    def CreatePipelineJob(self, request):
+        job, job_id = request.pipeline_job, request.pipeline_job_id or f"scheduled-{next(self._numbers)}"
+        if not re.fullmatch("[a-z][a-z0-9-]{0,126}", job_id):
+            raise RefusalError("INVALID_ARGUMENT")
+        job.state = v1.PipelineState.PIPELINE_STATE_RUNNING
+        return self._add(job, f"{request.parent}/pipelineJobs/{job_id}", self.on_pipeline_job)
+
+    def ListPipelineJobs(self, request):
+        return self._list(request, v1.PipelineJob, v1.ListPipelineJobsResponse, "pipeline_jobs")
+
+    def CancelPipelineJob(self, request):
+        self._get(request).state = v1.PipelineState.PIPELINE_STATE_CANCELLED
+
+    def CreateSchedule(self, request):
+        if not (request.schedule.max_concurrent_run_count and request.schedule.create_pipeline_job_request.parent):
+            raise RefusalError("INVALID_ARGUMENT")
+        request.schedule.state = v1.Schedule.State.ACTIVE
+        return self._add(request.schedule, f"{request.parent}/schedules/{next(self._numbers)}")
+
+    def ListSchedules(self, request):
+        return self._list(request, v1.Schedule, v1.ListSchedulesResponse, "schedules")
+
+    def PauseSchedule(self, request):
+        self._get(request).state = v1.Schedule.State.PAUSED
+
+    def ResumeSchedule(self, request):
+        self._get(request).state, self._get(request).last_resume_time = v1.Schedule.State.ACTIVE, now()
+
+    def DeleteSchedule(self, request):
+        return self._operation(self.resources.pop(self._get(request).name).name, empty_pb2.Empty())
+
+    def fire(self, schedule):
+        """Starts a run, from a copy of the schedule's request."""
+        kind = v1.CreatePipelineJobRequest
+        return self.CreatePipelineJob(kind.deserialize(kind.serialize(schedule.create_pipeline_job_request)))
+
+    def UploadModel(self, request):
+        name = request.parent_model or f"{request.parent}/models/{request.model_id}"
+        if (name in self.resources) != bool(request.parent_model):
+            raise RefusalError("NOT_FOUND" if request.parent_model else "ALREADY_EXISTS")
+        self.resources.update({f"{name}@{alias}": request.model for alias in request.model.version_aliases})
+        self.resources[name] = request.model
+        return self._operation(name, v1.UploadModelResponse.pb(v1.UploadModelResponse(model=name)))
+
+
+@contextlib.contextmanager
+def running():
+    vertex = Vertex()
+    server = grpc.server(ThreadPoolExecutor(4), [vertex])
+    vertex.endpoint = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        yield vertex
+    finally:
+        server.stop(None)
