@@ -139,6 +139,7 @@ def test_init_uses_no_classes_that_are_not_fit_to_be(labels):
 
 
 def test_the_api_is_what_the_docs_name(request):
-    documented = set(re.findall(r"^\| `(\w+)", (request.config.rootpath / "docs/api.md").read_text(), re.MULTILINE))
+    page = (request.config.rootpath / "docs/api.md").read_text().partition("## The served model")[0]
+    documented = set(re.findall(r"^\| `(\w+)", page, re.MULTILINE))
     assert documented == set(pipeline.__all__)
     assert all(getattr(pipeline, name).__name__ == name for name in documented)

@@ -22,7 +22,7 @@ def test_every_setting_is_documented():
 def test_settings_commands_and_links_exist(page):
     text, commands = page.read_text(), typer.main.get_command(cli.app).commands
     sections = "|".join({name.split(".")[0] for name in setting_names() if "." in name})
-    named = re.findall(rf"(?<![\w./-])(?:{sections})\.(?!md|json|log)[a-z_0-9]+", text)
+    named = re.findall(rf"(?<![\w./-])(?:{sections})\.(?!md|json|log|lock)[a-z_0-9]+", text)
     assert set(named) <= set(setting_names())
     for name, rest in re.findall(r"(?:`|^|bin/)wgan ([a-z]+)([^`#\n]*)", text, re.MULTILINE):
         command = commands[name]

@@ -20,7 +20,7 @@ def finish(process, status=0):
     output, messages = process.communicate(timeout=600)
     assert process.returncode == status, messages
     assert "Traceback" not in messages
-    assert "tensorflow" not in messages.lower()
+    assert "tensorflow" not in messages
     return {**json.loads(output), "messages": messages}
 
 

@@ -153,8 +153,16 @@ def running(bucket, folder):
             self.setup()
             self.close_connection = False
 
+        def chunks(self):
+            while True:
+                size = int(self.rfile.readline(), 16)
+                yield self.rfile.read(size + 2)[:-2]
+                if not size:
+                    return
+
         def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            chunked, size = self.headers["Transfer-Encoding"] == "chunked", int(self.headers.get("Content-Length", 0))
+            body = b"".join(self.chunks()) if chunked else self.rfile.read(size)
             status, reply, *headers = bucket.answer(self.command, self.path, self.headers, body)
             reply = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
             self.send_response(status)

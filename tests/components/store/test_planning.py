@@ -23,6 +23,7 @@ def record(champion, outcome="kept", run_id="1", **fields):
             "outcome": outcome,
             "reason": "",
             "fingerprints": FINGERPRINTS,
+            "version": champion.version.number,
             "served_digest": champion.version.digest,
             **fields,
         }
