@@ -1,7 +1,7 @@
 VENV ?= .venv
 export VENV
 
-.PHONY: setup run test lint lock schema
+.PHONY: setup run test test-slow lint lock schema
 
 setup:
 	@scripts/setup.sh
@@ -10,7 +10,10 @@ run: setup
 	@$(VENV)/bin/wgan run
 
 test: setup
-	$(VENV)/bin/pytest -q -n 2 --dist loadgroup
+	$(VENV)/bin/pytest -q -n 2 --dist loadgroup -m "not slow"
+
+test-slow: setup
+	$(VENV)/bin/pytest -q -n 2 --dist loadgroup -m slow
 
 lint: setup
 	$(VENV)/bin/ruff check .

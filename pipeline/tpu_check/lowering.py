@@ -9,6 +9,7 @@ from wgan.trainer.step import Batch, Stepper
 
 # isort: split
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.python.distribute import distribute_lib, one_device_strategy
 
 
@@ -24,7 +25,7 @@ class _OneOfMany(one_device_strategy.OneDeviceExtended):
     def _reduce_to(self, reduce_op: tf.distribute.ReduceOp, value: tf.Tensor, *_: Any, **__: Any) -> tf.Tensor:
         if self._replicas == 1:
             return value
-        total = tf.raw_ops.CrossReplicaSum(input=value, group_assignment=[list(range(self._replicas))])
+        total = gen_xla_ops.xla_all_reduce(value, [list(range(self._replicas))], "Add", "CrossReplica")
         return total if reduce_op == tf.distribute.ReduceOp.SUM else total / self._replicas
 
 

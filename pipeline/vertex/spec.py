@@ -52,6 +52,9 @@ def pipeline_job(settings: Settings, request: Request) -> Any:
         # Vertex's cache never expires, and does not look into buckets.
         task["cachingOptions"] = {"enableCache": False}
         task.update({"retryPolicy": RETRIED[step]} if step in RETRIED else {})
+        if "plan" in task["inputs"].get("artifacts", {}):
+            # In the first step under a Cond, TFX calls this input by a name that the step does not have.
+            task["triggerPolicy"]["condition"] = task["triggerPolicy"]["condition"].replace("_Survey.plan", "plan")
         container = spec["deploymentSpec"]["executors"][spec["components"][step]["executorLabel"]]["container"]
         container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", code.build(), step, place]
         container["command"].append("{{$.pipeline_job_resource_name}}")

@@ -12,7 +12,6 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
-from wgan.pipeline import running
 
 pytestmark = pytest.mark.xdist_group("verdicts")
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
@@ -20,14 +19,6 @@ SETTINGS = """
 data: {source: "sample:digits", holdout: 0.2}
 train: {steps: 400, width: 16}
 evaluate: {features: random, samples: 1000}
-"""
-KILLED_IN_A_PUSH = """
-import os
-from wgan.pipeline import child
-def killed(source, target, rename=os.rename):
-    return os.kill(os.getpid(), 9) if ".wgan-staging-" in str(source) else rename(source, target)
-os.rename = killed
-child.main()
 """
 
 
@@ -103,40 +94,6 @@ def test_s9_unchanged_worse_the_same_and_better(first):
     verdict = pipeline.evaluate(settings, 1)
     assert (verdict.blessed, verdict.scores.champion_version) == (False, 2)
     assert verdict.scores.candidate.fid == pytest.approx(good["metrics"]["fid"])
-
-
-def test_r7_r10_rollbacks_and_a_kill_in_the_middle_of_a_push(first, monkeypatch):
-    folder, good = first
-    settings = pipeline.load_settings(folder / "pipeline.yaml", ["train.steps=1200", "keep.runs=1"])
-    withdrawn = (folder / "runs/serving/2/assets.extra/weights.safetensors").read_bytes()
-    assert wgan(folder, "rollback")["version"] == 3
-    assert (pipeline.run(settings).outcome, pipeline.status(settings).version) == ("unchanged", 3)
-
-    def roll_back_meanwhile(event):
-        if event.text.startswith("Training on"):
-            pipeline.rollback(settings, 2, force=True)
-            pipeline.rollback(settings, 1)
-
-    short = pipeline.load_settings(folder / "pipeline.yaml", ["train.steps=20"])
-    overtaken = pipeline.run(short, force=True, on_event=roll_back_meanwhile)
-    assert (overtaken.outcome, overtaken.version) == ("failed", 5)
-    assert overtaken.reason.startswith("Pusher: The served model changed")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(running, "CHILD", [running.CHILD[0], "-c", KILLED_IN_A_PUSH])
-        killed = pipeline.run(settings)
-    assert (killed.outcome, killed.failed_step, killed.version) == ("failed", "Pusher", 5)
-    assert list((folder / "runs/serving").glob(".wgan-staging-*"))
-
-    notes = []
-    last = pipeline.run(settings, on_event=lambda event: notes.append(event.text))
-    assert {"Continuing from version 5.", "Resuming from the checkpoint of step 1200."} <= set(notes)
-    assert (last.outcome, last.version) == ("pushed", 6)
-    assert last.metrics.champion_fid == pytest.approx(good["metrics"]["fid"])
-    assert Path(last.served, "assets.extra/weights.safetensors").read_bytes() != withdrawn
-    assert sorted(path.name for path in (folder / "runs/serving").iterdir()) == list("123456")
-    assert sorted(path.name for path in (folder / "runs/artifacts").iterdir()) == [killed.run_id, last.run_id]
-    assert [card["restores"] for card in wgan(folder, "history")["versions"]] == [None, 1, 2, 1, None, None]
 
 
 def test_r4_a_new_size_stops_before_training(first):

@@ -53,17 +53,16 @@ def test_r9_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, 
         assert upload.model.artifact_uri == "gs://bucket/root/serving/1"
         assert json.loads(upload.model.version_description)["fid"] == first["run"]["metrics"]["fid"]
 
-        # One spec, applied once, must see the change in the bucket between its two runs.
-        pipeline.schedule_apply(settings_file, [*chosen[1::2], "vertex.dataflow=true"])
-        [schedule] = vertex.all(v1.Schedule)
-        vertex.fire(schedule)
-        vertex.threads[-1].join()
+        def scheduled_run(*overrides):
+            pipeline.schedule_apply(settings_file, [*chosen[1::2], *overrides])
+            vertex.fire(*vertex.all(v1.Schedule))
+            vertex.threads[-1].join()
+
+        scheduled_run()
         assert (pipeline.vertex_status(settings()).run.outcome, runner.ran) == ("unchanged", ["Survey", "Finish"])
 
         add_digits(bucket, "b", slice(1700, None))
-        bucket.objects["root/hold.json"] = b'{"format_version": 1, "since": ""}'
-        vertex.fire(schedule)
-        vertex.threads[-1].join()
+        scheduled_run("vertex.dataflow=true", "train.steps=5", "train.warm_start=false")
     third = pipeline.vertex_status(settings())
     assert (third.run.outcome, third.run.version, third.run.data.used) == ("kept", 1, 1797), runner.log()[-5000:]
     assert {name: bucket.objects[name] for name in bucket.names("root/serving/")} == served

@@ -18,7 +18,7 @@ def start(folder, *arguments, **environment):
 def finish(process, status=0):
     """The JSON result, and standard error under `messages`."""
     output, messages = process.communicate(timeout=600)
-    assert process.returncode == status, messages
+    assert process.returncode == status, messages + output
     assert "Traceback" not in messages
     assert "tensorflow" not in messages
     return {**json.loads(output), "messages": messages}
