@@ -92,6 +92,8 @@ _RECIPES: dict[RecipeName, dict[str, Any]] = {
     # Gulrajani et al. 2017, algorithm 1.
     "paper-wgan-gp": {"generator_lr": 1e-4, "critic_lr": 1e-4, "critic_steps": 5, "latent_size": 128},
 }
+# At the rate of `fast`, a conditional generator collapses onto one image for each class.
+CONDITIONAL_GENERATOR_LR = 1e-3
 # A clipped critic's weights are a hundredth of a penalised one's, so `fast` gives it steps to match.
 _FAST_CLIPPED = {"optimizer": "rmsprop", "generator_lr": 1e-3, "critic_lr": 2e-4, "critic_steps": 3, "drift": 0.0}
 

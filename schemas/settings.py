@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from wgan.schemas import recipes
 from wgan.schemas.errors import SettingsError
@@ -151,7 +151,7 @@ class Settings(Section):
     name: str = Field("wgan", pattern="^[a-z0-9][a-z0-9-]{0,127}$", description="Lower-case letters, digits and -.")
     root: Text = Field("runs", description="The folder for artifacts, metadata, checkpoints and reports.")
     data: DataSettings
-    train: TrainSettings = TrainSettings()
+    train: TrainSettings = Field(TrainSettings(), validate_default=True)
     evaluate: EvaluateSettings = EvaluateSettings()
     push: PushSettings = PushSettings()
     vertex: VertexSettings = VertexSettings()
@@ -159,6 +159,13 @@ class Settings(Section):
     guard: GuardSettings = GuardSettings()
     keep: KeepSettings = KeepSettings()
     notify: NotifySettings = NotifySettings()
+
+    @field_validator("train")
+    @classmethod
+    def _slower_with_classes(cls, train: TrainSettings, info: ValidationInfo) -> TrainSettings:
+        applies = "data" in info.data and info.data["data"].conditional and train.recipe == "fast"
+        rate = train.generator_lr or recipes.CONDITIONAL_GENERATOR_LR
+        return train.model_copy(update={"generator_lr": rate}) if applies else train
 
     @property
     def destination(self) -> str:

@@ -28,7 +28,7 @@ def build_generator(recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
     latent, label = layers.Input([recipe.latent_size]), _label_input(profile)
     x = latent
     if profile.classes:
-        table = layers.Dense(recipe.latent_size, use_bias=False, name=CLASS_LAYER, kernel_initializer=_unit_normal())
+        table = layers.Dense(recipe.latent_size, use_bias=False, name=CLASS_LAYER, kernel_initializer=_faint())
         x = layers.Concatenate()([x, table(label)])
     x = _GENERATORS[recipe.generator](x, recipe.width, profile)
     return tf_keras.Model([latent, label], layers.Activation("tanh", dtype="float32")(x), name="generator")
@@ -118,8 +118,9 @@ def _label_input(profile: DataProfile) -> Symbolic:
     return layers.Input([max(1, len(profile.classes))])
 
 
-def _unit_normal() -> tf_keras.initializers.Initializer:
-    return tf_keras.initializers.RandomNormal(stddev=1.0)
+def _faint() -> tf_keras.initializers.Initializer:
+    """A class that starts as loud as the latent drowns it, and gets one image."""
+    return tf_keras.initializers.RandomNormal(stddev=0.2)
 
 
 def _normalised(x: Symbolic) -> Symbolic:

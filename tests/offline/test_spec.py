@@ -73,7 +73,7 @@ def test_r9_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, 
 
     status = pipeline.status(settings().on_vertex())
     assert (status.ok, status.version, status.runs_without_push) == (True, 1, 2)
-    pipeline.generate(settings().on_vertex(), tmp_path / "images.npy", count=3)
+    wgan(tmp_path, "generate", "--vertex", "--out", "images.npy", "--count", 3)
     assert np.load(tmp_path / "images.npy").shape == (3, 8, 8, 1)
 
 
