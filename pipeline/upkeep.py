@@ -16,6 +16,8 @@ from wgan.schemas.errors import WganError
 from wgan.schemas.runs import Card, RunRecord, start_time
 from wgan.schemas.settings import Settings
 
+STUCK_AFTER = timedelta(days=1)  # How long a run may keep the next one waiting.
+
 
 class Status(Frozen):
     ok: bool
@@ -55,9 +57,15 @@ def status(settings: Settings) -> Status:
     except WganError as error:
         problems.append(str(error))
     due = _due(settings, runs)
-    overdue = not running and due is not None and now > due + timedelta(minutes=settings.schedule.grace_minutes)
+    grace = timedelta(minutes=settings.schedule.grace_minutes) + (STUCK_AFTER if running else timedelta())
+    overdue = due is not None and now > due + grace
     if overdue:
-        problems.append(f"The run of {due:%Y-%m-%d %H:%M %Z} is overdue: look at `wgan schedule show`, and its log.")
+        advice = (
+            f"run {running} is still going, and may be stuck"
+            if running
+            else "look at `wgan schedule show`, and its log"
+        )
+        problems.append(f"The run of {due:%Y-%m-%d %H:%M %Z} is overdue: {advice}.")
     pushing = champion.card.run_id if champion else None
     pushes = (place for place, run in enumerate(ended) if run.outcome == "pushed" or run.run_id == pushing)
     return Status(
@@ -124,7 +132,8 @@ def _due(settings: Settings, runs: Sequence[RunRecord]) -> datetime | None:
     """The first time after the last run: of the applied schedule, or else of the settings' line."""
     is_local, wanted = not files.is_remote(settings.root), settings.schedule
     applied = scheduler(settings, is_local).applied() if is_local or settings.is_on_vertex else None
-    starts = [start_time(run.run_id) for run in runs[:1]]
+    # Vertex skips a time that comes during a run, where cron makes it up.
+    starts = [start_time(run.run_id if is_local else run.ended or run.run_id) for run in runs[:1]]
     if applied:
         since = max([*starts, datetime.fromtimestamp(applied.since, timezone.utc)])
         return None if applied.paused else next(cron.times_after(applied.cron, applied.timezone, since))

@@ -83,6 +83,7 @@ class Failure(Stored):
 
     reason: str
     lasting: bool = False
+    wrong_build: bool = False  # It lasts only until the image is built again.
     diverged: bool = False
 
     @classmethod

@@ -111,6 +111,7 @@ class RunRecord(Stored):
     small_gain_only: bool = False
     held: bool = False  # Blessed, but not pushed because of a hold.
     finished: bool = True
+    ended: str | None = None  # In the form of a run id.
     data: Summary | None = None
     code_version: str | None = None
     artifacts: str | None = None  # Like the other paths, None once retention has removed it.

@@ -65,7 +65,8 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
             errors.DeadlineExceededError,
         )
         lasting = not any(isinstance(each, passing) for each in (error, error.__cause__))
-        Failure(reason=describe(error), lasting=lasting, diverged=isinstance(error, loop.DivergedError)).write(failure)
+        kind = {"diverged": isinstance(error, loop.DivergedError), "wrong_build": job.build not in (None, code.build())}
+        Failure(reason=describe(error), lasting=lasting, **kind).write(failure)
         if isinstance(error, WganError):
             raise
         traceback.print_exc()

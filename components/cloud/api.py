@@ -25,10 +25,6 @@ def client(vertex: VertexSettings, service: str) -> Any:
     return _client(service, vertex.endpoint or f"{vertex.region}-aiplatform.googleapis.com")
 
 
-def is_emulated(vertex: VertexSettings) -> bool:
-    return _EMULATOR.fullmatch(vertex.endpoint or "") is not None
-
-
 def patiently(seconds: float = 60) -> dict[str, Any]:
     """Options for a call that is safe to repeat. Here a used-up quota is only a limit on requests per minute."""
     passing = retry.if_exception_type(*PASSING, exceptions.TooManyRequests)

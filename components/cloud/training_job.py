@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from google.api_core import exceptions
+from google.api_core import exceptions, retry
 
 from wgan.components.cloud import api
 from wgan.schemas import code, events, files, machines
@@ -37,15 +37,15 @@ def run(job: Job, settings: Settings, plan: Plan) -> None:
             _see_through(remote, settings, plan)
     except BaseException:  # SIGTERM too: Vertex leaves the job running, and billing, when a pipeline is cancelled.
         with contextlib.suppress(WganError):
-            cancel(vertex, plan.run_id)
+            cancel(vertex)
         raise
     files.copy_folder(remote.model_folder, job.model_folder)
 
 
-def cancel(vertex: VertexSettings, run_id: str) -> list[str]:
-    """Cancels a run's unfinished jobs, and returns their names."""
+def cancel(vertex: VertexSettings) -> list[str]:
+    """Cancels the root's unfinished jobs, whichever run started them, and returns their names."""
     with api.explained("cancel the training job"):
-        names = [job.name for job in _listed(vertex, "run", run_id, 20) if _state(job) not in _FINAL]
+        names = [job.name for job in _listed(vertex, 20) if _state(job) not in _FINAL]
         for name in names:
             with contextlib.suppress(exceptions.FailedPrecondition):  # It has just ended.
                 api.client(vertex, "Job").cancel_custom_job(name=name, **api.patiently(20))
@@ -54,7 +54,7 @@ def cancel(vertex: VertexSettings, run_id: str) -> list[str]:
 
 def _prepare(job: Job, force: bool) -> None:
     path, failure = files.join(job.work_folder, JOB_FILE), Failure.of(job.work_folder)
-    if failure and failure.lasting and not force and Job.read(path).machine == job.machine:
+    if failure and failure.lasting and not (force or failure.wrong_build) and Job.read(path).machine == job.machine:
         raise WganError(
             f"This very job has failed before, so it is not paid for again without --force. {failure.reason}"
         )
@@ -63,34 +63,40 @@ def _prepare(job: Job, force: bool) -> None:
 
 
 def _see_through(job: Job, settings: Settings, plan: Plan) -> None:
-    vertex, work, fruitless = settings.vertex, api.short_name(job.work_folder), 0
+    vertex, fruitless = settings.vertex, 0
     while True:
-        earlier = _listed(vertex, "work", work, OUTAGE_SECONDS)
-        exported = files.exists(files.join(job.model_folder, TRAINING_FILE))
-        if exported and earlier and _state(earlier[-1]) == "SUCCEEDED":
-            return
         checkpoints = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER))
-        found = next((each for each in earlier if _state(each) not in _FINAL), None)
-        if found:
-            events.note(f"Reattaching to the training job {found.name}.")
-        current = found or _create(job, settings, plan, _time_left(earlier, vertex, plan.run_id))
-        ended = _wait(current, vertex, job.work_folder) if current else None
-        if ended and _state(ended) == "SUCCEEDED":
+        current = _found_or_created(job, settings, plan)
+        ended = _wait(current, vertex, job.work_folder)
+        if _state(ended) == "SUCCEEDED":
             return
         if (failure := Failure.of(job.work_folder)) and failure.lasting:
             raise WganError(failure.reason)
+        if _state(current) == "CANCELLING":  # By this step's own earlier try.
+            continue
         advanced = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER)) != checkpoints
         fruitless = 0 if advanced else fruitless + 1
-        if ended is None:
-            if fruitless > FRUITLESS_JOBS:
-                raise WganError("Vertex keeps failing to create the training job: try again later.")
-        elif not (found and _state(found) == "CANCELLING"):  # By this step's own earlier try.
-            worth_another = advanced or vertex.spot or failure is not None or ended.error.code in _PASSING_CODES
-            if _state(ended) != "FAILED" or ended.error.code == _QUOTA_CODE or not worth_another:
-                raise WganError(_why_it_ended(ended, vertex))
-            if fruitless >= FRUITLESS_JOBS:
-                raise WganError(f"{fruitless} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
-            events.note(f"The training job was interrupted ({ended.error.message}); another continues it.")
+        worth_another = advanced or vertex.spot or failure is not None or ended.error.code in _PASSING_CODES
+        if _state(ended) != "FAILED" or ended.error.code == _QUOTA_CODE or not worth_another:
+            raise WganError(_why_it_ended(ended, vertex))
+        if fruitless >= FRUITLESS_JOBS:
+            raise WganError(f"{fruitless} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
+        events.note(f"The training job was interrupted ({ended.error.message}); another continues it.")
+
+
+@retry.Retry(retry.if_exception_type(*api.PASSING), initial=1, maximum=60, timeout=OUTAGE_SECONDS)
+def _found_or_created(job: Job, settings: Settings, plan: Plan) -> Any:
+    """Creating is not safe to repeat, so each try first looks whether the one before worked after all."""
+    vertex = settings.vertex
+    of_root = _listed(vertex, OUTAGE_SECONDS)
+    earlier = [each for each in of_root if each.labels.get("wgan-work") == api.short_name(job.work_folder)]
+    exported = files.exists(files.join(job.model_folder, TRAINING_FILE))
+    if earlier and (_state(earlier[-1]) not in _FINAL or (exported and _state(earlier[-1]) == "SUCCEEDED")):
+        events.note(f"Reattaching to the training job {earlier[-1].name}.")
+        return earlier[-1]
+    if any(_state(each) not in _FINAL for each in of_root):
+        cancel(vertex)  # Left by a run whose own cancelling failed.
+    return _create(job, settings, plan, _time_left(earlier, vertex, plan.run_id))
 
 
 def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timedelta:
@@ -103,7 +109,6 @@ def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timed
 
 
 def _create(job: Job, settings: Settings, plan: Plan, limit: timedelta) -> Any:
-    """None after a passing error. Creating is not safe to repeat, so the caller first looks whether it worked."""
     from google.cloud.aiplatform_v1 import CustomJob
 
     vertex = settings.vertex
@@ -121,13 +126,9 @@ def _create(job: Job, settings: Settings, plan: Plan, limit: timedelta) -> Any:
         },
         **api.common_fields(vertex, work=api.short_name(job.work_folder), run=plan.run_id),
     )
-    try:
-        created = api.client(vertex, "Job").create_custom_job(
-            parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS
-        )
-    except api.PASSING:
-        time.sleep(1 if api.is_emulated(vertex) else MOST_POLL_SECONDS)
-        return None
+    created = api.client(vertex, "Job").create_custom_job(
+        parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS
+    )
     events.note(f"Training in the job {created.name}.")
     return created
 
@@ -165,12 +166,11 @@ def _why_it_ended(job: Any, vertex: VertexSettings) -> str:
     return f"The training job {job.name} ended as {_state(job).lower().replace('_', ' ')}{said}. {advice}"
 
 
-def _listed(vertex: VertexSettings, label: str, value: str, patience: float) -> list[Any]:
-    """This root's jobs with a label, oldest first."""
-    request = {"parent": vertex.parent, "filter": f'labels.wgan-{label}="{value}"'}
+def _listed(vertex: VertexSettings, patience: float) -> list[Any]:
+    """The root's jobs, oldest first."""
+    request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
     jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.patiently(patience))
-    ours = (job for job in jobs if job.labels.get(api.ROOT_LABEL) == api.root_label(vertex))
-    return sorted(ours, key=lambda job: job.create_time)
+    return sorted(jobs, key=lambda job: job.create_time)
 
 
 def _state(job: Any) -> str:

@@ -12,6 +12,7 @@ import PIL
 
 from wgan.components.images import packs, runners, units
 from wgan.components.images.listing import Entry
+from wgan.components.images.names import claims_picture
 from wgan.components.images.units import Outcome, Task, Unit
 from wgan.components.store import sweeping
 from wgan.schemas import files
@@ -24,6 +25,7 @@ REMOTE_WORKERS = 16
 # Rough costs on one core. They only balance the units, and tell whether more processes repay their start.
 SECONDS_PER_FILE = 3e-4
 SECONDS_PER_BYTE = 1 / 80e6
+SECONDS_PER_CONTAINER_BYTE = 1 / 8e6  # An array or an archive may hold very many small images.
 PROCESS_START_SECONDS = 3.0
 UNIT_SECONDS = 20.0
 LEAST_USED_SHARE = 0.5  # So that the cache is at most about twice the collection.
@@ -112,4 +114,5 @@ def _units(entries: Sequence[Entry], workers: int) -> Iterator[Unit]:
 
 
 def _seconds(task: Task) -> float:
-    return SECONDS_PER_FILE + task.entry.size / task.stripes * SECONDS_PER_BYTE
+    rate = SECONDS_PER_BYTE if claims_picture(task.entry.path) else SECONDS_PER_CONTAINER_BYTE
+    return SECONDS_PER_FILE + task.entry.size / task.stripes * rate

@@ -1,5 +1,6 @@
 """Work spread over Beam's workers, on this machine or on Dataflow."""
 
+import contextlib
 import os
 import pickle
 import uuid
@@ -38,8 +39,14 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
     from apache_beam.options.pipeline_options import GoogleCloudOptions
 
     def run(call: Callable[..., None], elements: Sequence[Any], *extra: Any) -> None:
-        with pipeline:
-            _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(call, *extra)
+        _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(call, *extra)
+        result = pipeline.run()
+        try:
+            result.wait_until_finish()
+        except KeyboardInterrupt:
+            with contextlib.suppress(NotImplementedError):  # Only a remote job would go on, and be billed.
+                result.cancel()
+            raise
 
     temporary = pipeline.options.view_as(GoogleCloudOptions).temp_location
     if not temporary:

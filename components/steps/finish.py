@@ -38,7 +38,7 @@ class Executor(base_executor.BaseExecutor):
                 record = history.fail(root, record.run_id, settings.destination, "", cause)
             webhook.send(settings, record)
             if record.outcome == "failed":
-                training_job.cancel(settings.vertex, record.run_id)
+                training_job.cancel(settings.vertex)
             retention.after_run(settings)
             registry.synchronise(settings)
 

@@ -10,7 +10,7 @@ from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.schemas import code, files
 from wgan.schemas.errors import WganError
-from wgan.schemas.runs import Outcome, RunRecord
+from wgan.schemas.runs import Outcome, RunRecord, new_run_id
 
 
 def write(root: Root, record: RunRecord) -> None:
@@ -37,7 +37,7 @@ def finish(root: Root, run_id: str, outcome: Outcome, reason: str, **fields: Any
     """Completes the record that the run began with."""
     begun = find(root, run_id)
     ending = {"run_id": run_id, "outcome": outcome, "reason": reason, "finished": True, "exit_status": 0}
-    record = RunRecord(**{**dict(begun or {}), **ending, **fields})
+    record = RunRecord(**{**dict(begun or {}), **ending, "ended": new_run_id(), **fields})
     write(root, record)
     return record
 

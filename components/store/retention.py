@@ -65,7 +65,8 @@ def _old_versions(settings: Settings, trash: _Bin) -> list[Card]:
     withdrawn = versions.withdrawn_numbers(destination, cards)
     # A model that a rollback has copied counts once, under its highest number.
     usable = {card.digest: number for number, card in sorted(cards.items()) if number not in withdrawn}
-    oldest = min(sorted(usable.values())[-settings.keep.versions :], default=0)
+    count = settings.keep.versions
+    oldest = sorted(usable.values())[-count] if len(usable) >= count else 0
     for number in versions.numbers(destination):
         folder = files.join(destination, str(number))
         if number < oldest and files.exists(files.join(folder, CARD_FILE)):

@@ -14,8 +14,8 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
     with lock.for_push(root):
         cards = versions.cards(destination)  # Not verified: a damaged champion is a reason to roll back.
         if not cards:
-            raise WganError(f"No model is served in {destination}, so there is nothing to roll back.")
-        paths = {each: files.join(destination, str(each)) for each in cards}
+            raise WganError(f"{destination} holds no version that can be read, so there is nothing to roll back to.")
+        paths = {each: files.join(destination, str(each)) for each in versions.whole_numbers(destination)}
         weights = {
             each: versions.weights_digest(path) if files.exists(files.join(path, WEIGHTS_FILE)) else ""
             for each, path in paths.items()
@@ -24,7 +24,7 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
         earlier = versions.verified(destination, number)
         # By run, not by number: a copy that an earlier rollback made is as old as its original.
         later = {weights[each] for each, card in cards.items() if card.run_id > earlier.card.run_id}
-        withdrawn = {*cards[max(cards)].withdrawn, weights[max(cards)], *later} - {weights[number], ""}
+        withdrawn = {*cards[max(cards)].withdrawn, weights[max(weights)], *later} - {weights[number], ""}
         changes = {
             "version": versions.next_number(destination, history.highest_version(root)),
             "restores": number,
@@ -36,9 +36,9 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
 
 
 def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool) -> int:
-    served = max(cards)
-    others = [each for each, card in cards.items() if card.digest != cards[served].digest]
-    usable = [each for each in others if weights[each] not in cards[served].withdrawn]
+    served = max(weights)
+    others = [each for each, card in cards.items() if served not in cards or card.digest != cards[served].digest]
+    usable = [each for each in others if weights[each] not in cards[max(cards)].withdrawn]
     choices = f"Choose from {', '.join(map(str, usable))}." if usable else "No earlier version is kept."
     if number is None:
         if not usable:

@@ -1,5 +1,6 @@
 """The push destination: numbered SavedModels in TensorFlow Serving's layout. The highest whole one is the champion."""
 
+import contextlib
 import os
 import tempfile
 from typing import Any, NamedTuple
@@ -55,9 +56,12 @@ def verified(destination: str, number: int) -> Served:
 
 
 def cards(destination: str) -> dict[int, Card]:
-    """Of the whole versions that are ours, highest first."""
-    paths = {number: files.join(destination, str(number), CARD_FILE) for number in whole_numbers(destination)}
-    return {number: Card.read(path) for number, path in paths.items() if files.exists(path)}
+    """Of the whole versions whose card can be read, highest first."""
+    found = {}
+    for number in whole_numbers(destination):
+        with contextlib.suppress(WganError):
+            found[number] = Card.read(files.join(destination, str(number), CARD_FILE))
+    return found
 
 
 def withdrawn_numbers(destination: str, among: dict[int, Card]) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from datetime import datetime, timezone
 
@@ -41,13 +42,24 @@ def tick(path: str, now: datetime) -> bool:
         schedule = LocalSchedule.read(path)
         if schedule.paused or next(schedule.times()) > now:
             return False
-        print(f"--- {now:%Y-%m-%d %H:%M} UTC", flush=True)
+        with contextlib.suppress(OSError):  # On a full disk the run must still start, and tell its webhook.
+            os.write(sys.stdout.fileno(), f"--- {now:%Y-%m-%d %H:%M} UTC\n".encode())
         environment = os.environ | schedule.environment
         status = subprocess.run([*RUN, *schedule.arguments], env=environment, check=False).returncode
         if status != LockedError.exit_status:
-            update(path, since=now.timestamp())
+            _note_done(path, schedule.model_copy(update={"since": now.timestamp()}))
         return True
     return False
+
+
+def _note_done(path: str, schedule: LocalSchedule) -> None:
+    """While the disk is too full for it, this waits with the lock held, or the run would repeat every minute."""
+    while True:
+        with contextlib.suppress(OSError):
+            return update(path, since=schedule.since)
+        if time.time() >= next(schedule.times()).timestamp():
+            return None
+        time.sleep(60)
 
 
 def _shorten(log: str) -> None:

@@ -10,7 +10,7 @@ from wgan.components.store.root import Root
 from wgan.pipeline.vertex import spec, vetting
 from wgan.schemas import events, files
 from wgan.schemas.base import Frozen
-from wgan.schemas.errors import WganError
+from wgan.schemas.errors import SettingsError, WganError
 from wgan.schemas.runs import Request, RunRecord, new_run_id
 from wgan.schemas.settings import Settings
 
@@ -71,8 +71,9 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
     name, root = api.short_name(found.name), Root(remote.root)
     if not pipeline_jobs.is_over(found):
         pipeline_jobs.cancel(remote.vertex, found)
-    if record := history.of_job(root, name):
-        for cancelled in training_job.cancel(remote.vertex, record.run_id):
+    record = next(history.newest_first(root), None)
+    if record and record.job == name:  # Otherwise any training job is a later run's.
+        for cancelled in training_job.cancel(remote.vertex):
             events.note(f"Cancelled the training job {cancelled}.")
         if not record.finished:
             history.fail(root, record.run_id, remote.destination, "", "It was cancelled. The next run carries on.")
@@ -80,14 +81,18 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
 
 
 def _found(settings: Settings, job: str | None, running: bool = False) -> tuple[Settings, Any]:
-    remote = settings.on_vertex()
+    """The job, and the settings of its root, which may be that of the smoke runs."""
+    remote, smoke = settings.on_vertex(), _for_smoke(settings).on_vertex()
     if job is None:
-        recent = pipeline_jobs.recent(remote.vertex)
+        recent = [each for root in (remote, smoke) for each in pipeline_jobs.recent(root.vertex)]
         if not recent:
             raise WganError(f"No job has used {remote.root} yet: start one with `wgan vertex submit`.")
         active = [each for each in recent if running and not pipeline_jobs.is_over(each)]
-        job = (active[-1] if active else recent[0]).name
-    found, smoke = pipeline_jobs.get(remote.vertex, str(job)), _for_smoke(settings).on_vertex()
+        if len(active) > 1:
+            names = " and ".join(api.short_name(each.name) for each in active)
+            raise SettingsError(f"The jobs {names} are running: name the one to cancel.")
+        job = max(active or recent, key=lambda each: each.create_time).name
+    found = pipeline_jobs.get(remote.vertex, str(job))
     return (smoke if found.labels.get(api.ROOT_LABEL) == api.root_label(smoke.vertex) else remote), found
 
 

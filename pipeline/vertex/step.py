@@ -37,6 +37,7 @@ def main(build: str, step: str, place_json: str, job_name: str, *arguments: str)
     except Exception as error:
         traceback.print_exc()
         status = error.exit_status if isinstance(error, WganError) else 1
+        record = record and history.find(root, record.run_id)  # The step may have completed it before it failed.
         if record and not record.finished:
             history.fail(root, record.run_id, place["destination"], step, describe(error), status)
         return status

@@ -139,6 +139,13 @@ def test_one_job_at_a_time_and_cancel_stops_the_training_job_too(vertex, setting
     assert "It was cancelled" in pipeline.status(remote).problems[0]
 
 
+def test_cancel_finds_a_smoke_run_and_does_not_guess_between_two(vertex, settings):
+    smoke, real = (pipeline.vertex_submit(settings(), smoke=smoke).job for smoke in (True, False))
+    with pytest.raises(pipeline.SettingsError, match="name the one"):
+        pipeline.vertex_cancel(settings())
+    assert [pipeline.vertex_cancel(settings(), job).job for job in (real, None)] == [real, smoke]
+
+
 def test_a_stale_image_is_refused_and_the_exit_handler_reports_it(vertex, bucket, settings, tmp_path, monkeypatch):
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
     monkeypatch.setattr(code, "build", lambda: "9.9.9-newer")

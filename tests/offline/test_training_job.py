@@ -9,7 +9,7 @@ import stored
 from fake_vertex import end
 from google.cloud import aiplatform_v1 as v1
 
-from wgan.components.cloud import training_job
+from wgan.components.cloud import api, training_job
 from wgan.schemas import files
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import Failure, Job
@@ -155,3 +155,23 @@ def test_a_step_that_is_cancelled_cancels_its_job(vertex, train):
     with pytest.raises(KeyboardInterrupt):
         train()
     assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED"]
+
+
+def test_a_job_that_an_earlier_run_left_for_other_work_is_cancelled(vertex, train, settings):
+    chosen = settings().vertex
+    left = v1.CreateCustomJobRequest(parent=chosen.parent, custom_job=api.common_fields(chosen, work="other", run="0"))
+    vertex.CreateCustomJob(left)
+    play(vertex, succeed)
+    train()
+    assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED", "JOB_STATE_SUCCEEDED"]
+
+
+def test_a_stale_image_does_not_block_the_next_run(vertex, train):
+    play(
+        vertex,
+        lambda _: Failure(reason="Stale.", lasting=True, wrong_build=True).write(f"{WORK}/failure.json"),
+        succeed,
+    )
+    with pytest.raises(WganError, match="Stale"):
+        train()
+    train()

@@ -138,6 +138,12 @@ def test_status_fails_for_a_failed_killed_or_overdue_run(table, tmp_path):
     pipeline.schedule_pause(settings, local=True)
     assert pipeline.status(settings).ok
     with lock.held(root):
+        pipeline.schedule_resume(settings, local=True)
+        history.begin(root, run_id(7.5), None)
+        daily = pipeline.schedule_apply(None, ["schedule.cron=@daily"], local=True)
+        tick.update(root.schedule, since=0.0)
+        assert daily.state == "active" and "may be stuck" in pipeline.status(settings).problems[0]
+        history.finish(root, next(history.newest_first(root)).run_id, "kept", "")
         history.begin(root, run_id(0), None)
         assert (pipeline.status(settings).ok, pipeline.status(settings).running) == (True, True)
     assert "The run was killed" in pipeline.status(settings).problems[0]

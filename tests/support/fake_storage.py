@@ -43,7 +43,7 @@ class Bucket:
             return self._continue_upload(path, headers, body)
         if path.startswith(f"/{BUCKET}/"):
             return self._download(unquote(path.split("/", 2)[2]), headers)
-        if path == top:
+        if path in (top, f"{top}/storageLayout"):
             return 200, {"name": BUCKET, "location": "US"}
         if path == f"{top}/o":
             return self.listing(query) if method == "GET" else self._upload(query, headers, body)

@@ -47,6 +47,15 @@ def test_it_works_during_a_run_and_from_a_damaged_champion(tmp_path):
     assert [pipeline.release(settings) for _ in range(2)] == [True, False]
 
 
+def test_a_champion_without_its_card_is_the_one_withdrawn_and_few_versions_are_all_kept(tmp_path):
+    settings = pushed(tmp_path, "abc")
+    (tmp_path / "serving/3/assets.extra/card.json").write_text("{")
+    assert pipeline.rollback(settings).withdrawn == (versions.weights_digest(f"{settings.destination}/3"),)
+    assert serving(settings) == (4, "b")
+    pipeline.rollback(settings, 1)
+    assert pipeline.clean(settings).removed == ()
+
+
 def test_r7_r10_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_path):
     settings, root = pushed(tmp_path, "ab"), Root(str(tmp_path))
     fields = {"fingerprints": FINGERPRINTS, **versions.record_fields(versions.champion(settings.destination))}
