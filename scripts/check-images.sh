@@ -29,6 +29,6 @@ echo "The spec's own commands, each in its image:"
 WGAN_TEST_IMAGES=$images "$venv/bin/pytest" -q -p no:cacheprovider tests/test_offline.py -k smoke
 
 echo "The trainer's tests, in its image:"
-"$images/run-trainer-tpu" uv pip install --quiet --target /tmp/testing pytest hypothesis
+"$images/run-trainer-tpu" uv pip install --quiet --target /tmp/testing pytest pytest-xdist hypothesis
 rm -rf "$images/trainer-tpu/tmp/tests" && cp -r tests pyproject.toml "$images/trainer-tpu/tmp/"
 offline "$images/run-trainer-tpu" env -C /tmp PYTHONPATH=/tmp/testing python -m pytest -q -p no:cacheprovider tests/trainer
