@@ -12,6 +12,7 @@ cron -f &
 daemon=$!
 trap 'kill $daemon; rm -rf "$scratch"' EXIT
 
+sleep 2 # cron misses a table that changes in the second when it last looked.
 folder="$scratch/it's 100% \"my\" \\model \$HOME"
 mkdir "$folder" && cd "$folder"
 cat >pipeline.yaml <<'YAML'

@@ -82,9 +82,9 @@ def test_s10_any_missing_or_non_finite_score_refuses_and_is_stored_as_valid_json
     assert not Verdict.parse(json.dumps(verdict.model_dump(), allow_nan=False), "test").blessed
 
 
-def test_a_renamed_class_needs_reset_and_a_real_gain():
+def test_a_renamed_class_needs_accepting_and_a_real_gain():
     renamed = {"comparison.lost_classes": ["cats"], "comparison.added_classes": ["cat"]}
-    assert "--reset" in decide(renamed).reason
+    assert "--accept-data" in decide(renamed).reason
     assert gate.decide(decide(renamed).scores, LIMITS, may_lose_classes=True).blessed
     assert not gate.decide(decide(renamed | {"comparison.kid_gain": estimate(0)}).scores, LIMITS, True).blessed
 
