@@ -8,7 +8,7 @@ from wgan.pipeline import running
 
 SETTINGS = """
 data: {source: "sample:digits", holdout: 0.2}
-train: {steps: 200, width: 16, generator_lr: 0.001}  # Healthy, with much left to gain.
+train: {steps: 300, width: 16, generator_lr: 0.001}  # Healthy, with much left to gain.
 evaluate: {features: random, samples: 1000}
 """
 KILLED_IN_A_PUSH = """

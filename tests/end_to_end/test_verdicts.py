@@ -17,7 +17,7 @@ pytestmark = pytest.mark.xdist_group("verdicts")
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
 SETTINGS = """
 data: {source: "sample:digits", holdout: 0.2}
-train: {steps: 200, width: 16, generator_lr: 0.001}  # Healthy, with much left to gain.
+train: {steps: 300, width: 16, generator_lr: 0.001}  # Healthy, with much left to gain.
 evaluate: {features: random, samples: 1000}
 """
 
