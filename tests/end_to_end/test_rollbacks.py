@@ -34,7 +34,7 @@ def test_r7_r10_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypat
     def roll_back_meanwhile(event):
         if event.text.startswith("Training on"):
             pipeline.rollback(settings, 2, force=True)
-            pipeline.rollback(settings, 1)
+            pipeline.rollback(settings, 1, force=True)
 
     short = pipeline.load_settings(tmp_path / "pipeline.yaml", ["train.steps=20"])
     overtaken = pipeline.run(short, force=True, on_event=roll_back_meanwhile)
