@@ -10,6 +10,8 @@ RUN apt-get update \
  && /opt/venv/bin/pip install --no-cache-dir uv==0.13.15
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     VIRTUAL_ENV=/opt/venv UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 PYTHONUNBUFFERED=1 LANG=C.UTF-8
+# The checkout's own/ folder holds your networks, and own/requirements.txt what else they import.
+ENV PYTHONPATH=/opt/wgan/own
 WORKDIR /opt/wgan
 
 
@@ -20,6 +22,7 @@ ARG TENSORFLOW=2.20.0
 COPY requirements/image-trainer-tpu-${TENSORFLOW}.txt requirements.txt
 RUN uv pip install --no-deps --requirement requirements.txt
 COPY . .
+RUN [ ! -e own/requirements.txt ] || uv pip install --constraint requirements.txt --requirement own/requirements.txt
 RUN uv pip install --no-deps . && rm -rf build weights
 USER wgan
 WORKDIR /home/wgan
@@ -38,6 +41,7 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=apache/beam_python3.13_sdk:2.78.0 /opt/apache/beam /opt/apache/beam
 COPY . .
+RUN [ ! -e own/requirements.txt ] || uv pip install --constraint requirements.txt --requirement own/requirements.txt
 RUN uv pip install --no-deps . && rm -rf build
 # The second is where Vertex mounts the GPU's driver.
 ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \

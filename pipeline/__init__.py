@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wgan.pipeline.checking import check
+    from wgan.pipeline.comparing import compare
     from wgan.pipeline.generating import generate
     from wgan.pipeline.inspecting import inspect
     from wgan.pipeline.judging import evaluate, report
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     )
     from wgan.pipeline.scoring import score
     from wgan.pipeline.starting import init
+    from wgan.pipeline.tuning import tune
     from wgan.pipeline.upkeep import clean, history, release, rollback, status
     from wgan.pipeline.vertex.images import vertex_images
     from wgan.pipeline.vertex.jobs import vertex_cancel, vertex_status, vertex_submit
@@ -31,6 +33,7 @@ __all__ = [
     "WganError",
     "check",
     "clean",
+    "compare",
     "evaluate",
     "generate",
     "history",
@@ -48,6 +51,7 @@ __all__ = [
     "schedule_show",
     "score",
     "status",
+    "tune",
     "vertex_cancel",
     "vertex_compile",
     "vertex_images",
@@ -58,6 +62,7 @@ __all__ = [
 # Imported on first use, so that `wgan --help` does not wait for TensorFlow.
 _HOMES = {
     "wgan.pipeline.checking": ["check"],
+    "wgan.pipeline.comparing": ["compare"],
     "wgan.pipeline.generating": ["generate"],
     "wgan.pipeline.inspecting": ["inspect"],
     "wgan.pipeline.judging": ["evaluate", "report"],
@@ -71,6 +76,7 @@ _HOMES = {
     ],
     "wgan.pipeline.scoring": ["score"],
     "wgan.pipeline.starting": ["init"],
+    "wgan.pipeline.tuning": ["tune"],
     "wgan.pipeline.upkeep": ["clean", "history", "release", "rollback", "status"],
     "wgan.pipeline.vertex.images": ["vertex_images"],
     "wgan.pipeline.vertex.jobs": ["vertex_cancel", "vertex_status", "vertex_submit"],

@@ -17,6 +17,7 @@ from wgan.components.store.root import Root
 from wgan.schemas import files, machines
 from wgan.schemas.base import Frozen
 from wgan.schemas.errors import SettingsError, WganError, describe, ending
+from wgan.schemas.job import DataProfile
 from wgan.schemas.settings import SAMPLES, Settings
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
     """With `tpu`, also compiles the training step for it. With `vertex`, checks a run there, not one here."""
     warnings = settings.train.resolved.warnings()
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
+    if settings.train.resolved.own_networks:
+        checks["networks"] = lambda chosen: _networks(chosen, warnings)
     if tpu is not None:
         machines.tpu(tpu)
     if vertex:
@@ -136,6 +139,15 @@ def _weights(settings: Settings) -> str:
         return "They are in the image, which is not checked."
     found = weights.fetch(settings.evaluate)
     return f"{found.name} is at hand." if found.path else f"{found.name} features need none."
+
+
+def _networks(settings: Settings, warnings: list[str]) -> str:
+    from wgan.trainer import network_checks
+
+    sources = settings.train.own_sources()
+    profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
+    warnings += network_checks.vet(settings.train.resolved, profile)
+    return f"Their shapes, ranges and derivatives are right. A run follows changes to {', '.join(sources)}."
 
 
 def _disk(settings: Settings, warnings: list[str]) -> str:

@@ -1,9 +1,6 @@
 """The gate's verdict on any exported model, and the reports of past runs."""
 
 import os
-from collections.abc import Iterator, Sequence
-
-import numpy as np
 
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
@@ -29,9 +26,9 @@ def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | 
 
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
     """What the gate says of a model, on today's images and against the served one. Nothing is pushed or recorded."""
-    from wgan.components.images import collection, listing, packs
+    from wgan.components.images import collection, listing
     from wgan.components.images.ledger import Ledger
-    from wgan.components.scoring import evaluation, models, samples, weights
+    from wgan.components.scoring import evaluation, models, weights
     from wgan.components.scoring.features import Extractor
 
     root, shape = Root(settings.root), settings.data.shape
@@ -47,15 +44,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     collection.require_trainable(found, settings.data)
     events.note(found.account.sentence())
 
-    def stream(pictures: Sequence[packs.Picture]) -> samples.Stream:
-        def batches() -> Iterator[samples.Batch]:
-            size = models.batch_size(shape)
-            for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
-                yield packs.read_pixels(found.folder, part, shape), np.array([picture.label or "" for picture in part])
-
-        return batches
-
-    data = evaluation.Data(shape, stream(found.train), stream(found.held_out), len(found.held_out))
+    data = evaluation.Data.of(found, shape)
     return evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features).verdict
 
 

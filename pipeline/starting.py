@@ -16,7 +16,7 @@ from wgan.components.images.names import claims_picture
 from wgan.components.images.runners import cores
 from wgan.pipeline import fitting
 from wgan.pipeline.fitting import Choice, Choices
-from wgan.schemas import files, machines
+from wgan.schemas import files, machines, own_code
 from wgan.schemas.base import Frozen
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import DataProfile, Shape
@@ -133,11 +133,8 @@ def _gpus() -> int:
 def _seconds_per_step(settings: Settings, classes: int) -> float:
     from wgan.trainer import timing
 
-    shape, names = settings.data.shape, tuple(map(str, range(classes))) if settings.data.conditional else ()
-    grey = (0.0,) * shape.channels
-    profile = DataProfile(
-        shape=shape, mean=grey, deviation=grey, classes=names, class_shares=(1 / classes,) * len(names)
-    )
+    own_code.reach(settings.train.code_folder)
+    profile = DataProfile.assumed(settings.data.shape, settings.data.conditional, classes)
     return timing.seconds_per_step(settings.train.resolved, profile)
 
 

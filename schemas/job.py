@@ -48,6 +48,13 @@ class DataProfile(Frozen):
     classes: tuple[str, ...] = ()
     class_shares: tuple[float, ...] = ()
 
+    @classmethod
+    def assumed(cls, shape: Shape, conditional: bool, classes: int = 10) -> "DataProfile":
+        """For trying networks without reading the whole collection."""
+        names = tuple(map(str, range(classes))) if conditional else ()
+        moments = {"mean": (0.0,) * shape.channels, "deviation": (0.5,) * shape.channels}
+        return cls(shape=shape, classes=names, class_shares=tuple(1 / classes for _ in names), **moments)
+
 
 class Job(Stored):
     recipe: Recipe
@@ -62,6 +69,7 @@ class Job(Stored):
     checkpoint_minutes: float = 2.0
     strategy: StrategyName = "auto"
     replicas: int | None = None
+    code_folder: str | None = None
     build: str | None = None  # The code that wrote a remote job, which the trainer's must match.
     machine: str | None = None  # What a remote job runs on. A lasting failure there is not tried again.
 

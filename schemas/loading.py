@@ -12,10 +12,18 @@ from wgan.schemas import documents, files
 from wgan.schemas.documents import Key
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.section import as_share
-from wgan.schemas.settings import SAMPLES, Settings
+from wgan.schemas.settings import SAMPLES, Settings, TrainSettings
 
+Chosen = dict[Key, tuple[Any, str]]  # Each setting's value, and where it was given.
 DEFAULT_FILE = "pipeline.yaml"
-_PATHS = {("root",), ("data", "source"), ("data", "holdout"), ("evaluate", "weights"), ("push", "destination")}
+_PATHS = {
+    ("root",),
+    ("data", "source"),
+    ("data", "holdout"),
+    ("evaluate", "weights"),
+    ("push", "destination"),
+    ("train", "code_folder"),
+}
 
 
 def load_settings(
@@ -27,7 +35,31 @@ def load_settings(
     """
     if path is None and default_file and os.path.exists(DEFAULT_FILE):
         path = DEFAULT_FILE
-    chosen: dict[Key, tuple[Any, str]] = {}  # Each setting's value, and where it was given.
+    return _validated(*_given(path, overrides), path)
+
+
+def load_train_settings(path: str | None, overrides: Iterable[str], base: Settings) -> TrainSettings:
+    """A file's `train` section, for the data of `base`. The file may leave its data out, but may not have other."""
+    chosen, folder = _given(path, overrides)
+    stated = [key[1] for key in chosen if key[0] == "data"]
+    shared = {("data", name): (value, "") for name, value in base.data.model_dump(exclude_unset=True).items()}
+    settings = _validated(shared | chosen, folder, path)
+    data = [
+        each.data.model_dump() | {"size": each.data.shape.dims[:2], "channels": each.data.shape.channels}
+        for each in (settings, base)
+    ]
+    for name in stated:
+        if data[0][name] != data[1][name]:
+            raise SettingsError(
+                f"{chosen['data', name][1]}: data.{name} is not that of the settings in use, and both sides must "
+                "train on the same images: remove it there, or name the file with the right data with -c."
+            )
+    return settings.train
+
+
+def _given(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tuple[Chosen, str]:
+    """Also the folder that relative paths start from."""
+    chosen: Chosen = {}
     folder = os.getcwd()
     if path is not None:
         document, folder = _read(os.fspath(path)), os.path.dirname(os.path.abspath(path))
@@ -36,6 +68,10 @@ def load_settings(
             chosen[key] = _checked(key, value, folder, origin), origin
     for name, value in override_values(overrides).items():
         chosen[tuple(name.split("."))] = value, "--set"
+    return chosen, folder
+
+
+def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None) -> Settings:
     if chosen.get(("data", "source"), (None,))[0] is None:
         where = (
             f"add it to {path}"
@@ -48,6 +84,8 @@ def load_settings(
     for key, (value, _) in chosen.items():
         if value is not None:
             (tree.setdefault(key[0], {}) if len(key) > 1 else tree)[key[-1]] = value
+    if any(":" in str(tree.get("train", {}).get(role)) for role in ("generator", "critic")):
+        tree["train"].setdefault("code_folder", folder)
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:
@@ -116,7 +154,7 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
         raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
     if key not in _PATHS:
         return None if value == "~" else value
-    if value == "~" and key[-1] in ("holdout", "weights", "destination"):
+    if value == "~" and key[-1] in ("holdout", "weights", "destination", "code_folder"):
         return None  # YAML's short form of null, where null is a usual value.
     if key == ("data", "holdout") and isinstance(as_share(value), float):
         return value
@@ -147,7 +185,7 @@ def _absolute(path: Any, folder: str, origin: str) -> Any:
     )
 
 
-def _explained(error: ValidationError, chosen: dict[Key, tuple[Any, str]]) -> str:
+def _explained(error: ValidationError, chosen: Chosen) -> str:
     sentences: dict[Key, str] = {}
     for problem in error.errors():
         key = tuple(map(str, problem["loc"][:2]))

@@ -2,20 +2,32 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from wgan.schemas.base import Frozen
 
 RecipeName = Literal["fast", "paper-wgan", "paper-wgan-gp"]
 Loss = Literal["wgan-gp", "wgan-lp", "wgan-clip"]
 Optimizer = Literal["adam", "rmsprop"]
-Network = Literal["conv", "resnet"]
 Precision = Literal["float32", "bfloat16"]
 Count = Annotated[int, Field(ge=1, le=10**8)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+BUILT_IN = ("conv", "resnet")
+
+
+def _network(name: str) -> str:
+    if name.strip().lower() in BUILT_IN:
+        return name.strip().lower()
+    module, _, function = name.partition(":")
+    if module.endswith(".py") or not all(part.isidentifier() for part in (*module.split("."), function)):
+        raise ValueError(f"use {' or '.join(BUILT_IN)}, or module:function, such as my_networks:build, with no .py")
+    return name
+
+
+Network = Annotated[str, AfterValidator(_network)]
 
 
 class Recipe(Frozen):
@@ -42,6 +54,10 @@ class Recipe(Frozen):
     precision: Precision = "float32"
     augment: bool = False
     mirror: bool = False
+
+    @property
+    def own_networks(self) -> list[str]:
+        return [name for name in (self.generator, self.critic) if name not in BUILT_IN]
 
     def warnings(self) -> list[str]:
         """Mixes that are allowed but known to train badly."""

@@ -1,11 +1,12 @@
 """pipeline.yaml, as frozen models. The descriptions here become the JSON Schema that editors show."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from wgan.schemas import recipes
+from wgan.schemas import own_code, recipes
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import Shape, StrategyName
 from wgan.schemas.recipes import Count, Decay, NonNegative, Positive, Share
@@ -93,8 +94,9 @@ class TrainSettings(Section):
     generator_lr: Positive | None = Field(None, description="The generator's learning rate.")
     critic_lr: Positive | None = Field(None, description="The critic's learning rate.")
     lr_decay: Share | None = Field(None, description="The last share of the steps, over which the rates fall to 0.")
-    generator: recipes.Network | None = Field(None, description="The generator's architecture.")
-    critic: recipes.Network | None = Field(None, description="The critic's architecture.")
+    generator: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
+    critic: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
+    code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
     latent_size: Count | None = Field(None, description="The length of the generator's input.")
     width: Count | None = Field(None, description="Channels in the outermost hidden layer of both networks.")
     precision: recipes.Precision | None = Field(None, description="Of the layers; weights and losses stay float32.")
@@ -111,6 +113,15 @@ class TrainSettings(Section):
     def resolved(self) -> recipes.Recipe:
         chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
         return recipes.resolve(self.recipe, chosen)
+
+    def for_data(self, conditional: bool) -> "TrainSettings":
+        rate = self.generator_lr or recipes.CONDITIONAL_GENERATOR_LR
+        return self.model_copy(update={"generator_lr": rate}) if conditional and self.recipe == "fast" else self
+
+    def own_sources(self) -> dict[str, Path]:
+        """The files of the user's own networks, which this process can import from now on."""
+        own_code.reach(self.code_folder)
+        return own_code.sources(self.resolved.own_networks)
 
     @model_validator(mode="after")
     def _divides(self) -> "TrainSettings":
@@ -163,9 +174,7 @@ class Settings(Section):
     @field_validator("train")
     @classmethod
     def _slower_with_classes(cls, train: TrainSettings, info: ValidationInfo) -> TrainSettings:
-        applies = "data" in info.data and info.data["data"].conditional and train.recipe == "fast"
-        rate = train.generator_lr or recipes.CONDITIONAL_GENERATOR_LR
-        return train.model_copy(update={"generator_lr": rate}) if applies else train
+        return train.for_data(conditional="data" in info.data and info.data["data"].conditional)
 
     @property
     def destination(self) -> str:

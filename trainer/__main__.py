@@ -48,7 +48,7 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
     failure = files.join(job.work_folder, FAILURE_FILE)
     try:
         if job.build:
-            code.require(job.build)
+            code.require(job.build, job.recipe.own_networks)
         devices = strategy.create(job.strategy, job.replicas)
         if strategy.is_chief(devices):
             files.remove(failure)
@@ -65,7 +65,10 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
             errors.DeadlineExceededError,
         )
         lasting = not any(isinstance(each, passing) for each in (error, error.__cause__))
-        kind = {"diverged": isinstance(error, loop.DivergedError), "wrong_build": job.build not in (None, code.build())}
+        kind = {
+            "diverged": isinstance(error, loop.DivergedError),
+            "wrong_build": isinstance(error, code.WrongBuildError),
+        }
         Failure(reason=describe(error), lasting=lasting, **kind).write(failure)
         if isinstance(error, WganError):
             raise

@@ -64,17 +64,24 @@ def save_for_warm_start(
     _write(files.join(model_folder, WEIGHTS_FILE), arrays, position)
 
 
-def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> None:
-    """Continue both networks of an exported model. A new class starts at the mean of the old ones."""
+def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> str | None:
+    """Continue both networks of an exported model, or say why not. A new class starts at the mean of the old ones."""
     arrays, _ = read(files.join(model_folder, WEIGHTS_FILE))
-    if classes:
-        tables = [model.get_layer(CLASS_LAYER).kernel for model in (state.generator, state.critic)]
-        for name, variable in state.variables().items():
-            if any(variable is table for table in tables):
+    networks = {"generator": state.generator, "critic": state.critic}
+    variables = {name: each for name, each in state.variables().items() if name.split("/")[0] in networks}
+    tables = [part.kernel for model in networks.values() for part in model.submodules if part.name == CLASS_LAYER]
+    if list(old_classes) != list(classes):
+        if len(tables) != len(networks):
+            return f"the classes changed, and a network has no Dense layer named {CLASS_LAYER}"
+        for name, variable in variables.items():
+            if any(variable is table for table in tables) and len(arrays.get(name, ())) == len(old_classes):
                 rows = dict(zip(old_classes, arrays[name], strict=True))
                 arrays[name] = np.stack([rows.get(label, arrays[name].mean(axis=0)) for label in classes])
+    if {name: array.shape for name, array in arrays.items()} != {name: tuple(v.shape) for name, v in variables.items()}:
+        return "the networks' weights have other shapes now"
     state.assign(arrays)
     state.assign({f"average/{i}": value for i, value in enumerate(values(state.generator.trainable_weights))})
+    return None
 
 
 def read(path: str) -> tuple[Arrays, Position]:

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas import events, files
+from wgan.schemas import events, files, own_code
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, Training
 from wgan.trainer import checkpoints, data, export, schedule
@@ -48,6 +48,7 @@ class Loop:
         self._chief, self._poll = strategies.is_chief(strategy), strategies.Poll(strategy)
         self._checkpoints = files.join(job.work_folder, CHECKPOINTS_FOLDER)
         self._earlier = Training.read(files.join(job.start_from, TRAINING_FILE)) if job.start_from else None
+        own_code.reach(job.code_folder)
         with strategy.scope():
             self.state = State.fresh(job.recipe, job.profile, job.seed)
         self._position = self._start()
@@ -76,11 +77,14 @@ class Loop:
 
     def _start(self) -> Position:
         job = self._job
+        if job.start_from and self._earlier:
+            classes = self._earlier.profile.classes, job.profile.classes
+            if obstacle := checkpoints.warm_start(job.start_from, self.state, *classes):
+                events.note(f"Training from scratch after all: {obstacle}.")
+                self._earlier = None
         position = checkpoints.restore(self._checkpoints, self.state)
         if position is not None:
             events.note(f"Resuming from the checkpoint of step {position.step}.")
-        elif job.start_from and self._earlier:
-            checkpoints.warm_start(job.start_from, self.state, self._earlier.profile.classes, job.profile.classes)
         position = position or Position()
         latest, negated_earliest = self._poll.highest([position.step, -position.step])
         if latest != -negated_earliest:

@@ -1,4 +1,4 @@
-"""The built-in generators and critics, for any image size.
+"""The generators and critics. The built-in ones take any image size.
 
 A generator maps [latent [N, Z], one-hot class [N, K]] to float32 images [N, H, W, C] in [-1, 1]. A critic maps
 [images, one-hot class] to float32 scores [N, 1]. An unconditional network has K = 1 and ignores that input.
@@ -15,7 +15,8 @@ import tf_keras
 from tf_keras import layers
 
 from wgan.schemas.job import DataProfile, Shape
-from wgan.schemas.recipes import Network, Recipe
+from wgan.schemas.recipes import Recipe
+from wgan.trainer import own_networks
 
 # The kernel of the layer with this name has a row per class, which a warm start matches by name.
 CLASS_LAYER = "class_table"
@@ -26,16 +27,21 @@ Symbolic = Any  # A tensor of Keras's functional interface.
 
 def build_generator(recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
     latent, label = layers.Input([recipe.latent_size]), _label_input(profile)
+    if recipe.generator in recipe.own_networks:
+        model = tf_keras.Model([latent, label], own_networks.generator(recipe, profile, latent, label))
+        return _synchronised(model)
     x = latent
     if profile.classes:
         table = layers.Dense(recipe.latent_size, use_bias=False, name=CLASS_LAYER, kernel_initializer=_faint())
         x = layers.Concatenate()([x, table(label)])
     x = _GENERATORS[recipe.generator](x, recipe.width, profile)
-    return tf_keras.Model([latent, label], layers.Activation("tanh", dtype="float32")(x), name="generator")
+    return _synchronised(tf_keras.Model([latent, label], layers.Activation("tanh", dtype="float32")(x)))
 
 
 def build_critic(recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
     images, label = layers.Input(profile.shape.dims), _label_input(profile)
+    if recipe.critic in recipe.own_networks:
+        return _synchronised(tf_keras.Model([images, label], own_networks.critic(recipe, profile, images, label)))
     features = _CRITICS[recipe.critic](images, recipe.width, pyramid(profile.shape))
     score = layers.Dense(1, dtype="float32")(features)
     if profile.classes:
@@ -124,9 +130,16 @@ def _faint() -> tf_keras.initializers.Initializer:
 
 
 def _normalised(x: Symbolic) -> Symbolic:
-    # A lone replica has nothing to synchronise, and keeps the faster fused kernel.
-    synchronized = tf.distribute.get_strategy().num_replicas_in_sync > 1
-    return layers.ReLU()(layers.BatchNormalization(synchronized=synchronized)(x))
+    return layers.ReLU()(layers.BatchNormalization()(x))
+
+
+def _synchronised(model: tf_keras.Model) -> tf_keras.Model:
+    """With batch norm over the global batch. A lone replica keeps the faster fused kernel."""
+    if tf.distribute.get_strategy().num_replicas_in_sync > 1:
+        for part in model.submodules:
+            if isinstance(part, layers.BatchNormalization):
+                part.synchronized, part.fused = True, False
+    return model
 
 
 def _leaky(x: Symbolic) -> Symbolic:
@@ -147,11 +160,11 @@ def _halve(x: Symbolic) -> Symbolic:
     return layers.AveragePooling2D(2, padding="same")(x)
 
 
-_GENERATORS: dict[Network, Callable[[Symbolic, int, DataProfile], Symbolic]] = {
+_GENERATORS: dict[str, Callable[[Symbolic, int, DataProfile], Symbolic]] = {
     "conv": _conv_generator,
     "resnet": _resnet_generator,
 }
-_CRITICS: dict[Network, Callable[[Symbolic, int, list[Size]], Symbolic]] = {
+_CRITICS: dict[str, Callable[[Symbolic, int, list[Size]], Symbolic]] = {
     "conv": _conv_critic,
     "resnet": _resnet_critic,
 }

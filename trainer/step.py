@@ -117,7 +117,10 @@ class Stepper:
     ) -> None:
         update_each([optimizer.learning_rate], lambda r: r.assign(rate * schedule.rate_factor(self.recipe, step)))
         weights = model.trainable_weights
-        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
+        with tape:
+            loss += tf.nn.scale_regularization_loss(sum(model.losses, tf.constant(0.0)))
+        gradients = tape.gradient(loss, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        optimizer.apply_gradients(zip(gradients, weights, strict=True))
 
     def _critic(self, label: tf.Tensor) -> losses.Critic:
         return lambda images: self.state.critic([images, label], training=True)[:, 0]

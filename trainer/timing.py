@@ -1,11 +1,13 @@
 """How long a training step takes on this machine."""
 
+import bisect
 import time
 
 import tensorflow as tf
 
 from wgan.schemas.job import DataProfile
 from wgan.schemas.recipes import Recipe
+from wgan.trainer import schedule
 from wgan.trainer import strategy as strategies
 from wgan.trainer.state import State
 from wgan.trainer.step import Stepper
@@ -13,9 +15,20 @@ from wgan.trainer.step import Stepper
 SECONDS = 2.0
 
 
-def seconds_per_step(recipe: Recipe, profile: DataProfile) -> float:
+def steps_within(seconds: float, recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy) -> int:
+    """How many steps fill a time. Boosted steps count by their critic updates."""
+    plain = seconds / seconds_per_step(recipe.model_copy(update={"critic_boost": 0}), profile, strategy)
+
+    def cost(steps: int) -> float:
+        return (int(schedule.critic_updates_before(recipe, steps)) + steps) / (recipe.critic_steps + 1)
+
+    return max(1, bisect.bisect(range(1, int(plain) + 1), plain, key=cost))
+
+
+def seconds_per_step(recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy | None = None) -> float:
     """Of the real step, on blank images."""
-    strategy = strategies.create("auto", None)
+    strategy = strategy or strategies.create("auto", None)
+    strategies.require_even_batch(recipe.batch_size, strategy.num_replicas_in_sync)
     rows = recipe.batch_size // strategy.num_replicas_in_sync
     blank = tf.zeros([rows, *profile.shape.dims]), tf.zeros([rows], tf.int32)
     batches = iter(strategy.distribute_datasets_from_function(lambda _: tf.data.Dataset.from_tensors(blank).repeat()))

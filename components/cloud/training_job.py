@@ -2,18 +2,18 @@
 
 import contextlib
 import time
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from google.api_core import exceptions, retry
 
 from wgan.components.cloud import api
-from wgan.schemas import code, events, files, machines
+from wgan.schemas import code, events, files, machines, own_code
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import CHECKPOINTS_FOLDER, FAILURE_FILE, JOB_FILE, TRAINING_FILE, Failure, Job
-from wgan.schemas.runs import Plan
-from wgan.schemas.settings import Settings
+from wgan.schemas.runs import Request
 from wgan.schemas.vertex_settings import VertexSettings
 
 MOST_POLL_SECONDS = 30.0
@@ -24,17 +24,32 @@ _PASSING_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine'
 _QUOTA_CODE = 8
 
 
-def run(job: Job, settings: Settings, plan: Plan) -> None:
-    vertex = settings.vertex
+@dataclass(frozen=True)
+class Order:
+    """Who asks for a job, and where it is to run."""
+
+    vertex: VertexSettings
+    name: str
+    run_id: str
+    request: Request
+
+
+def run(job: Job, order: Order) -> None:
+    vertex, build = order.vertex, code.build(own_code.sources(job.recipe.own_networks))
     # The job exports into its work folder, because a retried step may be given another output folder.
-    changes = {"model_folder": files.join(job.work_folder, "model"), "build": code.build(), "replicas": None}
+    changes = {
+        "model_folder": files.join(job.work_folder, "model"),
+        "build": build,
+        "replicas": None,
+        "code_folder": None,
+    }
     strategy = "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single"  # Never auto, which could take a CPU.
     machine = digest(_machine(vertex), vertex.job_image)
     remote = job.model_copy(update={**changes, "strategy": strategy, "machine": machine})
-    _prepare(remote, plan.request.force)
+    _prepare(remote, order.request.force)
     try:
         with api.explained("train on Vertex"):
-            _see_through(remote, settings, plan)
+            _see_through(remote, order)
     except BaseException:  # SIGTERM too: Vertex leaves the job running, and billing, when a pipeline is cancelled.
         with contextlib.suppress(WganError):
             cancel(vertex)
@@ -62,11 +77,11 @@ def _prepare(job: Job, force: bool) -> None:
     job.write(path)
 
 
-def _see_through(job: Job, settings: Settings, plan: Plan) -> None:
-    vertex, fruitless = settings.vertex, 0
+def _see_through(job: Job, order: Order) -> None:
+    vertex, fruitless = order.vertex, 0
     while True:
         checkpoints = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER))
-        current = _found_or_created(job, settings, plan)
+        current = _found_or_created(job, order)
         ended = _wait(current, vertex, job.work_folder)
         if _state(ended) == "SUCCEEDED":
             return
@@ -85,9 +100,9 @@ def _see_through(job: Job, settings: Settings, plan: Plan) -> None:
 
 
 @retry.Retry(retry.if_exception_type(*api.PASSING), initial=1, maximum=60, timeout=OUTAGE_SECONDS)
-def _found_or_created(job: Job, settings: Settings, plan: Plan) -> Any:
+def _found_or_created(job: Job, order: Order) -> Any:
     """Creating is not safe to repeat, so each try first looks whether the one before worked after all."""
-    vertex = settings.vertex
+    vertex = order.vertex
     of_root = _listed(vertex, OUTAGE_SECONDS)
     earlier = [each for each in of_root if each.labels.get("wgan-work") == api.short_name(job.work_folder)]
     exported = files.exists(files.join(job.model_folder, TRAINING_FILE))
@@ -96,7 +111,7 @@ def _found_or_created(job: Job, settings: Settings, plan: Plan) -> Any:
         return earlier[-1]
     if any(_state(each) not in _FINAL for each in of_root):
         cancel(vertex)  # Left by a run whose own cancelling failed.
-    return _create(job, settings, plan, _time_left(earlier, vertex, plan.run_id))
+    return _create(job, order, _time_left(earlier, vertex, order.run_id))
 
 
 def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timedelta:
@@ -108,23 +123,23 @@ def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timed
     return timedelta(seconds=int(left.total_seconds()))
 
 
-def _create(job: Job, settings: Settings, plan: Plan, limit: timedelta) -> Any:
+def _create(job: Job, order: Order, limit: timedelta) -> Any:
     from google.cloud.aiplatform_v1 import CustomJob
 
-    vertex = settings.vertex
-    arguments = [*(["--self-test"] if plan.request.self_test else []), files.join(job.work_folder, JOB_FILE)]
+    vertex = order.vertex
+    arguments = [*(["--self-test"] if order.request.self_test else []), files.join(job.work_folder, JOB_FILE)]
     variables = [{"name": "WGAN_TPU", "value": vertex.tpu}] if vertex.tpu else []
     command = ["python", "-m", "wgan.trainer"]
     container = {"image_uri": vertex.job_image, "command": command, "args": arguments, "env": variables}
     request = CustomJob(
-        display_name=f"{settings.name[:100]}-{plan.run_id}",
+        display_name=f"{order.name[:100]}-{order.run_id}",
         job_spec={
             "worker_pool_specs": [{"machine_spec": _machine(vertex), "replica_count": 1, "container_spec": container}],
             "scheduling": {"timeout": limit, "strategy": "SPOT" if vertex.spot else "STANDARD"},
             "service_account": vertex.service_account,
             "network": vertex.network,
         },
-        **api.common_fields(vertex, work=api.short_name(job.work_folder), run=plan.run_id),
+        **api.common_fields(vertex, work=api.short_name(job.work_folder), run=order.run_id),
     )
     created = api.client(vertex, "Job").create_custom_job(
         parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS

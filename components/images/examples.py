@@ -1,12 +1,15 @@
 """Writes a collection as TFX's standard Examples: gzipped TFRecords, as schemas/examples.pbtxt describes them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from wgan.components.images import packs, runners
 from wgan.components.images.packs import Picture
 from wgan.schemas import files
-from wgan.schemas.job import Shape
+from wgan.schemas.job import DataProfile, Shape, Split
+from wgan.schemas.settings import DataSettings
 
 FILE_BYTES = 32 << 20
 
@@ -18,6 +21,29 @@ def write(
     work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
     pipeline = make_pipeline() if make_pipeline else runners.local_pipeline()
     runners.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
+
+
+def split(folder: str, count: int) -> Split:
+    return Split(files=tuple(files.join(folder, name) for name in files.names(folder)), count=count)
+
+
+def for_job(
+    train: Sequence[Picture], held_out: Sequence[Picture], packs_folder: str, settings: DataSettings, folder: str
+) -> dict[str, Any]:
+    """A job's `train`, `held_out` and `profile`, for training without the pipeline's ExampleGen and Transform."""
+    parts = {"train": train, "held_out": held_out}
+    write({files.join(folder, name): part for name, part in parts.items()}, packs_folder, settings.shape, None)
+    sample = train[: max(1, FILE_BYTES // math.prod(settings.shape.dims))]
+    pixels = packs.read_pixels(packs_folder, sample, settings.shape).reshape(-1, settings.shape.channels) / 127.5 - 1
+    counts = dict(sorted(Counter(picture.label or "" for picture in train).items())) if settings.conditional else {}
+    profile = DataProfile(
+        shape=settings.shape,
+        mean=tuple(pixels.mean(axis=0)),
+        deviation=tuple(pixels.std(axis=0)),
+        classes=tuple(counts),
+        class_shares=tuple(count / len(train) for count in counts.values()),
+    )
+    return {"profile": profile, **{name: split(files.join(folder, name), len(part)) for name, part in parts.items()}}
 
 
 def _parts(folder: str, pictures: Sequence[Picture], shape: Shape) -> Iterator[tuple[str, Sequence[Picture]]]:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +34,12 @@ class Side:
 class Ledger:
     train: Side = field(default_factory=Side)
     held_out: Side = field(default_factory=Side)
+
+    @classmethod
+    def of_all(cls, ledgers: Sequence["Ledger"]) -> "Ledger":
+        """What any of several lines of models has trained on."""
+        hashes = np.unique(np.concatenate([each.train.hashes for each in ledgers]))
+        return cls(Side(hashes, np.unique(np.concatenate([each.train.thumbnails for each in ledgers]), axis=0)))
 
     @classmethod
     def read(cls, path: str) -> "Ledger":

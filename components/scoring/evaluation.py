@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wgan.components.images.collection import Collection
 from wgan.components.scoring import classes, copying, fresh_critic, gate, own_critic, samples, trivial
 from wgan.components.scoring.feature_cache import FeatureCache
 from wgan.components.scoring.features import Extractor
@@ -30,6 +31,11 @@ class Data:
     train: Stream
     held_out: Stream
     held_out_count: int
+
+    @classmethod
+    def of(cls, found: Collection, shape: Shape) -> "Data":
+        train, held_out = (samples.packed(found.folder, part, shape) for part in (found.train, found.held_out))
+        return cls(shape, train, held_out, len(found.held_out))
 
 
 @dataclass(frozen=True)

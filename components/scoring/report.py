@@ -1,14 +1,11 @@
 """A run's report: one HTML file that needs nothing else."""
 
-import base64
 import json
 from collections.abc import Sequence
-from importlib import resources
 
-import jinja2
 import numpy as np
 
-from wgan.components.scoring import charts
+from wgan.components.scoring import charts, pages
 from wgan.components.scoring.evaluation import Evaluation
 from wgan.schemas.account import Account
 from wgan.schemas.job import Training
@@ -52,12 +49,9 @@ def render(
         ],
     }
     pictures = {"Real": gallery.real, "Champion": gallery.champion, "Candidate": gallery.candidate}
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"number": lambda value: f"{value:.3g}", "count": lambda value: f"{value:,}"}
-    template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
-    return template.render(
+    return pages.render(
+        __package__,
+        "report.html",
         title=title,
         verdict=verdict,
         scores=verdict.scores,
@@ -69,14 +63,10 @@ def render(
         distance_name=distance_name,
         pictures={label: _png(images) for label, images in pictures.items() if images is not None},
         nearest=_png(np.concatenate([gallery.closest, gallery.nearest]), len(gallery.closest)),
-        curves={heading: _address("svg+xml", chart) for heading, chart in curves.items() if chart},
-        history=_address("svg+xml", charts.lines(history, "scored run", markers=True) or b""),
-    ).encode()
+        curves={heading: pages.address("svg+xml", chart) for heading, chart in curves.items() if chart},
+        history=pages.address("svg+xml", charts.lines(history, "scored run", markers=True) or b""),
+    )
 
 
 def _png(images: np.ndarray, columns: int = 8) -> str:
-    return _address("png", sheets.png(sheets.sheet(images, columns)))
-
-
-def _address(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return pages.address("png", sheets.png(sheets.sheet(images, columns)))

@@ -1,11 +1,12 @@
 """Streams of images, boiled down to what scoring needs so that memory does not grow with their size."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from wgan.components.images import packs
 from wgan.components.images.similarity import shrink
 from wgan.components.scoring.feature_cache import FeatureCache
 from wgan.components.scoring.metrics import PAIRWISE_LIMIT
@@ -48,6 +49,15 @@ def stored(split: Split, shape: Shape) -> Stream:
         for records in data.in_order(split).batch(batch_size(shape)):
             pixels, labels = data.parse(records, shape)
             yield pixels.numpy(), np.array([label.decode() for label in labels.numpy()])
+
+    return stream
+
+
+def packed(folder: str, pictures: Sequence[packs.Picture], shape: Shape) -> Stream:
+    def stream() -> Iterator[Batch]:
+        size = batch_size(shape)
+        for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
+            yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])
 
     return stream
 

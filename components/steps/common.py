@@ -11,6 +11,7 @@ from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
+from wgan.components.images import examples
 from wgan.schemas import files
 from wgan.schemas.account import Account
 from wgan.schemas.job import Split
@@ -49,12 +50,8 @@ def account_of(inputs: Artifacts) -> Account:
 
 def splits_of(inputs: Artifacts, account: Account) -> tuple[Split, Split]:
     """The training and the held-out examples."""
-
-    def split(name: str, count: int) -> Split:
-        folder = artifact_utils.get_split_uri(inputs["examples"], name)
-        return Split(files=tuple(files.join(folder, file) for file in files.names(folder)), count=count)
-
-    return split(TRAIN, account.train), split(HELD_OUT, account.held_out)
+    train, held_out = (artifact_utils.get_split_uri(inputs["examples"], name) for name in (TRAIN, HELD_OUT))
+    return examples.split(train, account.train), examples.split(held_out, account.held_out)
 
 
 def model_folder(artifacts: Artifacts, key: str) -> str:

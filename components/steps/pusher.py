@@ -13,6 +13,7 @@ from wgan.components.store.root import Root
 from wgan.schemas import code, files
 from wgan.schemas.account import Outline
 from wgan.schemas.errors import WganError
+from wgan.schemas.job import TRAINING_FILE, Training
 from wgan.schemas.runs import Card, Metrics
 from wgan.schemas.settings import Settings
 from wgan.schemas.verdict import VERDICT_FILE, Verdict
@@ -70,9 +71,10 @@ def _card(inputs: common.Artifacts, settings: Settings, verdict: Verdict, champi
     digest = versions.model_digest(model)
     if digest != common.one(inputs, "blessing").get_string_custom_property("model_digest"):
         raise WganError(f"The files in {model} changed after they were scored, so they are not pushed: run again.")
+    training = Training.read(files.join(model, TRAINING_FILE))
     return Card(
         version=versions.next_number(settings.destination, history.highest_version(Root(settings.root))),
-        parent_version=plan.champion.number if plan.champion and plan.start else None,
+        parent_version=plan.champion.number if plan.champion and training.total_steps > training.steps else None,
         run_id=plan.run_id,
         digest=digest,
         code_version=code.version(),

@@ -15,8 +15,10 @@ from wgan.components.steps import common, example_schema
 from wgan.components.store import history, planning, versions
 from wgan.components.store.root import Root
 from wgan.schemas import events, files
+from wgan.schemas.job import DataProfile
 from wgan.schemas.runs import Plan, Request
 from wgan.schemas.settings import Settings
+from wgan.trainer import network_checks
 
 
 class Executor(base_executor.BaseExecutor):
@@ -54,7 +56,8 @@ class Executor(base_executor.BaseExecutor):
             return
 
         events.note(f"Running because {reason}.")
-        for warning in settings.train.resolved.warnings():
+        recipe, profile = settings.train.resolved, DataProfile.assumed(settings.data.shape, settings.data.conditional)
+        for warning in recipe.warnings() + network_checks.vet(recipe, profile):
             events.warn(warning)
         weights.fetch(settings.evaluate)  # Better to fail now than after training.
         if champion is not None:

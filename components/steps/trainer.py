@@ -1,9 +1,5 @@
 """Trainer: writes a job file, and runs `python -m wgan.trainer` on it in a child process or on Vertex."""
 
-import os
-import shlex
-import subprocess
-import sys
 from typing import ClassVar
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2
@@ -13,13 +9,13 @@ from tfx.dsl.components.base import base_component, base_executor, executor_spec
 from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
+from wgan.components import launching
 from wgan.components.steps import common, preprocessing
 from wgan.components.store import attempts
 from wgan.components.store.root import Root
-from wgan.schemas import events, files
+from wgan.schemas import files
 from wgan.schemas.base import digest
-from wgan.schemas.errors import WganError, ending, with_status
-from wgan.schemas.job import FAILURE_FILE, JOB_FILE, Failure, Job
+from wgan.schemas.errors import WganError
 from wgan.schemas.settings import Settings
 
 
@@ -38,35 +34,18 @@ class Executor(base_executor.BaseExecutor):
         key = digest(images, settings.data.shape, chosen.resolved, chosen.seed, plan.fingerprints.code, start)[:16]
         attempt = attempts.current(Root(settings.root), key)
         attempts.claim(attempt.folder, plan.run_id)
-        is_first = attempt.number == 0 and start is None
-        job = Job(
-            recipe=chosen.resolved,
-            profile=preprocessing.read_profile(
-                common.one(input_dict, "transform_graph").uri, settings.data.shape, settings.data.conditional
-            ),
+        graph = common.one(input_dict, "transform_graph").uri
+        job = launching.job_for(
+            chosen,
+            attempt,
+            plan.start,
+            profile=preprocessing.read_profile(graph, settings.data.shape, settings.data.conditional),
             train=train,
             held_out=held_out,
-            work_folder=attempt.folder,
             model_folder=common.model_folder(output_dict, "model"),
-            start_from=plan.start.folder if plan.start else None,
-            seed=chosen.seed if is_first else int(digest(chosen.seed, attempt.number, start), 16) % 2**31,
-            minutes=chosen.minutes,
-            checkpoint_minutes=chosen.checkpoint_minutes,
-            strategy=chosen.strategy,
-            replicas=chosen.replicas,
         )
-        try:
-            if settings.is_on_vertex:
-                from wgan.components.cloud import training_job
-
-                training_job.run(job, settings, plan)
-            else:
-                _run_here(job)
-        except WganError:
-            failure = Failure.of(attempt.folder)
-            if failure and failure.diverged:
-                attempts.close(attempt.folder, keep_checkpoints=True)
-            raise
+        vertex = settings.vertex if settings.is_on_vertex else None
+        launching.train(job, vertex, settings.name, plan.run_id, plan.request)
         common.one(output_dict, "model").set_string_custom_property("work_folder", attempt.folder)
 
 
@@ -80,24 +59,6 @@ def _refuse_anomalies(inputs: common.Artifacts, split: str) -> None:
         raise WganError(
             f"The {split} examples do not fit their schema. {' '.join(found)} Check them with `wgan inspect`."
         )
-
-
-def _run_here(job: Job) -> None:
-    path = files.join(job.work_folder, JOB_FILE)
-    job.write(path)
-    files.remove(files.join(job.work_folder, FAILURE_FILE))
-    if "TF_CONFIG" in os.environ:
-        events.note(f"On every other worker, run: python -m wgan.trainer {shlex.quote(path)}")
-    command = [sys.executable, "-m", "wgan.trainer", path]
-    status = subprocess.run(command, stdin=subprocess.DEVNULL, pass_fds=events.inherited_pipe(), check=False).returncode
-    if status == 0:
-        return
-    if (failure := Failure.of(job.work_folder)) is None:
-        raise WganError(
-            f"The training process {ending(status)}. If memory ran out, lower train.batch_size or data.size. "
-            "The same command continues from the last checkpoint."
-        )
-    raise with_status(failure.reason, status)
 
 
 class Spec(types.ComponentSpec):

@@ -10,17 +10,20 @@ from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training, why_not_continue
 from wgan.schemas.runs import Fingerprints, RunRecord, Start
-from wgan.schemas.settings import Settings
+from wgan.schemas.settings import DataSettings, Settings, TrainSettings
 
 
 def fingerprints(settings: Settings, data: str) -> Fingerprints:
     """Of the settings, only those that shape a model or its verdict: not where and when it runs or is kept."""
     chosen = settings.model_dump(
-        include={"data", "train", "evaluate"}, exclude={"data": {"source"}}, exclude_defaults=True
+        include={"data", "train", "evaluate"},
+        exclude={"data": {"source"}, "train": {"code_folder"}},
+        exclude_defaults=True,
     )
     if settings.data.holdout_sources:
         chosen["data"]["holdout"] = "a source"
-    return Fingerprints(data=data, settings=digest(chosen, settings.data.shape), code=code.fingerprint())
+    own = settings.train.own_sources()
+    return Fingerprints(data=data, settings=digest(chosen, settings.data.shape), code=code.fingerprint(own))
 
 
 def last_attempt(root: Root, besides: str = "") -> RunRecord | None:
@@ -76,16 +79,17 @@ def start(root: Root, settings: Settings, champion: Served | None, champion_copy
     ]
     options.append((champion_copy, f"version {champion.version.number}"))
     for folder, name in options:
-        obstacle = _obstacle(folder, settings)
-        if obstacle is None:
+        reason = obstacle(folder, settings.train, settings.data)
+        if reason is None:
             events.note(f"Continuing from {name}.")
             return Start(folder=folder, digest=versions.model_digest(folder))
-    events.note(f"Training from scratch: {obstacle}.")
+    events.note(f"Training from scratch: {reason}.")
     return None
 
 
-def _obstacle(folder: str, settings: Settings) -> str | None:
+def obstacle(folder: str, train: TrainSettings, data: DataSettings) -> str | None:
+    """What prevents continuing from an exported model, if anything does."""
     if not all(files.exists(files.join(folder, name)) for name in (TRAINING_FILE, WEIGHTS_FILE)):
         return "the training state is gone"
     earlier = Training.read(files.join(folder, TRAINING_FILE))
-    return why_not_continue(earlier, settings.train.resolved, settings.data.shape, settings.data.conditional)
+    return why_not_continue(earlier, train.resolved, data.shape, data.conditional)

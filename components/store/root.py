@@ -50,6 +50,10 @@ class Root:
         return join(self.path, "training")
 
     @property
+    def experiments(self) -> str:
+        return join(self.path, "experiments")
+
+    @property
     def push_lock(self) -> str:
         return join(self.path, "push.lock")
 

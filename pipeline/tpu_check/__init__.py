@@ -1,25 +1,15 @@
 """Experimental: compiles a training step with the real TPU compiler, which needs no TPU."""
 
-from wgan.schemas import events, machines
+from wgan.schemas import events, machines, own_code
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import DataProfile
 from wgan.schemas.recipes import Recipe, uneven_batch
 from wgan.schemas.settings import Settings
 
-ASSUMED_CLASSES = 10  # Counting them would mean reading the whole collection.
-
 
 def for_settings(settings: Settings, tpu: str) -> str:
-    shape = settings.data.shape
-    classes = tuple(map(str, range(ASSUMED_CLASSES))) if settings.data.conditional else ()
-    profile = DataProfile(
-        shape=shape,
-        mean=(0.0,) * shape.channels,
-        deviation=(0.5,) * shape.channels,
-        classes=classes,
-        class_shares=(1 / ASSUMED_CLASSES,) * len(classes),
-    )
-    return for_recipe(settings.train.resolved, profile, tpu)
+    own_code.reach(settings.train.code_folder)
+    return for_recipe(settings.train.resolved, DataProfile.assumed(settings.data.shape, settings.data.conditional), tpu)
 
 
 def for_recipe(recipe: Recipe, profile: DataProfile, tpu: str) -> str:

@@ -7,13 +7,15 @@ from wgan.schemas import code, events
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.settings import Settings
 
+OWN_FOLDER = "own"  # In the checkout. The Dockerfile puts it on the import path.
+
 
 def vertex_images(settings: Settings) -> list[str]:
-    vertex = settings.vertex
+    vertex, own = settings.vertex, settings.train.own_sources()
     if vertex.image is None or (vertex.tpu and vertex.trainer_image is None):
         raise SettingsError(
             "Set vertex.image, and for a TPU vertex.trainer_image, to where the images should go, such as "
-            f"{vertex.region or 'REGION'}-docker.pkg.dev/{vertex.project or 'PROJECT'}/wgan/pipeline:{code.build()}."
+            f"{vertex.region or 'REGION'}-docker.pkg.dev/{vertex.project or 'PROJECT'}/wgan/pipeline:{code.build(own)}."
         )
     checkout = Path(__file__).parents[2]
     if not (checkout / "Dockerfile").exists():
@@ -30,6 +32,10 @@ def vertex_images(settings: Settings) -> list[str]:
         )
     hosts = sorted({image.partition("/")[0] for image in targets})
     commands = [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
+    for name, path in own.items():
+        copy = checkout / OWN_FOLDER / name
+        if copy.resolve() != path.resolve():
+            commands += [["mkdir", "-p", str(copy.parent)], ["cp", str(path), str(copy)]]
     for image, (target, cuda) in targets.items():
         if "@" in image:
             raise SettingsError(f"{image} names a digest, which a build cannot be given: set a tag for this command.")

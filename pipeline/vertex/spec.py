@@ -45,7 +45,8 @@ def pipeline_job(settings: Settings, request: Request) -> Any:
     from google.cloud.aiplatform_v1 import PipelineJob
 
     vertex, spec = settings.vertex, _compiled(settings, request)
-    place = json.dumps({"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)})
+    place = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
+    place["networks"], build = settings.train.resolved.own_networks, code.build(settings.train.own_sources())
     tasks = {**spec["root"]["dag"]["tasks"], **spec["components"]["tfx-dag"]["dag"]["tasks"]}
     del tasks["tfx-dag"]
     for step, task in tasks.items():
@@ -56,7 +57,7 @@ def pipeline_job(settings: Settings, request: Request) -> Any:
             # In the first step under a Cond, TFX calls this input by a name that the step does not have.
             task["triggerPolicy"]["condition"] = task["triggerPolicy"]["condition"].replace("_Survey.plan", "plan")
         container = spec["deploymentSpec"]["executors"][spec["components"][step]["executorLabel"]]["container"]
-        container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", code.build(), step, place]
+        container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", build, step, json.dumps(place)]
         container["command"].append("{{$.pipeline_job_resource_name}}")
         container["resources"] = {"cpuLimit": vertex.step_cpus, "memoryLimit": vertex.step_memory_gb}
         if step == "Evaluator" and vertex.evaluator_gpu:
@@ -102,6 +103,8 @@ def _compiled(settings: Settings, request: Request) -> dict[str, Any]:
 
     from wgan.components.steps.finish import Finish
 
+    # The images have the user's modules on their import path.
+    settings = settings.model_copy(update={"train": settings.train.model_copy(update={"code_folder": None})})
     pipeline = graph.build(settings, Root(settings.root).artifacts, request=request)
     for step in pipeline.components:
         if settings.vertex.dataflow and step.id in BEAM_STEPS:

@@ -32,7 +32,7 @@ def main(build: str, step: str, place_json: str, job_name: str, *arguments: str)
             record = history.of_job(root, job) or _begin(root, VertexSettings(**place["vertex"]), job, arguments)
             if record.finished and record.outcome == "failed":
                 raise WganError(record.reason)
-            code.require(build)
+            code.require(build, place["networks"])
         _run_executor(job, record, arguments)
     except Exception as error:
         traceback.print_exc()

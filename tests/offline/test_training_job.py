@@ -13,7 +13,7 @@ from wgan.components.cloud import api, training_job
 from wgan.schemas import files
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import Failure, Job
-from wgan.schemas.runs import Plan, Request
+from wgan.schemas.runs import Request
 
 WORK = "gs://bucket/root/training/0123456789abcdef-0"
 
@@ -23,10 +23,7 @@ def train(settings, tmp_path):
     job = jobs.job(tmp_path).model_copy(update={"work_folder": WORK})
 
     def train(*overrides, run_id="1", **request):
-        fields = {"fingerprints": stored.FINGERPRINTS, "champion": None, "champion_competes": False, "start": None}
-        training_job.run(
-            job, settings(*overrides).on_vertex(), Plan(run_id=run_id, request=Request(**request), **fields)
-        )
+        training_job.run(job, training_job.Order(settings(*overrides).vertex, "wgan", run_id, Request(**request)))
         assert (tmp_path / "model/saved_model.pb").read_bytes() == b"graph"
 
     return train

@@ -70,6 +70,11 @@ def train(job, replicas=1):
     return loop
 
 
+def gradients(optimizer):
+    """With no momentum, Adam's first moment is the gradient that it was handed, summed over replicas."""
+    return [variable.numpy() for variable in optimizer._momentums]
+
+
 def start(job, name="trainer", environment=None):
     """As a process of its own."""
     path = Path(job.work_folder, "job.json")

@@ -1,0 +1,1 @@
+"""Training runs whose models are scored and dropped: what `wgan tune` and `wgan compare` are made of."""

@@ -1,0 +1,87 @@
+"""A comparison as one HTML file that needs nothing else, and as a CSV file."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from wgan.components.scoring import charts, pages
+from wgan.schemas.experiments import Compared, Course
+from wgan.schemas.recipes import Recipe
+from wgan.schemas.verdict import distance_name
+
+Courses = Mapping[str, Sequence[Course]]  # By contender.
+Line = list[tuple[float, float]]
+NETWORKS = ("critic", "generator")
+
+
+def html(compared: Compared, courses: Courses, sheets: Mapping[str, bytes]) -> bytes:
+    distance, first, second = distance_name(compared.features), *(each.recipe for each in compared.contenders)
+
+    def chart(line: Callable[[Course], Line], x_label: str, log: bool = False) -> bytes | None:
+        return charts.families({name: list(map(line, runs)) for name, runs in courses.items()}, x_label, log)
+
+    def curve(measure: str, log: bool = False) -> bytes | None:
+        def line(course: Course) -> Line:
+            return [(point.seconds, point.measures[measure]) for point in course.points if measure in point.measures]
+
+        return chart(line, "seconds of training", log)
+
+    def layers(network: str) -> bytes | None:
+        return chart(lambda course: list(enumerate(course.gradient_norms.get(network, ()), 1)), "layer", log=True)
+
+    sections = {
+        "Training": {
+            distance: curve("score", log=True),
+            "Wasserstein estimate, in each critic's own units": curve("wasserstein"),
+            "The critic's gradient norm, under a penalty": curve("gradient_norm"),
+        },
+        "Weights at the end": {
+            f"{name}: {network}": charts.histogram(*_first_histogram(runs, network))
+            for network in NETWORKS
+            for name, runs in courses.items()
+        },
+        "Gradient norm by layer, at the end": {network.capitalize(): layers(network) for network in NETWORKS},
+    }
+    return pages.render(
+        __package__,
+        "comparison.html",
+        compared=compared,
+        distance=distance,
+        differing=[key for key in Recipe.model_fields if getattr(first, key) != getattr(second, key)],
+        sheets={name: pages.address("png", sheet) for name, sheet in sheets.items()},
+        sections={
+            heading: {title: pages.address("svg+xml", drawn) for title, drawn in figures.items() if drawn}
+            for heading, figures in sections.items()
+        },
+    )
+
+
+def table(courses: Courses) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["contender", "seed", "step", "seconds", "measure", "at", "value"])
+    for name, runs in courses.items():
+        plain = f"./{name}" if name.startswith(("=", "+", "-", "@")) else name  # A spreadsheet would run it.
+        writer.writerows([plain, course.seed, *row] for course in runs for row in _rows(course))
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _rows(course: Course) -> Iterator[list[object]]:
+    for point in course.points:
+        yield from ([point.step, point.seconds, name, "", value] for name, value in point.measures.items())
+    end: list[object] = [course.points[-1].step, course.points[-1].seconds] if course.points else [0, 0]
+    if course.diverged:
+        yield [*end, "diverged", "", 1]
+    for network, norms in course.gradient_norms.items():
+        yield from ([*end, f"{network}_layer_gradient_norm", layer, norm] for layer, norm in enumerate(norms, 1))
+    for network, histogram in course.weights.items():
+        centres = np.convolve(histogram.edges, [0.5, 0.5], "valid")
+        yield from ([*end, f"{network}_weight_share", *pair] for pair in zip(centres, histogram.shares, strict=True))
+
+
+def _first_histogram(courses: Sequence[Course], network: str) -> tuple[Sequence[float], Sequence[float]]:
+    """Seeds cannot be pooled, since their bins differ."""
+    found = next((course.weights[network] for course in courses if course.weights), None)
+    return (found.edges, found.shares) if found else ((), ())

@@ -1,0 +1,67 @@
+"""One training run from scratch in this process, with no checkpoints, that can be looked at as it goes."""
+
+import time
+
+import numpy as np
+import tensorflow as tf
+
+from wgan.components.experiments.bench import Bench
+from wgan.components.scoring.models import batch_size
+from wgan.schemas import events
+from wgan.schemas.experiments import Point
+from wgan.schemas.job import Job
+from wgan.schemas.recipes import Recipe
+from wgan.trainer import data
+from wgan.trainer import strategy as strategies
+from wgan.trainer.loop import BURST_SECONDS, DivergedError
+from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.state import State
+from wgan.trainer.step import METRICS, NEVER, Stepper, draw_classes
+
+STATISTICS_BATCHES = 20
+
+
+class Practice:
+    def __init__(self, bench: Bench, recipe: Recipe, seed: int, name: str) -> None:
+        strategies.require_even_batch(recipe.batch_size, bench.strategy.num_replicas_in_sync)
+        self.bench, self.recipe, self._name = bench, recipe, name
+        with bench.strategy.scope():
+            self._state = State.fresh(recipe, bench.profile, seed)
+        splits = {"train": bench.train, "held_out": bench.train}
+        job = Job(recipe=recipe, profile=bench.profile, work_folder="", model_folder="", seed=seed, **splits)
+        self._batches = data.distributed_batches(bench.strategy, job, 0)
+        self._stepper = Stepper(bench.strategy, self._state, recipe, bench.profile.class_shares, seed)
+        self._snapshot = Snapshot(recipe, bench.profile)
+        self.step, self.seconds = 0, 0.0
+        self._stepper.run(self._batches, tf.constant(0), tf.constant(0))  # Compiling is no part of the time.
+
+    def advance(self, share: float) -> dict[str, float]:
+        """Train up to a share of the recipe's steps. Returns the means of the step's metrics on the way."""
+        goal, first, sums = round(share * self.recipe.steps), self.step, np.zeros(len(METRICS))
+        while self.step < goal:
+            burst = int(BURST_SECONDS * self.step / self.seconds) if self.step else 1
+            last, began = min(goal, self.step + max(1, burst)), time.monotonic()
+            totals = self._stepper.run(self._batches, tf.constant(self.step), tf.constant(last))
+            if int(totals.first_bad_step) != NEVER:
+                raise DivergedError(int(totals.first_bad_step) + 1)
+            sums += totals.sums.numpy()
+            self.step, self.seconds = last, self.seconds + time.monotonic() - began
+            events.progress(self._name, last, self.recipe.steps, self.seconds * (self.recipe.steps / last - 1))
+        return dict(zip(METRICS, map(float, sums / max(1, self.step - first)), strict=True))
+
+    def point(self, share: float, samples: int) -> Point:
+        measures = self.advance(share)
+        measures["score"] = self.bench.score(self.images(samples))
+        return Point(step=self.step, seconds=self.seconds, measures=measures)
+
+    def snapshot(self, averaged: bool = True) -> Snapshot:
+        self._snapshot.take(self._state, STATISTICS_BATCHES, averaged)
+        return self._snapshot
+
+    def images(self, count: int) -> np.ndarray:
+        """uint8, of the average that a run would export, and from the same latents in every practice."""
+        snapshot, size = self.snapshot(), batch_size(self.bench.profile.shape)
+        latents = tf.random.stateless_normal([count, self.recipe.latent_size], [-4, 0])
+        classes = draw_classes(self.bench.profile.class_shares, tf.random.stateless_uniform([count], [-4, 1]))
+        parts = (snapshot.generate(latents[at : at + size], classes[at : at + size]) for at in range(0, count, size))
+        return np.concatenate([quantised(part) for part in parts])

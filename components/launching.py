@@ -1,0 +1,64 @@
+"""Starts a training job, in a child process or on Vertex, and waits for it."""
+
+import os
+import shlex
+import subprocess
+import sys
+from typing import Any
+
+from wgan.components.store import attempts
+from wgan.schemas import events, files
+from wgan.schemas.base import digest
+from wgan.schemas.errors import WganError, ending, with_status
+from wgan.schemas.job import FAILURE_FILE, JOB_FILE, Failure, Job
+from wgan.schemas.runs import Request, Start
+from wgan.schemas.settings import TrainSettings
+from wgan.schemas.vertex_settings import VertexSettings
+
+
+def job_for(chosen: TrainSettings, attempt: attempts.Attempt, start: Start | None, **fields: Any) -> Job:
+    """`fields` are the job's data and its model folder."""
+    origin = start.digest if start else None
+    is_first = attempt.number == 0 and start is None
+    return Job(
+        recipe=chosen.resolved,
+        work_folder=attempt.folder,
+        start_from=start.folder if start else None,
+        seed=chosen.seed if is_first else int(digest(chosen.seed, attempt.number, origin), 16) % 2**31,
+        **chosen.model_dump(include={"minutes", "checkpoint_minutes", "strategy", "replicas", "code_folder"}),
+        **fields,
+    )
+
+
+def train(job: Job, vertex: VertexSettings | None, name: str, run_id: str, request: Request) -> None:
+    """A job that diverges closes its attempt, so that the next has a new seed."""
+    try:
+        if vertex is None:
+            _run_here(job)
+        else:
+            from wgan.components.cloud import training_job
+
+            training_job.run(job, training_job.Order(vertex, name, run_id, request))
+    except WganError:
+        failure = Failure.of(job.work_folder)
+        if failure and failure.diverged:
+            attempts.close(job.work_folder, keep_checkpoints=True)
+        raise
+
+
+def _run_here(job: Job) -> None:
+    path = files.join(job.work_folder, JOB_FILE)
+    job.write(path)
+    files.remove(files.join(job.work_folder, FAILURE_FILE))
+    if "TF_CONFIG" in os.environ:
+        events.note(f"On every other worker, run: python -m wgan.trainer {shlex.quote(path)}")
+    command = [sys.executable, "-m", "wgan.trainer", path]
+    status = subprocess.run(command, stdin=subprocess.DEVNULL, pass_fds=events.inherited_pipe(), check=False).returncode
+    if status == 0:
+        return
+    if (failure := Failure.of(job.work_folder)) is None:
+        raise WganError(
+            f"The training process {ending(status)}. If memory ran out, lower train.batch_size or data.size. "
+            "The same command continues from the last checkpoint."
+        )
+    raise with_status(failure.reason, status)

@@ -1,0 +1,23 @@
+"""HTML pages that need no other file, and in which all text stays text."""
+
+import base64
+from typing import Any
+
+import jinja2
+
+
+def render(package: str | None, template: str, **values: Any) -> bytes:
+    """A package's template, which may extend page.html."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(str(name), ".") for name in (package, __package__)]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": lambda value: f"{value:.3g}", "count": lambda value: f"{value:,}"}
+    return environment.get_template(template).render(**values).encode(errors="backslashreplace")
+
+
+def address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,96 @@
+"""The commands that try settings, and push nothing."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import wgan.pipeline as api
+from wgan.pipeline.cli.options import Config, Json, Overrides, Verbose, opened, settings_of
+
+if TYPE_CHECKING:
+    from wgan.schemas.experiments import Compared, Tuning
+
+app = typer.Typer()
+
+
+@app.command()
+def tune(
+    minutes: Annotated[float, typer.Option(help="The whole budget, with what a resumed search has used.")] = 15,
+    trial_seconds: Annotated[
+        float | None, typer.Option(help="Each trial's training time. Default: a 25th of the budget.")
+    ] = None,
+    trials: Annotated[int | None, typer.Option(help="Stop after this many, even with time left.")] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Search the penalty weight, learning rates and critic updates."""
+    with opened(as_json, verbose) as terminal:
+        tuning = api.tune(settings_of(config, overrides), minutes=minutes, trial_seconds=trial_seconds, trials=trials)
+        terminal.result(tuning.model_dump(), _of_tuning(tuning))
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="A recipe's name, or a settings file.")],
+    b: Annotated[str, typer.Argument(help="Another.")],
+    seeds: Annotated[int, typer.Option(help="Training runs for each side.")] = 3,
+    minutes: Annotated[float | None, typer.Option(help="Each run's training time. Default: 2.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Give each run equal steps, in place of equal time.")] = None,
+    out: Annotated[str | None, typer.Option(help="A folder for the page and the CSV. Default: in the root.")] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Train two recipes or settings files from scratch, side by side."""
+    with opened(as_json, verbose) as terminal:
+        from wgan.schemas.loading import DEFAULT_FILE
+
+        # With no other settings at hand, the first file among the two gives the data.
+        first = next(filter(os.path.isfile, (DEFAULT_FILE, a, b)), None)
+        settings = api.load_settings(config or first, overrides or [])
+        compared = api.compare(
+            settings, a, b, seeds=seeds, minutes=minutes, steps=steps, overrides=overrides or [], out=out
+        )
+        terminal.result(compared.model_dump(), _of_comparison(compared))
+
+
+def _of_tuning(tuning: "Tuning") -> list[str]:
+    from wgan.schemas.verdict import distance_name
+
+    start, found = tuning.trials[0], tuning.confirmation
+    pruned = sum(trial.state == "pruned" for trial in tuning.trials)
+    lines = [
+        f"{len(tuning.trials)} trials of {tuning.trial_seconds:.0f} s, {pruned} of them cut short, in "
+        f"{tuning.seconds / 60:.1f} minutes. Scores are {distance_name(tuning.features)}, "
+        f"{tuning.generated_count:,} against {tuning.real_count:,} images."
+    ]
+    if found:
+        lines += [
+            f"  Your settings  {_score(start.score)}, and {_score(found.start)} from another seed",
+            f"  {f'Trial {found.trial}':<13}  {_score(tuning.trials[found.trial].score)}, and {_score(found.best)}",
+        ]
+    if tuning.best == start.settings:
+        return [*lines, "Nothing did reliably better than your settings: keep them, or search with more --minutes."]
+    settings = (f"  {name.removeprefix('train.')}: {value:g}" for name, value in tuning.best.items())
+    return [*lines, "Paste this into your settings:", "", "train:", *settings]
+
+
+def _of_comparison(compared: "Compared") -> list[str]:
+    from wgan.pipeline.cli.summaries import table
+    from wgan.schemas.verdict import distance_name
+
+    rows = {
+        each.name: f"{distance_name(compared.features)} {_score(each.mean)}"
+        + ("" if each.spread is None else f" \u00b1 {each.spread:.2g}")
+        + f" after {each.recipe.steps:,} steps in {each.seconds:.0f} s"
+        for each in compared.contenders
+    }
+    return [compared.conclusion, *table({**rows, "Page": compared.page, "CSV": compared.csv})]
+
+
+def _score(score: float | None) -> str:
+    return "diverged" if score is None else f"{score:.3g}"

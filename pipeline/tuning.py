@@ -1,0 +1,130 @@
+"""`wgan tune`: short trials of equal training time, within a budget."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from wgan.components.experiments import bench as benches
+from wgan.components.experiments import search
+from wgan.components.experiments.practice import Practice
+from wgan.components.store.root import Root
+from wgan.schemas import code, events, files, recipes
+from wgan.schemas.base import digest
+from wgan.schemas.errors import SettingsError
+from wgan.schemas.experiments import Confirmation, Trial, Tuning, Values
+from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings import Settings
+from wgan.trainer import network_checks, timing
+from wgan.trainer.loop import DivergedError
+
+STAGES = (0.4, 1.0)
+MOST_SAMPLES = 1000
+TRIALS_PER_BUDGET = 25  # Were there nothing but training, and no pruning.
+
+
+def tune(
+    settings: Settings, *, minutes: float = 15, trial_seconds: float | None = None, trials: int | None = None
+) -> Tuning:
+    """Search until `minutes` or `trials` are used up, counting those of earlier calls on the same work."""
+    for name, value in {"--minutes": minutes, "--trial-seconds": trial_seconds, "--trials": trials}.items():
+        if value is not None and not 0 < value < math.inf:
+            raise SettingsError(f"{name} is {value:g}: give a number above 0.")
+    began, start = time.monotonic(), settings.train.resolved
+    source = code.fingerprint(settings.train.own_sources())
+    with benches.prepared(settings) as bench:
+        network_checks.vet(start, bench.profile)
+        samples = min(MOST_SAMPLES, settings.evaluate.samples)
+        key = digest(bench.key, start, settings.train.seed, source, samples, trial_seconds)[:16]
+        path = files.join(Root(settings.root).experiments, f"tune-{key}.json")
+        if files.exists(path):
+            tuning = Tuning.read(path)
+            events.note(f"Resuming after {len(tuning.trials)} trials and {tuning.seconds / 60:.1f} minutes.")
+        else:
+            tuning = _planned(bench, start, samples, trial_seconds or 60 * minutes / TRIALS_PER_BUDGET)
+        run = _Search(settings, bench, tuning, path, began)
+        run.explore(60 * minutes, trials or math.inf)
+        run.confirm()
+        return run.tuning
+
+
+def _planned(bench: benches.Bench, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
+    one, three = (
+        timing.seconds_per_step(
+            start.model_copy(update={"critic_steps": count, "critic_boost": 0}), bench.profile, bench.strategy
+        )
+        for count in (1, 3)
+    )
+    return Tuning(
+        features=bench.extract.name,
+        generated_count=samples,
+        real_count=len(bench.real),
+        trial_seconds=min(trial_seconds, start.steps * (one + (start.critic_steps - 1) * (three - one) / 2)),
+        step_seconds=(one, max(0.0, three - one) / 2),
+    )
+
+
+class _Search:
+    def __init__(self, settings: Settings, bench: benches.Bench, tuning: Tuning, path: str, began: float) -> None:
+        self._train, self._start, self._bench = settings.train, settings.train.resolved, bench
+        self.tuning, self._path, self._began = tuning, path, began - tuning.seconds
+
+    def explore(self, seconds: float, most_trials: float) -> None:
+        """Trial 0 has the starting settings, and trial 1 the recipe's own."""
+        own = search.values_of(self._start)
+        plain = search.values_of(recipes.resolve(self._train.recipe, {"loss": self._start.loss}))
+        first, longest = [own] if plain == own else [own, plain], self.tuning.trial_seconds
+        while (number := len(self.tuning.trials)) < most_trials:
+            if number and self._spent() + 3 * longest > seconds:  # This trial, and the two that confirm.
+                return
+            forced = first[number] if number < len(first) else None
+            proposal, before = search.Proposal(self._start, self.tuning.trials, self._train.seed, forced), self._spent()
+            trial = self._trial(number, proposal.values, self._train.seed, None if forced else proposal.is_hopeless)
+            longest = max(longest, self._spent() - before)
+            self._record(trials=(*self.tuning.trials, trial))
+            values = ", ".join(f"{name.removeprefix('train.')} {value:g}" for name, value in trial.settings.items())
+            events.note(f"Trial {number}: {f'{trial.score:.3g}' if trial.score else trial.state} with {values}.")
+
+    def confirm(self) -> None:
+        """The best of many noisy scores is partly luck, which another seed does not share."""
+        trials, found = self.tuning.trials, self.tuning.confirmation
+        winner = min(trials, key=lambda trial: _or_worst(trial.score))
+        if winner.number == 0:
+            self._record(best=winner.settings, confirmation=None)
+        elif found is None or found.trial != winner.number:
+            seed = (self._train.seed + 1) % 2**31
+            start = found.start if found else self._trial(0, trials[0].settings, seed).score
+            best = self._trial(winner.number, winner.settings, seed).score
+            self._record(
+                confirmation=Confirmation(trial=winner.number, start=start, best=best),
+                best=winner.settings if _or_worst(best) < _or_worst(start) else trials[0].settings,
+            )
+
+    def _trial(
+        self, number: int, values: Values, seed: int, is_hopeless: Callable[[int, float], bool] | None = None
+    ) -> Trial:
+        recipe, (one, further) = search.applied(self._start, values), self.tuning.step_seconds
+        steps = max(len(STAGES), round(self.tuning.trial_seconds / (one + (recipe.critic_steps - 1) * further)))
+        practice = Practice(self._bench, recipe.model_copy(update={"steps": steps}), seed, f"Trial {number}")
+        scores: list[float] = []
+        fields: dict[str, Any] = {"number": number, "settings": values, "steps": steps}
+        try:
+            for stage, share in enumerate(STAGES):
+                scores.append(practice.point(share, self.tuning.generated_count).measures["score"])
+                if share < 1 and is_hopeless and is_hopeless(stage, scores[-1]):
+                    return Trial(state="pruned", scores=tuple(scores), score=None, **fields)
+        except DivergedError:
+            return Trial(state="diverged", scores=tuple(scores), score=None, **fields)
+        return Trial(state="complete", scores=tuple(scores), score=scores[-1], **fields)
+
+    def _spent(self) -> float:
+        return time.monotonic() - self._began
+
+    def _record(self, **changes: Any) -> None:
+        if any(getattr(self.tuning, name) != value for name, value in changes.items()):
+            self.tuning = self.tuning.model_copy(update={**changes, "seconds": self._spent()})
+            self.tuning.write(self._path)
+
+
+def _or_worst(score: float | None) -> float:
+    return math.inf if score is None else score

@@ -1,0 +1,41 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+from tfx.orchestration import metadata
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(folder, steps):
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / "own_pipeline.py", folder, str(steps)], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr[-5000:]
+    config = metadata.sqlite_metadata_connection_config(str(folder / "metadata.sqlite"))
+    with metadata.Metadata(config) as handle:
+        model, blessing = (
+            max(handle.store.get_artifacts_by_type(kind), key=lambda each: each.id)
+            for kind in ("Model", "ModelBlessing")
+        )
+    numbers = {name: value.int_value for name, value in blessing.custom_properties.items()}
+    assert numbers["current_model_id"] == model.id
+    assert Path(blessing.uri, "BLESSED" if numbers["blessed"] else "NOT_BLESSED").exists()
+    assert "Nearest training images" in Path(blessing.uri, "report.html").read_text()
+    return model, numbers, sorted((folder / "serving").iterdir())
+
+
+@pytest.mark.slow
+def test_the_stock_resolver_and_pusher_follow_the_blessing(tmp_path):
+    first, blessing, served = run(tmp_path, 400)
+    assert (blessing["blessed"], "baseline_model_id" in blessing, len(served)) == (1, False, 1)
+    _, blessing, served = run(tmp_path, 1)
+    assert (blessing["blessed"], blessing["baseline_model_id"], len(served)) == (0, first.id, 1)
+    _, blessing, served = run(tmp_path, 2000)
+    assert (blessing["blessed"], blessing["baseline_model_id"], len(served)) == (1, first.id, 2)
+    assert json.loads((served[-1] / "assets.extra/training.json").read_text())["total_steps"] == 2400
+    images = tf.saved_model.load(str(served[-1])).signatures["images"](seed=tf.constant([1, 2], tf.int64))
+    assert images["images"].shape == (2, 8, 8, 1)

@@ -1,0 +1,66 @@
+"""The public components as Vertex runs them: through TFX's entry point, with named artifacts."""
+
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor as entry_point
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    return importlib.import_module("own_pipeline")
+
+
+def run_task(spec, name, inputs, folder):
+    task, component = spec["root"]["dag"]["tasks"][name], spec["components"][name]
+
+    def artifacts(definitions, given):
+        return {
+            key: {"artifacts": [{**fields, "type": definitions["artifacts"][key]["artifactType"]}]}
+            for key, fields in given.items()
+        }
+
+    [output] = component["outputDefinitions"]["artifacts"]
+    made = {"name": f"projects/1/artifacts/{folder.name}", "uri": str(folder / output)}
+    invocation = {
+        "inputs": {
+            "parameterValues": {
+                key: each["runtimeValue"]["constant"] for key, each in task["inputs"]["parameters"].items()
+            },
+            "artifacts": artifacts(component["inputDefinitions"], inputs),
+        },
+        "outputs": {
+            "artifacts": artifacts(component["outputDefinitions"], {output: made}),
+            "outputFile": str(folder / "executor_output.json"),
+        },
+    }
+    words = spec["deploymentSpec"]["executors"][component["executorLabel"]]["container"]["args"]
+    folder.mkdir()
+    words = [json.dumps(invocation) if word == "{{$}}" else word for word in words]
+    entry_point.main(entry_point._parse_flags(words))
+    return json.loads((folder / "executor_output.json").read_text())["artifacts"][output]["artifacts"][0]
+
+
+def test_the_example_compiles_and_its_blessing_has_what_vertexs_resolver_asks_for(example, tmp_path):
+    example.compile_for_vertex("gs://bucket/digits", "registry.example/pipeline:1", str(tmp_path / "spec.json"))
+    spec = json.loads((tmp_path / "spec.json").read_text())["pipelineSpec"]
+    tasks, queries = spec["root"]["dag"]["tasks"], json.dumps(spec["deploymentSpec"]["executors"])
+    for name in ("Trainer", "Evaluator"):
+        baseline = tasks[name]["inputs"]["artifacts"]["baseline_model"]["taskOutputArtifact"]
+        assert baseline["producerTask"] == "baseline-model-resolver"
+    assert "metadata.blessed.number_value=1" in queries
+    assert "metadata['current_model_id']" in queries
+
+    options = tasks["Trainer"]["inputs"]["parameters"]["options"]["runtimeValue"]
+    options["constant"] = options["constant"].replace('"steps":2000', '"steps":5')
+    for split in ("train", "eval"):  # The same images, so that too few are left to compare on.
+        example.write_digits(tmp_path / f"examples/Split-{split}")
+    examples = {"uri": str(tmp_path / "examples"), "metadata": {"split_names": '["train", "eval"]'}}
+    model = run_task(spec, "Trainer", {"examples": examples}, tmp_path / "model")
+    inputs = {"examples": examples, "model": model, "baseline_model": {**model, "name": "projects/1/artifacts/old"}}
+    blessing = run_task(spec, "Evaluator", inputs, tmp_path / "blessing")["metadata"]
+    assert blessing["current_model_id"] == "projects/1/artifacts/model"
+    assert (blessing["baseline_model_id"], blessing["blessed"]) == ("projects/1/artifacts/old", 0)
