@@ -11,9 +11,8 @@ from wgan.schemas import events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError, ending, with_status
 from wgan.schemas.job import FAILURE_FILE, JOB_FILE, Failure, Job
-from wgan.schemas.runs import Request, Start
+from wgan.schemas.runs import Order, Start
 from wgan.schemas.settings import TrainSettings
-from wgan.schemas.vertex_settings import VertexSettings
 
 
 def job_for(chosen: TrainSettings, attempt: attempts.Attempt, start: Start | None, **fields: Any) -> Job:
@@ -30,15 +29,15 @@ def job_for(chosen: TrainSettings, attempt: attempts.Attempt, start: Start | Non
     )
 
 
-def train(job: Job, vertex: VertexSettings | None, name: str, run_id: str, request: Request) -> None:
-    """A job that diverges closes its attempt, so that the next has a new seed."""
+def train(job: Job, order: Order | None) -> None:
+    """Here, unless there is an order for Vertex. A divergence closes the attempt, so the next has a new seed."""
     try:
-        if vertex is None:
+        if order is None:
             _run_here(job)
         else:
             from wgan.components.cloud import training_job
 
-            training_job.run(job, training_job.Order(vertex, name, run_id, request))
+            training_job.run(job, order)
     except WganError:
         failure = Failure.of(job.work_folder)
         if failure and failure.diverged:

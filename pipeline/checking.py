@@ -1,7 +1,5 @@
 """Finds now what would otherwise fail late in a run."""
 
-import contextlib
-import itertools
 import os
 import shutil
 import subprocess
@@ -73,17 +71,13 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
 def quickly(settings: Settings) -> None:
     """What `wgan run` does first. Survey, its first step, looks at the weights and the champion."""
     for source in settings.data.source + settings.data.holdout_sources:
-        _require_present(source)
+        if source not in SAMPLES:
+            files.require_source(source)
     _disk(settings, [])
     if not files.is_remote(settings.destination):
         _require_writable(settings.destination, "push.destination")
     if settings.train.strategy in ("tpu", "mirrored"):
         _devices(settings)
-
-
-def _require_present(source: str) -> None:
-    if source not in SAMPLES and not files.is_remote(source) and not files.exists(source):
-        raise SettingsError(f"{source} does not exist: check the path, and that its disk is mounted.")
 
 
 def _data(settings: Settings) -> str:
@@ -94,7 +88,6 @@ def _data(settings: Settings) -> str:
     data, read, bad = settings.data, 0, []
     sources = data.source + data.holdout_sources
     for source in sources:
-        _require_present(source)
         before, deadline = read, time.monotonic() + TRIED_SECONDS / len(sources)
         for path, label, record in _first_records(source, settings):
             try:
@@ -116,19 +109,12 @@ def _data(settings: Settings) -> str:
 
 
 def _first_records(source: str, settings: Settings) -> Iterator[tuple[str, str, "Record"]]:
-    from wgan.components.images import listing
-    from wgan.components.images.readers import kinds
-    from wgan.components.images.readers.base import NoImagesError
+    from wgan.components.images import listing, picking
 
     own = Root(settings.root).own_folders(settings.destination)
     for entry in listing.first_files(source, settings.data, own, 10 * TRIED_IMAGES):
-        records = kinds.records(entry.path, settings.data, entry.labels_path, entry.named)
-        try:
-            with contextlib.suppress(NoImagesError):
-                for record in itertools.islice(records, 0 if entry.problem else None):
-                    yield entry.path, entry.label, record
-        except kinds.DAMAGE as error:
-            raise WganError(kinds.damaged(entry.path, error)) from error
+        for record in () if entry.problem else picking.records_of(entry, settings.data):
+            yield entry.path, entry.label, record
 
 
 def _weights(settings: Settings) -> str:

@@ -16,7 +16,7 @@ from wgan.schemas import code, events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.experiments import Compared, Contender, Course, Point
-from wgan.schemas.loading import load_train_settings
+from wgan.schemas.loading import load_train_settings, override_values
 from wgan.schemas.recipes import Recipe, RecipeName
 from wgan.schemas.settings import Settings, TrainSettings
 from wgan.trainer import data, network_checks, sheets, timing
@@ -43,6 +43,8 @@ def compare(
     """`a` and `b` name recipes or settings files, and `overrides` apply to both. `settings` give the data."""
     names, overrides = [os.fspath(a), os.fspath(b)], list(overrides)
     _require_sensible(names, seeds, minutes, steps)
+    if {"train.steps", "train.minutes"} & override_values(overrides).keys():
+        raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
     chosen = {name: _train_settings(name, settings, overrides) for name in names}
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
     recipes, samples = (

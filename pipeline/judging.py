@@ -38,7 +38,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     extractor = Extractor(weights.fetch(settings.evaluate))
     champion, rival = versions.champion(settings.destination), None
     if champion and champion.card.shape == shape:
-        rival = evaluation.Rival(models.Exported(champion.folder), champion.version.number)
+        rival = evaluation.Rival(models.Exported(champion.folder), champion.version.number, settings.data.conditional)
     entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
     found = collection.gather(entries, settings.data, root.cache, Ledger.read(root.ledger))
     collection.require_trainable(found, settings.data)

@@ -9,12 +9,12 @@ from wgan.components.experiments import bench as benches
 from wgan.components.experiments import search
 from wgan.components.experiments.practice import Practice
 from wgan.components.store.root import Root
-from wgan.schemas import code, events, files, recipes
+from wgan.schemas import code, events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.experiments import Confirmation, Trial, Tuning, Values
 from wgan.schemas.recipes import Recipe
-from wgan.schemas.settings import Settings
+from wgan.schemas.settings import Settings, TrainSettings
 from wgan.trainer import network_checks, timing
 from wgan.trainer.loop import DivergedError
 
@@ -72,8 +72,11 @@ class _Search:
     def explore(self, seconds: float, most_trials: float) -> None:
         """Trial 0 has the starting settings, and trial 1 the recipe's own."""
         own = search.values_of(self._start)
-        plain = search.values_of(recipes.resolve(self._train.recipe, {"loss": self._start.loss}))
-        first, longest = [own] if plain == own else [own, plain], self.tuning.trial_seconds
+        plain = TrainSettings(recipe=self._train.recipe, loss=self._start.loss).for_data(
+            bool(self._bench.profile.classes)
+        )
+        first = [own] if search.values_of(plain.resolved) == own else [own, search.values_of(plain.resolved)]
+        longest = self.tuning.trial_seconds
         while (number := len(self.tuning.trials)) < most_trials:
             if number and self._spent() + 3 * longest > seconds:  # This trial, and the two that confirm.
                 return
@@ -91,20 +94,20 @@ class _Search:
         winner = min(trials, key=lambda trial: _or_worst(trial.score))
         if winner.number == 0:
             self._record(best=winner.settings, confirmation=None)
-        elif found is None or found.trial != winner.number:
+        elif winner.number != self.tuning.retried:
             seed = (self._train.seed + 1) % 2**31
             start = found.start if found else self._trial(0, trials[0].settings, seed).score
             best = self._trial(winner.number, winner.settings, seed).score
-            self._record(
-                confirmation=Confirmation(trial=winner.number, start=start, best=best),
-                best=winner.settings if _or_worst(best) < _or_worst(start) else trials[0].settings,
-            )
+            if found is None or _or_worst(best) < _or_worst(found.best):
+                found = Confirmation(trial=winner.number, start=start, best=best)
+            leads = _or_worst(found.best) < _or_worst(found.start)
+            self._record(confirmation=found, best=trials[found.trial if leads else 0].settings, retried=winner.number)
 
     def _trial(
         self, number: int, values: Values, seed: int, is_hopeless: Callable[[int, float], bool] | None = None
     ) -> Trial:
         recipe, (one, further) = search.applied(self._start, values), self.tuning.step_seconds
-        steps = max(len(STAGES), round(self.tuning.trial_seconds / (one + (recipe.critic_steps - 1) * further)))
+        steps = max(len(STAGES), timing.steps_at(self.tuning.trial_seconds, recipe, one - further, further))
         practice = Practice(self._bench, recipe.model_copy(update={"steps": steps}), seed, f"Trial {number}")
         scores: list[float] = []
         fields: dict[str, Any] = {"number": number, "settings": values, "steps": steps}

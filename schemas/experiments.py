@@ -40,6 +40,7 @@ class Tuning(Stored):
     seconds: float = 0.0
     trials: tuple[Trial, ...] = ()
     confirmation: Confirmation | None = None
+    retried: int = 0  # The last trial that was trained again, whether or not it kept its lead.
     best: Values = Field(default_factory=dict)
 
 

@@ -4,6 +4,7 @@ Local paths never import TensorFlow, and no function here reads a path as a patt
 """
 
 import contextlib
+import hashlib
 import os
 import posixpath
 import re
@@ -11,6 +12,8 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from typing import IO, Any
+
+from wgan.schemas.errors import SettingsError
 
 join = posixpath.join
 
@@ -42,6 +45,12 @@ def exists(path: str) -> bool:
         return True
     with _gfile() as gfile:
         return bool(gfile.exists(path))
+
+
+def require_source(path: str) -> None:
+    """A bucket has no folders to look for."""
+    if not is_remote(path) and not exists(path):
+        raise SettingsError(f"{path} does not exist: check the path, and that its disk is mounted.")
 
 
 def is_folder(path: str) -> bool:
@@ -123,6 +132,14 @@ def writing(path: str) -> Iterator[IO[bytes]]:
 def read(path: str) -> bytes:
     with reading(path) as stream:
         return stream.read()
+
+
+def sha256(path: str) -> str:
+    checksum = hashlib.sha256()
+    with reading(path) as stream:
+        while chunk := stream.read(1 << 20):
+            checksum.update(chunk)
+    return checksum.hexdigest()
 
 
 def write(path: str, content: bytes) -> None:

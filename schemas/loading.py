@@ -192,7 +192,7 @@ def _explained(error: ValidationError, chosen: Chosen) -> str:
         message = problem["msg"].removeprefix("Value error, ")
         message = message[0].lower() + message[1:]
         if key == ("name",):
-            message = "Vertex takes only lower-case letters, digits and - in a name"
+            message = "TFX and Vertex take at most 63 lower-case letters, digits and - in a name"
         if key in chosen:
             value, origin = chosen[key]
             shown = "that" if key == ("notify", "webhook") else f"{value!r:.80}"

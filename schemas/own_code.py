@@ -12,6 +12,7 @@ from typing import Any
 from wgan.schemas.errors import SettingsError, describe
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_imported: dict[Path, bytes] = {}  # Python keeps a module as it first read it, whatever its hash is now.
 
 
 def reach(folder: str | None) -> None:
@@ -25,13 +26,14 @@ def sources(references: Iterable[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for reference in references:
         module = reference.partition(":")[0]
-        root, waiting, seen = _root(module), [module], {module}
+        folder, waiting, seen = root(module), [module], {module}
         for name in waiting:
             # Beside an installed package lie all the libraries.
-            if root.name in _INSTALLED and name.split(".")[0] != module.split(".")[0]:
+            if is_installed(folder) and name.split(".")[0] != module.split(".")[0]:
                 continue
-            if (path := _file(root, name)) is not None:
-                found[path.relative_to(root).as_posix()] = path
+            if (path := _file(folder, name)) is not None:
+                _require_same(path, root(name) / path.relative_to(folder))
+                found[path.relative_to(folder).as_posix()] = path
                 package = name if path.stem == "__init__" else name.rpartition(".")[0]
                 new = {*_imports(path, package), *_parents(name)} - seen
                 waiting += sorted(new)
@@ -39,39 +41,52 @@ def sources(references: Iterable[str]) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
+def is_installed(path: Path) -> bool:
+    return not _INSTALLED.isdisjoint(path.parts)
+
+
 def function(reference: str) -> Callable[..., Any]:
     module, _, name = reference.partition(":")
-    _root(module)
+    contents = {path: path.read_bytes() for path in sources([reference]).values()}
+    for path, content in contents.items():
+        if _imported.get(path, content) != content:
+            raise SettingsError(f"{path} has changed since this process imported it: start it again.")
     try:
         found = getattr(importlib.import_module(module), name, None)
     except Exception as error:
         raise SettingsError(f"{module} cannot be imported ({describe(error)}): mend it, or install that.") from error
+    _imported.update(contents)
     if not callable(found):
         raise SettingsError(f"{module} has no function {name}: correct {reference}.")
     return found
 
 
-def _root(module: str) -> Path:
+def root(module: str) -> Path:
     """The folder from which a module is imported."""
-    importlib.invalidate_caches()
     top = module.split(".")[0]
-    chosen = importlib.util.find_spec(top)
-    specs = [chosen] if chosen else []
-    places = [place for spec in specs for place in spec.submodule_search_locations or [spec.origin or ""]]
-    for root in (Path(place).parent for place in places):
+    if top == "__main__":
+        raise SettingsError("The training process cannot import __main__: move the networks to a module of their own.")
+    importlib.invalidate_caches()
+    if chosen := importlib.util.find_spec(top):
         last = PathFinder.find_spec(top, sys.path[-1:])
-        if last and last.origin and chosen and last.origin != chosen.origin:
-            raise SettingsError(f"{last.origin} has the name of another module, {chosen.origin}: rename it.")
-        if _file(root, module):
-            return root
+        if last and last.origin and chosen.origin:
+            _require_same(Path(last.origin), Path(chosen.origin))
+        for place in chosen.submodule_search_locations or [chosen.origin or ""]:
+            if _file(Path(place).parent, module):
+                return Path(place).parent.absolute()
     raise SettingsError(
         f"There is no module {module}: put it beside the settings file or in train.code_folder, or install its "
         "package. On Vertex it must be in the images, as `wgan vertex images` shows."
     )
 
 
-def _file(root: Path, module: str) -> Path | None:
-    stem = root.joinpath(*module.split("."))
+def _require_same(meant: Path, imported: Path) -> None:
+    if meant.resolve() != imported.resolve():
+        raise SettingsError(f"{meant} has the name of another module, {imported}: rename it.")
+
+
+def _file(folder: Path, module: str) -> Path | None:
+    stem = folder.joinpath(*module.split("."))
     return next((path for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()), None)
 
 

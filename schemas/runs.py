@@ -9,6 +9,7 @@ from wgan.schemas.account import Outline, Summary
 from wgan.schemas.base import Frozen, Stored
 from wgan.schemas.job import Shape
 from wgan.schemas.verdict import Number, Scores
+from wgan.schemas.vertex_settings import VertexSettings
 
 CARD_FILE = "assets.extra/card.json"
 _RUN_ID = "%Y%m%d-%H%M%S-%f"
@@ -52,6 +53,16 @@ class Request(Frozen):
     reset: bool = False
     accept_data: bool = False
     self_test: bool = False
+
+
+class Order(Frozen):
+    """Who asks for a training job on Vertex."""
+
+    vertex: VertexSettings
+    name: str
+    run_id: str
+    request: Request
+    owns_root: bool = True  # Else other pipelines may have jobs there, which must be left alone.
 
 
 class Plan(Stored):

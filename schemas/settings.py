@@ -159,7 +159,7 @@ class PushSettings(Section):
 
 
 class Settings(Section):
-    name: str = Field("wgan", pattern="^[a-z0-9][a-z0-9-]{0,127}$", description="Lower-case letters, digits and -.")
+    name: str = Field("wgan", pattern="^[a-z0-9][a-z0-9-]{0,62}$", description="Lower-case letters, digits and -.")
     root: Text = Field("runs", description="The folder for artifacts, metadata, checkpoints and reports.")
     data: DataSettings
     train: TrainSettings = Field(TrainSettings(), validate_default=True)

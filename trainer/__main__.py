@@ -50,6 +50,7 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
         if job.build:
             code.require(job.build, job.recipe.own_networks)
         devices = strategy.create(job.strategy, job.replicas)
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # A multi-worker strategy takes it over.
         if strategy.is_chief(devices):
             files.remove(failure)
         if test_first:

@@ -39,13 +39,17 @@ def vet(recipe: Recipe, profile: DataProfile) -> list[str]:
 
 
 def _generator(model: tf_keras.Model, latent: tf.Tensor, label: tf.Tensor, _: Recipe) -> str | None:
-    together, alone = (model([latent[:rows], label[:rows]], training=False)[0] for rows in (ROWS, 1))
-    if not np.allclose(together, alone, atol=1e-2):
+    def served(rows: int) -> tf.Tensor:
+        return model([latent[:rows], label[:rows]], training=False)[0]
+
+    repeatable = np.allclose(served(ROWS), served(1), atol=1e-2)
+    images = _outputs_with_other_weights(model, latent, label)
+    # Noise of a learned strength often starts at 0.
+    if not (repeatable and np.allclose(served(ROWS), served(ROWS), atol=1e-2, equal_nan=True)):
         return (
             "gives one latent different images outside training, and a served seed must always give the same: "
             "take all randomness from the latent, and do not force training=True."
         )
-    images = _outputs_with_other_weights(model, latent, label)
     if images.min() < -1 - 1e-5 or images.max() > 1 + 1e-5:
         return f"can give values from {images.min():.3g} to {images.max():.3g}, outside -1 to 1: end it with tanh."
     if images.min() >= 0:

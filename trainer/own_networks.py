@@ -64,10 +64,11 @@ def _built(name: str, reference: str, recipe: Recipe, profile: DataProfile) -> t
 
 def _applied(name: str, model: tf_keras.Model, x: Any, label: Any, profile: DataProfile) -> Any:
     wanted = f"[{tuple(x.shape)}, one-hot classes {tuple(label.shape)}]" if profile.classes else f"{tuple(x.shape)}"
+    advice = " Build it from its `classes` argument, since checks try another number." if profile.classes else ""
     try:
         result = model([x, label] if profile.classes else x)
     except Exception as error:
-        raise SettingsError(f"{name} must take {wanted}, and does not ({describe(error)}).") from error
+        raise SettingsError(f"{name} must take {wanted}, and does not ({describe(error)}).{advice}") from error
     if not hasattr(result, "shape"):
         raise SettingsError(f"{name} has several outputs: give it one.")
     return result

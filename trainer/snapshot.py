@@ -18,7 +18,9 @@ class Snapshot:
         self.generator = networks.build_generator(recipe, profile)
         self.critic = networks.build_critic(recipe, profile)
         self._norms = [
-            part for part in self.generator.submodules if isinstance(part, tf_keras.layers.BatchNormalization)
+            part
+            for part in self.generator.submodules
+            if isinstance(part, tf_keras.layers.BatchNormalization) and part.trainable  # A frozen one gathers nothing.
         ]
 
     def take(self, state: State, batches: int, averaged: bool = True) -> None:

@@ -16,13 +16,16 @@ SECONDS = 2.0
 
 
 def steps_within(seconds: float, recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy) -> int:
-    """How many steps fill a time. Boosted steps count by their critic updates."""
-    plain = seconds / seconds_per_step(recipe.model_copy(update={"critic_boost": 0}), profile, strategy)
+    """How many steps fill a time on these devices."""
+    pace = seconds_per_step(recipe.model_copy(update={"critic_boost": 0}), profile, strategy)
+    return steps_at(seconds, recipe, *[pace / (recipe.critic_steps + 1)] * 2)
 
+
+def steps_at(seconds: float, recipe: Recipe, per_step: float, per_critic_update: float) -> int:
     def cost(steps: int) -> float:
-        return (int(schedule.critic_updates_before(recipe, steps)) + steps) / (recipe.critic_steps + 1)
+        return steps * per_step + int(schedule.critic_updates_before(recipe, steps)) * per_critic_update
 
-    return max(1, bisect.bisect(range(1, int(plain) + 1), plain, key=cost))
+    return max(1, bisect.bisect(range(1, 10**8 // max(recipe.critic_steps, 1)), seconds, key=cost))
 
 
 def seconds_per_step(recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy | None = None) -> float:

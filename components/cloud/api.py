@@ -1,5 +1,6 @@
 """Clients for Vertex's API, with retries, and a sentence for each way in which it refuses."""
 
+import concurrent.futures
 import contextlib
 import functools
 import re
@@ -51,6 +52,8 @@ def explained(doing: str) -> Iterator[None]:
     """`doing` follows "Could not"."""
     try:
         yield
+    except concurrent.futures.TimeoutError as error:
+        raise WganError(f"Could not {doing} in time. Vertex may still finish it: look before you try again.") from error
     except exceptions.GoogleAPIError as error:
         cause = error.cause if isinstance(error, exceptions.RetryError) else error
         said = str(getattr(cause, "message", cause)).strip().rstrip(".")

@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -13,7 +12,7 @@ from wgan.schemas import code, events, files, machines, own_code
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import CHECKPOINTS_FOLDER, FAILURE_FILE, JOB_FILE, TRAINING_FILE, Failure, Job
-from wgan.schemas.runs import Request
+from wgan.schemas.runs import Order
 from wgan.schemas.vertex_settings import VertexSettings
 
 MOST_POLL_SECONDS = 30.0
@@ -22,16 +21,6 @@ FRUITLESS_JOBS = 3  # In a row, ended by Vertex with no new checkpoint.
 _FINAL = {"SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"}
 _PASSING_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
 _QUOTA_CODE = 8
-
-
-@dataclass(frozen=True)
-class Order:
-    """Who asks for a job, and where it is to run."""
-
-    vertex: VertexSettings
-    name: str
-    run_id: str
-    request: Request
 
 
 def run(job: Job, order: Order) -> None:
@@ -52,15 +41,15 @@ def run(job: Job, order: Order) -> None:
             _see_through(remote, order)
     except BaseException:  # SIGTERM too: Vertex leaves the job running, and billing, when a pipeline is cancelled.
         with contextlib.suppress(WganError):
-            cancel(vertex)
+            cancel(vertex, None if order.owns_root else job.work_folder)
         raise
     files.copy_folder(remote.model_folder, job.model_folder)
 
 
-def cancel(vertex: VertexSettings) -> list[str]:
-    """Cancels the root's unfinished jobs, whichever run started them, and returns their names."""
+def cancel(vertex: VertexSettings, work_folder: str | None = None) -> list[str]:
+    """Cancels the unfinished jobs of the root, or of one work folder, and returns their names."""
     with api.explained("cancel the training job"):
-        names = [job.name for job in _listed(vertex, 20) if _state(job) not in _FINAL]
+        names = [job.name for job in _of_work(_listed(vertex, 20), work_folder) if _state(job) not in _FINAL]
         for name in names:
             with contextlib.suppress(exceptions.FailedPrecondition):  # It has just ended.
                 api.client(vertex, "Job").cancel_custom_job(name=name, **api.patiently(20))
@@ -104,12 +93,12 @@ def _found_or_created(job: Job, order: Order) -> Any:
     """Creating is not safe to repeat, so each try first looks whether the one before worked after all."""
     vertex = order.vertex
     of_root = _listed(vertex, OUTAGE_SECONDS)
-    earlier = [each for each in of_root if each.labels.get("wgan-work") == api.short_name(job.work_folder)]
+    earlier = _of_work(of_root, job.work_folder)
     exported = files.exists(files.join(job.model_folder, TRAINING_FILE))
     if earlier and (_state(earlier[-1]) not in _FINAL or (exported and _state(earlier[-1]) == "SUCCEEDED")):
         events.note(f"Reattaching to the training job {earlier[-1].name}.")
         return earlier[-1]
-    if any(_state(each) not in _FINAL for each in of_root):
+    if order.owns_root and any(_state(each) not in _FINAL for each in of_root):
         cancel(vertex)  # Left by a run whose own cancelling failed.
     return _create(job, order, _time_left(earlier, vertex, order.run_id))
 
@@ -132,7 +121,7 @@ def _create(job: Job, order: Order, limit: timedelta) -> Any:
     command = ["python", "-m", "wgan.trainer"]
     container = {"image_uri": vertex.job_image, "command": command, "args": arguments, "env": variables}
     request = CustomJob(
-        display_name=f"{order.name[:100]}-{order.run_id}",
+        display_name=f"{order.name}-{order.run_id}",
         job_spec={
             "worker_pool_specs": [{"machine_spec": _machine(vertex), "replica_count": 1, "container_spec": container}],
             "scheduling": {"timeout": limit, "strategy": "SPOT" if vertex.spot else "STANDARD"},
@@ -186,6 +175,10 @@ def _listed(vertex: VertexSettings, patience: float) -> list[Any]:
     request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
     jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.patiently(patience))
     return sorted(jobs, key=lambda job: job.create_time)
+
+
+def _of_work(jobs: list[Any], work_folder: str | None) -> list[Any]:
+    return [job for job in jobs if work_folder is None or job.labels.get("wgan-work") == api.short_name(work_folder)]
 
 
 def _state(job: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
 from wgan.schemas.errors import describe
 from wgan.schemas.job import Shape
@@ -23,7 +23,16 @@ _MAGIC = re.compile(
     rb"|....ftyp(avi[fs]|hei[cxms]|hev[cxms]|m[is]f1)",
     re.DOTALL,
 )
-_ORIENTATION = 0x0112
+_ORIENTATION, _BITS, _PHOTOMETRIC = 0x0112, 258, 262
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pi_heif.register_heif_opener()
 
@@ -67,16 +76,13 @@ def decode(content: bytes | np.ndarray, shape: Shape | None, fit: Fit = "crop") 
 
 def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
     Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a modern phone's photos.
+    PngImagePlugin.MAX_TEXT_CHUNK = 32 << 20  # And this one below some editors' notes.
     image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels: shrink it")
-    if image.format != "TIFF" and image.getexif().get(_ORIENTATION) in (
-        5,
-        6,
-        7,
-        8,
-    ):  # A TIFF's size is already upright.
+    orientation = _orientation(image)
+    if orientation >= 5:
         width, height = height, width
     profile = image.info.get("icc_profile")
     if shape:
@@ -84,8 +90,20 @@ def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
         least = 2 * max(shape.height, shape.width)
         image.draft(None, (least, least))
     _repair_colour_key(image, content)
-    ImageOps.exif_transpose(image, in_place=True)
-    return Decoded(_fitted(_eight_bit(image), shape, fit, profile), height, width)
+    image = _eight_bit(image)
+    image = image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
+    return Decoded(_fitted(image, shape, fit, profile), height, width)
+
+
+def _orientation(image: Image.Image) -> int:
+    """ImageOps.exif_transpose would fail a whole photo over one odd tag. Pillow turns a TIFF upright by itself."""
+    if image.format == "PNG":
+        image.load()  # Looking for a PNG's EXIF loads it, and damage found then must not be taken for a bad tag.
+    try:
+        value = image.getexif().get(_ORIENTATION)
+        return int(value) if value in _UPRIGHT and image.format != "TIFF" else 1
+    except Exception:
+        return 1
 
 
 def _repair_colour_key(image: Image.Image, content: bytes) -> None:
@@ -103,10 +121,13 @@ def _repair_colour_key(image: Image.Image, content: bytes) -> None:
 def _eight_bit(image: Image.Image) -> Image.Image:
     """To L, LA, RGB, RGBA or CMYK. Pillow's own conversion would clip deeper pixels, not scale them."""
     if image.mode == "F" or image.mode.startswith("I"):
-        values, white = np.asarray(image), 1 if image.mode == "F" else 65535
+        # Pillow leaves a deep TIFF's values as they are stored.
+        tags = getattr(image, "tag_v2", {})
+        values, white = np.asarray(image), 1 if image.mode == "F" else 4095 if tags.get(_BITS) == (12,) else 65535
         if not (values.min() >= 0 and values.max() <= white):
             raise UnreadableError(f"its values run from {values.min():g} to {values.max():g}, not within 0 to {white}")
         grey = np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
+        grey = 255 - grey if tags.get(_PHOTOMETRIC) == 0 else grey
         if "transparency" in image.info:
             grey[values == image.info["transparency"]] = 255
         return Image.fromarray(grey)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from wgan.components.images import storage
-from wgan.components.store import downloads
 from wgan.schemas import files
 
 # A file system's clock is coarse: a file this fresh could change again and keep its stamp.
@@ -41,7 +40,7 @@ class Hasher:
             return file.stamp, file.problem
         key = f"{file.stamp}:{file.path}"
         try:
-            digest = self._known.get(key) or downloads.file_sha256(file.path)
+            digest = self._known.get(key) or files.sha256(file.path)
         except OSError as error:
             return "", f"it cannot be opened ({error.strerror})"
         if file.changed_ns < self._settled_before:

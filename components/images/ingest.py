@@ -51,7 +51,10 @@ def ingest(
     workers = REMOTE_WORKERS if make_pipeline else runners.cores() if worth_processes else 1
     work = list(_units(missing, workers))
     pipeline = make_pipeline() if make_pipeline else runners.local_pipeline(min(workers, len(work)))
-    runners.run_each(pipeline, "Decode", units.decode, work, settings, folder)
+    if make_pipeline or workers == 1:
+        runners.run_each(pipeline, "Decode", units.decode, work, settings, folder)
+    else:
+        runners.run_each(pipeline, "Decode", runners.apart, work, units.decode, settings, folder)
     for unit in work:
         for outcome in units.read_index(files.join(folder, f"{unit.name}.json")):
             if outcome.error:

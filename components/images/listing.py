@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import json
-import os
 import posixpath
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -106,8 +105,7 @@ def _list_source(
         with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
             labelled = list(pool.map(lambda row: (_listed_file(path, row), row.label or ""), islice(listed, most)))
         return _entries(source, labelled, hasher, storage.stat_file)
-    if not files.is_remote(path) and not os.path.isdir(path):
-        raise SettingsError(f"{source} does not exist: check the path, and that its disk is mounted.")
+    files.require_source(path)
     found = {file.path: file for file in islice(storage.walk(path, leave_out), most)}
     labelled = [(file, sys.intern(names.folder_label(file.path[len(path) :].lstrip("/")))) for file in found.values()]
     return _entries(source, labelled, hasher, found.get)

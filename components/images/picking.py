@@ -31,7 +31,7 @@ class Picked:
         """Each readable image, with its path. Warns of the unreadable ones at the end."""
         problems, count = [], 0
         for entry, places in self.places.items():
-            for place, record in enumerate(itertools.islice(_records(entry, self.settings), max(places) + 1)):
+            for place, record in enumerate(itertools.islice(records_of(entry, self.settings), max(places) + 1)):
                 if place not in places:
                     continue
                 try:
@@ -57,7 +57,7 @@ def pick(settings: DataSettings, count: int) -> Picked:
         if entry.problem:
             continue
         # Opening every picture just to count it would double the work.
-        records = [Record("", None, bytes)] if names.claims_picture(entry.path) else _records(entry, settings)
+        records = [Record("", None, bytes)] if names.claims_picture(entry.path) else records_of(entry, settings)
         found += [
             (entry, place, record.label or entry.label) for place, record in enumerate(records) if _is_image(record)
         ]
@@ -81,7 +81,7 @@ def _is_image(record: Record) -> bool:
     return True
 
 
-def _records(entry: Entry, settings: DataSettings) -> Iterator[Record]:
+def records_of(entry: Entry, settings: DataSettings) -> Iterator[Record]:
     try:
         yield from kinds.records(entry.path, settings, entry.labels_path, entry.named)
     except NoImagesError as error:

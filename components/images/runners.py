@@ -3,11 +3,15 @@
 import contextlib
 import os
 import pickle
+import re
+import subprocess
+import sys
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from wgan.schemas import files
+from wgan.schemas.errors import WganError, ending
 
 MakePipeline = Callable[[], Any]
 FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -17,12 +21,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def local_pipeline(processes: int = 1) -> Any:
+def local_pipeline(workers: int = 1) -> Any:
     """A pipeline on the runner that needs no download: newer Beam's default would fetch Prism."""
     import apache_beam as beam
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    options = {"direct_running_mode": "multi_processing", "direct_num_workers": processes} if processes > 1 else {}
+    options = {"direct_running_mode": "multi_threading", "direct_num_workers": workers} if workers > 1 else {}
     return beam.Pipeline(FN_API_RUNNER, PipelineOptions([], **options))
 
 
@@ -40,7 +44,12 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
 
     def run(call: Callable[..., None], elements: Sequence[Any], *extra: Any) -> None:
         _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(call, *extra)
-        result = pipeline.run()
+        try:
+            result = pipeline.run()
+        except RuntimeError as error:  # Only the text of a local worker's error comes back.
+            if said := re.findall(r"WganError: (.*?)(?: \[while running.*)?$", str(error), re.MULTILINE):
+                raise WganError(said[0]) from error
+            raise
         try:
             result.wait_until_finish()
         except KeyboardInterrupt:
@@ -64,5 +73,26 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
 
 
 def _call_staged(path: str) -> None:
-    function, item, arguments = pickle.loads(files.read(path))
+    _call(files.read(path))
+
+
+def _call(work: bytes) -> None:
+    function, item, arguments = pickle.loads(work)
     function(item, *arguments)
+
+
+def apart(item: Any, function: Callable[..., None], *arguments: Any) -> None:
+    """`function(item, *arguments)` in a new process.
+
+    Beam's own worker processes are not used: it waits for ever on one that dies, or whose path has a space.
+    """
+    command, work = [sys.executable, "-m", __name__], pickle.dumps((function, item, arguments))
+    done = subprocess.run(command, input=work, stderr=subprocess.PIPE, cwd="/", check=False)
+    sys.stderr.write(said := done.stderr.decode(errors="replace"))
+    if done.returncode:
+        cause = said.strip().rpartition("\n")[2] if done.returncode > 0 else "memory may have run out"
+        raise WganError(f"A process that read images {ending(done.returncode)}: {cause}.")
+
+
+if __name__ == "__main__":
+    _call(sys.stdin.buffer.read())

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from typing import IO, Any, NamedTuple
 from wgan.components.images.names import is_clutter
 from wgan.schemas import files
 from wgan.schemas.errors import SettingsError
+
+CHUNK_BYTES = 8 << 20
 
 
 class Found(NamedTuple):
@@ -51,7 +54,13 @@ def opened(path: str) -> Iterator[IO[bytes]]:
     if files.is_remote(path):
         with _cloud_errors():
             bucket, name = _locate(path)
-            with bucket.blob(name).open("rb", chunk_size=8 << 20) as stream:
+            blob = bucket.blob(name)
+            blob.reload()
+            # As stored: the client would unzip what `gsutil cp -Z` uploaded, and then lose its place in it.
+            if blob.size <= CHUNK_BYTES:  # Its stream would fetch all again after a look at the first bytes.
+                yield io.BytesIO(blob.download_as_bytes(raw_download=True))
+                return
+            with blob.open("rb", chunk_size=CHUNK_BYTES, raw_download=True) as stream:
                 yield stream
     else:
         with open(path, "rb") as stream:
@@ -122,11 +131,15 @@ def _client() -> Any:
 
 @contextlib.contextmanager
 def _cloud_errors() -> Iterator[None]:
-    from google.api_core.exceptions import GoogleAPIError
-    from google.auth.exceptions import GoogleAuthError
+    from google.api_core.exceptions import GoogleAPIError, NotFound
+    from google.auth.exceptions import GoogleAuthError, TransportError
 
     try:
         yield
+    except NotFound as error:
+        raise FileNotFoundError(str(error)) from error
+    except TransportError as error:
+        raise OSError("Google's sign-in service cannot be reached; check the network") from error
     except GoogleAuthError as error:
         raise OSError("no working Google credentials; run `gcloud auth application-default login`") from error
     except GoogleAPIError as error:

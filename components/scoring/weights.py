@@ -52,7 +52,7 @@ def fetch(settings: EvaluateSettings) -> Weights:
 
 def _supplied(network: Features, path: str, expected: str) -> Weights:
     try:
-        found = downloads.file_sha256(path)
+        found = files.sha256(path)
     except OSError as error:
         raise WganError(
             f"evaluate.weights cannot be read ({describe(error)}): point it at the {network} weights."
@@ -89,7 +89,7 @@ def _resnet() -> str:
 
 
 def _whole(network: Features, path: str) -> bool:
-    return files.exists(path) and downloads.file_sha256(path) == SHA256[network]
+    return files.exists(path) and files.sha256(path) == SHA256[network]
 
 
 if __name__ == "__main__":  # The Dockerfile fills its cache this way.

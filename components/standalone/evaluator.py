@@ -33,6 +33,7 @@ class Executor(stock.Executor):
         self, input_dict: common.Artifacts, output_dict: common.Artifacts, exec_properties: common.Properties
     ) -> None:
         options = Options.of(exec_properties)
+        code.require(options.build)
         artifacts = {key: common.one(input_dict, key) for key in ("model", "baseline_model") if input_dict.get(key)}
         models = {key: Exported(common.model_folder(input_dict, key)) for key in artifacts}
         _require_fitting(models, options.images)
@@ -97,7 +98,7 @@ class Evaluator(base_beam_component.BaseBeamComponent):
         baseline_model: types.BaseChannel | None = None,
     ) -> None:
         options = Options.checked(
-            images=images, transformed=reading.is_transformed(examples), evaluate=evaluate, code=code.fingerprint()
+            images=images, transformed=reading.is_transformed(examples), evaluate=evaluate, build=code.build()
         )
         inputs = {"examples": examples, "transform_graph": transform_graph, "baseline_model": baseline_model}
         blessing = types.Channel(type=standard_artifacts.ModelBlessing)

@@ -37,7 +37,7 @@ class Options(Frozen):
     evaluate: EvaluateSettings = EvaluateSettings()
     vertex: VertexSettings | None = None
     root: str | None = None
-    code: str = ""  # Unused but by TFX's cache, which must miss when the source changes.
+    build: str = ""  # The code that built the pipeline. It also makes TFX's cache miss after an edit.
 
     @classmethod
     def checked(cls, **given: Any) -> "Options":

@@ -18,12 +18,13 @@ from wgan.components.standalone.options import Images, Options
 from wgan.components.steps import common
 from wgan.components.store import attempts, planning, versions
 from wgan.components.store.root import Root
-from wgan.schemas import code, events, files, recipes
+from wgan.schemas import code, events, files, own_code, recipes
 from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import LOG_FILE
-from wgan.schemas.runs import Request, Start, new_run_id
+from wgan.schemas.runs import Order, Request, Start, new_run_id
 from wgan.schemas.settings import DataSettings, TrainSettings
+from wgan.schemas.vertex_settings import VertexSettings
 from wgan.trainer import network_checks
 
 
@@ -33,29 +34,38 @@ class Executor(base_executor.BaseExecutor):
     ) -> None:
         options, model = Options.of(exec_properties), common.one(output_dict, "model")
         chosen = options.train.for_data(conditional=options.images.label_key is not None)
-        source = code.fingerprint(chosen.own_sources())
+        own_code.reach(chosen.code_folder)
+        code.require(options.build, chosen.resolved.own_networks)
         baseline = common.one(input_dict, "baseline_model") if input_dict.get("baseline_model") else None
         ledger = Ledger.read(files.join(baseline.uri, reading.LEDGER_FILE)) if baseline else Ledger()
         with tempfile.TemporaryDirectory() as scratch:
             found, data = reading.gather(input_dict, options, ledger, scratch)
             start = _start(common.model_folder(input_dict, "baseline_model"), chosen, data) if baseline else None
             trained = [(picture.key, picture.label) for picture in found.train]
-            key = digest(trained, data.shape, chosen.resolved, chosen.seed, source, start and start.digest)[:16]
+            key = digest(trained, data.shape, chosen.resolved, chosen.seed, options.build, start and start.digest)[:16]
             attempt = attempts.current(Root(options.root or model.uri), key)
             staged = files.join(attempt.folder, "examples")
             fields = example_files.for_job(found.train, found.held_out, found.folder, data, staged)
         job = launching.job_for(
             chosen, attempt, start, model_folder=common.model_folder(output_dict, "model"), **fields
         )
+        # The training process does not have this script's folder on its path.
+        folders = [str(own_code.root(name.partition(":")[0])) for name in job.recipe.own_networks]
+        job = job.model_copy(update={"code_folder": job.code_folder or next(iter(folders), None)})
         for warning in job.recipe.warnings() + network_checks.vet(job.recipe, job.profile):
             events.warn(warning)
         try:
-            launching.train(job, options.vertex, "wgan", new_run_id(), Request())
+            launching.train(job, _order(options.vertex) if options.vertex else None)
         finally:
             files.remove(staged)
         found.ledger.write(files.join(model.uri, reading.LEDGER_FILE))
         files.copy(files.join(attempt.folder, LOG_FILE), files.join(model.uri, LOG_FILE))
         attempts.close(attempt.folder)
+
+
+def _order(vertex: VertexSettings) -> Order:
+    """Forced, because whether to try a failed step again is for the pipeline's owner to say."""
+    return Order(vertex=vertex, name="wgan", run_id=new_run_id(), request=Request(force=True), owns_root=False)
 
 
 def _start(folder: str, chosen: TrainSettings, data: DataSettings) -> Start | None:
@@ -97,7 +107,7 @@ class Trainer(base_component.BaseComponent):
             root=root if root is None or files.is_remote(root) else os.path.abspath(root),
         )
         _require_complete(options)
-        options = options.model_copy(update={"code": code.fingerprint(options.train.own_sources())})
+        options = options.model_copy(update={"build": code.build(options.train.own_sources())})
         inputs = {"examples": examples, "transform_graph": transform_graph, "baseline_model": baseline_model}
         super().__init__(Spec(options=options.text(), model=types.Channel(type=standard_artifacts.Model), **inputs))
 

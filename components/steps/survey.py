@@ -40,6 +40,7 @@ class Executor(base_executor.BaseExecutor):
         reason = "--reset was given" if reset else reason or ("--force was given" if request.force else None)
         plan.set_string_custom_property("run_id", run_id)
         plan.set_string_custom_property("changed", "yes" if reason else "no")
+        # For the lineage.
         common.one(output_dict, "champion").set_int_custom_property(
             "version", champion.version.number if champion else 0
         )

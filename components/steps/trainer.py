@@ -16,6 +16,7 @@ from wgan.components.store.root import Root
 from wgan.schemas import files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError
+from wgan.schemas.runs import Order
 from wgan.schemas.settings import Settings
 
 
@@ -44,8 +45,8 @@ class Executor(base_executor.BaseExecutor):
             held_out=held_out,
             model_folder=common.model_folder(output_dict, "model"),
         )
-        vertex = settings.vertex if settings.is_on_vertex else None
-        launching.train(job, vertex, settings.name, plan.run_id, plan.request)
+        order = Order(vertex=settings.vertex, name=settings.name, run_id=plan.run_id, request=plan.request)
+        launching.train(job, order if settings.is_on_vertex else None)
         common.one(output_dict, "model").set_string_custom_property("work_folder", attempt.folder)
 
 

@@ -1,11 +1,9 @@
 """The user's cache folder, and downloads into it."""
 
-import hashlib
 import os
 import shutil
 import urllib.request
 from http.client import HTTPException
-from typing import IO
 
 import platformdirs
 
@@ -16,18 +14,6 @@ TIMEOUT_SECONDS = 30
 
 def cache_path(*parts: str) -> str:
     return os.path.join(platformdirs.user_cache_dir("wgan"), *parts)
-
-
-def sha256(stream: IO[bytes]) -> str:
-    checksum = hashlib.sha256()
-    while chunk := stream.read(1 << 20):
-        checksum.update(chunk)
-    return checksum.hexdigest()
-
-
-def file_sha256(path: str) -> str:
-    with files.reading(path) as stream:
-        return sha256(stream)
 
 
 def download(url: str, target: str) -> None:

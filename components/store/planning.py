@@ -12,12 +12,14 @@ from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training, why_not_cont
 from wgan.schemas.runs import Fingerprints, RunRecord, Start
 from wgan.schemas.settings import DataSettings, Settings, TrainSettings
 
+_WHERE = {"code_folder", "checkpoint_minutes", "strategy", "replicas"}
+
 
 def fingerprints(settings: Settings, data: str) -> Fingerprints:
     """Of the settings, only those that shape a model or its verdict: not where and when it runs or is kept."""
     chosen = settings.model_dump(
         include={"data", "train", "evaluate"},
-        exclude={"data": {"source"}, "train": {"code_folder"}},
+        exclude={"data": {"source"}, "train": _WHERE},
         exclude_defaults=True,
     )
     if settings.data.holdout_sources:

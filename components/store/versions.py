@@ -5,7 +5,6 @@ import os
 import tempfile
 from typing import Any, NamedTuple
 
-from wgan.components.store import downloads
 from wgan.schemas import files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import WganError
@@ -25,12 +24,12 @@ class Served(NamedTuple):
 def model_digest(folder: str) -> str:
     """Of every file but the card, and but what a file browser may have added."""
     names = [name for name in files.walk(folder) if name != CARD_FILE and "/." not in f"/{name}"]
-    return digest({name: downloads.file_sha256(files.join(folder, name)) for name in names})
+    return digest({name: files.sha256(files.join(folder, name)) for name in names})
 
 
 def weights_digest(folder: str) -> str:
     """Unlike the model's digest, the same whenever the same weights are exported."""
-    return downloads.file_sha256(files.join(folder, WEIGHTS_FILE))
+    return files.sha256(files.join(folder, WEIGHTS_FILE))
 
 
 def whole_numbers(destination: str) -> list[int]:

@@ -73,6 +73,8 @@ def _of_tuning(tuning: "Tuning") -> list[str]:
             f"  Your settings  {_score(start.score)}, and {_score(found.start)} from another seed",
             f"  {f'Trial {found.trial}':<13}  {_score(tuning.trials[found.trial].score)}, and {_score(found.best)}",
         ]
+    if all(trial.score is None for trial in tuning.trials):
+        return [*lines, "No trial finished without diverging: lower the learning rates, or search with more --minutes."]
     if tuning.best == start.settings:
         return [*lines, "Nothing did reliably better than your settings: keep them, or search with more --minutes."]
     settings = (f"  {name.removeprefix('train.')}: {value:g}" for name, value in tuning.best.items())

@@ -138,7 +138,7 @@ def _for_smoke(settings: Settings) -> Settings:
     train = {"steps": SMOKE_STEPS, "width": 16, "warm_start": False, "precision": settings.train.resolved.precision}
     return Settings.model_validate(
         {
-            "name": f"{settings.name[:100]}-smoke",
+            "name": f"{settings.name[:57]}-smoke",
             "data": {"source": f"{root or 'gs://unset'}/digits.npy", "size": 8, "channels": 1, "holdout": 0.2},
             "train": train,
             "evaluate": {"features": "random", "samples": 1000},

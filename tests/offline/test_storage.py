@@ -7,7 +7,7 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.images import listing
+from wgan.components.images import listing, storage
 from wgan.components.store import versions
 from wgan.schemas import files
 from wgan.schemas.errors import WganError
@@ -30,6 +30,23 @@ def test_every_kind_of_source(bucket, tmp_path):
         assert made.Taken(f"gs://bucket/top/{name}").found == made.expected(IMAGES, ("cat", "dog"))
     with pytest.raises(WganError, match="gs://bucket/missing holds no files"):
         made.Taken("gs://bucket/missing")
+
+
+def test_a_picture_is_fetched_once_a_large_file_in_parts_and_a_removed_one_is_known(bucket, monkeypatch):
+    bucket.objects["a"] = content = bytes(range(250))
+
+    def look_and_read():
+        with storage.opened("gs://bucket/a") as stream:
+            stream.read(10)
+            stream.seek(0)
+            return stream.read()
+
+    assert (look_and_read(), bucket.downloads) == (content, ["a"])
+    monkeypatch.setattr(storage, "CHUNK_BYTES", 100)
+    assert look_and_read() == content
+    bucket.objects.clear()
+    with pytest.raises(FileNotFoundError):
+        look_and_read()
 
 
 def test_a_push_that_is_cut_short_is_not_served_and_its_number_is_not_reused(bucket, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from wgan.components.cloud import api, training_job
 from wgan.schemas import files
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import Failure, Job
-from wgan.schemas.runs import Request
+from wgan.schemas.runs import Order, Request
 
 WORK = "gs://bucket/root/training/0123456789abcdef-0"
 
@@ -22,8 +22,17 @@ WORK = "gs://bucket/root/training/0123456789abcdef-0"
 def train(settings, tmp_path):
     job = jobs.job(tmp_path).model_copy(update={"work_folder": WORK})
 
-    def train(*overrides, run_id="1", **request):
-        training_job.run(job, training_job.Order(settings(*overrides).vertex, "wgan", run_id, Request(**request)))
+    def train(*overrides, run_id="1", owns_root=True, **request):
+        training_job.run(
+            job,
+            Order(
+                vertex=settings(*overrides).vertex,
+                name="wgan",
+                run_id=run_id,
+                request=Request(**request),
+                owns_root=owns_root,
+            ),
+        )
         assert (tmp_path / "model/saved_model.pb").read_bytes() == b"graph"
 
     return train
@@ -154,13 +163,15 @@ def test_a_step_that_is_cancelled_cancels_its_job(vertex, train):
     assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED"]
 
 
-def test_a_job_that_an_earlier_run_left_for_other_work_is_cancelled(vertex, train, settings):
+@pytest.mark.parametrize("owns_root", [True, False])
+def test_a_job_for_other_work_is_cancelled_only_by_the_roots_owner(vertex, train, settings, owns_root):
     chosen = settings().vertex
     left = v1.CreateCustomJobRequest(parent=chosen.parent, custom_job=api.common_fields(chosen, work="other", run="0"))
     vertex.CreateCustomJob(left)
     play(vertex, succeed)
-    train()
-    assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED", "JOB_STATE_SUCCEEDED"]
+    train(owns_root=owns_root)
+    other, own = (job.state.name for job in vertex.all(v1.CustomJob))
+    assert (other == "JOB_STATE_CANCELLED", own) == (owns_root, "JOB_STATE_SUCCEEDED")
 
 
 def test_a_stale_image_does_not_block_the_next_run(vertex, train):

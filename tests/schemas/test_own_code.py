@@ -4,7 +4,7 @@ import pytest
 
 from wgan.components.store import planning
 from wgan.pipeline import SettingsError, load_settings, vertex_images
-from wgan.schemas import code
+from wgan.schemas import code, own_code
 
 FILES = {
     "mine/__init__.py": "",
@@ -77,3 +77,20 @@ def test_the_images_get_the_very_files_and_one_without_them_is_refused(project, 
         code.require(build, networks)
     with pytest.raises(code.WrongBuildError, match="must be in the images"):
         code.require(build, ["absent:make"])
+
+
+def test_a_helper_that_another_folder_shadows_is_refused(project, tmp_path):
+    settings = project("b", "train.generator=other:make")
+    (tmp_path / "b/other.py").write_text("import my_helper")
+    project("a").train.own_sources()
+    with pytest.raises(SettingsError, match=r"b/my_helper.py has the name of another module"):
+        settings.train.own_sources()
+
+
+def test_an_edit_after_the_import_is_not_trained_as_the_old_code(project, tmp_path):
+    own_code.reach(project("a").train.code_folder)
+    (tmp_path / "a/edited_later.py").write_text("def make(): return 1")
+    assert own_code.function("edited_later:make")() == 1
+    (tmp_path / "a/edited_later.py").write_text("def make(): return 2")
+    with pytest.raises(SettingsError, match="has changed since"):
+        own_code.function("edited_later:make")

@@ -68,6 +68,22 @@ def random(shape):
     return _generator(shape, layers.Lambda(lambda x: x + tf.random.normal(tf.shape(x))))
 
 
+class Noise(layers.Layer):
+    def build(self, _):
+        self.strength = self.add_weight(shape=[1], initializer="zeros")
+
+    def call(self, x):
+        return x + self.strength * tf.random.normal(tf.shape(x))
+
+
+def learned_noise(shape):
+    return _generator(shape, Noise())
+
+
+def frozen(shape):
+    return _generator(shape, layers.BatchNormalization(trainable=False))
+
+
 def dropout():
     return _critic(layers.Dropout(0.3))
 

@@ -28,7 +28,7 @@ def workers(job):
             process.wait()
 
 
-def test_two_workers_match_one_process_and_resume_after_one_is_killed(tmp_path):
+def test_two_workers_match_one_process_and_resume_after_one_is_killed_or_stopped(tmp_path):
     # Low rates keep rounding differences from growing, as they do in any GAN.
     chosen = jobs.recipe(steps=60, generator_lr=1e-5, critic_lr=1e-5, augment=True)
     alone = jobs.job(tmp_path / "alone", chosen, classes=("a", "b"))
@@ -40,6 +40,12 @@ def test_two_workers_match_one_process_and_resume_after_one_is_killed(tmp_path):
         other.kill()
         assert chief.wait(240) != 0
     assert jobs.saved_steps(job)[-1] < 60
+    with workers(job) as (chief, other):
+        reached = jobs.saved_steps(job)[-1]
+        jobs.wait_for(lambda: max(jobs.saved_steps(job)) > reached, chief)
+        chief.terminate()
+        assert (chief.wait(240), other.wait(240)) == (1, 1)
+    assert "was stopped at step" in (tmp_path / "cluster/work/worker-1.log").read_text()
     with workers(job) as processes:
         assert [process.wait(240) for process in processes] == [0, 0]
     assert "Resuming" in (tmp_path / "cluster/work/worker-1.log").read_text()

@@ -6,6 +6,7 @@ import tensorflow as tf
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import TRAINING_FILE, Training
 from wgan.trainer import data, network_checks
+from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 from wgan.trainer.step import Stepper
 
@@ -24,6 +25,7 @@ def recipe(**changes):
         ({"generator": "linear"}, "outside -1 to 1: end it with tanh"),
         ({"generator": "sigmoid"}, "never gives a value below 0"),
         ({"generator": "random"}, "different images outside training"),
+        ({"generator": "learned_noise"}, "different images outside training"),
         ({"generator": "labelled_generator"}, r"must take \(None, 8\)"),
         ({"critic": "batch_norm"}, "as batch norm does"),
         ({"critic": "batch_deviation", "loss": "wgan-lp"}, "by the others in its batch"),
@@ -53,6 +55,13 @@ def test_a_fault_is_named(changes, said):
 )
 def test_sound_networks_pass(changes, warnings):
     assert len(network_checks.vet(recipe(**changes), jobs.profile())) == warnings
+
+
+def test_frozen_statistics_are_exported_as_they_are():
+    chosen = recipe(generator="frozen")
+    snapshot, state = Snapshot(chosen, jobs.profile()), State.fresh(chosen, jobs.profile(), 0)
+    snapshot.take(state, 2)
+    np.testing.assert_equal(snapshot.generator.get_weights(), state.generator.get_weights())
 
 
 def first_gradients(job, replicas):

@@ -170,7 +170,7 @@ def test_the_fingerprint_follows_content_at_any_depth(tmp_path, monkeypatch):
     (source / "cat").rename(source / "feline")
     assert fingerprint(source) == seen[0]
     assert fingerprint(source, conditional=True) != conditional
-    monkeypatch.setattr(hashing.downloads, "file_sha256", None)
+    monkeypatch.setattr(hashing.files, "sha256", None)
     assert fingerprint(source) == seen[0]
 
 

@@ -8,7 +8,7 @@ import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from wgan.components.images import decoding
 from wgan.schemas.job import Shape
@@ -158,3 +158,26 @@ def test_a_file_that_is_cut_short_is_never_taken(kind, share):
     content = made.encoded(made.pictures(1, 64, 3)[0], kind)
     with pytest.raises(decoding.UnreadableError):
         pixels(content[: int(share * len(content))])
+
+
+def tiff(bits, photometric, row):
+    tags = {256: 8, 257: 8, 258: bits, 259: 1, 262: photometric, 273: 8 + 2 + 12 * 8 + 4, 278: 8, 279: 8 * len(row)}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    return b"II*\0" + struct.pack("<IH", 8, len(tags)) + entries + bytes(4) + row * 8
+
+
+def test_a_deep_tiff_has_the_white_that_its_tags_give():
+    assert np.unique(pixels(tiff(12, 1, b"\xcc" * 12))) == [204]
+    assert np.unique(pixels(tiff(16, 0, b"\xcc" * 16))) == [51]
+
+
+def test_odd_metadata_does_not_cost_a_picture():
+    upright = np.kron(np.arange(4).reshape(2, 2) * 80, np.ones((4, 4))).astype(np.uint8)
+    # Orientation 6, and a resolution unit written as text.
+    exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIIHHI4sI", 8, 2, 0x112, 3, 1, 6, 0x128, 2, 3, b"cm", 0)
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("XML", "x" * (2 << 20), zip=True)
+    for stored, options in ((STORED[6](upright), {"exif": exif}), (upright, {"exif": b"junk" * 4, "pnginfo": notes})):
+        buffer = io.BytesIO()
+        Image.fromarray(stored).save(buffer, "PNG", **options)
+        np.testing.assert_array_equal(pixels(buffer.getvalue(), channels=1)[..., 0], upright)

@@ -13,7 +13,7 @@ import serving
 from wgan.components.scoring import torch_file, weights
 from wgan.components.scoring.feature_cache import FeatureCache
 from wgan.components.scoring.features import Extractor
-from wgan.components.store.downloads import file_sha256
+from wgan.schemas.files import sha256
 from wgan.schemas.errors import WganError
 from wgan.schemas.settings import EvaluateSettings
 from wgan.schemas.verdict import distance_name
@@ -32,7 +32,7 @@ def site(tmp_path, monkeypatch):
 
 def test_inception_is_downloaded_once_and_gives_torch_fidelitys_features(site, monkeypatch):
     pth.write(site, seeded_weights.inception(json.loads((DATA / "inception.json").read_text())))
-    monkeypatch.setitem(weights.SHA256, "inception", file_sha256(str(site)))
+    monkeypatch.setitem(weights.SHA256, "inception", sha256(str(site)))
     fetched = weights.fetch(EvaluateSettings())
     site.unlink()
     assert weights.fetch(EvaluateSettings()) == fetched
@@ -70,8 +70,8 @@ def test_s5_a_supplied_file_is_checked_and_other_weights_are_not_called_fid(tmp_
     made.write(path, (DATA / "zip.pth").read_bytes())
     with pytest.raises(WganError, match="cut short or is not the inception file"):
         weights.fetch(EvaluateSettings(weights=path))
-    accepted = weights.fetch(EvaluateSettings(weights=path, weights_sha256=file_sha256(path)))
-    assert distance_name(accepted.name) == f"FD-inception-{file_sha256(path)[:8]}"
+    accepted = weights.fetch(EvaluateSettings(weights=path, weights_sha256=sha256(path)))
+    assert distance_name(accepted.name) == f"FD-inception-{sha256(path)[:8]}"
     with pytest.raises(WganError, match="does not hold inception weights"):
         Extractor(accepted)
 
