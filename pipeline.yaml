@@ -10,7 +10,7 @@ data:
   conditional: false
 train:
   recipe: fast                  # or paper-wgan, paper-wgan-gp
-  steps: 3000                   # generator updates in a run
+  steps: 6000                   # generator updates in a run
 evaluate:
   features: resnet18            # quick on a CPU; inception, the default, gives the true FID
   samples: 5000

@@ -27,6 +27,9 @@ FOLDER = downloads.cache_path("benchmarks", code.version())
 SETTINGS = DataSettings(source=("sample:fashion-mnist",))
 SHAPE = SETTINGS.shape
 EVALUATE = EvaluateSettings(features="resnet18")
+# The models that the losses and the gate are measured on, whatever `fast` is tuned to.
+FIXED = Recipe(steps=3000, drift=5e-4, generator_lr=3e-3, critic_lr=1.5e-3, lr_decay=0.5)
+FIXED_CLIPPED = Recipe(loss="wgan-clip", optimizer="rmsprop", critic_lr=2e-4, critic_steps=3, lr_decay=0.5)
 STAGES = 6
 LAST_STEPS = 50
 
@@ -42,13 +45,15 @@ class Fashion:
         self.train = packs.read_pixels(self._found.folder, self._found.train, SHAPE)
         self.test = packs.read_pixels(test.folder, test.used, SHAPE)
         self.unseen = np.concatenate([packs.read_pixels(self._found.folder, self._found.held_out, SHAPE), self.test])
+        pixels = self.train / np.float32(127.5) - 1
+        self.profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
         self.extract = Extractor(weights.fetch(EVALUATE))
 
     @cached_property
-    def _examples(self) -> Split:
+    def examples(self) -> Split:
         folder = f"{FOLDER}/examples"
         examples.write({folder: self._found.train}, self._found.folder, SHAPE, None)
-        return Split(files=tuple(f"{folder}/{name}" for name in files.names(folder)), count=len(self.train))
+        return examples.split(folder, len(self.train))
 
     def stages(self, recipe: Recipe) -> list[tuple[Exported, float]]:
         """One run, exported at each sixth of its steps, with the critic's estimate over the steps just before."""
@@ -58,13 +63,12 @@ class Fashion:
         return [(Exported(folder), float(files.read(f"{folder}/estimate"))) for folder in folders]
 
     def _train(self, recipe: Recipe, folders: list[str]) -> None:
-        pixels = self.train / np.float32(127.5) - 1
-        profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
+        profile = self.profile
         job = Job(
             recipe=recipe,
             profile=profile,
-            train=self._examples,
-            held_out=self._examples,
+            train=self.examples,
+            held_out=self.examples,
             work_folder="",
             model_folder="",
         )

@@ -18,7 +18,6 @@ from wgan.components.scoring import copying, evaluation, gate, metrics
 from wgan.components.scoring.metrics import FeatureSet, Linearised, Match
 from wgan.components.scoring.models import Exported
 from wgan.components.scoring.samples import Batch
-from wgan.schemas import recipes
 from wgan.schemas.verdict import Estimate, Scores
 
 # isort: split
@@ -156,7 +155,7 @@ def batches(images: np.ndarray) -> Iterator[Batch]:
 
 def main() -> None:
     data = fashion.Fashion()
-    stages = data.stages(recipes.resolve("fast", {}))
+    stages = data.stages(fashion.FIXED)
     third, final = stages[fashion.STAGES // 3 - 1][0], stages[-1][0]
 
     def pooled(images: np.ndarray) -> Pool:

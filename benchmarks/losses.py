@@ -1,4 +1,4 @@
-"""Trains each loss on Fashion-MNIST with the fast recipe, and plots the critic's estimate against the score.
+"""Trains each loss on Fashion-MNIST, and plots the critic's estimate against the score.
 
 python benchmarks/losses.py [OUT.png]
 """
@@ -9,7 +9,6 @@ import fashion
 from matplotlib.figure import Figure
 
 from wgan.components.scoring.metrics import FeatureSet, Match
-from wgan.schemas import recipes
 from wgan.trainer import sheets
 
 SAMPLES = 3000
@@ -21,7 +20,9 @@ def main(out: str) -> None:
     figure = Figure(figsize=(10, 6.2), layout="constrained")
     losses = ("wgan-gp", "wgan-lp", "wgan-clip")
     for loss, (curves, picture) in zip(losses, figure.subplots(2, 3, height_ratios=(1, 1.1)).T, strict=True):
-        stages = data.stages(recipes.resolve("fast", {"loss": loss}))
+        stages = data.stages(
+            fashion.FIXED_CLIPPED if loss == "wgan-clip" else fashion.FIXED.model_copy(update={"loss": loss})
+        )
         steps, estimates = [model.training.steps for model, _ in stages], [estimate for _, estimate in stages]
         scores = [Match(real, FeatureSet(data.extract(fashion.images(model, SAMPLES)))).frechet for model, _ in stages]
         print(

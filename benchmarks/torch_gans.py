@@ -34,7 +34,7 @@ class Gan:
     betas: tuple[float, float]
     black: float = -1.0
     one_real_batch: bool = False  # For all of a step's critic updates.
-    penalised: int | None = None
+    penalty_stride: int = 1
     reuse_fakes: bool = False
 
 
@@ -90,7 +90,7 @@ def ours(recipe: dict[str, Any]) -> Gan:
         *(nn.Conv2d(1, width, 4, 2, 1), _leaky(), nn.Conv2d(width, 2 * width, 4, 2, 1), _leaky()),
         *(nn.Flatten(), nn.Linear(flat, hidden), _leaky(), nn.Linear(hidden, 1)),
     )
-    savings = {key: recipe[key] for key in ("penalised", "reuse_fakes")}
+    savings = {key: recipe[key] for key in ("penalty_stride", "reuse_fakes")}
     return Gan(
         generator, critic, latent_size, recipe["batch_size"], recipe["critic_steps"], 1e-3, (0.0, 0.9), **savings
     )
@@ -135,7 +135,7 @@ def stepper(gan: Gan, images: torch.Tensor, layout: torch.memory_format, compile
             real = real if gan.one_real_batch or update == 0 else real_batch()
             with torch.set_grad_enabled(gan.reuse_fakes and update == gan.critic_steps - 1):
                 made = fake_batch()
-            fake, rows = made.detach(), gan.penalised or gan.batch_size
+            fake, rows = made.detach(), gan.batch_size // gan.penalty_stride
             between = torch.lerp(fake[:rows], real[:rows], torch.rand(rows, 1, 1, 1)).requires_grad_()
             [slope] = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
             penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()

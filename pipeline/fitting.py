@@ -39,12 +39,6 @@ def for_data(sizes: Sequence[tuple[int, int]], grey: bool, labels: Mapping[str, 
             small, f"{count:,} images are {'few enough' if small else 'too many'} for a critic to memorise"
         ),
     }
-    if small:
-        choices |= {
-            "train.critic_steps": Choice(2, "under augmentation, a critic needs more updates to keep up"),
-            "train.generator_lr": Choice(0.001, "a faster generator collapses on few images"),
-            "train.batch_size": Choice(32, "more updates in the same time"),
-        }
     if count * 0.1 < WANTED_HELD_OUT:
         choices["data.holdout"] = Choice(
             min(0.25, round(WANTED_HELD_OUT / count, 2)), "comparing two models needs 50 held-out images"
@@ -64,7 +58,7 @@ def for_machine(accelerated: bool, chips: int) -> Choices:
 
 def steps(count: int, seconds_per_step: float | None, accelerated: bool) -> Choice:
     """What the time allows, but no more than a small collection can feed."""
-    useful = max(2000, 5 * count)
+    useful = max(3000, 10 * count)
     if seconds_per_step is None:
         return Choice(min(useful, 50_000), "by the collection's size; not timed")
     allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else CPU_TRAINING_MINUTES) / seconds_per_step

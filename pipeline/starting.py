@@ -13,7 +13,6 @@ import yaml
 
 from wgan.components.images import picking, storage
 from wgan.components.images.names import claims_picture
-from wgan.components.images.runners import cores
 from wgan.pipeline import fitting
 from wgan.pipeline.fitting import Choice, Choices
 from wgan.schemas import files, machines, own_code
@@ -61,7 +60,7 @@ def init(
     listed = time.monotonic()
     probes = [decoded for decoded, _ in picked.decoded(_PROBE_SHAPE)]
     count = picked.labels.total()
-    reading = listed - began + (time.monotonic() - listed) / len(probes) * count / cores()
+    reading = listed - began + (time.monotonic() - listed) / len(probes) * count / machines.cores()
     grey = all(np.ptp(probe.pixels, axis=2).max() <= 2 for probe in probes)
     chips = tpu_chips or _gpus()
     fitted = fitting.for_data(

@@ -9,12 +9,12 @@ from wgan.components.experiments import bench as benches
 from wgan.components.experiments import search
 from wgan.components.experiments.practice import Practice
 from wgan.components.store.root import Root
-from wgan.schemas import code, events, files
+from wgan.schemas import code, events, files, recipes
 from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.experiments import Confirmation, Trial, Tuning, Values
 from wgan.schemas.recipes import Recipe
-from wgan.schemas.settings import Settings, TrainSettings
+from wgan.schemas.settings import Settings
 from wgan.trainer import network_checks, timing
 from wgan.trainer.loop import DivergedError
 
@@ -72,10 +72,8 @@ class _Search:
     def explore(self, seconds: float, most_trials: float) -> None:
         """Trial 0 has the starting settings, and trial 1 the recipe's own."""
         own = search.values_of(self._start)
-        plain = TrainSettings(recipe=self._train.recipe, loss=self._start.loss).for_data(
-            bool(self._bench.profile.classes)
-        )
-        first = [own] if search.values_of(plain.resolved) == own else [own, search.values_of(plain.resolved)]
+        plain = search.values_of(recipes.resolve(self._train.recipe, {"loss": self._start.loss}))
+        first = [own] if plain == own else [own, plain]
         longest = self.tuning.trial_seconds
         while (number := len(self.tuning.trials)) < most_trials:
             if number and self._spent() + 3 * longest > seconds:  # This trial, and the two that confirm.

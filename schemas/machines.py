@@ -1,5 +1,6 @@
-"""The accelerators that Vertex offers and TensorFlow can use, as of August 2026."""
+"""The accelerators that Vertex offers and TensorFlow can use, as of August 2026, and this machine's cores."""
 
+import os
 from typing import Literal, NamedTuple
 
 from wgan.schemas.errors import SettingsError
@@ -54,3 +55,8 @@ def tpu(name: str) -> Tpu:
     if name.lower() not in TPUS:
         raise SettingsError(f"--tpu is {name}: {TPU_CHOICES}.")
     return TPUS[name.lower()]
+
+
+def cores() -> int:
+    """Of this machine, as far as this process may use them."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

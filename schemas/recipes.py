@@ -38,7 +38,9 @@ class Recipe(Frozen):
     batch_size: Count = 64
     critic_steps: Count = 1
     critic_boost: int = Field(0, ge=0)
+    reuse_fakes: bool = False
     penalty_weight: NonNegative = 10.0
+    penalty_stride: Count = 1
     clip: Positive = 0.01
     drift: NonNegative = 0.0
     optimizer: Optimizer = "adam"
@@ -46,6 +48,7 @@ class Recipe(Frozen):
     beta2: Decay = 0.9
     generator_lr: Positive = 1e-3
     critic_lr: Positive = 1e-3
+    warm_up: int = Field(0, ge=0)
     lr_decay: Share = 0.0
     generator: Network = "conv"
     critic: Network = "conv"
@@ -93,7 +96,20 @@ class Recipe(Frozen):
 
 
 _RECIPES: dict[RecipeName, dict[str, Any]] = {
-    "fast": {"drift": 1e-3, "generator_lr": 3e-3, "critic_lr": 1.5e-3, "lr_decay": 0.5},
+    "fast": {
+        "batch_size": 32,
+        "reuse_fakes": True,
+        "penalty_weight": 3.0,
+        "penalty_stride": 4,
+        "drift": 0.03,
+        "beta2": 0.99,
+        "generator_lr": 2.5e-3,
+        "warm_up": 500,
+        "critic_lr": 3e-3,
+        "lr_decay": 0.5,
+        "width": 24,
+        "steps": 6000,
+    },
     # Arjovsky et al. 2017, algorithm 1; the boost is from the authors' code.
     "paper-wgan": {
         "loss": "wgan-clip",
@@ -108,10 +124,16 @@ _RECIPES: dict[RecipeName, dict[str, Any]] = {
     # Gulrajani et al. 2017, algorithm 1.
     "paper-wgan-gp": {"generator_lr": 1e-4, "critic_lr": 1e-4, "critic_steps": 5, "latent_size": 128},
 }
-# At the rate of `fast`, a conditional generator collapses onto one image for each class.
-CONDITIONAL_GENERATOR_LR = 1e-3
 # A clipped critic's weights are a hundredth of a penalised one's, so `fast` gives it steps to match.
-_FAST_CLIPPED = {"optimizer": "rmsprop", "generator_lr": 1e-3, "critic_lr": 2e-4, "critic_steps": 3, "drift": 0.0}
+_FAST_CLIPPED = {
+    "optimizer": "rmsprop",
+    "generator_lr": 1e-3,
+    "critic_lr": 2e-4,
+    "critic_steps": 3,
+    "drift": 0.0,
+    "beta2": 0.9,
+    "warm_up": 0,
+}
 
 
 def uneven_batch(batch_size: int, replicas: int) -> str:

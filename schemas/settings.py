@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from wgan.schemas import own_code, recipes
 from wgan.schemas.errors import SettingsError
@@ -85,7 +85,9 @@ class TrainSettings(Section):
     batch_size: Count | None = Field(None, description="Images per update, over all replicas together.")
     critic_steps: Count | None = Field(None, description="Critic updates per generator update.")
     critic_boost: int | None = Field(None, ge=0, description="Critic updates in the first 25 steps and every 500th.")
+    reuse_fakes: bool | None = Field(None, description="Update the generator on the images that the critic just saw.")
     penalty_weight: NonNegative | None = Field(None, description="The weight of the gradient penalty.")
+    penalty_stride: Count | None = Field(None, description="The penalty is taken on every Nth image of a batch.")
     clip: Positive | None = Field(None, description="The bound on the critic's weights under wgan-clip.")
     drift: NonNegative | None = Field(None, description="The weight of the term that keeps scores near 0.")
     optimizer: recipes.Optimizer | None = Field(None, description="For both networks.")
@@ -93,6 +95,7 @@ class TrainSettings(Section):
     beta2: Decay | None = Field(None, description="The decay of the optimizer's squared gradients.")
     generator_lr: Positive | None = Field(None, description="The generator's learning rate.")
     critic_lr: Positive | None = Field(None, description="The critic's learning rate.")
+    warm_up: int | None = Field(None, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
     lr_decay: Share | None = Field(None, description="The last share of the steps, over which the rates fall to 0.")
     generator: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
     critic: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
@@ -113,10 +116,6 @@ class TrainSettings(Section):
     def resolved(self) -> recipes.Recipe:
         chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
         return recipes.resolve(self.recipe, chosen)
-
-    def for_data(self, conditional: bool) -> "TrainSettings":
-        rate = self.generator_lr or recipes.CONDITIONAL_GENERATOR_LR
-        return self.model_copy(update={"generator_lr": rate}) if conditional and self.recipe == "fast" else self
 
     def own_sources(self) -> dict[str, Path]:
         """The files of the user's own networks, which this process can import from now on."""
@@ -162,7 +161,7 @@ class Settings(Section):
     name: str = Field("wgan", pattern="^[a-z0-9][a-z0-9-]{0,62}$", description="Lower-case letters, digits and -.")
     root: Text = Field("runs", description="The folder for artifacts, metadata, checkpoints and reports.")
     data: DataSettings
-    train: TrainSettings = Field(TrainSettings(), validate_default=True)
+    train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
     push: PushSettings = PushSettings()
     vertex: VertexSettings = VertexSettings()
@@ -170,11 +169,6 @@ class Settings(Section):
     guard: GuardSettings = GuardSettings()
     keep: KeepSettings = KeepSettings()
     notify: NotifySettings = NotifySettings()
-
-    @field_validator("train")
-    @classmethod
-    def _slower_with_classes(cls, train: TrainSettings, info: ValidationInfo) -> TrainSettings:
-        return train.for_data(conditional="data" in info.data and info.data["data"].conditional)
 
     @property
     def destination(self) -> str:

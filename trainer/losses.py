@@ -1,22 +1,10 @@
 """The Wasserstein losses, per example. Nothing here averages: see replicas.share_of_mean."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import tensorflow as tf
 
-from wgan.schemas.recipes import Recipe
-
 Critic = Callable[[tf.Tensor], tf.Tensor]  # [N, ...] -> float32 scores [N], with no sigmoid.
-
-
-class CriticTerms(NamedTuple):
-    """Each float32 [N]. `penalty` is unweighted; it and `gradient_norm` are 0 under weight clipping."""
-
-    loss: tf.Tensor
-    wasserstein: tf.Tensor
-    penalty: tf.Tensor
-    gradient_norm: tf.Tensor
 
 
 def mix(real: tf.Tensor, fake: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
@@ -41,16 +29,12 @@ def penalty(norm: tf.Tensor, one_sided: bool) -> tf.Tensor:
     return tf.square(tf.nn.relu(norm - 1) if one_sided else norm - 1)
 
 
-def critic_terms(recipe: Recipe, critic: Critic, real: tf.Tensor, fake: tf.Tensor, share: tf.Tensor) -> CriticTerms:
-    real_scores = critic(real)
-    wasserstein = real_scores - critic(fake)
-    # The losses fix only differences of scores; the drift term (Karras et al. 2018) holds their level near 0.
-    loss = recipe.drift * tf.square(real_scores) - wasserstein
-    if recipe.loss == "wgan-clip":
-        return CriticTerms(loss, wasserstein, tf.zeros_like(loss), tf.zeros_like(loss))
-    norm = gradient_norm(critic, mix(real, fake, share))
-    unweighted = penalty(norm, one_sided=recipe.loss == "wgan-lp")
-    return CriticTerms(loss + recipe.penalty_weight * unweighted, wasserstein, unweighted, norm)
+def critic_loss(on_real: tf.Tensor, on_fake: tf.Tensor, drift: float) -> tf.Tensor:
+    """From the scores of each pair, without the penalty.
+
+    The drift term (Karras et al. 2018) holds the scores near 0, which also damps the swings between the networks.
+    """
+    return on_fake - on_real + drift * (tf.square(on_real) + tf.square(on_fake))
 
 
 def generator_loss(critic: Critic, fake: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ Critics have no normalisation, so no image's score depends on another image, whi
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from wgan.trainer import own_networks
 
 # The kernel of the layer with this name has a row per class, which a warm start matches by name.
 CLASS_LAYER = "class_table"
+SLOPE = 0.2
 
 Size = tuple[int, int]
 Symbolic = Any  # A tensor of Keras's functional interface.
@@ -67,15 +68,25 @@ def _filters(width: int, level: int) -> int:
 
 def _conv_generator(x: Symbolic, width: int, profile: DataProfile) -> Symbolic:
     sizes = pyramid(profile.shape)
-    x = _normalised(layers.Dense(8 * width, use_bias=False)(x))
-    # Normalised before the reshape, so that each position has its own offset and scale.
-    shape = _first_map(width, sizes)
-    x = layers.Reshape(shape)(_normalised(layers.Dense(math.prod(shape), use_bias=False)(x)))
+    x = _dense_normalised(x, [8 * width])
+    x = _dense_normalised(x, _first_map(width, sizes))
     for level in reversed(range(1, len(sizes) - 1)):
-        x = layers.Conv2DTranspose(_filters(width, level), 4, 2, "same", use_bias=False)(x)
+        filters = _filters(width, level)
+        start = _Bilinear(stddev=math.sqrt(2 / 16 / (filters + x.shape[-1])))
+        x = layers.Conv2DTranspose(filters, 4, 2, "same", use_bias=False, kernel_initializer=start)(x)
         x = _normalised(_crop(x, sizes[level]))
-    x = layers.Conv2DTranspose(profile.shape.channels, 4, 2, "same", **_starting_output(profile, 4 * width))(x)
+    x = layers.Conv2DTranspose(profile.shape.channels, 4, 2, "same", **_starting_output(profile, 4 * width, _Bilinear))(
+        x
+    )
     return _crop(x, sizes[0])
+
+
+class _Bilinear(tf_keras.initializers.RandomNormal):
+    """A 4x4 kernel that mixes channels at random and enlarges smoothly, so that images start with no checkerboard."""
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = None, **_: Any) -> tf.Tensor:
+        tent = np.outer([1, 3, 3, 1], [1, 3, 3, 1]) / 5  # Its mean square is 1.
+        return super().__call__([1, 1, *shape[2:]], dtype) * tent[:, :, None, None]
 
 
 def _conv_critic(x: Symbolic, width: int, sizes: list[Size]) -> Symbolic:
@@ -111,12 +122,14 @@ def _first_map(width: int, sizes: list[Size]) -> tuple[int, int, int]:
     return (*sizes[-1], _filters(width, len(sizes) - 1))
 
 
-def _starting_output(profile: DataProfile, fan_in: int) -> dict[str, Any]:
+def _starting_output(
+    profile: DataProfile, fan_in: int, kernel: type = tf_keras.initializers.RandomNormal
+) -> dict[str, Any]:
     """Initializers that start the output at the data's mean colour, with a spread that follows the data's."""
     spread = 0.3 * max(float(np.mean(profile.deviation)), 0.05)
     return {
         "bias_initializer": tf_keras.initializers.Constant(np.arctanh(np.clip(profile.mean, -0.9, 0.9))),
-        "kernel_initializer": tf_keras.initializers.RandomNormal(stddev=spread / math.sqrt(fan_in)),
+        "kernel_initializer": kernel(stddev=spread / math.sqrt(fan_in)),
     }
 
 
@@ -127,6 +140,12 @@ def _label_input(profile: DataProfile) -> Symbolic:
 def _faint() -> tf_keras.initializers.Initializer:
     """A class that starts as loud as the latent drowns it, and gets one image."""
     return tf_keras.initializers.RandomNormal(stddev=0.2)
+
+
+def _dense_normalised(x: Symbolic, shape: Sequence[int]) -> Symbolic:
+    """Each position gets its own offset and scale. Only four axes take batch norm's fused kernel."""
+    x = layers.Reshape([1, 1, -1])(layers.Dense(math.prod(shape), use_bias=False)(x))
+    return layers.Reshape(shape)(_normalised(x))
 
 
 def _normalised(x: Symbolic) -> Symbolic:
@@ -143,7 +162,14 @@ def _synchronised(model: tf_keras.Model) -> tf_keras.Model:
 
 
 def _leaky(x: Symbolic) -> Symbolic:
-    return layers.LeakyReLU(0.2)(x)
+    return layers.Activation(_leaky_relu)(x)
+
+
+@tf.custom_gradient
+def _leaky_relu(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+    """TensorFlow's own sends its second derivative, all zeros, through the critic: a third of the penalty's work."""
+    y = tf.nn.leaky_relu(x, SLOPE)
+    return y, lambda upstream: tf.raw_ops.LeakyReluGrad(gradients=upstream, features=tf.stop_gradient(y), alpha=SLOPE)
 
 
 def _crop(x: Symbolic, size: Size) -> Symbolic:

@@ -1,5 +1,6 @@
 """What a replica must do differently from a lone device. docs/replicas.md gives the reasoning."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,6 +14,19 @@ def share_of_mean(per_example: tf.Tensor, global_batch: int) -> tf.Tensor:
     Optimizers sum gradients over replicas, and the step sums logged values, so both come out as true means.
     """
     return tf.reduce_sum(per_example) / global_batch
+
+
+def every(stride: int, global_batch: int) -> tuple[slice, tf.Tensor]:
+    """Picks every `stride`-th image of the global batch: the rows to compute here, and each one's weight in the mean.
+
+    Replicas must have equal shapes. Where the stride does not divide their rows, all are computed, and some weigh 0.
+    """
+    context = tf.distribute.get_replica_context()
+    rows, weight = global_batch // context.num_replicas_in_sync, global_batch / math.ceil(global_batch / stride)
+    if rows % stride == 0:
+        return slice(None, None, stride), tf.constant(weight)
+    places = rows * context.replica_id_in_sync_group + tf.range(rows)
+    return slice(None), weight * tf.cast(places % stride == 0, tf.float32)
 
 
 def update_each(

@@ -21,6 +21,11 @@ def rate_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
     return tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
 
 
+def warm_up_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
+    """For the generator, which at its full rate would outrun a new critic and collapse."""
+    return tf.minimum(1.0, tf.cast(step + 1, tf.float32) / max(min(recipe.warm_up, recipe.steps / 5), 1.0))
+
+
 def average_decay(step: tf.Tensor) -> tf.Tensor:
     """The power-function average of Karras et al. 2024: its window grows with the run, so any length suits it."""
     return (1 - 1 / tf.cast(step + 1, tf.float32)) ** AVERAGE_POWER

@@ -11,7 +11,7 @@ import tf_keras
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import DataProfile
 from wgan.schemas.recipes import Precision, Recipe
-from wgan.trainer import networks
+from wgan.trainer import networks, optimizers
 
 Arrays = dict[str, np.ndarray]
 
@@ -31,8 +31,8 @@ class State:
         return cls(
             generator,
             critic,
-            _optimizer(recipe, recipe.generator_lr, generator),
-            _optimizer(recipe, recipe.critic_lr, critic),
+            optimizers.build(recipe, recipe.generator_lr, generator),
+            optimizers.build(recipe, recipe.critic_lr, critic),
             average,
         )
 
@@ -70,16 +70,6 @@ class State:
 def values(variables: Sequence[tf.Variable]) -> list[np.ndarray]:
     """Each variable's first local copy. Unlike reading the variable, this never waits for other workers."""
     return [np.asarray(getattr(variable, "values", [variable])[0].numpy()) for variable in variables]
-
-
-def _optimizer(recipe: Recipe, rate: float, model: tf_keras.Model) -> tf_keras.optimizers.Optimizer:
-    # The default epsilon would swamp a clipped critic's tiny gradients. RMSprop adds it inside the root.
-    if recipe.optimizer == "adam":
-        optimizer = tf_keras.optimizers.Adam(rate, recipe.momentum, recipe.beta2, epsilon=1e-8, jit_compile=False)
-    else:
-        optimizer = tf_keras.optimizers.RMSprop(rate, recipe.beta2, recipe.momentum, epsilon=1e-16, jit_compile=False)
-    optimizer.build(model.trainable_weights)
-    return optimizer
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import tf_keras
 
 from wgan.schemas.recipes import Recipe
 from wgan.trainer import augment, losses, schedule
-from wgan.trainer.replicas import Noise, Purpose, share_of_mean, update_each
+from wgan.trainer.replicas import Noise, Purpose, every, share_of_mean, update_each
 from wgan.trainer.state import State
 
 T = TypeVar("T")
@@ -59,52 +59,79 @@ class Stepper:
 
             begin = schedule.critic_updates_before(self.recipe, step)
             end = schedule.critic_updates_before(self.recipe, step + 1)
-            critic = repeat(one_update, begin, end, tf.zeros([len(losses.CriticTerms._fields)]))
-            generator = self._summed(self.strategy.run(self.generator_update, (step,)))
-            means = tf.concat([critic / tf.cast(end - begin, tf.float32), [generator]], axis=0)
+            earlier = tf.zeros([len(METRICS) - 1])
+            if max(self.recipe.critic_steps, self.recipe.critic_boost) > 1:
+                earlier = repeat(one_update, begin, end - 1, earlier)
+            sums = self._summed(self.strategy.run(self.both_updates, (next(batches), step, end - 1)))
+            means = tf.concat([(earlier + sums[:-1]) / tf.cast(end - begin, tf.float32), sums[-1:]], axis=0)
             bad_step = tf.where(tf.reduce_all(tf.math.is_finite(means)), NEVER, step)
             return Totals(totals.sums + means, tf.minimum(totals.first_bad_step, bad_step))
 
         return repeat(one_step, first, last, Totals(tf.zeros([len(METRICS)]), tf.constant(NEVER)))
 
     def critic_update(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
-        """On one replica. Returns its share of the mean of each of CriticTerms."""
-        recipe, state = self.recipe, self.state
-        noise = Noise(self.seed, update, recipe.batch_size)
-        real, classes = batch
-        if recipe.mirror:
-            real = augment.mirror(real, noise.uniform(Purpose.CRITIC_MIRROR))
-        # Each fake takes its real partner's class, so that the point between them has one too.
-        label = self._one_hot(classes)
-        fake = state.generator([noise.normal(Purpose.CRITIC_LATENT, recipe.latent_size), label], training=True)
-        real = self._augmented(real, noise, Purpose.CRITIC_AUGMENT_REAL)
-        fake = self._augmented(fake, noise, Purpose.CRITIC_AUGMENT_FAKE)
-        with tf.GradientTape() as tape:
-            terms = losses.critic_terms(recipe, self._critic(label), real, fake, noise.uniform(Purpose.CRITIC_MIX))
-            shares = losses.CriticTerms(*(share_of_mean(term, recipe.batch_size) for term in terms))
-        self._descend(tape, shares.loss, state.critic, state.critic_optimizer, recipe.critic_lr, step)
-        if recipe.loss == "wgan-clip":
-            update_each(
-                state.critic.trainable_weights, lambda w: w.assign(tf.clip_by_value(w, -recipe.clip, recipe.clip))
-            )
-        return tf.stack(shares)
+        """On one replica. Returns its share of the mean of each of METRICS but the last."""
+        noise = Noise(self.seed, update, self.recipe.batch_size)
+        return self._update_critic(batch, self._fakes_for(batch, noise), noise, step)
 
-    def generator_update(self, step: tf.Tensor) -> tf.Tensor:
-        """On one replica. Returns its share of the mean loss."""
+    def both_updates(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
+        """On one replica: a step's last critic update, then the generator's. Returns its share of METRICS."""
         recipe, state = self.recipe, self.state
-        noise = Noise(self.seed, step, recipe.batch_size)
-        label = self._one_hot(draw_classes(self.class_shares, noise.uniform(Purpose.GENERATOR_LABEL)))
+        noise, classes = Noise(self.seed, update, recipe.batch_size), batch[1]
         with tf.GradientTape() as tape:
-            fake = state.generator([noise.normal(Purpose.GENERATOR_LATENT, recipe.latent_size), label], training=True)
-            fake = self._augmented(fake, noise, Purpose.GENERATOR_AUGMENT)
-            loss = share_of_mean(losses.generator_loss(self._critic(label), fake), recipe.batch_size)
-        self._descend(tape, loss, state.generator, state.generator_optimizer, recipe.generator_lr, step)
+            fake = self._fakes_for(batch, noise)
+        shares = self._update_critic(batch, fake, noise, step)
+        with tape:
+            if not recipe.reuse_fakes:
+                noise = Noise(self.seed, step, recipe.batch_size)
+                classes = draw_classes(self.class_shares, noise.uniform(Purpose.GENERATOR_LABEL))
+                fake = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
+            loss = share_of_mean(losses.generator_loss(self._critic(classes), fake), recipe.batch_size)
+        rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step)
+        self._descend(tape, loss, state.generator, state.generator_optimizer, rate, step)
 
         def follow(average: tf.Variable, weight: tf.Variable) -> object:
             return average.assign(weight + schedule.average_decay(step) * (average - weight))
 
         update_each(state.average, follow, state.generator.trainable_weights)
-        return loss
+        return tf.concat([shares, [loss]], axis=0)
+
+    def _update_critic(self, batch: Batch, fake: tf.Tensor, noise: Noise, step: tf.Tensor) -> tf.Tensor:
+        recipe, state = self.recipe, self.state
+        real, classes = batch
+        if recipe.mirror:
+            real = augment.mirror(real, noise.uniform(Purpose.CRITIC_MIRROR))
+        real = self._augmented(real, noise, Purpose.CRITIC_AUGMENT_REAL)
+        with tf.GradientTape() as tape:
+            on_real, on_fake = map(self._critic(classes), (real, fake))
+            penalty, norm = self._penalty((real, classes), fake, noise)
+            loss = share_of_mean(losses.critic_loss(on_real, on_fake, recipe.drift), recipe.batch_size)
+            loss += recipe.penalty_weight * penalty
+        self._descend(tape, loss, state.critic, state.critic_optimizer, recipe.critic_lr, step)
+        if recipe.loss == "wgan-clip":
+            update_each(
+                state.critic.trainable_weights, lambda w: w.assign(tf.clip_by_value(w, -recipe.clip, recipe.clip))
+            )
+        return tf.stack([loss, share_of_mean(on_real - on_fake, recipe.batch_size), penalty, norm])
+
+    def _penalty(self, batch: Batch, fake: tf.Tensor, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+        """This replica's share of the mean unweighted penalty, and of the mean gradient norm."""
+        recipe, (real, classes) = self.recipe, batch
+        if recipe.loss == "wgan-clip":
+            return tf.constant(0.0), tf.constant(0.0)
+        rows, weights = every(recipe.penalty_stride, recipe.batch_size)
+        points = losses.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
+        norm = losses.gradient_norm(self._critic(classes[rows]), points)
+        penalty = losses.penalty(norm, one_sided=recipe.loss == "wgan-lp")
+        return share_of_mean(weights * penalty, recipe.batch_size), share_of_mean(weights * norm, recipe.batch_size)
+
+    def _fakes_for(self, batch: Batch, noise: Noise) -> tf.Tensor:
+        """Each takes its real partner's class, so that the point between them has one too."""
+        return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT_FAKE)
+
+    def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> tf.Tensor:
+        inputs = [noise.normal(for_latent, self.recipe.latent_size), self._one_hot(classes)]
+        return self._augmented(self.state.generator(inputs, training=True), noise, for_augment)
 
     def _descend(
         self,
@@ -112,7 +139,7 @@ class Stepper:
         loss: tf.Tensor,
         model: tf_keras.Model,
         optimizer: tf_keras.optimizers.Optimizer,
-        rate: float,
+        rate: float | tf.Tensor,
         step: tf.Tensor,
     ) -> None:
         update_each([optimizer.learning_rate], lambda r: r.assign(rate * schedule.rate_factor(self.recipe, step)))
@@ -122,8 +149,8 @@ class Stepper:
         gradients = tape.gradient(loss, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
 
-    def _critic(self, label: tf.Tensor) -> losses.Critic:
-        return lambda images: self.state.critic([images, label], training=True)[:, 0]
+    def _critic(self, classes: tf.Tensor) -> losses.Critic:
+        return lambda images: tf.reshape(self.state.critic([images, self._one_hot(classes)], training=True), [-1])
 
     def _one_hot(self, classes: tf.Tensor) -> tf.Tensor:
         return tf.one_hot(classes, max(1, len(self.class_shares)))

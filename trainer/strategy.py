@@ -1,5 +1,6 @@
 """Chooses the devices. Call `create` before anything else uses TensorFlow's runtime."""
 
+import contextlib
 import functools
 import importlib.metadata
 import importlib.util
@@ -11,6 +12,7 @@ from glob import glob
 import numpy as np
 import tensorflow as tf
 
+from wgan.schemas import machines
 from wgan.schemas.errors import SettingsError, WganError, describe
 from wgan.schemas.job import StrategyName
 from wgan.schemas.recipes import uneven_batch
@@ -23,6 +25,8 @@ def create(name: StrategyName, replicas: int | None) -> tf.distribute.Strategy:
     gpus = len(tf.config.list_physical_devices("GPU"))
     if name == "auto":
         name = automatic(replicas)
+    if not gpus and name != "tpu":
+        _one_thread_per_operation()
     if name == "tpu":
         return _tpu()
     if name == "multi-worker":
@@ -86,6 +90,13 @@ class Poll:
     @tf.function(autograph=False)
     def _gather(self, row: tf.Tensor) -> tf.Tensor:
         return self._strategy.gather(self._strategy.run(lambda: tf.identity(row)), axis=0)
+
+
+def _one_thread_per_operation() -> None:
+    """On two cores, running the step's branches side by side is faster than sharing out each small operation."""
+    if machines.cores() == 2 and "TF_NUM_INTRAOP_THREADS" not in os.environ:
+        with contextlib.suppress(RuntimeError):  # The caller has used TensorFlow already.
+            tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
 def _has_peers(strategy: tf.distribute.Strategy) -> bool:

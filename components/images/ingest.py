@@ -15,7 +15,7 @@ from wgan.components.images.listing import Entry
 from wgan.components.images.names import claims_picture
 from wgan.components.images.units import Outcome, Task, Unit
 from wgan.components.store import sweeping
-from wgan.schemas import files
+from wgan.schemas import files, machines
 from wgan.schemas.base import digest
 from wgan.schemas.errors import with_status
 from wgan.schemas.settings import DataSettings
@@ -48,7 +48,7 @@ def ingest(
     if not missing:
         return outcomes
     worth_processes = sum(_seconds(Task(entry)) for entry in missing) > 2 * PROCESS_START_SECONDS
-    workers = REMOTE_WORKERS if make_pipeline else runners.cores() if worth_processes else 1
+    workers = REMOTE_WORKERS if make_pipeline else machines.cores() if worth_processes else 1
     work = list(_units(missing, workers))
     pipeline = make_pipeline() if make_pipeline else runners.local_pipeline(min(workers, len(work)))
     if make_pipeline or workers == 1:

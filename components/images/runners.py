@@ -1,7 +1,6 @@
 """Work spread over Beam's workers, on this machine or on Dataflow."""
 
 import contextlib
-import os
 import pickle
 import re
 import subprocess
@@ -15,10 +14,6 @@ from wgan.schemas.errors import WganError, ending
 
 MakePipeline = Callable[[], Any]
 FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def local_pipeline(workers: int = 1) -> Any:

@@ -21,7 +21,7 @@ from wgan.schemas.verdict import Comparison, ModelScores, Scores, Verdict, Yards
 MOST_HELD_OUT = 50_000
 COPY_QUERIES = 2000
 MOST_COPY_TARGETS = 500_000
-TRIVIAL_IMAGES = 2000
+YARDSTICK_IMAGES = 1000  # Of the trivial generator, and of the training images whose score is the floor.
 NEAREST_SHOWN = 12
 
 
@@ -75,12 +75,13 @@ def evaluate(
     def real_images(stream: Stream, count: int) -> Iterable[Batch]:
         return samples.limited(stream(), count, candidate.classes)
 
-    train = samples.collect("train", real_images(data.train, settings.samples), settings.samples, cache)
-    if len(train) < 2:
-        raise WganError("The training images are not of the model's classes: check data.source.")
     expected = min(data.held_out_count, MOST_HELD_OUT)
     held_out = samples.collect("held-out", real_images(data.held_out, expected), expected, cache)
     enough = len(held_out) >= gate.LEAST_HELD_OUT
+    expected = min(settings.samples, YARDSTICK_IMAGES) if enough else settings.samples
+    train = samples.collect("train", real_images(data.train, expected), expected, cache)
+    if len(train) < 2:
+        raise WganError("The training images are not of the model's classes: check data.source.")
     # With too few held out, a first model is scored against its training images, and nothing is compared.
     real, real_stream = (held_out, data.held_out) if enough else (train, data.train)
     seeds, labels = np.arange(settings.samples), np.resize(real.labels, settings.samples)
@@ -115,7 +116,7 @@ def evaluate(
         champion_version=rival.version if rival else None,
         trivial=None
         if rival
-        else _yardstick(match, extractor(trivial.images(train.small, min(len(new), TRIVIAL_IMAGES)))),
+        else _yardstick(match, extractor(trivial.images(train.small, min(len(new), YARDSTICK_IMAGES)))),
         comparison=comparison,
     )
     closest = np.argsort(near_new.ratio)[:NEAREST_SHOWN]

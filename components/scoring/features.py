@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import safetensors.numpy
@@ -31,7 +32,11 @@ class Extractor:
         """uint8 [N, H, W, 1 or 3] to float32 [N, D]. Grey is repeated to RGB."""
         rgb = np.broadcast_to(images, (*images.shape[:3], 3))
         batches = (rgb[start : start + self._batch] for start in range(0, len(rgb), self._batch))
-        return np.concatenate([self._network(tf.constant(batch.astype(np.float32))).numpy() for batch in batches])
+        with ThreadPoolExecutor(2) as pool:  # One batch's serial stretches overlap the other's.
+            return np.concatenate(list(pool.map(self._of_batch, batches)))
+
+    def _of_batch(self, batch: np.ndarray) -> np.ndarray:
+        return self._network(tf.constant(batch.astype(np.float32))).numpy()
 
 
 def _network(weights: Weights) -> Network:

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.recipes import Recipe
 from wgan.schemas.verdict import Estimate
 from wgan.trainer import losses
 from wgan.trainer.data import scaled
@@ -17,7 +16,8 @@ BATCH = 64
 HIDDEN = 64
 RATE = 1e-3
 MOST_IMAGES = 5000
-_LOSS = Recipe(loss="wgan-lp", drift=1e-3)
+PENALTY_WEIGHT = 10.0
+DRIFT = 5e-4
 
 
 def gain(real: np.ndarray, candidate: np.ndarray, champion: np.ndarray) -> Estimate:
@@ -73,9 +73,9 @@ def _normalised_scores(
         with tf.GradientTape() as tape:
             tape.watch(weights)
             share = tf.random.stateless_uniform([BATCH], key(2, update))
-            loss = tf.reduce_mean(
-                losses.critic_terms(_LOSS, critic(weights), batch(real, 0, update), batch(fake, 1, update), share).loss
-            )
+            score, reals, fakes = critic(weights), batch(real, 0, update), batch(fake, 1, update)
+            penalty = losses.penalty(losses.gradient_norm(score, losses.mix(reals, fakes, share)), one_sided=True)
+            loss = tf.reduce_mean(losses.critic_loss(score(reals), score(fakes), DRIFT) + PENALTY_WEIGHT * penalty)
         gradients = tape.gradient(loss, weights)
         squares = [0.9 * square + 0.1 * tf.square(g) for square, g in zip(squares, gradients, strict=True)]
         rate = RATE * (1 - tf.cast(update, tf.float32) / UPDATES)

@@ -33,7 +33,7 @@ class Executor(base_executor.BaseExecutor):
         self, input_dict: common.Artifacts, output_dict: common.Artifacts, exec_properties: common.Properties
     ) -> None:
         options, model = Options.of(exec_properties), common.one(output_dict, "model")
-        chosen = options.train.for_data(conditional=options.images.label_key is not None)
+        chosen = options.train
         own_code.reach(chosen.code_folder)
         code.require(options.build, chosen.resolved.own_networks)
         baseline = common.one(input_dict, "baseline_model") if input_dict.get("baseline_model") else None

@@ -35,15 +35,14 @@ class _Strategy(distribute_lib.Strategy):
 
 
 def step_as_hlo(recipe: Recipe, profile: DataProfile, replicas: int) -> bytes:
-    """A critic update and a generator update. On a TPU they are two programs, neither larger than this one."""
+    """A critic update and a generator update, which is the largest program of a step."""
     strategy, rows = _Strategy(replicas), recipe.batch_size // replicas
     with strategy.scope():
         stepper = Stepper(strategy, State.fresh(recipe, profile, 0), recipe, profile.class_shares, 0)
 
     @tf.function(jit_compile=True, autograph=False)
-    def step(batch: Batch, number: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        critic = strategy.run(stepper.critic_update, (batch, number, number))
-        return critic, strategy.run(stepper.generator_update, (number,))
+    def step(batch: Batch, number: tf.Tensor) -> tf.Tensor:
+        return strategy.run(stepper.both_updates, (batch, number, number))
 
     batch = tf.zeros([rows, *profile.shape.dims]), tf.zeros([rows], tf.int32)
     return bytes(step.experimental_get_compiler_ir(batch, tf.constant(0))(stage="hlo_serialized"))

@@ -170,12 +170,3 @@ def test_the_published_schema_is_current_and_judges_like_the_loader():
     assert load_settings(TOP / "pipeline.yaml").data.shape.dims == (28, 28, 1)
     for wrong in (CLEAN + "  stpes: 3", CLEAN.replace("wgan-lp", "hinge"), "name: a"):
         assert not validator.is_valid(yaml.safe_load(wrong))
-
-
-def test_classes_slow_the_fast_generator_unless_its_rate_is_set():
-    def rate(*overrides):
-        return load_settings(None, ["data.source=a", *overrides], default_file=False).train.resolved.generator_lr
-
-    assert (rate(), rate("data.conditional=yes")) == (3e-3, 1e-3)
-    assert rate("data.conditional=yes", "train.generator_lr=2e-3") == 2e-3
-    assert rate("data.conditional=yes", "train.recipe=paper-wgan-gp") == 1e-4

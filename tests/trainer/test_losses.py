@@ -2,11 +2,11 @@ import jobs
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras
 from hypothesis import given
 from hypothesis import strategies as st
 from tf_keras import layers
 
-from wgan.schemas.recipes import Recipe
 from wgan.trainer import losses, networks
 from wgan.trainer.replicas import Noise, Purpose
 
@@ -22,8 +22,8 @@ def linear_critic(norm, dtype="float32"):
     return lambda images: tf.cast(layer(tf.reshape(images, [-1, 192]))[:, 0], tf.float32)
 
 
-def weighted_penalty(terms):
-    return float(tf.reduce_mean(terms.loss + terms.wasserstein))
+def penalty(critic, loss="wgan-gp"):
+    return losses.penalty(losses.gradient_norm(critic, losses.mix(REAL, FAKE, SHARE)), one_sided=loss == "wgan-lp")
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
@@ -31,9 +31,24 @@ def test_t2_a_critic_of_zeros_has_penalty_one_and_finite_gradients(network):
     model = networks.build_critic(jobs.recipe(critic=network), jobs.profile(channels=3))
     model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
     with tf.GradientTape() as tape:
-        terms = losses.critic_terms(Recipe(), lambda x: model([x, tf.ones([16, 1])])[:, 0], REAL, FAKE, SHARE)
-    np.testing.assert_allclose(terms.penalty, 1)
-    assert all(np.isfinite(gradient).all() for gradient in tape.gradient(terms.loss, model.trainable_weights))
+        found = penalty(lambda x: model([x, tf.ones([16, 1])])[:, 0])
+    np.testing.assert_allclose(found, 1)
+    gradients = tape.gradient(found, model.trainable_weights, unconnected_gradients="zero")
+    assert all(np.isfinite(gradient).all() for gradient in gradients)
+
+
+def test_the_penalty_has_the_gradients_that_tensorflows_own_leaky_relu_gives(monkeypatch):
+    def gradients():
+        tf_keras.utils.set_random_seed(0)
+        model = networks.build_critic(jobs.recipe(), jobs.profile(channels=3))
+        with tf.GradientTape() as tape:
+            found = penalty(lambda x: model([x, tf.ones([16, 1])])[:, 0])
+        return np.concatenate([np.ravel(g) for g in tape.gradient(found, model.weights, unconnected_gradients="zero")])
+
+    ours = gradients()
+    monkeypatch.setattr(networks, "_leaky_relu", tf.nn.leaky_relu)
+    assert np.abs(ours).max() > 0.1
+    np.testing.assert_allclose(ours, gradients(), atol=1e-5)
 
 
 def test_t3_mixed_images_lie_on_the_line_and_are_spread_evenly_along_it():
@@ -51,26 +66,22 @@ def test_t3_mixed_images_lie_on_the_line_and_are_spread_evenly_along_it():
         ("wgan-gp", 0.5, 2.5),
         ("wgan-lp", 0.5, 0),
         ("wgan-lp", 3, 40),
-        ("wgan-clip", 3, 0),
     ],
 )
 def test_t4_penalty_of_a_linear_critic(loss, norm, expected):
-    terms = losses.critic_terms(Recipe(loss=loss), linear_critic(norm), REAL, FAKE, SHARE)
-    assert weighted_penalty(terms) == pytest.approx(expected, abs=1e-3)
+    np.testing.assert_allclose(10 * penalty(linear_critic(norm), loss), expected, atol=1e-3)
 
 
 def test_t4_in_bfloat16():
-    terms = losses.critic_terms(Recipe(), linear_critic(3, "mixed_bfloat16"), REAL, FAKE, SHARE)
-    assert terms.gradient_norm.dtype == tf.float32
-    assert weighted_penalty(terms) == pytest.approx(40, rel=0.02)
+    found = penalty(linear_critic(3, "mixed_bfloat16"))
+    assert found.dtype == tf.float32
+    np.testing.assert_allclose(10 * found, 40, rtol=0.02)
 
 
-@given(st.floats(0, 5), st.floats(0, 1), st.floats(0, 20))
-def test_the_critics_loss_is_the_papers_formula(norm, drift, weight):
+@given(st.floats(0, 5), st.floats(0, 1))
+def test_the_critics_loss_is_the_papers_formula(norm, drift):
     critic = linear_critic(norm)
     real, fake = critic(REAL).numpy(), critic(FAKE).numpy()
-    terms = losses.critic_terms(Recipe(drift=drift, penalty_weight=weight), critic, REAL, FAKE, SHARE)
-    np.testing.assert_allclose(
-        terms.loss, fake - real + weight * (norm - 1) ** 2 + drift * real**2, rtol=1e-4, atol=1e-4
-    )
+    expected = fake - real + drift * (real**2 + fake**2)
+    np.testing.assert_allclose(losses.critic_loss(critic(REAL), critic(FAKE), drift), expected, rtol=1e-4, atol=1e-4)
     np.testing.assert_allclose(losses.generator_loss(critic, FAKE), -fake)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
+from jobs import gradients
 from tf_keras import layers
 
-from wgan.trainer import data, schedule
+from wgan.trainer import data, optimizers, schedule
 from wgan.trainer.state import State
 from wgan.trainer.step import METRICS, NEVER, Stepper
 
@@ -26,10 +27,6 @@ def advance(job, replicas, steps=1, networks=None):
     return state, dict(zip(METRICS, totals.sums.numpy(), strict=True))
 
 
-def gradients(optimizer):
-    return [variable.numpy() for variable in optimizer._momentums]
-
-
 def flat(arrays):
     return np.concatenate([array.ravel() for array in arrays])
 
@@ -38,7 +35,7 @@ def flat(arrays):
     ("changes", "classes"),
     [
         ({"loss": "wgan-gp"}, ()),
-        ({"loss": "wgan-lp", "generator": "resnet", "critic": "resnet"}, ()),
+        ({"loss": "wgan-lp", "generator": "resnet", "critic": "resnet", "reuse_fakes": False, "penalty_stride": 3}, ()),
         ({"loss": "wgan-clip", "clip": 0.2}, ()),
         ({"augment": True, "mirror": True}, ("a", "b", "c")),
     ],
@@ -69,7 +66,7 @@ def toy_networks(on_latent=lambda x: x, on_images=lambda x: x):
 @pytest.mark.parametrize("replicas", [1, 4])
 @pytest.mark.parametrize("loss", ["wgan-gp", "wgan-lp"])
 def test_gradients_and_logged_values_are_those_worked_out_by_hand(tmp_path, replicas, loss):
-    job = jobs.job(tmp_path, jobs.recipe(**PROBING, drift=0, loss=loss), count=8)
+    job = jobs.job(tmp_path, jobs.recipe(**PROBING, drift=0, penalty_weight=10, loss=loss), count=8)
     real = data.sample(job.train, job.profile, 8)[0].numpy().reshape(8, 64).mean(axis=0)
     state, logged = advance(job, replicas, networks=toy_networks)
     estimate = 0.25 * (real - 0.25).sum()
@@ -80,6 +77,26 @@ def test_gradients_and_logged_values_are_those_worked_out_by_hand(tmp_path, repl
     # The derivative of 10 * (|w| - 1)^2 is 20 * (|w| - 1) * w / |w|.
     np.testing.assert_allclose(flat(gradients(state.critic_optimizer)), 0.25 - real + 2.5, rtol=1e-5)
     np.testing.assert_allclose(flat(gradients(state.generator_optimizer)), -0.25, rtol=1e-5)
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_reused_fakes_meet_the_critic_as_it_is_after_its_update(tmp_path, replicas):
+    chosen = jobs.recipe(**PROBING | {"critic_lr": 0.1}, reuse_fakes=True, lr_decay=0)
+    state, _ = advance(jobs.job(tmp_path, chosen), replicas, networks=toy_networks)
+    updated = state.critic.get_weights()[0].ravel()
+    np.testing.assert_allclose(np.abs(updated - 0.25), 0.1, rtol=1e-3)
+    np.testing.assert_allclose(flat(gradients(state.generator_optimizer)), -updated, rtol=1e-5)
+
+
+def test_the_fused_optimizer_takes_adams_steps():
+    model = tf_keras.Sequential([layers.Dense(3, use_bias=False, input_shape=[2])])
+    [ours], theirs = model.weights, tf.Variable(model.get_weights()[0])
+    fused = optimizers.build(jobs.recipe(momentum=0.5, beta2=0.8), 0.1, model)
+    plain = tf_keras.optimizers.Adam(0.1, 0.5, 0.8, epsilon=1e-8)
+    for gradient in tf.random.stateless_normal([5, 2, 3], [0, 0]):
+        fused.apply_gradients([(gradient, ours)])
+        plain.apply_gradients([(gradient, theirs)])
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
@@ -164,11 +181,11 @@ def test_every_loss_and_network_compiles_with_xla(loss, network, precision):
 
     @tf.function(jit_compile=True, autograph=False)
     def step(batch, number):
-        return stepper.critic_update(batch, number, number), stepper.generator_update(number)
+        return stepper.both_updates(batch, number, number)
 
-    critic, generator = step((tf.ones([8, 9, 8, 3]), tf.zeros([8], tf.int32)), tf.constant(0))
-    assert critic.dtype == generator.dtype == tf.float32
-    assert np.isfinite([*critic, generator]).all()
+    metrics = step((tf.ones([8, 9, 8, 3]), tf.zeros([8], tf.int32)), tf.constant(0))
+    assert metrics.dtype == tf.float32
+    assert np.isfinite(metrics).all()
     assert state.generator.layers[-2].compute_dtype == precision
     after = state.arrays()
     assert all(not np.array_equal(before[name], after[name]) for name in ("critic/0", "generator/0"))

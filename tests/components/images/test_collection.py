@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from made import Taken, expected
 
-from wgan.components.images import collection, hashing, ingest, listing, packs, runners, similarity, units
+from wgan.components.images import collection, hashing, ingest, listing, packs, similarity, units
 from wgan.components.images.ledger import Ledger
 from wgan.schemas.errors import SettingsError, WganError
 
@@ -220,7 +220,7 @@ def test_beams_multi_process_runner_shares_even_a_single_archive(tmp_path, monke
     archive = shutil.make_archive(tmp_path / "a", "gztar", made.folder(tmp_path / "photos", IMAGES))
     monkeypatch.setattr(ingest, "STRIPE_BYTES", 1000)
     monkeypatch.setattr(ingest, "PROCESS_START_SECONDS", 0)
-    monkeypatch.setattr(runners, "cores", lambda: 2)
+    monkeypatch.setattr(ingest.machines, "cores", lambda: 2)
     monkeypatch.setattr(packs.PackWriter, "flush", None)  # So that only another process can succeed.
     taken = Taken(archive, cache=tmp_path / "cache")
     assert taken.found == expected(IMAGES, ["cat", "dog"])

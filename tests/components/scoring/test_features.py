@@ -13,8 +13,8 @@ import serving
 from wgan.components.scoring import torch_file, weights
 from wgan.components.scoring.feature_cache import FeatureCache
 from wgan.components.scoring.features import Extractor
-from wgan.schemas.files import sha256
 from wgan.schemas.errors import WganError
+from wgan.schemas.files import sha256
 from wgan.schemas.settings import EvaluateSettings
 from wgan.schemas.verdict import distance_name
 

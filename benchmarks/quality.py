@@ -1,0 +1,122 @@
+"""Time to quality on Fashion-MNIST: FD-ResNet18 of 10,000 images against the test images, by training time.
+
+python benchmarks/quality.py OUT.png [CONTENDER ...]
+
+Each contender is trained once, and kept in the user's cache with its images; all of them take about two hours, with
+the machine otherwise idle. The plot has those that are kept. Remove a contender's .json there to train it again.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import fashion
+import numpy as np
+from matplotlib.figure import Figure
+
+from wgan.components.experiments.bench import Bench
+from wgan.components.experiments.practice import Practice
+from wgan.components.scoring.metrics import FeatureSet
+from wgan.pipeline import load_settings
+from wgan.schemas.recipes import Recipe
+from wgan.trainer import strategy
+
+HERE, FOLDER = Path(__file__).parent, Path(fashion.FOLDER, "quality")
+EXAMPLES = HERE.parent / "examples/fashion"
+SAMPLES = 10_000
+PEER_MINUTES = ("1", "3", "10", "30")
+# A plain WGAN-GP on this project's networks, with one critic update a step.
+PLAIN = Recipe(steps=10**7, drift=5e-4)
+PLAIN_MINUTES = (1, 3, 10, 20)
+
+Points = list[dict[str, Any]]  # Each with seconds, steps, and the path of its images.
+
+
+def kept(practice: Practice, name: str) -> dict[str, Any]:
+    np.save(path := FOLDER / f"{name}.npy", practice.images(SAMPLES))
+    return {"seconds": practice.seconds, "steps": practice.step, "images": str(path)}
+
+
+def ours(name: str, seeds: int, *overrides: str) -> Callable[[Bench, fashion.Fashion], Points]:
+    """The rates decay to the end, so each length is a run of its own."""
+
+    def train(bench: Bench, _: fashion.Fashion) -> Points:
+        recipe, points = load_settings(EXAMPLES / f"{name}.yaml", overrides).train.resolved, []
+        for seed in range(seeds):
+            practice = Practice(bench, recipe, seed, name)
+            practice.advance(1)
+            points.append(kept(practice, f"{name}-{recipe.steps}-{seed}"))
+        return points
+
+    return train
+
+
+def plain(bench: Bench, _: fashion.Fashion) -> Points:
+    practice, points = Practice(bench, PLAIN, 0, "plain"), []
+    for minutes in PLAIN_MINUTES:
+        while practice.seconds < 60 * minutes:
+            practice.advance((practice.step + 20) / PLAIN.steps)
+        points.append(kept(practice, f"plain-{minutes}"))
+    return points
+
+
+def peer(name: str) -> Callable[[Bench, fashion.Fashion], Points]:
+    def train(_: Bench, data: fashion.Fashion) -> Points:
+        np.save(source := FOLDER / "train.npy", data.train)
+        command = [HERE / "peers.sh", HERE / "torch_gans.py", "train", name, source, FOLDER, *PEER_MINUTES]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+    return train
+
+
+# By name: the line of the plot that it belongs to, and how to train it.
+CONTENDERS = {
+    "10-seconds": ("wgan-pipeline", ours("2-minutes", 3, "train.steps=600")),
+    "2-minutes": ("wgan-pipeline", ours("2-minutes", 3)),
+    "6-minutes": ("wgan-pipeline", ours("6-minutes", 1)),
+    "20-minutes": ("wgan-pipeline", ours("20-minutes", 1)),
+    "plain": ("A plain WGAN-GP on our step", plain),
+    "paper": ("The WGAN-GP paper's, in PyTorch", peer("paper")),
+    "keras-io": ("keras.io's, in PyTorch", peer("keras-io")),
+}
+
+
+def measure(names: list[str]) -> None:
+    devices, data = strategy.create("single", None), fashion.Fashion()
+    bench = Bench("", devices, data.profile, data.examples, data.extract, FeatureSet(data.extract(data.test)))
+    for name in names:
+        points = CONTENDERS[name][1](bench, data)
+        points = [point | {"score": bench.score(np.load(point["images"]))} for point in points]
+        (FOLDER / f"{name}.json").write_text(json.dumps(points))
+
+
+def plot(out: str) -> None:
+    lines: dict[str, dict[int, Points]] = {}
+    for name, (line, _) in CONTENDERS.items():
+        for point in json.loads(path.read_text()) if (path := FOLDER / f"{name}.json").exists() else []:
+            print(f"{name:<12}", "{seconds:6.0f} s {steps:7} steps {score:7.2f}  {images}".format(**point))
+            lines.setdefault(line, {}).setdefault(point["steps"], []).append(point)
+    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for number, (line, by_steps) in enumerate(lines.items()):
+        means = [[fmean(point[key] for point in seeds) for seeds in by_steps.values()] for key in ("seconds", "score")]
+        axes.plot(*means, f"C{number}-", label=line)
+        for point in (point for seeds in by_steps.values() for point in seeds):
+            axes.plot(point["seconds"], point["score"], f"C{number}o", markersize=4)
+    axes.set(xscale="log", yscale="log", xlabel="seconds of training", ylabel="FD-ResNet18")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.grid(alpha=0.25, which="both")
+    axes.legend(frameon=False)
+    figure.savefig(out, dpi=100)
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    if missing := [name for name in sys.argv[2:] or CONTENDERS if not (FOLDER / f"{name}.json").exists()]:
+        measure(missing)
+    plot(sys.argv[1])

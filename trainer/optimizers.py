@@ -1,0 +1,35 @@
+"""The optimizers."""
+
+import tensorflow as tf
+import tf_keras
+
+from wgan.schemas.recipes import Recipe
+
+
+class _FusedAdam(tf_keras.optimizers.Adam):
+    """In one pass over each weight. Keras's own takes ten, which on a CPU is a tenth of the step."""
+
+    def update_step(self, gradient: tf.Tensor, variable: tf.Variable) -> None:
+        index, count = self._index_dict[self._var_key(variable)], tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].handle,
+            v=self._velocities[index].handle,
+            beta1_power=self.beta_1**count,
+            beta2_power=self.beta_2**count,
+            lr=self.learning_rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=tf.convert_to_tensor(gradient),
+        )
+
+
+def build(recipe: Recipe, rate: float, model: tf_keras.Model) -> tf_keras.optimizers.Optimizer:
+    # The default epsilon would swamp a clipped critic's tiny gradients. RMSprop adds it inside the root.
+    if recipe.optimizer == "adam":
+        optimizer = _FusedAdam(rate, recipe.momentum, recipe.beta2, epsilon=1e-8, jit_compile=False)
+    else:
+        optimizer = tf_keras.optimizers.RMSprop(rate, recipe.beta2, recipe.momentum, epsilon=1e-16, jit_compile=False)
+    optimizer.build(model.trainable_weights)
+    return optimizer
