@@ -13,6 +13,7 @@ CPU_SIDE = 32
 CPU_TRAINING_MINUTES = 10
 GPU_TRAINING_MINUTES = 60
 SMALL_COLLECTION = 10_000
+PASSES_TO_MEMORISE = 200
 LEAST_PER_CLASS = 20
 MOST_CLASSES = 1000
 WANTED_HELD_OUT = 100
@@ -35,9 +36,6 @@ def for_data(sizes: Sequence[tuple[int, int]], grey: bool, labels: Mapping[str, 
         "data.size": _size(sizes, CPU_SIDE if not accelerated else 64 if small else 128),
         "data.channels": Choice(1, "the images are grey") if grey else Choice(3, "the images have colour"),
         "data.conditional": _conditional(labels),
-        "train.augment": Choice(
-            small, f"{count:,} images are {'few enough' if small else 'too many'} for a critic to memorise"
-        ),
     }
     if count * 0.1 < WANTED_HELD_OUT:
         choices["data.holdout"] = Choice(
@@ -64,6 +62,13 @@ def steps(count: int, seconds_per_step: float | None, accelerated: bool) -> Choi
     allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else CPU_TRAINING_MINUTES) / seconds_per_step
     chosen = max(500, int(round(min(useful, allowed), -2)))
     return Choice(chosen, f"about {math.ceil(chosen * seconds_per_step / 60)} min here; more gives better images")
+
+
+def augment(count: int, images_seen: int) -> Choice:
+    """It slows learning, and pays only once the critic could memorise the images."""
+    passes = round(images_seen / count)
+    wanted = passes > PASSES_TO_MEMORISE
+    return Choice(wanted, f"a run sees each image {passes:,} times, {'enough' if wanted else 'too few'} to memorise it")
 
 
 def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:

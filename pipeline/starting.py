@@ -79,7 +79,8 @@ def init(
     choices.setdefault("train.steps", fitting.steps(count, pace, chips > 0))
     if tpu:
         choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower(), "")}
-    steps = _settings(choices).train.resolved.steps
+    recipe = _settings(choices).train.resolved
+    choices.setdefault("train.augment", fitting.augment(count, recipe.steps * recipe.critic_steps * recipe.batch_size))
     files.write(path, _text(choices, os.path.dirname(path)).encode())
     return Started(
         path=path,
@@ -88,7 +89,7 @@ def init(
         reasons={name: choice.reason for name, choice in choices.items() if choice.reason},
         minutes=None
         if pace is None
-        else math.ceil((FIXED_SECONDS + reading + SECONDS_PER_IMAGE * count + pace * steps) / 60),
+        else math.ceil((FIXED_SECONDS + reading + SECONDS_PER_IMAGE * count + pace * recipe.steps) / 60),
     )
 
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -12,6 +13,9 @@ os.environ.setdefault(
     "HF_HOME", os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "huggingface")
 )
 os.environ.pop("TF_CONFIG", None)
+# Sums round by how they are shared out, and this process must give the same bits as the trainers that it starts.
+os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell turns it off for a job in the background.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

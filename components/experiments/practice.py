@@ -46,7 +46,8 @@ class Practice:
                 raise DivergedError(int(totals.first_bad_step) + 1)
             sums += totals.sums.numpy()
             self.step, self.seconds = last, self.seconds + time.monotonic() - began
-            events.progress(self._name, last, self.recipe.steps, self.seconds * (self.recipe.steps / last - 1))
+            left = self.seconds * (self.recipe.steps / last - 1) if last > 1 else 0  # The first step is always slow.
+            events.progress(self._name, last, self.recipe.steps, left)
         return dict(zip(METRICS, map(float, sums / max(1, self.step - first)), strict=True))
 
     def point(self, share: float, samples: int) -> Point:

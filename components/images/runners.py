@@ -76,7 +76,7 @@ def _call(work: bytes) -> None:
     function(item, *arguments)
 
 
-def apart(item: Any, function: Callable[..., None], *arguments: Any) -> None:
+def apart(item: Any, function: Any, *arguments: Any) -> None:
     """`function(item, *arguments)` in a new process.
 
     Beam's own worker processes are not used: it waits for ever on one that dies, or whose path has a space.

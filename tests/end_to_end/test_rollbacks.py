@@ -8,7 +8,7 @@ from wgan.pipeline import running
 
 SETTINGS = """
 data: {source: "sample:digits", holdout: 0.2}
-train: {steps: 300, width: 16, generator_lr: 0.001}  # Healthy, with much left to gain.
+train: {steps: 400, width: 16}  # Healthy, with much left to gain.
 evaluate: {features: random, samples: 1000}
 """
 KILLED_IN_A_PUSH = """
@@ -25,7 +25,7 @@ child.main()
 def test_r7_r10_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypatch):
     (tmp_path / "pipeline.yaml").write_text(SETTINGS)
     good = wgan(tmp_path, "run")
-    settings = pipeline.load_settings(tmp_path / "pipeline.yaml", ["train.steps=800", "keep.runs=1"])
+    settings = pipeline.load_settings(tmp_path / "pipeline.yaml", ["train.steps=2000", "keep.runs=1"])
     assert pipeline.run(settings).version == 2
     withdrawn = (tmp_path / "runs/serving/2/assets.extra/weights.safetensors").read_bytes()
     assert wgan(tmp_path, "rollback")["version"] == 3

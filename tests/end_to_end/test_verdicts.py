@@ -17,7 +17,7 @@ pytestmark = pytest.mark.xdist_group("verdicts")
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
 SETTINGS = """
 data: {source: "sample:digits", holdout: 0.2}
-train: {steps: 300, width: 16, generator_lr: 0.001}  # Healthy, with much left to gain.
+train: {steps: 400, width: 16}  # Healthy, with much left to gain.
 evaluate: {features: random, samples: 1000}
 """
 
@@ -83,7 +83,7 @@ def test_s9_unchanged_worse_the_same_and_better(first):
     assert (same["outcome"], same["small_gain_only"]) == ("kept", True)
     assert served_bytes(folder) == before
 
-    better = wgan(folder, "run", *sets(train={"steps": 800}))
+    better = wgan(folder, "run", *sets(train={"steps": 2000}))
     assert (better["outcome"], better["version"]) == ("pushed", 2)
     assert f"Continuing from the candidate of run {same['run_id']}" in better["messages"]
     assert better["metrics"]["fid"] < better["metrics"]["champion_fid"]

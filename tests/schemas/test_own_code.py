@@ -50,7 +50,7 @@ def test_of_an_installed_package_only_its_own_files_count(project):
     [
         ("absent:make", "no module absent: put it beside"),
         ("mine.absent:make", "no module mine.absent"),
-        ("json:make", "has the name of another module"),
+        ("csv:make", "has the name of another module"),
         ("broken:make", r"broken.py cannot be imported \(SyntaxError"),
         ("nets.py:make", "with no .py"),
         ("dcgan", "use conv or resnet"),
@@ -58,7 +58,7 @@ def test_of_an_installed_package_only_its_own_files_count(project):
 )
 def test_a_wrong_reference_is_named(project, tmp_path, reference, said):
     project("a")
-    (tmp_path / "a/json.py").write_text("")
+    (tmp_path / "a/csv.py").write_text("")
     (tmp_path / "a/broken.py").write_text("def")
     with pytest.raises(SettingsError, match=said):
         project("a", f"train.critic={reference}").train.own_sources()

@@ -23,8 +23,8 @@ def rows(steps=(300, 400, 500), **changes):
 @pytest.mark.parametrize(
     ("loss", "changes", "name", "setting"),
     [
-        ("wgan-gp", {"gradient_norm": 3}, "steep_critic", "train.penalty_weight: 30"),
-        ("wgan-lp", {"gradient_norm": 3}, "steep_critic", "train.penalty_weight: 30"),
+        ("wgan-gp", {"gradient_norm": 3}, "steep_critic", "train.penalty_weight: 10"),
+        ("wgan-lp", {"gradient_norm": 3}, "steep_critic", "train.penalty_weight: 10"),
         ("wgan-gp", {"gradient_norm": 0.2}, "flat_critic", "train.critic_lr"),
         ("wgan-clip", {"wasserstein_unseen": 0.1}, "overfitting", "train.augment"),
         ("wgan-gp", {"diversity": 0.05}, "collapse", "train.critic_steps: 2"),
