@@ -34,7 +34,7 @@ def html(compared: Compared, courses: Courses, sheets: Mapping[str, bytes]) -> b
     sections = {
         "Training": {
             distance: curve("score", log=True),
-            "Wasserstein estimate, in each critic's own units": curve("wasserstein"),
+            "Each critic's own Wasserstein estimate": curve("wasserstein"),
             "The critic's gradient norm, under a penalty": curve("gradient_norm"),
         },
         "Weights at the end": {

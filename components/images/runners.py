@@ -38,7 +38,8 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
     from apache_beam.options.pipeline_options import GoogleCloudOptions
 
     def run(call: Callable[..., None], elements: Sequence[Any], *extra: Any) -> None:
-        _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(call, *extra)
+        # In a lambda, since Beam would misread the annotations of `call`.
+        _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(lambda item: call(item, *extra))
         try:
             result = pipeline.run()
         except RuntimeError as error:  # Only the text of a local worker's error comes back.
@@ -76,7 +77,7 @@ def _call(work: bytes) -> None:
     function(item, *arguments)
 
 
-def apart(item: Any, function: Any, *arguments: Any) -> None:
+def apart(item: Any, function: Callable[..., None], *arguments: Any) -> None:
     """`function(item, *arguments)` in a new process.
 
     Beam's own worker processes are not used: it waits for ever on one that dies, or whose path has a space.

@@ -6,7 +6,7 @@ from typing import cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from wgan.schemas.events import printable
 
@@ -42,7 +42,9 @@ def families(series: Mapping[str, Sequence[Line]], x_label: str, log: bool = Fal
             [keys[name]] = axes.plot(*zip(*points, strict=True), f"C{number}{marker}-", linewidth=1, markersize=3)
     if not keys:
         return None
-    axes.set_yscale("log" if log else "linear")
+    if log:
+        axes.set_yscale("log")
+        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     # Matplotlib would hide a name that begins with _, and read one with $ as a formula.
     names = [f" {printable(name)}".replace("$", r"\$") for name in keys]

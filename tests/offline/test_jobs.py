@@ -148,7 +148,7 @@ def test_cancel_finds_a_smoke_run_and_does_not_guess_between_two(vertex, setting
 
 def test_a_stale_image_is_refused_and_the_exit_handler_reports_it(vertex, bucket, settings, tmp_path, monkeypatch):
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
-    monkeypatch.setattr(code, "build", lambda: "9.9.9-newer")
+    monkeypatch.setattr(code, "build", lambda *_: "9.9.9-newer")
     with serving.webhook() as (address, told):
         job = pipeline.vertex_submit(settings(f"notify.webhook={address}"), wait=True)
     assert (job.failed, runner.ran, job.steps["Survey"]) == (True, ["Survey", "Finish"], "failed")
