@@ -1,4 +1,4 @@
-# About 2 minutes of training on 2 cores.
+# Sized for 2 minutes of training on 2 cores.
 name: fashion
 data:
   source: sample:fashion-mnist

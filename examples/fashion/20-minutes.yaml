@@ -1,4 +1,4 @@
-# About 20 minutes of training on 2 cores.
+# Sized for 20 minutes of training on 2 cores, from shorter runs. Its score has not been measured.
 name: fashion
 data:
   source: sample:fashion-mnist

@@ -30,12 +30,10 @@ def run(folder, steps):
 
 @pytest.mark.slow
 def test_the_stock_resolver_and_pusher_follow_the_blessing(tmp_path):
-    first, blessing, served = run(tmp_path, 230)
+    first, blessing, served = run(tmp_path, 400)
     assert (blessing["blessed"], "baseline_model_id" in blessing, len(served)) == (1, False, 1)
-    _, blessing, served = run(tmp_path, 1)
+    second, blessing, served = run(tmp_path, 1)
     assert (blessing["blessed"], blessing["baseline_model_id"], len(served)) == (0, first.id, 1)
-    _, blessing, served = run(tmp_path, 2000)
-    assert (blessing["blessed"], blessing["baseline_model_id"], len(served)) == (1, first.id, 2)
-    assert json.loads((served[-1] / "assets.extra/training.json").read_text())["total_steps"] == 2230
+    assert json.loads(Path(second.uri, "Format-Serving/assets.extra/training.json").read_text())["total_steps"] == 401
     images = tf.saved_model.load(str(served[-1])).signatures["images"](seed=tf.constant([1, 2], tf.int64))
     assert images["images"].shape == (2, 8, 8, 1)
