@@ -49,7 +49,7 @@ def test_r7_r10_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypat
 
     notes = []
     last = pipeline.run(settings, on_event=lambda event: notes.append(event.text))
-    assert {"Continuing from version 5.", "Resuming from the checkpoint of step 800."} <= set(notes)
+    assert {"Continuing from version 5.", "Resuming from the checkpoint of step 2000."} <= set(notes)
     assert (last.outcome, last.version) == ("pushed", 6)
     assert last.metrics.champion_fid == pytest.approx(good["metrics"]["fid"])
     assert Path(last.served, "assets.extra/weights.safetensors").read_bytes() != withdrawn
