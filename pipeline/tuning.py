@@ -111,7 +111,8 @@ class _Search:
         fields: dict[str, Any] = {"number": number, "settings": values, "steps": steps}
         try:
             for stage, share in enumerate(STAGES):
-                scores.append(practice.point(share, self.tuning.generated_count).measures["score"])
+                practice.advance(share)
+                scores.append(self._bench.score(practice.images(self.tuning.generated_count)))
                 if share < 1 and is_hopeless and is_hopeless(stage, scores[-1]):
                     return Trial(state="pruned", scores=tuple(scores), score=None, **fields)
         except DivergedError:

@@ -8,7 +8,6 @@ import tensorflow as tf
 from wgan.components.experiments.bench import Bench
 from wgan.components.scoring.models import batch_size
 from wgan.schemas import events
-from wgan.schemas.experiments import Point
 from wgan.schemas.job import Job
 from wgan.schemas.recipes import Recipe
 from wgan.trainer import data
@@ -49,11 +48,6 @@ class Practice:
             left = self.seconds * (self.recipe.steps / last - 1) if last > 1 else 0  # The first step is always slow.
             events.progress(self._name, last, self.recipe.steps, left)
         return dict(zip(METRICS, map(float, sums / max(1, self.step - first)), strict=True))
-
-    def point(self, share: float, samples: int) -> Point:
-        measures = self.advance(share)
-        measures["score"] = self.bench.score(self.images(samples))
-        return Point(step=self.step, seconds=self.seconds, measures=measures)
 
     def snapshot(self, averaged: bool = True) -> Snapshot:
         self._snapshot.take(self._state, STATISTICS_BATCHES, averaged)
