@@ -64,9 +64,9 @@ def toy_networks(on_latent=lambda x: x, on_images=lambda x: x):
 
 
 @pytest.mark.parametrize("replicas", [1, 4])
-@pytest.mark.parametrize("loss", ["wgan-gp", "wgan-lp"])
-def test_gradients_and_logged_values_are_those_worked_out_by_hand(tmp_path, replicas, loss):
-    job = jobs.job(tmp_path, jobs.recipe(**PROBING, drift=0, penalty_weight=10, loss=loss), count=8)
+@pytest.mark.parametrize("changes", [{}, {"loss": "wgan-lp", "penalty_stride": 3, "critic_steps": 2}], ids=["gp", "lp"])
+def test_gradients_and_logged_values_are_those_worked_out_by_hand(tmp_path, replicas, changes):
+    job = jobs.job(tmp_path, jobs.recipe(**PROBING | changes, drift=0, penalty_weight=10), count=8)
     real = data.sample(job.train, job.profile, 8)[0].numpy().reshape(8, 64).mean(axis=0)
     state, logged = advance(job, replicas, networks=toy_networks)
     estimate = 0.25 * (real - 0.25).sum()

@@ -33,6 +33,7 @@ def test_s3_the_same_generator_is_not_better_with_more_held_out(held_out):
     verdict = blobs.evaluate(model, model, held_out).verdict
     assert (verdict.blessed, verdict.small_gain_only) == (False, True)
     assert verdict.scores.comparison.kid_gain.value == 0
+    assert verdict.scores.candidate.real_count == held_out
 
 
 @pytest.mark.parametrize("champion", [None, Generator()])

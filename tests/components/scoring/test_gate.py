@@ -92,3 +92,20 @@ def test_a_renamed_class_needs_accepting_and_a_real_gain():
 def test_s10_a_missing_comparison_refuses():
     assert not decide({"comparison": None}).blessed
     assert not decide({"comparison": None, "champion_version": None}).blessed
+
+
+def test_an_added_class_allows_a_loss_within_noise_and_no_more():
+    added = {"comparison.added_classes": ["new"]}
+    assert [decide(added | {"comparison.kid_gain": estimate(gain)}).blessed for gain in (-2, -2.01)] == [True, False]
+
+
+def test_a_first_model_must_score_below_the_trivial_one():
+    def first(fid):
+        trivial = {"count": 100, "candidate_fid": fid, "fid": 10}
+        return decide({"comparison": None, "champion_version": None, "trivial": trivial}).blessed
+
+    assert (first(9.99), first(10)) == (True, False)
+
+
+def test_a_model_with_a_fault_of_its_own_is_not_continued_from():
+    assert not decide({"comparison.kid_gain": estimate(0), "candidate.copying": 0.5}).small_gain_only

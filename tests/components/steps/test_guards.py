@@ -11,7 +11,8 @@ from tfx.types import standard_artifacts
 from wgan import pipeline
 from wgan.components.images import outline
 from wgan.components.steps import example_gen, pusher, trainer
-from wgan.components.store import versions
+from wgan.components.store import history, versions
+from wgan.components.store.root import Root
 from wgan.schemas import files
 from wgan.schemas.account import Account, Outline
 from wgan.schemas.errors import WganError
@@ -50,6 +51,39 @@ def test_the_pusher_refuses_once_the_champion_has_changed(step, tmp_path):
     assert files.names(f"{tmp_path}/serving") == ["1"]
 
 
+def plan_against(settings):
+    path = f"{settings.root}/plan/plan.json"
+    Plan.read(path).model_copy(update={"champion": versions.champion(settings.destination).version}).write(path)
+
+
+def test_the_pusher_refuses_another_champion_under_the_same_number(step, tmp_path):
+    settings = stored.settings(tmp_path)
+    stored.push(stored.model(tmp_path / "earlier", b"scored against"), settings.destination)
+    plan_against(settings)
+    files.remove(settings.destination)
+    stored.push(stored.model(tmp_path / "earlier", b"another"), settings.destination)
+    with pytest.raises(WganError, match="served model changed"):
+        pusher.Executor().Do(*step)
+
+
+def test_a_refused_model_is_not_pushed(step, tmp_path):
+    path = f"{tmp_path}/blessing/verdict.json"
+    Verdict.read(path).model_copy(update={"blessed": False}).write(path)
+    pusher.Executor().Do(*step)
+    assert (files.names(f"{tmp_path}/serving"), step[1]["pushed_model"][0].get_int_custom_property("pushed")) == ([], 0)
+
+
+def test_a_push_carries_on_what_was_withdrawn_and_takes_no_number_that_was_ever_used(step, tmp_path):
+    settings = stored.settings(tmp_path)
+    for weights in (b"first", b"second"):
+        stored.push(stored.model(tmp_path / "earlier", weights), settings.destination)
+    pipeline.rollback(settings)
+    history.finish(Root(settings.root), "0", "pushed", "", version=7)
+    plan_against(settings)
+    pusher.Executor().Do(*step)
+    assert (versions.numbers(settings.destination)[-1], pipeline.history(settings).withdrawn) == (8, (2,))
+
+
 def test_the_pusher_refuses_files_that_are_not_those_scored(step, tmp_path):
     stored.model(tmp_path / "model/Format-Serving", b"other weights")
     with pytest.raises(WganError, match="changed after they were scored"):
@@ -70,9 +104,7 @@ def test_r7_withdrawn_weights_are_not_pushed_again(step, tmp_path):
     for weights in (b"first", b"weights"):
         stored.push(stored.model(tmp_path / "earlier", weights), settings.destination)
     pipeline.rollback(settings)
-    plan = Plan.read(f"{tmp_path}/plan/plan.json")
-    champion = versions.champion(settings.destination).version
-    plan.model_copy(update={"champion": champion}).write(f"{tmp_path}/plan/plan.json")
+    plan_against(settings)
     pusher.Executor().Do(*step)
     [record] = pipeline.history(settings).runs
     assert (record.outcome, record.version, record.reason) == ("kept", 3, pusher.WITHDRAWN)

@@ -38,6 +38,7 @@ def test_a_push_that_stops_at_any_write_leaves_the_champion_whole(tmp_path, dest
         patch.setattr(files, "writing", until_full)
         stored.push(second, destination)
     assert versions.champion(destination).version == first.version
+    assert files.is_remote(destination) or files.names(destination) == ["1"]
     assert stored.push(second, destination).version == versions.champion(destination).version != first.version
 
 
