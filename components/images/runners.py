@@ -37,9 +37,9 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
     import apache_beam as beam
     from apache_beam.options.pipeline_options import GoogleCloudOptions
 
-    def run(call: Callable[..., None], elements: Sequence[Any], *extra: Any) -> None:
+    def run(call: Callable[[Any], None], elements: Sequence[bytes | str]) -> None:
         # In a lambda, since Beam would misread the annotations of `call`.
-        _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(lambda item: call(item, *extra))
+        _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(lambda item: call(item))
         try:
             result = pipeline.run()
         except RuntimeError as error:  # Only the text of a local worker's error comes back.
@@ -53,16 +53,18 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
                 result.cancel()
             raise
 
+    # Beam's own pickler is written in Python, and goes over its elements several times.
+    pieces = [pickle.dumps((function, item, arguments)) for item in items]
     temporary = pipeline.options.view_as(GoogleCloudOptions).temp_location
     if not temporary:
-        run(function, items, *arguments)
+        run(_call, pieces)
         return
     # Create puts its elements in the job's graph, which Dataflow limits to 10 MB. So they travel as files.
     staging = files.join(temporary, uuid.uuid4().hex)
     paths = [files.join(staging, str(number)) for number in range(len(items))]
     try:
-        for path, item in zip(paths, items, strict=True):
-            files.write(path, pickle.dumps((function, item, arguments)))
+        for path, piece in zip(paths, pieces, strict=True):
+            files.write(path, piece)
         run(_call_staged, paths)
     finally:
         files.remove(staging)
