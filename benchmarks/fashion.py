@@ -45,7 +45,7 @@ class Fashion:
         self.train = packs.read_pixels(self._found.folder, self._found.train, SHAPE)
         self.test = packs.read_pixels(test.folder, test.used, SHAPE)
         self.unseen = np.concatenate([packs.read_pixels(self._found.folder, self._found.held_out, SHAPE), self.test])
-        pixels = self.train / np.float32(127.5) - 1
+        pixels = packs.scaled(self.train)
         self.profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
         self.extract = Extractor(weights.fetch(EVALUATE))
 

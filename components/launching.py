@@ -9,7 +9,7 @@ from typing import Any
 from wgan.components.store import attempts
 from wgan.schemas import events, files
 from wgan.schemas.base import digest
-from wgan.schemas.errors import WganError, ending, with_status
+from wgan.schemas.errors import LESS_MEMORY, WganError, ending, with_status
 from wgan.schemas.job import FAILURE_FILE, JOB_FILE, Failure, Job
 from wgan.schemas.runs import Order, Start
 from wgan.schemas.settings import TrainSettings
@@ -57,7 +57,7 @@ def _run_here(job: Job) -> None:
         return
     if (failure := Failure.of(job.work_folder)) is None:
         raise WganError(
-            f"The training process {ending(status)}. If memory ran out, lower train.batch_size or data.size. "
+            f"The training process {ending(status)}: memory or disk space may have run out. {LESS_MEMORY} "
             "The same command continues from the last checkpoint."
         )
     raise with_status(failure.reason, status)

@@ -18,7 +18,7 @@ from wgan.components.store import downloads
 from wgan.components.store.root import Root
 from wgan.schemas import events, files
 from wgan.schemas.base import digest
-from wgan.schemas.errors import WganError, describe
+from wgan.schemas.errors import WganError
 from wgan.schemas.events import Event
 from wgan.schemas.runs import Request
 from wgan.schemas.settings import Settings
@@ -26,7 +26,7 @@ from wgan.schemas.settings import Settings
 
 def run(settings: Settings, run_id: str, request: Request) -> None:
     use_plain_local_runner()
-    root = Root(_plainly_named(settings.root))
+    root = Root(_plain_link(settings.root))
     _check_store(root.metadata, Root(settings.root).metadata)
     artifacts = files.join(root.artifacts, run_id)
     _Runner().run(graph.build(settings, artifacts, root.metadata, request=request, run_id=run_id))
@@ -37,15 +37,17 @@ def _check_store(path: str, shown_as: str) -> None:
         return
     try:
         with contextlib.closing(sqlite3.connect(path)) as store:
-            store.execute("SELECT count(*) FROM sqlite_master")
+            [finding] = store.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
+        finding = str(error)
+    if finding != "ok":
         raise WganError(
-            f"The metadata store {shown_as} cannot be opened ({error}): restore it, or move it away, which loses "
-            "only the lineage."
-        ) from error
+            f"The metadata store {shown_as} cannot be read ({finding.splitlines()[-1]}): restore it, or move it away, "
+            "which loses only the lineage."
+        )
 
 
-def _plainly_named(root: str) -> str:
+def _plain_link(root: str) -> str:
     """The root, or a lasting link to it if its name has characters that Beam and TensorFlow take for patterns."""
     if re.fullmatch(r"[\w/. +@=,-]*", root, re.ASCII):
         return root
@@ -67,8 +69,7 @@ class _Step(PipelineNodeAsDoFn):
             super()._run_node()
             self._confirm()
         except Exception as error:
-            status = error.exit_status if isinstance(error, WganError) else 1
-            events.emit(Event(kind="failed", step=step, text=events.printable(describe(error)), exit_status=status))
+            events.fail(error, step)
             raise
         events.emit(Event(kind="finished", step=step, seconds=time.monotonic() - began))
 

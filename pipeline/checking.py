@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from wgan.components.store import planning, versions
 from wgan.components.store.root import Root
 from wgan.schemas import files, machines
 from wgan.schemas.base import Frozen
-from wgan.schemas.errors import SettingsError, WganError, describe, ending
+from wgan.schemas.errors import SettingsError, WganError, ending, explain
 from wgan.schemas.job import DataProfile
 from wgan.schemas.settings import SAMPLES, Settings
 
@@ -42,7 +41,7 @@ class Checked(Frozen):
 
 def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -> Checked:
     """With `tpu`, also compiles the training step for it. With `vertex`, checks a run there, not one here."""
-    warnings = settings.train.resolved.warnings()
+    warnings = settings.train.warnings()
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
     if settings.train.resolved.own_networks:
         checks["networks"] = lambda chosen: _networks(chosen, warnings)
@@ -63,7 +62,7 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
         try:
             findings.append(Finding(name=name, ok=True, text=function(settings)))
         except (WganError, OSError) as error:
-            findings.append(Finding(name=name, ok=False, text=describe(error)))
+            findings.append(Finding(name=name, ok=False, text=explain(error)))
     problems = tuple(finding.text for finding in findings if not finding.ok)
     return Checked(ok=not problems, problems=problems, warnings=tuple(warnings), checks=tuple(findings))
 
@@ -75,7 +74,7 @@ def quickly(settings: Settings) -> None:
             files.require_source(source)
     _disk(settings, [])
     if not files.is_remote(settings.destination):
-        _require_writable(settings.destination, "push.destination")
+        files.require_writable(settings.destination, "push.destination")
     if settings.train.strategy in ("tpu", "mirrored"):
         _devices(settings)
 
@@ -137,11 +136,13 @@ def _networks(settings: Settings, warnings: list[str]) -> str:
 
 
 def _disk(settings: Settings, warnings: list[str]) -> str:
-    _require_writable(settings.root, "root")
+    root = Root(settings.root)
+    for folder in (root.path, root.artifacts, root.cache, root.training, root.reports):
+        files.require_writable(folder, "root")
     places = [
         place for place in (settings.root, settings.destination, tempfile.gettempdir()) if not files.is_remote(place)
     ]
-    free, place = min((shutil.disk_usage(_nearest_folder(place)).free, place) for place in places)
+    free, place = min((shutil.disk_usage(files.nearest_folder(place)).free, place) for place in places)
     sentence = f"{free / 1e9:.1f} GB is free for {place}."
     if free < LEAST_FREE_BYTES:
         raise WganError(f"Only {free >> 20} MB is free for {place}: make room, such as with `wgan clean --cache`.")
@@ -150,30 +151,10 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     return sentence
 
 
-def _nearest_folder(path: str) -> str:
-    while not os.path.lexists(path):
-        path = os.path.dirname(path) or "."
-    return path
-
-
-def _require_writable(folder: str, setting: str) -> None:
-    """By writing, which leaves nothing behind."""
-    try:
-        if files.is_remote(folder):
-            probe = files.join(folder, f".wgan-check-{uuid.uuid4().hex}")
-            files.write(probe, b"")
-            files.remove(probe)
-        else:
-            tempfile.TemporaryFile(dir=_nearest_folder(folder)).close()
-    except OSError as error:
-        raise WganError(
-            f"Cannot write to {folder} ({error.strerror or error}): change {setting}, or its access."
-        ) from error
-
-
 def _destination(settings: Settings) -> str:
-    _require_writable(settings.destination, "push.destination")
+    files.require_writable(settings.destination, "push.destination")
     champion = versions.champion(settings.destination)
+    planning.require_served(Root(settings.root), champion, settings.destination)
     planning.champion_competes(champion, settings, reset=False)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 
@@ -198,6 +179,6 @@ def _vertex(settings: Settings) -> str:
     from wgan.pipeline.vertex import vetting
 
     vetting.require(settings)
-    _require_writable(settings.root, "vertex.root")
+    files.require_writable(settings.root, "vertex.root")
     pipeline_jobs.recent(settings.vertex)
     return "The settings suit Vertex, its API answers, and you can write to vertex.root."

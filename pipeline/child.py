@@ -8,7 +8,7 @@ import threading
 import traceback
 
 from wgan.schemas import events
-from wgan.schemas.errors import WganError, describe
+from wgan.schemas.errors import exit_status
 from wgan.schemas.runs import Request
 from wgan.schemas.settings import Settings
 
@@ -22,9 +22,8 @@ def main() -> int:
         beam_runner.run(Settings.model_validate(order["settings"]), order["run_id"], Request(**order["request"]))
     except Exception as error:
         traceback.print_exc()
-        status = error.exit_status if isinstance(error, WganError) else 1
-        events.emit(events.Event(kind="failed", text=events.printable(describe(error)), exit_status=status))
-        return status
+        events.fail(error)
+        return exit_status(error)
     return 0
 
 

@@ -12,15 +12,16 @@ from wgan.components.experiments import anatomy, page
 from wgan.components.experiments import bench as benches
 from wgan.components.experiments.practice import Practice
 from wgan.components.store.root import Root
+from wgan.pipeline import outputs
 from wgan.schemas import code, events, files
 from wgan.schemas.base import digest
 from wgan.schemas.errors import SettingsError
-from wgan.schemas.experiments import Compared, Contender, Course, Point
+from wgan.schemas.experiments import Budget, Compared, Contender, Course, Point
 from wgan.schemas.loading import load_train_settings, override_values
 from wgan.schemas.recipes import Recipe, RecipeName
 from wgan.schemas.settings import Settings, TrainSettings
 from wgan.trainer import data, network_checks, sheets, timing
-from wgan.trainer.loop import DivergedError
+from wgan.trainer.step import DivergedError
 
 MINUTES = 2.0
 POINTS, POINTS_PER_SCORE = 20, 5
@@ -51,13 +52,12 @@ def compare(
         {name: each.resolved for name, each in chosen.items()},
         min(MOST_SAMPLES, settings.evaluate.samples),
     )
-    if out is not None:
-        files.make_folder(os.path.expanduser(out))  # Better to fail now than after training.
+    target = None if out is None else os.path.abspath(outputs.folder(out))
     with benches.prepared(settings) as bench:
         key = digest(bench.key, list(recipes.values()), sources, settings.train.seed, samples, minutes, steps)[:16]
         folder = files.join(Root(settings.root).experiments, f"compare-{key}")
         for name, recipe in recipes.items():
-            for warning in recipe.warnings() + network_checks.vet(recipe, bench.profile):
+            for warning in chosen[name].warnings() + network_checks.vet(recipe, bench.profile):
                 events.warn(f"{name}: {warning}")
         stems = {name: files.join(folder, side) for name, side in zip(names, "ab", strict=True)}
         recipes = {name: _budgeted(bench, recipes[name], stems[name], minutes or MINUTES, steps) for name in names}
@@ -67,15 +67,14 @@ def compare(
             for name in names:
                 courses[name].append(_course(bench, recipes[name], seed, name, stems[name], samples))
         contenders = tuple(_contender(name, recipes[name], courses[name]) for name in names)
-        target = folder if out is None else os.path.abspath(os.path.expanduser(out))
         compared = Compared(
             features=bench.extract.name,
             generated_count=samples,
             real_count=len(bench.real),
             contenders=contenders,
             conclusion=conclusion(*contenders),
-            page=files.join(target, "comparison.html"),
-            csv=files.join(target, "comparison.csv"),
+            page=files.join(target or folder, "comparison.html"),
+            csv=files.join(target or folder, "comparison.csv"),
         )
         drawn = {name: files.read(f"{stem}.png") for name, stem in stems.items() if files.exists(f"{stem}.png")}
         files.write(compared.page, page.html(compared, courses, drawn))
@@ -119,18 +118,18 @@ def _train_settings(name: str, settings: Settings, overrides: list[str]) -> Trai
 
 def _budgeted(bench: benches.Bench, recipe: Recipe, stem: str, minutes: float, steps: int | None) -> Recipe:
     """With the steps that fill the budget; for a resumed comparison, as many as before."""
-    if steps is None and files.exists(f"{stem}.steps"):
-        steps = int(files.read(f"{stem}.steps"))
-    elif steps is None:
-        steps = timing.steps_within(60 * minutes, recipe, bench.profile, bench.strategy)
-        files.write(f"{stem}.steps", str(steps).encode())
+    if steps is None:
+        if (budget := Budget.read_if_whole(path := f"{stem}-budget.json")) is None:
+            budget = Budget(steps=timing.steps_within(60 * minutes, recipe, bench.profile, bench.strategy))
+            budget.write(path)
+        steps = budget.steps
     return recipe.model_copy(update={"steps": steps})
 
 
 def _course(bench: benches.Bench, recipe: Recipe, seed: int, name: str, stem: str, samples: int) -> Course:
     path = f"{stem}-{seed}.json"
-    if files.exists(path):
-        return Course.read(path)
+    if course := Course.read_if_whole(path):
+        return course
     practice, points = Practice(bench, recipe, seed, f"{name}, seed {seed}"), []
     try:
         for number in range(1, POINTS + 1):

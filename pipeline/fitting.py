@@ -17,7 +17,8 @@ PASSES_TO_MEMORISE = 200
 LEAST_PER_CLASS = 20
 MOST_CLASSES = 1000
 WANTED_HELD_OUT = 100
-_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation", "eval"}
+TRAIN_NAMES = {"train", "training"}
+HELD_OUT_NAMES = {"test", "testing", "val", "valid", "validation", "eval"}
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def _conditional(labels: Mapping[str, int]) -> Choice:
     obstacles = {
         "some images have no label": "" in labels,
         "the folders are splits, not classes": all(
-            re.sub(r"\W", "", label.lower()) in _SPLIT_NAMES for label in labels
+            re.sub(r"\W", "", label.lower()) in TRAIN_NAMES | HELD_OUT_NAMES for label in labels
         ),
         "there are too many classes": len(labels) > MOST_CLASSES,
         f"some classes have under {LEAST_PER_CLASS} images": min(labels.values()) < LEAST_PER_CLASS,

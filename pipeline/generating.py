@@ -9,6 +9,7 @@ import numpy as np
 
 from wgan.components.scoring import samples
 from wgan.components.scoring.models import Exported
+from wgan.pipeline import outputs
 from wgan.pipeline.judging import find_model
 from wgan.schemas import events, files
 from wgan.schemas.errors import SettingsError
@@ -36,10 +37,10 @@ def generate(
         raise SettingsError(f"--count is {count}: ask for 1 to {MOST_IMAGES:,} images.")
     if not 0 <= seed <= 2**63 - 1 - count:
         raise SettingsError(f"--seed is {seed}: use a number from 0 to 2^63, less the count.")
-    target = os.path.expanduser(out)
-    suffix = Path(target).suffix.lower()
+    suffix = Path(out).suffix.lower()
     if suffix in (".jpg", ".jpeg", ".npz", ".gif", ".zip", ".webp"):
         raise SettingsError(f"--out cannot be a {suffix} file: name a folder, a .npy or a .png.")
+    target = (outputs.file if suffix in (".png", ".npy") else outputs.folder)(out, settings)
     exported = Exported(find_model(settings, model))
     if label is not None and label not in exported.classes:
         has = (

@@ -11,6 +11,7 @@ import numpy as np
 from wgan.components.images import collection, listing, packs
 from wgan.components.images.collection import Collection
 from wgan.components.store.root import Root
+from wgan.pipeline import outputs
 from wgan.schemas import files
 from wgan.schemas.account import Account
 from wgan.schemas.errors import SettingsError
@@ -26,12 +27,12 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None) -> Ac
     suffix = Path(out).suffix.lower() if out is not None else None
     if suffix not in (None, ".npz", ".png"):
         raise SettingsError(f"--out is {out}: name a .npz or a .png file.")
-    data = settings.data
+    data, target = settings.data, None if out is None else outputs.file(out, settings)
     entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
     with tempfile.TemporaryDirectory() as cache:
         found = collection.gather(entries, data, cache)
-        if out is not None:
-            files.write(os.path.expanduser(out), (_npz if suffix == ".npz" else _sheet)(found, data.shape))
+        if target is not None:
+            files.write(target, (_npz if suffix == ".npz" else _sheet)(found, data.shape))
     return found.account
 
 

@@ -12,22 +12,27 @@ from wgan.schemas.verdict import Verdict
 
 def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
     """The folder of a version given by number, of a model given by path, or else of the served one."""
-    if model is not None and not str(model).isdigit():
+    if model is not None and not str(model).isdecimal():
         return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
     if settings is None:
         raise SettingsError("Finding a served version needs the settings: pass them, or give the model's folder.")
     if model is not None:
-        return files.join(settings.destination, str(model))
+        if int(str(model)) not in (kept := versions.whole_numbers(settings.destination)):
+            choices = f"choose from {', '.join(map(str, kept))}" if kept else "nothing is served there yet"
+            raise SettingsError(f"There is no version {model} in {settings.destination}: {choices}.")
+        return files.join(settings.destination, str(int(str(model))))
     champion = versions.champion(settings.destination)
     if champion is None:
-        raise WganError(f"No model is served in {settings.destination} yet: run `wgan run` first.")
+        raise WganError(
+            f"No model is served in {settings.destination} yet: run `wgan run`, or if its model was refused, "
+            "see why with `wgan report`."
+        )
     return champion.folder
 
 
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
     """What the gate says of a model, on today's images and against the served one. Nothing is pushed or recorded."""
-    from wgan.components.images import collection, listing
-    from wgan.components.images.ledger import Ledger
+    from wgan.components.images import collection
     from wgan.components.scoring import evaluation, models, weights
     from wgan.components.scoring.features import Extractor
 
@@ -39,9 +44,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     champion, rival = versions.champion(settings.destination), None
     if champion and champion.card.shape == shape:
         rival = evaluation.Rival(models.Exported(champion.folder), champion.version.number, settings.data.conditional)
-    entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
-    found = collection.gather(entries, settings.data, root.cache, Ledger.read(root.ledger))
-    collection.require_trainable(found, settings.data)
+    found = collection.of_root(settings)
     events.note(found.account.sentence())
 
     data = evaluation.Data.of(found, shape)

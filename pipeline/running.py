@@ -14,12 +14,13 @@ from wgan.components.store import history, lock, retention, webhook
 from wgan.components.store.root import Root
 from wgan.pipeline import checking
 from wgan.schemas import events, files
-from wgan.schemas.errors import SettingsError, WganError, ending
+from wgan.schemas.errors import SettingsError, WganError, ending, exit_status, explain
 from wgan.schemas.events import Event, Listener
 from wgan.schemas.runs import Request, RunRecord, new_run_id
 from wgan.schemas.settings import Settings
 
 CHILD = [sys.executable, "-m", "wgan.pipeline.child"]
+INTERRUPTED = "It was interrupted. The same command continues from the last checkpoint."
 
 
 @dataclass
@@ -66,7 +67,8 @@ def run(
         try:
             record = _recorded(settings, request, _Progress(on_event))
         finally:
-            retention.after_run(settings)
+            with contextlib.suppress(KeyboardInterrupt):  # The outcome stands, and the next run cleans up.
+                retention.after_run(settings)
     webhook.send(settings, record)
     return record
 
@@ -76,15 +78,16 @@ def _recorded(settings: Settings, request: Request, progress: _Progress) -> RunR
     begun = history.begin(root, run_id, files.join(root.artifacts, run_id), log=root.log(run_id))
     try:
         checking.quickly(settings)
-    except WganError as error:
+    except (WganError, OSError, KeyboardInterrupt) as error:
         history.write(root, begun.model_copy(update={"log": None}))
-        return history.fail(root, run_id, settings.destination, "Check", str(error), error.exit_status)
+        cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
+        return history.fail(root, run_id, settings.destination, "Check", cause, exit_status(error))
     order = {"settings": settings.without_secrets().model_dump(), "run_id": run_id, "request": request.model_dump()}
     with _child(order, root.log(run_id)) as (child, lines):
         try:
             progress.follow(lines)
         except KeyboardInterrupt:
-            progress.fail("It was interrupted. The same command continues from the last checkpoint.")
+            progress.fail(INTERRUPTED)
             # The trainer answers with a checkpoint. A second interrupt does not wait for it.
             with contextlib.suppress(KeyboardInterrupt, ProcessLookupError):
                 os.killpg(child.pid, signal.SIGTERM)

@@ -13,7 +13,7 @@ import yaml
 
 from wgan.components.images import picking, storage
 from wgan.components.images.names import claims_picture
-from wgan.pipeline import fitting
+from wgan.pipeline import fitting, outputs
 from wgan.pipeline.fitting import Choice, Choices
 from wgan.schemas import files, machines, own_code
 from wgan.schemas.base import Frozen
@@ -50,6 +50,7 @@ def init(
     path, source, overrides = os.path.abspath(path), os.fspath(source), list(overrides)
     if os.path.exists(path) and not overwrite:
         raise SettingsError(f"{path} exists: pass --overwrite to replace it, or -c for another name.")
+    outputs.file(path, option="-c")
     tpu_chips = machines.tpu(tpu).replicas if tpu is not None else 0
     given = {name: Choice(value, "") for name, value in override_values(overrides).items() if value is not None}
     [source] = load_settings(None, [f"data.source={source}"], default_file=False).data.source
@@ -102,8 +103,8 @@ def _sources(source: str) -> Choices:
     """A folder of train/ and test/, with no pictures elsewhere, is a source and its own held-out images."""
     inside = {name.lower(): files.join(source, name) for name in files.names(source)} if files.is_folder(source) else {}
     folders = {name: path for name, path in inside.items() if files.is_folder(path)}
-    train = [path for name, path in folders.items() if name in ("train", "training")]
-    held_out = [path for name, path in folders.items() if name in ("test", "testing", "val", "valid", "validation")]
+    train = [path for name, path in folders.items() if name in fitting.TRAIN_NAMES]
+    held_out = [path for name, path in folders.items() if name in fitting.HELD_OUT_NAMES]
     if len(train) == 1 and held_out:
         others = storage.walk(source, frozenset(map(storage.real_path, train + held_out)))
         if not any(claims_picture(file.path) for file in others):

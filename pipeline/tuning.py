@@ -16,10 +16,11 @@ from wgan.schemas.experiments import Confirmation, Trial, Tuning, Values
 from wgan.schemas.recipes import Recipe
 from wgan.schemas.settings import Settings
 from wgan.trainer import network_checks, timing
-from wgan.trainer.loop import DivergedError
+from wgan.trainer.step import DivergedError
 
 STAGES = (0.4, 1.0)
 MOST_SAMPLES = 1000
+LEAST_TRIAL_SECONDS = 10  # By default. A search keeps its trials' length when its budget is raised.
 TRIALS_PER_BUDGET = 25  # Were there nothing but training, and no pruning.
 
 
@@ -33,7 +34,8 @@ def tune(
     began, start = time.monotonic(), settings.train.resolved
     source = code.fingerprint(settings.train.own_sources())
     with benches.prepared(settings) as bench:
-        network_checks.vet(start, bench.profile)
+        for warning in network_checks.vet(start, bench.profile):
+            events.warn(warning)
         samples = min(MOST_SAMPLES, settings.evaluate.samples)
         key = digest(bench.key, start, settings.train.seed, source, samples, trial_seconds)[:16]
         path = files.join(Root(settings.root).experiments, f"tune-{key}.json")
@@ -41,7 +43,8 @@ def tune(
             tuning = Tuning.read(path)
             events.note(f"Resuming after {len(tuning.trials)} trials and {tuning.seconds / 60:.1f} minutes.")
         else:
-            tuning = _planned(bench, start, samples, trial_seconds or 60 * minutes / TRIALS_PER_BUDGET)
+            usual = max(LEAST_TRIAL_SECONDS, 60 * minutes / TRIALS_PER_BUDGET)
+            tuning = _planned(bench, start, samples, trial_seconds or usual)
         run = _Search(settings, bench, tuning, path, began)
         run.explore(60 * minutes, trials or math.inf)
         run.confirm()

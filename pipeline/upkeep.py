@@ -9,7 +9,7 @@ from wgan.components.store import lock, retention, versions
 from wgan.components.store import rollback as restoring
 from wgan.components.store.retention import Cleaned
 from wgan.components.store.root import Root
-from wgan.pipeline.schedule.operations import scheduler
+from wgan.pipeline.schedule.operations import Cron, scheduler
 from wgan.schemas import cron, files
 from wgan.schemas.base import Frozen
 from wgan.schemas.errors import WganError
@@ -50,12 +50,12 @@ def status(settings: Settings) -> Status:
     champion = None
     try:
         champion = versions.champion(settings.destination)
-        if champion is None and ended and ended[0].version:
-            problems.append(
-                f"Version {ended[0].version} is gone from {settings.destination}: restore it, or run again."
-            )
+        if ended and (last := ended[0].version) and last > (champion.version.number if champion else 0):
+            problems.append(f"Version {last} is gone from {settings.destination}: restore it, or mount its disk.")
     except WganError as error:
         problems.append(str(error))
+    if not files.is_remote(root.path) and (breakage := Cron(settings).breakage()):
+        problems.append(breakage)
     due = _due(settings, runs)
     grace = timedelta(minutes=settings.schedule.grace_minutes) + (STUCK_AFTER if running else timedelta())
     overdue = due is not None and now > due + grace

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wgan.schemas import files
-from wgan.schemas.errors import WganError, describe
+from wgan.schemas.errors import DamagedError, WganError, describe
 
 S = TypeVar("S", bound="Stored")
 
@@ -31,8 +31,16 @@ class Stored(Frozen):
         try:
             content = files.read(path)
         except OSError as error:
-            raise WganError(f"Cannot read {path}: {describe(error)}") from error
+            raise WganError(f"Cannot read {path} ({error.strerror or error}): restore it, or its access.") from error
         return cls.parse(content, path)
+
+    @classmethod
+    def read_if_whole(cls: type[S], path: str) -> S | None:
+        """For files that can be done without."""
+        try:
+            return cls.read(path) if files.exists(path) else None
+        except DamagedError:
+            return None
 
     @classmethod
     def parse(cls: type[S], content: bytes | str, origin: str) -> S:
@@ -42,7 +50,7 @@ class Stored(Frozen):
                 raise WganError(f"{origin} was written by a newer wgan-pipeline: upgrade to read it.")
             return cls.model_validate(fields)
         except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise WganError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error
+            raise DamagedError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error
 
 
 def digest(*parts: Any) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from wgan.schemas.base import Frozen
+from wgan.schemas.errors import exit_status, explain
 
 PIPE_VARIABLE = "WGAN_EVENTS_FD"
 
@@ -63,6 +64,10 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     emit(Event(kind="warning", text=printable(text)))
+
+
+def fail(error: BaseException, step: str = "") -> None:
+    emit(Event(kind="failed", step=step, text=printable(explain(error)), exit_status=exit_status(error)))
 
 
 def progress(text: str, done: int, total: int, seconds_left: float) -> None:

@@ -44,6 +44,12 @@ class Tuning(Stored):
     best: Values = Field(default_factory=dict)
 
 
+class Budget(Stored):
+    """The steps that were found to fill a contender's time."""
+
+    steps: int
+
+
 class Point(Frozen):
     """`measures` holds `score`, and the means of the step's metrics since the point before."""
 

@@ -4,16 +4,18 @@ Local paths never import TensorFlow, and no function here reads a path as a patt
 """
 
 import contextlib
+import errno
 import hashlib
 import os
 import posixpath
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from typing import IO, Any
 
-from wgan.schemas.errors import SettingsError
+from wgan.schemas.errors import SettingsError, WganError
 
 join = posixpath.join
 
@@ -32,7 +34,7 @@ def _gfile() -> Iterator[Any]:
     except tf.errors.NotFoundError as error:
         raise FileNotFoundError(error.message) from error
     except tf.errors.OpError as error:
-        raise OSError(error.message) from error
+        raise OSError(errno.EIO, " ".join(error.message.split())) from error
 
 
 def exists(path: str) -> bool:
@@ -51,6 +53,27 @@ def require_source(path: str) -> None:
     """A bucket has no folders to look for."""
     if not is_remote(path) and not exists(path):
         raise SettingsError(f"{path} does not exist: check the path, and that its disk is mounted.")
+
+
+def nearest_folder(path: str) -> str:
+    """A local path, or the nearest above it that exists."""
+    while not os.path.lexists(path):
+        path = os.path.dirname(path) or "."
+    return path
+
+
+def require_writable(folder: str, setting: str) -> None:
+    """By writing, which leaves nothing behind."""
+    try:
+        if is_remote(folder):
+            probe = join(folder, f".wgan-check-{uuid.uuid4().hex}")
+            write(probe, b"")
+            remove(probe)
+        else:
+            tempfile.TemporaryFile(dir=nearest_folder(folder)).close()
+    except OSError as error:
+        cause = error.strerror or error
+        raise WganError(f"Cannot write to {folder} ({cause}): change {setting}, or its access.") from error
 
 
 def is_folder(path: str) -> bool:
@@ -125,6 +148,10 @@ def writing(path: str) -> Iterator[IO[bytes]]:
                 stream.flush()
                 os.fsync(stream.fileno())
             os.replace(partial, path)
+    except OSError as error:
+        if error.filename == partial:
+            error.filename, error.filename2 = path, None
+        raise
     finally:
         remove(partial)
 

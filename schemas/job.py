@@ -1,5 +1,8 @@
 """What the trainer is asked to do, and what it reports back."""
 
+import contextlib
+import json
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from wgan.schemas import files
@@ -49,11 +52,19 @@ class DataProfile(Frozen):
     class_shares: tuple[float, ...] = ()
 
     @classmethod
+    def of(
+        cls, shape: Shape, mean: Iterable[float], deviation: Iterable[float], counts: Mapping[str, int]
+    ) -> "DataProfile":
+        """Classes are in the order of their names, which stays as the collection grows."""
+        classes = tuple(sorted(counts))
+        shares = tuple(counts[name] / sum(counts.values()) for name in classes)
+        return cls(shape=shape, mean=tuple(mean), deviation=tuple(deviation), classes=classes, class_shares=shares)
+
+    @classmethod
     def assumed(cls, shape: Shape, conditional: bool, classes: int = 10) -> "DataProfile":
         """For trying networks without reading the whole collection."""
-        names = tuple(map(str, range(classes))) if conditional else ()
-        moments = {"mean": (0.0,) * shape.channels, "deviation": (0.5,) * shape.channels}
-        return cls(shape=shape, classes=names, class_shares=tuple(1 / classes for _ in names), **moments)
+        counts = dict.fromkeys(map(str, range(classes)), 1) if conditional else {}
+        return cls.of(shape, [0.0] * shape.channels, [0.5] * shape.channels, counts)
 
 
 class Job(Stored):
@@ -96,8 +107,16 @@ class Failure(Stored):
 
     @classmethod
     def of(cls, work_folder: str) -> "Failure | None":
-        path = files.join(work_folder, FAILURE_FILE)
-        return cls.read(path) if files.exists(path) else None
+        return cls.read_if_whole(files.join(work_folder, FAILURE_FILE))
+
+
+def log_rows(folder: str) -> list[dict[str, float]]:
+    """The training log in a folder, less any damaged lines."""
+    path, rows = files.join(folder, LOG_FILE), []
+    for line in files.read(path).splitlines() if files.exists(path) else ():
+        with contextlib.suppress(ValueError):
+            rows.append(json.loads(line))
+    return [row for row in rows if isinstance(row, dict) and "step" in row]
 
 
 def why_not_continue(earlier: Training, recipe: Recipe, shape: Shape, conditional: bool) -> str | None:

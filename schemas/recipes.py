@@ -13,7 +13,6 @@ Precision = Literal["float32", "bfloat16"]
 Count = Annotated[int, Field(ge=1, le=10**8)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 BUILT_IN = ("conv", "resnet")
 
@@ -49,7 +48,7 @@ class Recipe(Frozen):
     generator_lr: Positive = 1e-3
     critic_lr: Positive = 1e-3
     warm_up: int = Field(0, ge=0)
-    lr_decay: Share = 0.0
+    lr_decay: float = Field(0.0, ge=0, le=1)
     generator: Network = "conv"
     critic: Network = "conv"
     latent_size: Count = 64

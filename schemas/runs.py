@@ -113,6 +113,7 @@ class RunRecord(Stored):
     served: str | None = None
     served_digest: str | None = None
     model: str | None = None
+    model_digest: str | None = None
     report: str | None = None
     samples: str | None = None
     log: str | None = None

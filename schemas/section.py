@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from wgan.schemas.base import Frozen
 
@@ -18,6 +18,9 @@ def as_share(value: Any) -> Any:
     """A float for text such as 0.1 or 10%; anything else as it is."""
     number = re.fullmatch(r"\s*([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*", str(value))
     return float(number[1].replace(",", ".")) / (100 if number[2] else 1) if number else value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(as_share)]
 
 
 def _choices(annotation: Any) -> tuple[Any, ...]:

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from wgan.schemas import own_code, recipes
 from wgan.schemas.errors import SettingsError
 from wgan.schemas.job import Shape, StrategyName
-from wgan.schemas.recipes import Count, Decay, NonNegative, Positive, Share
-from wgan.schemas.section import Section, Text, as_list, as_share
+from wgan.schemas.recipes import Count, Decay, NonNegative, Positive
+from wgan.schemas.section import Section, Share, Text, as_list, as_share
 from wgan.schemas.upkeep_settings import GuardSettings, KeepSettings, NotifySettings, ScheduleSettings
 from wgan.schemas.vertex_settings import VertexSettings
 
@@ -82,9 +82,11 @@ class TrainSettings(Section):
     recipe: recipes.RecipeName = Field("fast", description="Gives every setting below that is left out.")
     loss: recipes.Loss | None = Field(None, description="Gradient penalty, one-sided penalty, or weight clipping.")
     steps: Count | None = Field(None, description="Generator updates in a run.")
-    batch_size: Count | None = Field(None, description="Images per update, over all replicas together.")
-    critic_steps: Count | None = Field(None, description="Critic updates per generator update.")
-    critic_boost: int | None = Field(None, ge=0, description="Critic updates in the first 25 steps and every 500th.")
+    batch_size: int | None = Field(None, ge=1, le=65_536, description="Images per update, over all replicas together.")
+    critic_steps: int | None = Field(None, ge=1, le=1000, description="Critic updates per generator update.")
+    critic_boost: int | None = Field(
+        None, ge=0, le=1000, description="Critic updates in the first 25 steps and every 500th."
+    )
     reuse_fakes: bool | None = Field(None, description="Update the generator on the images that the critic just saw.")
     penalty_weight: NonNegative | None = Field(None, description="The weight of the gradient penalty.")
     penalty_stride: Count | None = Field(None, description="The penalty is taken on every Nth image of a batch.")
@@ -100,8 +102,10 @@ class TrainSettings(Section):
     generator: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
     critic: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
-    latent_size: Count | None = Field(None, description="The length of the generator's input.")
-    width: Count | None = Field(None, description="Channels in the outermost hidden layer of both networks.")
+    latent_size: int | None = Field(None, ge=1, le=4096, description="The length of the generator's input.")
+    width: int | None = Field(
+        None, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks."
+    )
     precision: recipes.Precision | None = Field(None, description="Of the layers; weights and losses stay float32.")
     augment: bool | None = Field(None, description="Differentiable augmentation, for small collections.")
     mirror: bool | None = Field(None, description="Also train on mirror images.")
@@ -116,6 +120,12 @@ class TrainSettings(Section):
     def resolved(self) -> recipes.Recipe:
         chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
         return recipes.resolve(self.recipe, chosen)
+
+    def warnings(self) -> list[str]:
+        loss = self.resolved.loss
+        unused = ("penalty_weight", "penalty_stride") if loss == "wgan-clip" else ("clip",)
+        idle = [name for name in unused if getattr(self, name) is not None]
+        return [*(f"train.{name} has no effect under train.loss {loss}." for name in idle), *self.resolved.warnings()]
 
     def own_sources(self) -> dict[str, Path]:
         """The files of the user's own networks, which this process can import from now on."""

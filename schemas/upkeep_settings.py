@@ -7,9 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from wgan.schemas import cron
 from wgan.schemas.runs import Outcome
-from wgan.schemas.section import Section, Text, as_list, as_share
+from wgan.schemas.section import Section, Share, Text, as_list
 
-Limit = Annotated[float, Field(ge=0, le=1), BeforeValidator(as_share)]
 CronLine = Annotated[Text, AfterValidator(cron.checked_line)]
 TimeZone = Annotated[Text, AfterValidator(cron.checked_zone)]
 Outcomes = Annotated[tuple[Outcome, ...], BeforeValidator(as_list, json_schema_input_type=Outcome | list[Outcome])]
@@ -22,9 +21,9 @@ class ScheduleSettings(Section):
 
 
 class GuardSettings(Section):
-    max_shrink: Limit = Field(0.3, description="The share of the images that may vanish; 1 allows any.")
-    max_drift: Limit = Field(0.25, description="How far brightness, contrast, detail or colour may move; 1 allows any.")
-    max_blank: Limit = Field(0.05, description="How much the share of blank images may rise; 1 allows any.")
+    max_shrink: Share = Field(0.3, description="The share of the images that may vanish; 1 allows any.")
+    max_drift: Share = Field(0.25, description="How far brightness, contrast, detail or colour may move; 1 allows any.")
+    max_blank: Share = Field(0.05, description="How much the share of blank images may rise; 1 allows any.")
 
 
 class KeepSettings(Section):

@@ -7,7 +7,7 @@ import threading
 import traceback
 
 from wgan.schemas import code, events, files
-from wgan.schemas.errors import WganError, describe
+from wgan.schemas.errors import WganError, explain
 from wgan.schemas.job import FAILURE_FILE, Failure, Job
 
 
@@ -43,7 +43,7 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
         raise WganError(earlier.reason)  # Vertex restarts a failed worker, and bills each try.
     import tensorflow as tf
 
-    from wgan.trainer import loop, self_test, strategy
+    from wgan.trainer import loop, self_test, step, strategy
 
     failure = files.join(job.work_folder, FAILURE_FILE)
     try:
@@ -67,14 +67,14 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
         )
         lasting = not any(isinstance(each, passing) for each in (error, error.__cause__))
         kind = {
-            "diverged": isinstance(error, loop.DivergedError),
+            "diverged": isinstance(error, step.DivergedError),
             "wrong_build": isinstance(error, code.WrongBuildError),
         }
-        Failure(reason=describe(error), lasting=lasting, **kind).write(failure)
+        Failure(reason=explain(error), lasting=lasting, **kind).write(failure)
         if isinstance(error, WganError):
             raise
         traceback.print_exc()
-        raise WganError(describe(error)) from error
+        raise WganError(explain(error)) from error
 
 
 if __name__ == "__main__":

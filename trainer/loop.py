@@ -16,7 +16,7 @@ from wgan.trainer.checkpoints import Position
 from wgan.trainer.monitor import Monitor
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import Arrays, State
-from wgan.trainer.step import METRICS, NEVER, Stepper
+from wgan.trainer.step import METRICS, DivergedError, Stepper
 
 BURST_SECONDS = 2.0  # Long enough to hide the host's share, short enough to answer a signal.
 ROWS_PER_RUN = 100
@@ -27,16 +27,6 @@ MOST_SECONDS_PER_ROW = 600.0
 
 class StoppedError(WganError):
     """A signal ended the job, after a checkpoint."""
-
-
-class DivergedError(WganError):
-    """A value stopped being finite."""
-
-    def __init__(self, step: int) -> None:
-        super().__init__(
-            f"Training diverged: a value was not finite at step {step}. Checkpoints from before it are kept. "
-            "Lower train.critic_lr and train.generator_lr, or run again for a new seed."
-        )
 
 
 class Loop:
@@ -108,15 +98,13 @@ class Loop:
                 return
             last = min(first + burst, steps, (first // self._steps_per_row + 1) * self._steps_per_row)
             began = time.monotonic()
-            totals = stepper.run(batches, tf.constant(first), tf.constant(last))
-            if int(totals.first_bad_step) != NEVER:
-                raise DivergedError(int(totals.first_bad_step) + 1)
+            totals = stepper.burst(batches, first, last)
             took = time.monotonic() - began
             self._position = Position(step=last, seconds=seconds + took)
-            sums += totals.sums.numpy()
+            sums += totals
             pace = took / (last - first)
             burst = max(1, int(BURST_SECONDS / pace))
-            estimate = float(totals.sums[METRICS.index("wasserstein")]) / (last - first)
+            estimate = float(totals[METRICS.index("wasserstein")]) / (last - first)
             left = min((steps - last) * pace, max(0.0, allowed - self._position.seconds))
             # The first burst includes compiling, so it tells nothing of the time left.
             events.progress(f"Wasserstein {estimate:.3g}", last, steps, left if first > resumed_at else 0)

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.schemas import events, files
-from wgan.schemas.job import LOG_FILE, Job
+from wgan.schemas.job import LOG_FILE, Job, log_rows
 from wgan.trainer import alarms, data, sheets
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
@@ -23,14 +23,14 @@ class Monitor:
     def __init__(self, job: Job, snapshot: Snapshot, resumed_at: int) -> None:
         self._job, self._snapshot = job, snapshot
         self._log = files.join(job.work_folder, LOG_FILE)
-        lines = files.read(self._log).splitlines() if files.exists(self._log) else []
         # What was logged after the checkpoint is about to happen again.
-        self._rows: list[dict[str, float]] = [row for row in map(json.loads, lines) if row["step"] <= resumed_at]
+        self._rows = [row for row in log_rows(job.work_folder) if row["step"] <= resumed_at]
         self._board = tf.summary.create_file_writer(files.join(job.work_folder, "tensorboard"))
         shape = job.profile.shape
         count = min(PROBE_IMAGES, max(SHEET_IMAGES, PROBE_PIXELS // (shape.height * shape.width)))
         self._train = data.sample(job.train, job.profile, count)
         self._unseen = data.sample(job.held_out, job.profile, count)
+        self._real_spread = max(_spread(self._train[0]), 1e-6) if self._train else 1.0
         self._announced: set[str] = set()
 
     @property
@@ -61,7 +61,7 @@ class Monitor:
             return {}
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES, averaged=False)
         train, fake = self._differences(self._train)
-        row = {"wasserstein_train": train.mean(), "diversity": _spread(fake) / max(_spread(self._train[0]), 1e-6)}
+        row = {"wasserstein_train": train.mean(), "diversity": _spread(fake) / self._real_spread}
         if self._unseen is not None:
             unseen, _ = self._differences(self._unseen)
             row["wasserstein_unseen"] = unseen.mean()

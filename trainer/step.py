@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import tensorflow as tf
 import tf_keras
 
+from wgan.schemas.errors import WganError
 from wgan.schemas.recipes import Recipe
 from wgan.trainer import augment, losses, schedule
 from wgan.trainer.replicas import Noise, Purpose, every, share_of_mean, update_each
@@ -16,6 +18,16 @@ T = TypeVar("T")
 Batch = tuple[tf.Tensor, tf.Tensor]  # Float32 images in [-1, 1], and int32 classes.
 METRICS = ("critic_loss", "wasserstein", "penalty", "gradient_norm", "generator_loss")
 NEVER = 2**31 - 1
+
+
+class DivergedError(WganError):
+    """A value stopped being finite."""
+
+    def __init__(self, step: int) -> None:
+        super().__init__(
+            f"Training diverged: a value was not finite at step {step}. Checkpoints from before it are kept. "
+            "Lower train.critic_lr and train.generator_lr, or run again for a new seed."
+        )
 
 
 class Totals(NamedTuple):
@@ -47,6 +59,13 @@ class Stepper:
     recipe: Recipe
     class_shares: Sequence[float]
     seed: int
+
+    def burst(self, batches: Iterator[Batch], first: int, last: int) -> np.ndarray:
+        """The sums of METRICS over these steps, once they are done."""
+        totals = self.run(batches, tf.constant(first), tf.constant(last))
+        if int(totals.first_bad_step) != NEVER:
+            raise DivergedError(int(totals.first_bad_step) + 1)
+        return totals.sums.numpy()
 
     # AutoGraph would rewrite all of Keras's optimizer code too, which takes ten times as long as tracing.
     @tf.function(autograph=False)

@@ -58,7 +58,8 @@ def cancel(vertex: VertexSettings, work_folder: str | None = None) -> list[str]:
 
 def _prepare(job: Job, force: bool) -> None:
     path, failure = files.join(job.work_folder, JOB_FILE), Failure.of(job.work_folder)
-    if failure and failure.lasting and not (force or failure.wrong_build) and Job.read(path).machine == job.machine:
+    same_machine = (earlier := Job.read_if_whole(path)) is not None and earlier.machine == job.machine
+    if failure and failure.lasting and same_machine and not (force or failure.wrong_build):
         raise WganError(
             f"This very job has failed before, so it is not paid for again without --force. {failure.reason}"
         )

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from wgan.components.images import collection, examples, listing, packs
-from wgan.components.images.ledger import Ledger
+from wgan.components.images import collection, examples, packs
 from wgan.components.scoring import weights
 from wgan.components.scoring.features import Extractor
 from wgan.components.scoring.metrics import FeatureSet, Match
@@ -52,9 +51,7 @@ def prepared(settings: Settings) -> Iterator[Bench]:
     with lock.held(Root(root.experiments)), tempfile.TemporaryDirectory() as scratch:
         strategy = strategies.create(name, settings.train.replicas)
         extract = Extractor(weights.fetch(settings.evaluate))
-        entries = listing.list_collection(data, root.hashes, root.own_folders(settings.destination))
-        found = collection.gather(entries, data, root.cache, Ledger.read(root.ledger))
-        collection.require_trainable(found, data)
+        found = collection.of_root(settings)
         scored, train = _parted(found.train)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
         fields = examples.for_job(train, [], found.folder, data, scratch)

@@ -12,10 +12,10 @@ from wgan.schemas.job import Job
 from wgan.schemas.recipes import Recipe
 from wgan.trainer import data
 from wgan.trainer import strategy as strategies
-from wgan.trainer.loop import BURST_SECONDS, DivergedError
+from wgan.trainer.loop import BURST_SECONDS
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
-from wgan.trainer.step import METRICS, NEVER, Stepper, draw_classes
+from wgan.trainer.step import METRICS, Stepper, draw_classes
 
 STATISTICS_BATCHES = 20
 
@@ -32,7 +32,7 @@ class Practice:
         self._stepper = Stepper(bench.strategy, self._state, recipe, bench.profile.class_shares, seed)
         self._snapshot = Snapshot(recipe, bench.profile)
         self.step, self.seconds = 0, 0.0
-        self._stepper.run(self._batches, tf.constant(0), tf.constant(0))  # Compiling is no part of the time.
+        self._stepper.burst(self._batches, 0, 0)  # Compiling is no part of the time.
 
     def advance(self, share: float) -> dict[str, float]:
         """Train up to a share of the recipe's steps. Returns the means of the step's metrics on the way."""
@@ -40,10 +40,7 @@ class Practice:
         while self.step < goal:
             burst = int(BURST_SECONDS * self.step / self.seconds) if self.step else 1
             last, began = min(goal, self.step + max(1, burst)), time.monotonic()
-            totals = self._stepper.run(self._batches, tf.constant(self.step), tf.constant(last))
-            if int(totals.first_bad_step) != NEVER:
-                raise DivergedError(int(totals.first_bad_step) + 1)
-            sums += totals.sums.numpy()
+            sums += self._stepper.burst(self._batches, self.step, last)
             self.step, self.seconds = last, self.seconds + time.monotonic() - began
             left = self.seconds * (self.recipe.steps / last - 1) if last > 1 else 0  # The first step is always slow.
             events.progress(self._name, last, self.recipe.steps, left)

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from wgan.components.images import ingest, names, packs, runners, split
 from wgan.components.images.ledger import Ledger
-from wgan.components.images.listing import Entry
+from wgan.components.images.listing import Entry, list_collection
 from wgan.components.images.packs import Picture
 from wgan.components.images.units import Outcome
+from wgan.components.store.root import Root
 from wgan.schemas.account import Account, Skipped, Twins
 from wgan.schemas.errors import SettingsError, WganError
 from wgan.schemas.events import printable
-from wgan.schemas.settings import DataSettings
+from wgan.schemas.settings import DataSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,15 @@ def gather(
         ),
     )
     return Collection(folder, used, train, held_out, account, sides.ledger)
+
+
+def of_root(settings: Settings) -> Collection:
+    """Today's images, split as a run would split them, for work that records nothing."""
+    root, data = Root(settings.root), settings.data
+    entries = list_collection(data, root.hashes, root.own_folders(settings.destination))
+    found = gather(entries, data, root.cache, Ledger.read(root.ledger))
+    require_trainable(found, data)
+    return found
 
 
 def require_trainable(collection: Collection, settings: DataSettings) -> None:

@@ -34,15 +34,9 @@ def for_job(
     parts = {"train": train, "held_out": held_out}
     write({files.join(folder, name): part for name, part in parts.items()}, packs_folder, settings.shape, None)
     sample = train[: max(1, FILE_BYTES // math.prod(settings.shape.dims))]
-    pixels = packs.read_pixels(packs_folder, sample, settings.shape).reshape(-1, settings.shape.channels) / 127.5 - 1
-    counts = dict(sorted(Counter(picture.label or "" for picture in train).items())) if settings.conditional else {}
-    profile = DataProfile(
-        shape=settings.shape,
-        mean=tuple(pixels.mean(axis=0)),
-        deviation=tuple(pixels.std(axis=0)),
-        classes=tuple(counts),
-        class_shares=tuple(count / len(train) for count in counts.values()),
-    )
+    pixels = packs.scaled(packs.read_pixels(packs_folder, sample, settings.shape)).reshape(-1, settings.shape.channels)
+    counts = Counter(picture.label or "" for picture in train if settings.conditional)
+    profile = DataProfile.of(settings.shape, pixels.mean(axis=0, dtype=float), pixels.std(axis=0, dtype=float), counts)
     return {"profile": profile, **{name: split(files.join(folder, name), len(part)) for name, part in parts.items()}}
 
 

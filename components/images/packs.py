@@ -37,7 +37,7 @@ class Picture:
     from_holdout: bool = False
 
 
-def short_hash(content: bytes) -> int:
+def short_hash(content: bytes | memoryview) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8], "big")
 
 
@@ -75,7 +75,14 @@ def is_present(folder_listing: set[str], pack: str) -> bool:
 
 
 def read_pixels(folder: str, pictures: Sequence[Picture], shape: Shape) -> np.ndarray:
-    return _read(folder, "pixels", pictures, math.prod(shape.dims)).reshape(-1, *shape.dims)
+    rows = _read(folder, "pixels", pictures, math.prod(shape.dims))
+    _discard(folder, {each.pack for each, row in zip(pictures, rows, strict=True) if short_hash(row.data) != each.key})
+    return rows.reshape(-1, *shape.dims)
+
+
+def scaled(pixels: np.ndarray) -> np.ndarray:
+    """uint8 to float32 in [-1, 1], as the networks have them."""
+    return pixels.astype(np.float32) / 127.5 - 1
 
 
 def read_thumbnails(folder: str, pictures: Sequence[Picture]) -> np.ndarray:
@@ -95,6 +102,14 @@ def _read(folder: str, kind: str, pictures: Sequence[Picture], size: int) -> np.
             stream.seek(first * size)
             content = stream.read(count * size)
         if len(content) < count * size:
-            raise WganError(f"{path} is cut short. Remove {folder}, which is only a cache, and run again.")
+            _discard(folder, {pack})
         result[places] = np.frombuffer(content, np.uint8).reshape(count, size)[slots - first]
     return result
+
+
+def _discard(folder: str, damaged: set[str]) -> None:
+    """Without its pixels, a pack's images are decoded again."""
+    for pack in damaged:
+        files.remove(files.join(folder, f"{pack}.pixels"))
+    if damaged:
+        raise WganError(f"The cached pixels in {folder} were damaged, and have been removed: run again.")

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgan.components.images.packs import scaled
+
 NEIGHBOURS = 10
 HELD_OUT_QUANTILE = 0.01
 FIXED_THRESHOLD = 1 / 3  # For when too few images are held out to take a quantile.
@@ -51,4 +53,4 @@ def excess(generated: np.ndarray, held_out: np.ndarray | None) -> float:
 
 
 def _flat(images: np.ndarray) -> np.ndarray:
-    return images.reshape(len(images), -1).astype(np.float32) / 127.5 - 1
+    return scaled(images).reshape(len(images), -1)

@@ -1,5 +1,6 @@
 """Features by the content of each image, so that a run computes only those of images that it has not met."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 
@@ -31,16 +32,20 @@ class FeatureCache:
 
     def keep(self, name: str, keys: np.ndarray, features: np.ndarray) -> None:
         if self._folder is not None and name in KEPT_SETS:
-            files.write(self._path(name), safetensors.numpy.save({"keys": keys, "features": features}))
+            arrays = {"keys": keys, "features": features, "checksum": _checksum(keys, features)}
+            files.write(self._path(name), safetensors.numpy.save(arrays))
 
     def _load(self, name: str) -> None:
         if self._folder is None or not files.exists(self._path(name)):
             return
-        try:
+        with contextlib.suppress(safetensors.SafetensorError, KeyError):  # To any damage, only time is lost.
             stored = safetensors.numpy.load(files.read(self._path(name)))
-        except safetensors.SafetensorError:
-            return  # Only time is lost.
-        self._known.update(zip(map(bytes, stored["keys"]), stored["features"], strict=True))
+            if np.array_equal(stored["checksum"], _checksum(stored["keys"], stored["features"])):
+                self._known.update(zip(map(bytes, stored["keys"]), stored["features"], strict=True))
 
     def _path(self, name: str) -> str:
         return f"{self._folder}/{name}.safetensors"
+
+
+def _checksum(keys: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return np.frombuffer(hashlib.sha256(keys.tobytes() + features.tobytes()).digest(), np.uint8)

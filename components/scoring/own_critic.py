@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from wgan.components.images.packs import scaled
 from wgan.components.scoring.models import Model
 from wgan.components.scoring.samples import Batch
 from wgan.schemas.verdict import CriticScores, Estimate
@@ -33,7 +34,7 @@ def _probe(model: Model, batches: Iterable[Batch]) -> tuple[np.ndarray, np.ndarr
     for pixels, label_array in batches:
         labels = label_array.tolist()
         fake_pixels = model.images(np.arange(done, done + len(labels)), labels)
-        real, fake = (images.astype(np.float32) / 127.5 - 1 for images in (pixels, fake_pixels))
+        real, fake = scaled(pixels), scaled(fake_pixels)
         share = random.random((len(labels), 1, 1, 1), np.float32)
         differences.append(model.criticise(real, labels)[0] - model.criticise(fake, labels)[0])
         norms.append(model.criticise(fake + share * (real - fake), labels)[1])

@@ -1,7 +1,6 @@
 """A run's report: one HTML file that needs nothing else."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -26,11 +25,15 @@ _CURVES = {
 
 
 def render(
-    title: str, evaluation: Evaluation, training: Training, log: bytes, account: Account, earlier: Sequence[RunRecord]
+    title: str,
+    evaluation: Evaluation,
+    training: Training,
+    rows: Sequence[Mapping[str, float]],
+    account: Account,
+    earlier: Sequence[RunRecord],
 ) -> bytes:
-    """`log` is the trainer's JSON lines, and `earlier` the runs before this one, oldest first."""
+    """`rows` is the training log, and `earlier` the runs before this one, oldest first."""
     verdict, gallery = evaluation.verdict, evaluation.gallery
-    rows = [json.loads(line) for line in log.splitlines()]
     name = distance_name(verdict.scores.features)
     curves = {
         heading: charts.lines(

@@ -13,6 +13,7 @@ INCEPTION_URL = (
 )
 RESNET_REPOSITORY = "timm/resnet18.a1_in1k"
 RESNET_FILE = "model.safetensors"
+RESNET_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 SHA256 = {
     "inception": "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
     "resnet18": "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
@@ -79,10 +80,12 @@ def _inception() -> str:
 def _resnet() -> str:
     import huggingface_hub
 
-    path = huggingface_hub.try_to_load_from_cache(RESNET_REPOSITORY, RESNET_FILE)
+    path = huggingface_hub.try_to_load_from_cache(RESNET_REPOSITORY, RESNET_FILE, revision=RESNET_REVISION)
     if not isinstance(path, str) or not _whole("resnet18", path):
         events.note("Downloading the ResNet-18 weights (47 MB).")
-        path = huggingface_hub.hf_hub_download(RESNET_REPOSITORY, RESNET_FILE, force_download=isinstance(path, str))
+        path = huggingface_hub.hf_hub_download(
+            RESNET_REPOSITORY, RESNET_FILE, revision=RESNET_REVISION, force_download=isinstance(path, str)
+        )
         if not _whole("resnet18", path):
             raise WganError("the download has the wrong checksum")
     return path

@@ -20,7 +20,7 @@ from wgan.components.standalone.options import Images, Options
 from wgan.components.steps import common
 from wgan.schemas import code, events, files
 from wgan.schemas.errors import SettingsError
-from wgan.schemas.job import LOG_FILE
+from wgan.schemas.job import log_rows
 from wgan.schemas.verdict import VERDICT_FILE
 
 REPORT_FILE = "report.html"
@@ -48,9 +48,7 @@ class Executor(stock.Executor):
         events.note(result.verdict.reason)
 
         blessing, blessed = common.one(output_dict, "blessing"), result.verdict.blessed
-        log_path = files.join(model.uri, LOG_FILE)
-        log = files.read(log_path) if files.exists(log_path) else b""
-        page = report.render(model.uri, result, models["model"].training, log, found.account, [])
+        page = report.render(model.uri, result, models["model"].training, log_rows(model.uri), found.account, [])
         files.write(files.join(blessing.uri, REPORT_FILE), page)
         result.verdict.write(files.join(blessing.uri, VERDICT_FILE))
         marker = constants.BLESSED_FILE_NAME if blessed else constants.NOT_BLESSED_FILE_NAME

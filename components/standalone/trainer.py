@@ -52,7 +52,7 @@ class Executor(base_executor.BaseExecutor):
         # The training process does not have this script's folder on its path.
         folders = [str(own_code.root(name.partition(":")[0])) for name in job.recipe.own_networks]
         job = job.model_copy(update={"code_folder": job.code_folder or next(iter(folders), None)})
-        for warning in job.recipe.warnings() + network_checks.vet(job.recipe, job.profile):
+        for warning in chosen.warnings() + network_checks.vet(job.recipe, job.profile):
             events.warn(warning)
         try:
             launching.train(job, _order(options.vertex) if options.vertex else None)

@@ -14,7 +14,7 @@ from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.schemas import files
 from wgan.schemas.errors import WganError
-from wgan.schemas.job import LOG_FILE
+from wgan.schemas.job import log_rows
 from wgan.schemas.settings import Settings
 from wgan.schemas.verdict import VERDICT_FILE
 from wgan.trainer import sheets
@@ -42,8 +42,7 @@ class Executor(base_executor.BaseExecutor):
         extractor = Extractor(weights.fetch(settings.evaluate))
         result = evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features)
 
-        log_path = files.join(common.one(input_dict, "model").get_string_custom_property("work_folder"), LOG_FILE)
-        log = files.read(log_path) if files.exists(log_path) else b""
+        log = log_rows(common.one(input_dict, "model").get_string_custom_property("work_folder"))
         earlier = [record for record in history.newest_first(root) if record.run_id != plan.run_id][::-1]
         page = report.render(f"{settings.name}, run {plan.run_id}", result, candidate.training, log, account, earlier)
         files.write(root.report(plan.run_id), page)

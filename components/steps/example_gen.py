@@ -76,7 +76,7 @@ def _guard(now: Outline, settings: Settings, plan: Plan) -> None:
     if plan.request.accept_data:
         events.note(f"Accepted: {' '.join(changes)}")
         now.write(accepted)
-    elif not files.exists(accepted) or outline.alarming_changes(Outline.read(accepted), now, settings.guard):
+    elif not (last := Outline.read_if_whole(accepted)) or outline.alarming_changes(last, now, settings.guard):
         raise WganError(
             f"The images are unlike those of the served model. {' '.join(changes)} Check that every disk is "
             "mounted, and look with `wgan inspect --out sheet.png`. If the change is meant, run once with "

@@ -33,12 +33,5 @@ def read_profile(transform_folder: str, shape: Shape, conditional: bool) -> Data
     counts = {}
     if conditional:
         entries = (entry.decode().partition(" ") for entry in output.vocabulary_by_name(_VOCABULARY))
-        # By name: the vocabulary's own order follows the counts, which change as the data grows.
-        counts = dict(sorted((label, int(count)) for count, _, label in entries))
-    return DataProfile(
-        shape=shape,
-        mean=tuple(mean),
-        deviation=tuple(np.sqrt((square - mean**2).clip(0))),
-        classes=tuple(counts),
-        class_shares=tuple(count / sum(counts.values()) for count in counts.values()),
-    )
+        counts = {label: int(count) for count, _, label in entries}
+    return DataProfile.of(shape, mean, np.sqrt((square - mean**2).clip(0)), counts)

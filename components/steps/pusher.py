@@ -54,6 +54,7 @@ class Executor(base_executor.BaseExecutor):
             "pushed" if pushing else "kept",
             WITHDRAWN if withdrawn else HELD if held else verdict.reason,
             model=model,
+            model_digest=common.one(input_dict, "blessing").get_string_custom_property("model_digest"),
             report=root.report(plan.run_id),
             samples=root.samples(plan.run_id),
             metrics=Metrics.of(verdict.scores),

@@ -32,6 +32,8 @@ class Executor(base_executor.BaseExecutor):
         _write_schemas(output_dict)
 
         champion = versions.champion(settings.destination)
+        if not reset:
+            planning.require_served(root, champion, settings.destination)
         competes = planning.champion_competes(champion, settings, reset)
         entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
         fingerprints = planning.fingerprints(settings, listing.fingerprint(entries, settings.data))
@@ -58,9 +60,11 @@ class Executor(base_executor.BaseExecutor):
 
         events.note(f"Running because {reason}.")
         recipe, profile = settings.train.resolved, DataProfile.assumed(settings.data.shape, settings.data.conditional)
-        for warning in recipe.warnings() + network_checks.vet(recipe, profile):
+        for warning in settings.train.warnings() + network_checks.vet(recipe, profile):
             events.warn(warning)
-        weights.fetch(settings.evaluate)  # Better to fail now than after training.
+        # Better to fail now than after training.
+        weights.fetch(settings.evaluate)
+        files.require_writable(settings.destination, "push.destination")
         if champion is not None:
             files.copy_folder(champion.folder, copy)
         listing.write(entries, files.join(plan.uri, common.LISTING_FILE))

@@ -1,6 +1,7 @@
 """The record of every run, one file each."""
 
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any
 
 from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.schemas import code, files
+from wgan.schemas import code, events, files
 from wgan.schemas.errors import WganError
 from wgan.schemas.runs import Outcome, RunRecord, new_run_id
 
@@ -72,7 +73,16 @@ def find(root: Root, run_id: str) -> RunRecord | None:
 def newest_first(root: Root) -> Iterator[RunRecord]:
     for name in reversed(files.names(root.history)):
         if re.fullmatch(r"[\d-]+\.json", name):
-            yield RunRecord.read(files.join(root.history, name))
+            path = files.join(root.history, name)
+            if (record := RunRecord.read_if_whole(path)) is None:
+                _warn_of_damage(path)
+            else:
+                yield record
+
+
+@functools.cache
+def _warn_of_damage(path: str) -> None:
+    events.warn(f"{path} is damaged, and its run is left out of the history: restore or remove it.")
 
 
 def _path(root: Root, run_id: str) -> str:

@@ -7,7 +7,7 @@ from wgan.components.store.root import Root
 from wgan.components.store.versions import Served
 from wgan.schemas import code, events, files
 from wgan.schemas.base import digest
-from wgan.schemas.errors import SettingsError
+from wgan.schemas.errors import SettingsError, WganError
 from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training, why_not_continue
 from wgan.schemas.runs import Fingerprints, RunRecord, Start
 from wgan.schemas.settings import DataSettings, Settings, TrainSettings
@@ -49,6 +49,16 @@ def why_run(last: RunRecord | None, now: Fingerprints, champion: Served | None, 
     return f"the {' and the '.join(changed)} changed" if changed else None
 
 
+def require_served(root: Root, champion: Served | None, destination: str) -> None:
+    """An unmounted disk looks like a first run, in which any model that beats a trivial one would be pushed."""
+    verdicts = (record for record in history.newest_first(root) if record.outcome != "failed")
+    if champion is None and (last := next(verdicts, None)) and last.version:
+        raise WganError(
+            f"Version {last.version} was being served, but {destination} holds no model to compare a new one with. "
+            "Mount its disk, or bring the versions there, or pass --reset to start afresh."
+        )
+
+
 def champion_competes(champion: Served | None, settings: Settings, reset: bool) -> bool:
     if champion is None:
         return False
@@ -78,6 +88,7 @@ def start(root: Root, settings: Settings, champion: Served | None, champion_copy
     options = [
         (str(record.model), f"the candidate of run {record.run_id}, which was not worse than the served model")
         for record in waiting_candidates(root, champion)
+        if _is_as_scored(record)
     ]
     options.append((champion_copy, f"version {champion.version.number}"))
     for folder, name in options:
@@ -87,6 +98,13 @@ def start(root: Root, settings: Settings, champion: Served | None, champion_copy
             return Start(folder=folder, digest=versions.model_digest(folder))
     events.note(f"Training from scratch: {reason}.")
     return None
+
+
+def _is_as_scored(record: RunRecord) -> bool:
+    if record.model_digest in (None, versions.model_digest(str(record.model))):
+        return True
+    events.warn(f"The candidate of run {record.run_id} is damaged or gone, so it is not continued.")
+    return False
 
 
 def obstacle(folder: str, train: TrainSettings, data: DataSettings) -> str | None:

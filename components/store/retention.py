@@ -45,10 +45,14 @@ def after_run(settings: Settings) -> None:
 
 def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> Cleaned:
     root, trash = Root(settings.root), _Bin(dry_run)
-    with lock.for_push(root):
-        champion = versions.champion(settings.destination)
-        kept_cards = _old_versions(settings, trash)
-    _old_runs(root, settings, champion, {card.run_id for card in kept_cards}, trash)
+    try:
+        with lock.for_push(root):
+            champion = versions.champion(settings.destination)
+            kept_cards = _old_versions(settings, trash)
+    except WganError as error:  # Any of them may be needed to mend it.
+        events.warn(f"Old versions and runs are all kept for now. {error}")
+    else:
+        _old_runs(root, settings, champion, {card.run_id for card in kept_cards}, trash)
     for folder in attempts.newest_first(root)[settings.keep.runs :]:
         trash.sweep(folder, sweeping.WORK)
     if cache:
@@ -117,7 +121,7 @@ def _leftovers(root: Root, trash: _Bin) -> None:
         for name in files.names(root.path):
             if name.startswith(ours) and name.endswith(".partial"):
                 trash.remove(files.join(root.path, name))
-    for folder in (root.history, root.cache, root.training, os.path.dirname(root.report(""))):
+    for folder in (root.history, root.cache, root.training, root.reports):
         trash.sweep(folder, sweeping.PARTIAL)
     settled = not files.exists(f"{root.metadata}-journal")
     if not trash.dry_run and settled and files.exists(root.metadata) and files.size(root.metadata) > METADATA_BYTES:

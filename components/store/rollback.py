@@ -30,9 +30,10 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
             "restores": number,
             "withdrawn": tuple(sorted(withdrawn)),
         }
+        served = versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
         if hold:
             Hold(since=new_run_id()).write(root.hold)
-        return versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
+        return served
 
 
 def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool) -> int:
@@ -41,9 +42,16 @@ def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None,
     usable = [each for each in others if weights[each] not in cards[max(cards)].withdrawn]
     choices = f"Choose from {', '.join(map(str, usable))}." if usable else "No earlier version is kept."
     if number is None:
+        if served not in cards:
+            raise SettingsError(
+                f"The card of version {served} is damaged, and with it the list of withdrawn models: look at "
+                f"`wgan history`, and name the version to serve. {choices}"
+            )
         if not usable:
             raise WganError(f"Version {served} is served, and no earlier one is kept to roll back to.")
         return usable[0]
+    if number in weights and number not in cards:
+        raise WganError(f"The card of version {number} is damaged, so it cannot be served. {choices}")
     if number not in cards:
         raise SettingsError(f"There is no version {number}. {choices}")
     if number not in others:

@@ -50,6 +50,10 @@ class Root:
         return join(self.path, "training")
 
     @property
+    def reports(self) -> str:
+        return join(self.path, "reports")
+
+    @property
     def experiments(self) -> str:
         return join(self.path, "experiments")
 
@@ -77,10 +81,10 @@ class Root:
         return join(self.path, "logs", f"{run_id}.log")
 
     def report(self, run_id: str) -> str:
-        return join(self.path, "reports", f"{run_id}.html")
+        return join(self.reports, f"{run_id}.html")
 
     def samples(self, run_id: str) -> str:
-        return join(self.path, "reports", f"{run_id}.png")
+        return join(self.reports, f"{run_id}.png")
 
     def own_folders(self, destination: str) -> list[str]:
         """What is never part of a source, though it may lie inside one."""

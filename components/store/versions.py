@@ -45,12 +45,11 @@ def champion(destination: str) -> Served | None:
 
 def verified(destination: str, number: int) -> Served:
     folder = files.join(destination, str(number))
-    way_out = f"Restore {folder}, or move it away to go back to the version before it."
-    if not files.exists(files.join(folder, CARD_FILE)):
-        raise WganError(f"The served version {number} has no card, so it is damaged or is not ours. {way_out}")
-    card = Card.read(files.join(folder, CARD_FILE))
+    way_out = f"Restore {folder}, or serve another version with `wgan rollback VERSION`. With no other, move it away."
+    if (card := Card.read_if_whole(files.join(folder, CARD_FILE))) is None:
+        raise WganError(f"Version {number} has no card that can be read, so it is damaged or is not ours. {way_out}")
     if model_digest(folder) != card.digest:
-        raise WganError(f"The files of the served version {number} are not those that were pushed. {way_out}")
+        raise WganError(f"The files of version {number} are not those that were pushed. {way_out}")
     return Served(folder, Version(number=number, digest=card.digest), card)
 
 

@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 import tenacity
 
 from wgan.schemas import events
-from wgan.schemas.errors import LockedError, describe
+from wgan.schemas.errors import LockedError, explain
 from wgan.schemas.runs import RunRecord, new_run_id
 from wgan.schemas.settings import Settings
+from wgan.schemas.upkeep_settings import NotifySettings
 
 TIMEOUT_SECONDS = 10
 TRIES = 3
@@ -18,13 +19,17 @@ PAUSE_SECONDS = 1.0
 
 
 def send(settings: Settings, record: RunRecord) -> None:
+    tell(settings.notify, settings.name, record)
+
+
+def tell(notify: NotifySettings, name: str, record: RunRecord) -> None:
     """Never fails, and never shows more of the address than its host."""
-    url = settings.notify.webhook
-    if url is None or record.outcome not in settings.notify.outcomes:
+    url = notify.webhook
+    if url is None or record.outcome not in notify.outcomes:
         return
     # Chat services show `text`, and would read <, > and & in a file's name as markup.
-    text = f"{settings.name}: {record.outcome}. {record.reason}".translate({60: "\u2039", 62: "\u203a", 38: "+"})
-    body = json.dumps({"name": settings.name, "text": text, **record.model_dump()})
+    text = f"{name}: {record.outcome}. {record.reason}".translate({60: "\u2039", 62: "\u203a", 38: "+"})
+    body = json.dumps({"name": name, "text": text, **record.model_dump()})
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_result(bool),
         stop=tenacity.stop_after_attempt(TRIES),
@@ -43,7 +48,7 @@ def telling_of_errors(settings: Settings) -> Iterator[None]:
     except LockedError:
         raise
     except Exception as error:
-        send(settings, RunRecord(run_id=new_run_id(), outcome="failed", reason=describe(error), exit_status=1))
+        send(settings, RunRecord(run_id=new_run_id(), outcome="failed", reason=explain(error), exit_status=1))
         raise
 
 

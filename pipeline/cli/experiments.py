@@ -18,7 +18,7 @@ app = typer.Typer()
 def tune(
     minutes: Annotated[float, typer.Option(help="The whole budget, with what a resumed search has used.")] = 15,
     trial_seconds: Annotated[
-        float | None, typer.Option(help="Each trial's training time. Default: a 25th of the budget.")
+        float | None, typer.Option(help="Each trial's training time. Default: a 25th of the budget, or 10.")
     ] = None,
     trials: Annotated[int | None, typer.Option(help="Stop after this many, even with time left.")] = None,
     config: Config = None,
@@ -78,7 +78,7 @@ def _of_tuning(tuning: "Tuning") -> list[str]:
     if tuning.best == start.settings:
         return [*lines, "Nothing did reliably better than your settings: keep them, or search with more --minutes."]
     settings = (f"  {name.removeprefix('train.')}: {value:g}" for name, value in tuning.best.items())
-    return [*lines, "Paste this into your settings:", "", "train:", *settings]
+    return [*lines, "Put these under `train:` in your settings, in place of any that are there:", "", *settings]
 
 
 def _of_comparison(compared: "Compared") -> list[str]:

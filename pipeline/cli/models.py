@@ -133,7 +133,8 @@ def generate(
 ) -> None:
     """Write images from the served model."""
     with opened(as_json, verbose) as terminal:
-        settings = None if model and not model.isdigit() else settings_of(config, overrides, on_vertex)
+        needless = model and not model.isdecimal() and not (config or Path("pipeline.yaml").exists())
+        settings = None if needless else settings_of(config, overrides, on_vertex)
         folder = api.generate(settings, out, count=count, seed=seed, label=label, model=model)
         terminal.result(
             {"out": out, "count": count, "model": folder}, [f"Wrote {count:,} images from {folder} to {out}."]
@@ -186,7 +187,7 @@ def report(
     run_id: Annotated[
         str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start. Default: the latest.")
     ] = None,
-    out: Annotated[str | None, typer.Option(help="Also copy the report to this file.")] = None,
+    out: Annotated[str | None, typer.Option(help="Also copy the report to this .html file.")] = None,
     browse: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
     on_vertex: OnVertex = False,
     config: Config = None,
@@ -198,6 +199,8 @@ def report(
     with opened(as_json, verbose) as terminal:
         from wgan.schemas import files
 
+        if out and not out.lower().endswith((".html", ".htm")):
+            raise api.SettingsError(f"--out is {out}: name a .html file.")
         path = api.report(settings_of(config, overrides, on_vertex), run_id)
         if browse and not out and files.is_remote(path):
             raise api.SettingsError("A browser cannot open gs://: add --out report.html.")

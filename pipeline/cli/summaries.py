@@ -68,12 +68,12 @@ def of_account(account: Account) -> list[str]:
 
 def of_start(started: "Started") -> list[str]:
     chosen = {name: f"{started.settings[name]} ({reason})" for name, reason in started.reasons.items()}
-    time = (
-        f"A run should take about {started.minutes} min here."
+    onward = (
+        f"A run should take about {started.minutes} min here. Next: wgan run"
         if started.minutes
-        else "A TPU's time cannot be measured from here."
+        else "A TPU's time cannot be measured from here. Next: the vertex settings, then wgan vertex images"
     )
-    return [f"Wrote {started.path} for {started.images:,} images.", *table(chosen), f"{time} Next: wgan run"]
+    return [f"Wrote {started.path} for {started.images:,} images.", *table(chosen), onward]
 
 
 def _metrics(metrics: Metrics) -> dict[str, str | None]:

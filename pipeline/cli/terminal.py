@@ -2,9 +2,7 @@
 
 import contextlib
 import json
-import os
 import signal
-import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -17,8 +15,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
 from wgan.components.store import downloads
-from wgan.schemas import events
-from wgan.schemas.errors import WganError, describe
+from wgan.pipeline.cli import streams
+from wgan.schemas import events, files
+from wgan.schemas.errors import describe, exit_status, foreseen
 from wgan.schemas.events import Event
 
 PLAIN_PROGRESS_SECONDS = 30
@@ -95,8 +94,7 @@ class Terminal:
 @contextlib.contextmanager
 def command(as_json: bool, verbose: bool) -> Iterator[Terminal]:
     """Exits with the error's status if the body raises."""
-    log = None if verbose else downloads.cache_path("last-command.log")
-    with _diverted(log) as (output, errors):
+    with streams.diverted(None if verbose else downloads.cache_path("last-command.log")) as (output, errors):
         display = Display(Console(file=errors, highlight=False, soft_wrap=True))
         terminal = Terminal(display, output, errors, as_json)
         # These end a command as Ctrl-C does, unless nohup or the like has turned them off.
@@ -108,46 +106,21 @@ def command(as_json: bool, verbose: bool) -> Iterator[Terminal]:
                 yield terminal
         except (Exception, KeyboardInterrupt) as error:
             traceback.print_exc()
-            reason = _reason(error, log)
+            reason = _reason(error)
             terminal.failure({"outcome": "failed", "reason": reason}, [f"Error: {reason}"])
-            raise SystemExit(error.exit_status if isinstance(error, WganError) else 1) from None
+            raise SystemExit(exit_status(error)) from None
         finally:
             for number in endings:
                 signal.signal(number, signal.SIG_DFL)
 
 
-def _reason(error: BaseException, log: str | None) -> str:
-    if isinstance(error, WganError):
-        return str(error)
+def _reason(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
-    if isinstance(error, OSError) and error.strerror:
-        where = f": {error.filename}" if error.filename else ""
-        return f"{error.strerror}{where}. Check the path, its permissions and the disk's free space."
-    return describe(error) + (f" (the traceback is in {log})" if log else "")
-
-
-@contextlib.contextmanager
-def _diverted(log: str | None) -> Iterator[tuple[TextIO, TextIO]]:
-    """Points descriptors 1 and 2 at the log, since C libraries write there too, and yields the real streams."""
-    with contextlib.ExitStack() as stack:
-        output, errors = (
-            stack.enter_context(open(os.dup(n), "w", buffering=1, errors="backslashreplace")) for n in (1, 2)
-        )
-        sink = errors.fileno()
-        if log is not None:
-            with contextlib.suppress(OSError):  # Noise is better than no result.
-                os.makedirs(os.path.dirname(log), exist_ok=True)
-                sink = stack.enter_context(open(log, "wb")).fileno()
-        _redirect(sink, sink)
-        try:
-            yield output, errors
-        finally:
-            _redirect(output.fileno(), errors.fileno())
-
-
-def _redirect(output: int, errors: int) -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os.dup2(output, 1)
-    os.dup2(errors, 2)
+    if (sentence := foreseen(error)) is not None:
+        return sentence
+    # In a file of its own, since the next command starts the libraries' log anew.
+    with contextlib.suppress(OSError):
+        files.write(path := downloads.cache_path("last-error.log"), events.printable(traceback.format_exc()).encode())
+        return f"{describe(error)} (the traceback is in {path})"
+    return f"{describe(error)} (--verbose shows the traceback)"

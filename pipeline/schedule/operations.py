@@ -1,5 +1,6 @@
 """Applies, shows, pauses, resumes and deletes a root's schedule."""
 
+import contextlib
 import itertools
 import os
 import sys
@@ -58,11 +59,20 @@ class Cron:
         self.settings, self._root = settings, Root(settings.root)
 
     def applied(self) -> Applied | None:
-        entry = crontab.find(self._root.path) if files.exists(self._root.schedule) else None
-        if entry is None:
+        stored = LocalSchedule.read_if_whole(self._root.schedule)
+        if stored is None or (entry := crontab.find(self._root.path)) is None:
             return None
-        stored = LocalSchedule.read(self._root.schedule)
         return Applied(**stored.model_dump(include=set(Applied.model_fields)), entry=entry)
+
+    def breakage(self) -> str | None:
+        """If cron still has the root's line, but nothing to run with it."""
+        with contextlib.suppress(WganError):  # Who cannot use cron has no line there.
+            if LocalSchedule.read_if_whole(self._root.schedule) is None and crontab.find(self._root.path):
+                return (
+                    f"No scheduled run can start, because {self._root.schedule} is gone or damaged: check that its "
+                    "disk is mounted, or run `wgan schedule apply --local` again."
+                )
+        return None
 
     def apply(self, line: str, arguments: list[str], dry_run: bool) -> tuple[str, Applied]:
         root, zone, before = self._root, self.settings.schedule.timezone, self.applied()
@@ -73,7 +83,14 @@ class Cron:
         since, paused = before.since if before and same_times else time.time(), bool(before and before.paused)
         environment = {name: os.environ[name] for name in CARRIED if name in os.environ}
         stored = LocalSchedule(
-            cron=line, timezone=zone, arguments=tuple(arguments), environment=environment, since=since, paused=paused
+            cron=line,
+            timezone=zone,
+            arguments=tuple(arguments),
+            environment=environment,
+            since=since,
+            paused=paused,
+            name=self.settings.name,
+            notify=self.settings.notify,
         )
         same = before is not None and before.entry == entry and LocalSchedule.read(root.schedule) == stored
         if not dry_run:
@@ -161,6 +178,8 @@ def schedule_show(settings: Settings, *, local: bool = False) -> Schedule:
     applied, wanted = where.applied(), settings.schedule
     if applied and wanted.cron and (applied.cron, applied.timezone) != (wanted.cron, wanted.timezone):
         events.warn(f"The settings say {wanted.cron} in {wanted.timezone}: `wgan schedule apply` makes it so.")
+    if isinstance(where, Cron) and (breakage := where.breakage()):
+        events.warn(breakage)
     return _described(where, "", applied, False)
 
 
@@ -175,7 +194,7 @@ def schedule_resume(settings: Settings, *, local: bool = False, dry_run: bool = 
 
 def schedule_delete(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
     where = scheduler(settings, local)
-    action = "deleted" if where.applied() else "unchanged"
+    action = "deleted" if where.applied() or (isinstance(where, Cron) and where.breakage()) else "unchanged"
     if not dry_run:
         where.delete()
     return _described(where, action, None, dry_run)

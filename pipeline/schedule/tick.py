@@ -10,9 +10,12 @@ from datetime import datetime, timezone
 
 import filelock
 
+from wgan.components.store.root import Root
 from wgan.schemas import cron, files
 from wgan.schemas.base import Stored
-from wgan.schemas.errors import LockedError, WganError
+from wgan.schemas.errors import LockedError, SettingsError, WganError
+from wgan.schemas.runs import new_run_id
+from wgan.schemas.upkeep_settings import NotifySettings
 
 LOG_BYTES = 1 << 20
 RUN = [sys.executable, "-m", "wgan.pipeline.cli", "run"]
@@ -25,6 +28,13 @@ class LocalSchedule(Stored):
     environment: dict[str, str]
     since: float  # Times up to this one, in seconds since 1970, have been dealt with.
     paused: bool = False
+    # As they were when it was applied, for a run whose settings cannot be read.
+    name: str = ""
+    notify: NotifySettings = NotifySettings()
+
+    def write(self, path: str) -> None:
+        super().write(path)
+        os.chmod(path, 0o600)  # A webhook's address is its password.
 
     def times(self) -> Iterator[datetime]:
         return cron.times_after(self.cron, self.timezone, datetime.fromtimestamp(self.since, timezone.utc))
@@ -45,11 +55,25 @@ def tick(path: str, now: datetime) -> bool:
         with contextlib.suppress(OSError):  # On a full disk the run must still start, and tell its webhook.
             os.write(sys.stdout.fileno(), f"--- {now:%Y-%m-%d %H:%M} UTC\n".encode())
         environment = os.environ | schedule.environment
+        began = new_run_id()
         status = subprocess.run([*RUN, *schedule.arguments], env=environment, check=False).returncode
+        if status == SettingsError.exit_status:
+            _report_wrong_settings(Root(os.path.dirname(path)), schedule, began)
         if status != LockedError.exit_status:
             _note_done(path, schedule.model_copy(update={"since": now.timestamp()}))
         return True
     return False
+
+
+def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
+    """A run that cannot read its settings knows neither its root nor its webhook."""
+    from wgan.components.store import history, webhook
+
+    with contextlib.suppress(OSError, WganError):
+        if not any(record.run_id >= began for record in history.newest_first(root)):
+            reason = f"The settings cannot be used: `wgan check` and {root.schedule_log} say why."
+            record = history.finish(root, began, "failed", reason, exit_status=SettingsError.exit_status)
+            webhook.tell(schedule.notify, schedule.name, record)
 
 
 def _note_done(path: str, schedule: LocalSchedule) -> None:

@@ -16,7 +16,7 @@ from wgan.components.images.runners import use_plain_local_runner
 from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.schemas import code
-from wgan.schemas.errors import WganError, describe
+from wgan.schemas.errors import WganError, exit_status, explain
 from wgan.schemas.runs import RunRecord, new_run_id
 from wgan.schemas.vertex_settings import VertexSettings
 
@@ -36,11 +36,10 @@ def main(build: str, step: str, place_json: str, job_name: str, *arguments: str)
         _run_executor(job, record, arguments)
     except Exception as error:
         traceback.print_exc()
-        status = error.exit_status if isinstance(error, WganError) else 1
         record = record and history.find(root, record.run_id)  # The step may have completed it before it failed.
         if record and not record.finished:
-            history.fail(root, record.run_id, place["destination"], step, describe(error), status)
-        return status
+            history.fail(root, record.run_id, place["destination"], step, explain(error), exit_status(error))
+        return exit_status(error)
     return 0
 
 

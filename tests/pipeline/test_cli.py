@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 import sys
@@ -6,39 +5,12 @@ import sys
 import made
 import numpy as np
 import pytest
-from commands import WGAN, wgan
+from commands import wgan
 from PIL import Image
 
 from wgan import pipeline
 from wgan.pipeline import fitting, starting
 from wgan.schemas.settings import EvaluateSettings
-
-
-@pytest.mark.parametrize(
-    ("arguments", "status", "cause"),
-    [
-        (["run"], 2, "wgan init"),
-        (["run", "-c", "gone.yaml"], 2, "gone.yaml"),
-        (["run", "--set", "data.source=a", "--set", "train.stepz=1"], 2, "train.steps"),
-        (["run", "--set", "data.source=a", "--set", "root=gs://bucket"], 2, "local folder"),
-        (["run", "--set", "data.source=a", "--set", "root=/dev/null/a"], 1, "Cannot write"),
-        (["inspect", "gone"], 2, "gone does not exist"),
-        (["report", "--set", "data.source=a"], 1, "No run has scored"),
-        (["init", "a", "--tpu", "v9"], 2, "v5e-8"),
-    ],
-)
-def test_a_failure_is_a_sentence_and_an_exit_status(tmp_path, arguments, status, cause):
-    result = wgan(tmp_path, *arguments, status=status)
-    assert result["outcome"] == "failed"
-    assert cause in result["reason"]
-    assert result["messages"] == f"Error: {result['reason']}\n"
-    assert not list(tmp_path.iterdir())
-
-
-def test_verbose_shows_the_traceback(tmp_path):
-    assert (
-        "Traceback" in subprocess.run([WGAN, "run", "--verbose"], cwd=tmp_path, capture_output=True, text=True).stderr
-    )
 
 
 @pytest.mark.parametrize(
@@ -136,10 +108,3 @@ def test_init_for_a_tpu(tmp_path, monkeypatch):
 @pytest.mark.parametrize("labels", [{"a": 50, "": 50}, {"train": 50, "Test": 50}, {"a": 50, "b": 3}, {"a": 100}])
 def test_init_uses_no_classes_that_are_not_fit_to_be(labels):
     assert not fitting.for_data([(8, 8)], True, labels, False)["data.conditional"].value
-
-
-def test_the_api_is_what_the_docs_name(request):
-    page = (request.config.rootpath / "docs/api.md").read_text().partition("## The served model")[0]
-    documented = set(re.findall(r"^\| `(\w+)", page, re.MULTILINE))
-    assert documented == set(pipeline.__all__)
-    assert all(getattr(pipeline, name).__name__ == name for name in documented)

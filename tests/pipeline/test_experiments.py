@@ -48,7 +48,7 @@ def test_tune_leaves_poor_settings_and_resumes(settings, heard):
     assert sum(event.text.startswith("Trial") for event in heard if event.kind == "note") == 3
     assert pipeline.tune(poor, trial_seconds=2, minutes=resumed.seconds / 60) == resumed
     printed = "\n".join(experiments._of_tuning(resumed))
-    pasted = yaml.safe_load(printed[printed.index("train:") :])["train"]
+    pasted = yaml.safe_load(printed.partition("\n\n")[2])
     chosen = settings(*(f"train.{name}={value}" for name, value in pasted.items())).train
     assert {name: getattr(chosen, name.removeprefix("train.")) for name in resumed.best} == resumed.best
     assert not Path(poor.destination).exists()

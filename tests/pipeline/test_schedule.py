@@ -3,12 +3,14 @@
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import sys
 from datetime import datetime, timedelta, timezone
 
 import made
 import pytest
+import serving
 from commands import wgan
 from hypothesis import given
 from hypothesis import strategies as st
@@ -147,3 +149,25 @@ def test_status_fails_for_a_failed_killed_or_overdue_run(table, tmp_path):
         history.begin(root, run_id(0), None)
         assert (pipeline.status(settings).ok, pipeline.status(settings).running) == (True, True)
     assert "The run was killed" in pipeline.status(settings).problems[0]
+
+
+@pytest.mark.parametrize("damage", [lambda runs: (runs / "schedule.json").write_text(""), shutil.rmtree])
+def test_a_schedule_that_cannot_start_fails_the_status_and_can_be_applied_or_deleted(table, tmp_path, damage):
+    settings = pipeline.load_settings()
+    for mend in (lambda: pipeline.schedule_apply(local=True), lambda: pipeline.schedule_delete(settings, local=True)):
+        pipeline.schedule_apply(local=True)
+        damage(tmp_path / "runs")
+        assert "No scheduled run can start" in pipeline.status(settings).problems[0]
+        assert mend().action in ("created", "deleted")
+        assert pipeline.status(settings).ok
+
+
+def test_settings_that_break_under_a_schedule_leave_a_record_and_reach_the_webhook(table, tmp_path):
+    settings, path = pipeline.load_settings(), tmp_path / "runs/schedule.json"
+    with serving.webhook() as (address, bodies):
+        pipeline.schedule_apply(None, [f"notify.webhook={address}"], local=True)
+        (tmp_path / "pipeline.yaml").write_text("dta: 1")
+        assert tick.tick(str(path), datetime.now(timezone.utc) + timedelta(8))
+    assert [(body["outcome"], body["exit_status"]) for body in bodies] == [("failed", 2)]
+    assert "The settings cannot be used" in pipeline.status(settings).problems[0]
+    assert path.stat().st_mode & 0o077 == 0

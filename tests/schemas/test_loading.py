@@ -170,3 +170,12 @@ def test_the_published_schema_is_current_and_judges_like_the_loader():
     assert load_settings(TOP / "pipeline.yaml").data.shape.dims == (28, 28, 1)
     for wrong in (CLEAN + "  stpes: 3", CLEAN.replace("wgan-lp", "hinge"), "name: a"):
         assert not validator.is_valid(yaml.safe_load(wrong))
+
+
+def test_a_setting_of_the_other_loss_is_warned_of_and_shares_may_be_percentages():
+    def train(*overrides):
+        return load_settings(None, ["data.source=a", *overrides], default_file=False).train
+
+    assert train("train.clip=0.1").warnings() == ["train.clip has no effect under train.loss wgan-gp."]
+    assert "train.penalty_weight has no" in train("train.loss=wgan-clip", "train.penalty_weight=1").warnings()[0]
+    assert train("train.lr_decay=25%").resolved.lr_decay == 0.25

@@ -50,7 +50,7 @@ def page():
     )
     skipped = (Skipped(path="/" + "long" * 80 + MARKUP, reason="damaged", bad=True),)
     account = Account(found=3, used=2, duplicates=0, train=1, held_out=1, labels={MARKUP: 2}, skipped=skipped)
-    log = b'{"step": 10, "wasserstein": 2, "gradient_norm": 1}\n{"step": 20, "wasserstein": 1, "diversity": 1}\n'
+    log = [{"step": 10, "wasserstein": 2, "gradient_norm": 1}, {"step": 20, "wasserstein": 1, "diversity": 1}]
     earlier = [
         RunRecord(run_id="20260101-000000-0", outcome="pushed", reason="", metrics=Metrics.of(result.verdict.scores))
     ]

@@ -50,7 +50,9 @@ def test_it_works_during_a_run_and_from_a_damaged_champion(tmp_path):
 def test_a_champion_without_its_card_is_the_one_withdrawn_and_few_versions_are_all_kept(tmp_path):
     settings = pushed(tmp_path, "abc")
     (tmp_path / "serving/3/assets.extra/card.json").write_text("{")
-    assert pipeline.rollback(settings).withdrawn == (versions.weights_digest(f"{settings.destination}/3"),)
+    with pytest.raises(pipeline.SettingsError, match=r"card of version 3 is damaged.*Choose from 2, 1"):
+        pipeline.rollback(settings)
+    assert pipeline.rollback(settings, 2).withdrawn == (versions.weights_digest(f"{settings.destination}/3"),)
     assert serving(settings) == (4, "b")
     pipeline.rollback(settings, 1)
     assert pipeline.clean(settings).removed == ()
