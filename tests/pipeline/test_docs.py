@@ -1,34 +1,96 @@
 """The docs name what exists, and all of it."""
 
+import inspect
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
 import typer.main
+import yaml
 
+from wgan import pipeline
 from wgan.pipeline import cli
+from wgan.schemas import recipes
 from wgan.schemas.loading import setting_names
 
 TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+SETTINGS_PAGE = (TOP / "docs/settings.md").read_text()
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def test_every_setting_is_documented():
-    listed = re.findall(r"^\| `([a-z0-9_.]+)` \|", (TOP / "docs/settings.md").read_text(), re.MULTILINE)
-    assert set(setting_names()) <= set(listed)
+def commands(group=None, name="wgan"):
+    """Each command's options, by its whole name."""
+    group = group or typer.main.get_command(cli.app)
+    found = {name: {option for parameter in group.params for option in parameter.opts if option.startswith("--")}}
+    for word, command in getattr(group, "commands", {}).items():
+        found |= commands(command, f"{name} {word}")
+    return found
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_settings_commands_and_links_exist(page):
-    text, commands = page.read_text(), typer.main.get_command(cli.app).commands
+def test_every_setting_command_and_option_is_documented():
+    assert set(setting_names()) <= set(re.findall(r"^\| `([a-z0-9_.]+)` \|", SETTINGS_PAGE, re.MULTILINE))
+    for name, options in commands().items():
+        rows = [line for line in SETTINGS_PAGE.splitlines() if line.startswith("| `wgan") and f"`{name}" in line]
+        assert options - {"--config", "--set", "--json", "--verbose", "--version"} <= set(
+            re.findall(r"--[a-z-]+", " ".join(rows))
+        )
+        assert rows, name
+
+
+def test_the_documented_defaults_are_the_real_ones():
+    settings = pipeline.load_settings(None, ["data.source=a"], default_file=False).model_dump()
+    rows = [
+        line.replace("`", "").split("|")[1:-2] for line in SETTINGS_PAGE.splitlines() if re.match(r"\| `\w+\.", line)
+    ]
+    for name, *cells in ([cell.strip() for cell in row] for row in rows):
+        section, key = name.split(".")
+        columns = ("fast", "paper-wgan", "paper-wgan-gp") if len(cells) == 3 else ()
+        values = [getattr(recipes.resolve(each, {}), key) for each in columns] or [settings[section][key]]
+        for cell, value in zip(cells, values, strict=True):
+            if cell and isinstance(value, bool | str):
+                assert cell.lower() == str(value).lower(), name
+            elif cell and isinstance(value, int | float):
+                assert float(cell) == value, name
+
+
+def test_the_api_is_what_the_docs_name():
+    page = (TOP / "docs/api.md").read_text().partition("## The served model")[0]
+    documented = dict(re.findall(r"^\| `(\w+)([^`]*)", page, re.MULTILINE))
+    assert documented.keys() == set(pipeline.__all__)
+    for name, signature in documented.items():
+        assert getattr(pipeline, name).__name__ == name
+        if signature:
+            assert re.findall(r"[( ](\w+)", signature) == list(inspect.signature(getattr(pipeline, name)).parameters)
+
+
+@every_page
+def test_settings_and_commands_exist(page, tmp_path):
+    text, known = page.read_text().replace("\\\n", ""), commands()
     sections = "|".join({name.split(".")[0] for name in setting_names() if "." in name})
     named = re.findall(rf"(?<![\w./-])(?:{sections})\.(?!md|json|log|lock)[a-z_0-9]+", text)
     assert set(named) <= set(setting_names())
-    for name, rest in re.findall(r"(?:`|^|bin/)wgan ([a-z]+)([^`#\n]*)", text, re.MULTILINE):
-        command = commands[name]
-        if hasattr(command, "commands") and rest.strip():
-            command = command.commands[rest.split()[0]]
-        options = {option for parameter in command.params for option in parameter.opts}
-        assert set(re.findall(r"--[a-z-]+", rest)) <= options
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists()
+    for name, rest in re.findall(r"(?:`|^ *|bin/)(wgan (?:vertex |schedule )?[a-z]+)([^`#\n]*)", text, re.MULTILINE):
+        assert set(re.findall(r"--[a-z-]+", rest)) <= known[name]
+    for block in re.findall(r"```yaml\n(.*?) *```", text, re.DOTALL):
+        (tmp_path / "p.yaml").write_text(textwrap.dedent(block))
+        settings = pipeline.load_settings(tmp_path / "p.yaml", ["data.source=a"])
+        assert yaml.safe_load(block).keys() <= settings.model_fields_set
+
+
+@every_page
+def test_links_and_paths_exist(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / target if target else page
+        assert path.exists()
+        headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+    for path in re.findall(r"[` ]((?:benchmarks|scripts|examples|requirements|tests|trainer)/[\w./-]*\w)", text):
+        assert (TOP / path).exists()
+
+
+@pytest.mark.parametrize("path", sorted(TOP.glob("examples/**/*.yaml")), ids=lambda path: path.name)
+def test_the_examples_settings_load_without_warnings(path):
+    assert pipeline.load_settings(path).train.warnings() == []
