@@ -22,15 +22,13 @@ from wgan.components.experiments.bench import Bench
 from wgan.components.experiments.practice import Practice
 from wgan.components.scoring.metrics import FeatureSet
 from wgan.pipeline import load_settings
-from wgan.schemas.recipes import Recipe
 from wgan.trainer import strategy
 
 HERE, FOLDER = Path(__file__).parent, Path(fashion.FOLDER, "quality")
 EXAMPLES = HERE.parent / "examples/fashion"
 SAMPLES = 10_000
 PEER_MINUTES = ("1", "3", "10", "30")
-# A plain WGAN-GP on this project's networks, with one critic update a step.
-PLAIN = Recipe(steps=10**7, drift=5e-4)
+PLAIN = load_settings(HERE / "plain.yaml", ["data.source=sample:fashion-mnist", "train.steps=1e7"]).train.resolved
 PLAIN_MINUTES = (1, 3, 10, 20)
 
 Points = list[dict[str, Any]]  # Each with seconds, steps, and the path of its images.

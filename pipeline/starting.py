@@ -25,8 +25,8 @@ from wgan.schemas.settings import DataSettings, Settings
 PROBED = 200
 _PROBE_SHAPE = Shape(height=16, width=16, channels=3)
 # Measured on 2 cores: the steps other than training, and those that grow with the number of images.
-FIXED_SECONDS = 60
-SECONDS_PER_IMAGE = 4e-4
+FIXED_SECONDS = 80
+SECONDS_PER_IMAGE = 7e-4
 
 
 class Started(Frozen):

@@ -1,8 +1,6 @@
-# Sized for 2 minutes of training on 2 cores.
+# The default recipe, which trains within 2 minutes on 2 cores. docs/performance.md has its scores.
 name: fashion
 data:
   source: sample:fashion-mnist
-train:
-  steps: 4800
 evaluate:
   features: resnet18

@@ -1,9 +1,9 @@
-# Sized for 6 minutes of training on 2 cores, from shorter runs. Its score has not been measured.
+# Sized for 6 minutes of training on 2 cores. docs/performance.md has its scores.
 name: fashion
 data:
   source: sample:fashion-mnist
 train:
-  steps: 15000
-  generator_lr: 0.004
+  steps: 13000
+  batch_size: 64
 evaluate:
   features: resnet18
