@@ -10,7 +10,7 @@ from typing import Any
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.schemas import code, events, files
-from wgan.schemas.errors import WganError
+from wgan.schemas.errors import DamagedError, WganError
 from wgan.schemas.runs import Outcome, RunRecord, new_run_id
 
 
@@ -73,11 +73,10 @@ def find(root: Root, run_id: str) -> RunRecord | None:
 def newest_first(root: Root) -> Iterator[RunRecord]:
     for name in reversed(files.names(root.history)):
         if re.fullmatch(r"[\d-]+\.json", name):
-            path = files.join(root.history, name)
-            if (record := RunRecord.read_if_whole(path)) is None:
+            try:
+                yield RunRecord.read(path := files.join(root.history, name))
+            except DamagedError:
                 _warn_of_damage(path)
-            else:
-                yield record
 
 
 @functools.cache
