@@ -22,9 +22,12 @@ class Stored(Frozen):
     FORMAT: ClassVar[int] = 1
     format_version: int = FORMAT
 
-    def write(self, path: str) -> None:
+    def encoded(self) -> bytes:
         # The json module, unlike pydantic's, can escape file names that are not valid Unicode.
-        files.write(path, json.dumps(self.model_dump(), indent=2).encode() + b"\n")
+        return json.dumps(self.model_dump(), indent=2).encode() + b"\n"
+
+    def write(self, path: str) -> None:
+        files.write(path, self.encoded())
 
     @classmethod
     def read(cls: type[S], path: str) -> S:

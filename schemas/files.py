@@ -129,8 +129,8 @@ def reading(path: str) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def writing(path: str) -> Iterator[IO[bytes]]:
-    """A stream whose file appears whole or not at all."""
+def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """A stream whose file appears whole or not at all. `mode` is a local file's permissions, before the umask."""
     folder, name = posixpath.split(path)
     partial = join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
     if not path.startswith("gs://"):  # A bucket needs no folders.
@@ -143,7 +143,7 @@ def writing(path: str) -> Iterator[IO[bytes]]:
                     yield stream
                 gfile.rename(partial, path, overwrite=True)
         else:
-            with open(partial, "wb") as stream:
+            with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())

@@ -91,7 +91,7 @@ def read_thumbnails(folder: str, pictures: Sequence[Picture]) -> np.ndarray:
 
 def _read(folder: str, kind: str, pictures: Sequence[Picture], size: int) -> np.ndarray:
     """One read per pack, which covers little else when the pictures are neighbours in hash order."""
-    result = np.empty((len(pictures), size), np.uint8)
+    result, short = np.empty((len(pictures), size), np.uint8), set()
     by_pack = sorted(range(len(pictures)), key=lambda index: pictures[index].pack)
     for pack, group in itertools.groupby(by_pack, key=lambda index: pictures[index].pack):
         places = list(group)
@@ -102,8 +102,10 @@ def _read(folder: str, kind: str, pictures: Sequence[Picture], size: int) -> np.
             stream.seek(first * size)
             content = stream.read(count * size)
         if len(content) < count * size:
-            _discard(folder, {pack})
-        result[places] = np.frombuffer(content, np.uint8).reshape(count, size)[slots - first]
+            short.add(pack)
+        else:
+            result[places] = np.frombuffer(content, np.uint8).reshape(count, size)[slots - first]
+    _discard(folder, short)
     return result
 
 

@@ -51,8 +51,8 @@ def why_run(last: RunRecord | None, now: Fingerprints, champion: Served | None, 
 
 def require_served(root: Root, champion: Served | None, destination: str) -> None:
     """An unmounted disk looks like a first run, in which any model that beats a trivial one would be pushed."""
-    verdicts = (record for record in history.newest_first(root) if record.outcome != "failed")
-    if champion is None and (last := next(verdicts, None)) and last.version:
+    telling = (record for record in history.newest_first(root) if record.version or record.outcome != "failed")
+    if champion is None and (last := next(telling, None)) and last.version:
         raise WganError(
             f"Version {last.version} was being served, but {destination} holds no model to compare a new one with. "
             "Mount its disk, or bring the versions there, or pass --reset to start afresh."

@@ -30,10 +30,15 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
             "restores": number,
             "withdrawn": tuple(sorted(withdrawn)),
         }
-        served = versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
-        if hold:
+        # First, since repeating a rollback for the sake of its hold would go a version further back.
+        if begins_hold := hold and not files.exists(root.hold):
             Hold(since=new_run_id()).write(root.hold)
-        return served
+        try:
+            return versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
+        except OSError:
+            if begins_hold:
+                files.remove(root.hold)
+            raise
 
 
 def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool) -> int:

@@ -133,8 +133,12 @@ def generate(
 ) -> None:
     """Write images from the served model."""
     with opened(as_json, verbose) as terminal:
-        needless = model and not model.isdecimal() and not (config or Path("pipeline.yaml").exists())
-        settings = None if needless else settings_of(config, overrides, on_vertex)
+        try:
+            settings = settings_of(config, overrides, on_vertex)
+        except api.SettingsError:
+            if config or not model or model.isdecimal():
+                raise
+            settings = None  # A model's folder needs none.
         folder = api.generate(settings, out, count=count, seed=seed, label=label, model=model)
         terminal.result(
             {"out": out, "count": count, "model": folder}, [f"Wrote {count:,} images from {folder} to {out}."]

@@ -59,15 +59,15 @@ class Cron:
         self.settings, self._root = settings, Root(settings.root)
 
     def applied(self) -> Applied | None:
-        stored = LocalSchedule.read_if_whole(self._root.schedule)
-        if stored is None or (entry := crontab.find(self._root.path)) is None:
+        entry = crontab.find(self._root.path) if files.exists(self._root.schedule) else None
+        if entry is None or (stored := LocalSchedule.read_if_whole(self._root.schedule)) is None:
             return None
         return Applied(**stored.model_dump(include=set(Applied.model_fields)), entry=entry)
 
     def breakage(self) -> str | None:
         """If cron still has the root's line, but nothing to run with it."""
         with contextlib.suppress(WganError):  # Who cannot use cron has no line there.
-            if LocalSchedule.read_if_whole(self._root.schedule) is None and crontab.find(self._root.path):
+            if crontab.find(self._root.path) and LocalSchedule.read_if_whole(self._root.schedule) is None:
                 return (
                     f"No scheduled run can start, because {self._root.schedule} is gone or damaged: check that its "
                     "disk is mounted, or run `wgan schedule apply --local` again."

@@ -14,7 +14,7 @@ from wgan.components.store.root import Root
 from wgan.schemas import cron, files
 from wgan.schemas.base import Stored
 from wgan.schemas.errors import LockedError, SettingsError, WganError
-from wgan.schemas.runs import new_run_id
+from wgan.schemas.runs import RunRecord, new_run_id
 from wgan.schemas.upkeep_settings import NotifySettings
 
 LOG_BYTES = 1 << 20
@@ -33,8 +33,9 @@ class LocalSchedule(Stored):
     notify: NotifySettings = NotifySettings()
 
     def write(self, path: str) -> None:
-        super().write(path)
-        os.chmod(path, 0o600)  # A webhook's address is its password.
+        # A webhook's address is its password.
+        with files.writing(path, 0o600 if self.notify.webhook else 0o666) as stream:
+            stream.write(self.encoded())
 
     def times(self) -> Iterator[datetime]:
         return cron.times_after(self.cron, self.timezone, datetime.fromtimestamp(self.since, timezone.utc))
@@ -67,13 +68,15 @@ def tick(path: str, now: datetime) -> bool:
 
 def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
     """A run that cannot read its settings knows neither its root nor its webhook."""
-    from wgan.components.store import history, webhook
+    from wgan.components.store import history, lock, webhook
 
     with contextlib.suppress(OSError, WganError):
         if not any(record.run_id >= began for record in history.newest_first(root)):
             reason = f"The settings cannot be used: `wgan check` and {root.schedule_log} say why."
-            record = history.finish(root, began, "failed", reason, exit_status=SettingsError.exit_status)
+            record = RunRecord(run_id=began, outcome="failed", reason=reason, exit_status=SettingsError.exit_status)
             webhook.tell(schedule.notify, schedule.name, record)
+            if not lock.is_held(root):  # The newest record must stay that of the run in progress.
+                history.write(root, record)
 
 
 def _note_done(path: str, schedule: LocalSchedule) -> None:
