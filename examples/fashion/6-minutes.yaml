@@ -1,4 +1,4 @@
-# Sized for 6 minutes of training on 2 cores. docs/performance.md has its scores.
+# Sized for 6 to 8 minutes of training on 2 cores. docs/performance.md has its scores.
 name: fashion
 data:
   source: sample:fashion-mnist
