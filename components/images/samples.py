@@ -1,11 +1,13 @@
 """The built-in `sample:` sources."""
 
+import contextlib
 import gzip
 import hashlib
 import os
 import shutil
 import subprocess
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -43,13 +45,19 @@ def locate(source: str) -> str:
 def _digits() -> str:
     """scikit-learn's 1,797 handwritten digits of 8x8."""
     path = downloads.cache_path("samples", "digits.npz")
-    if not files.exists(path):
+    if not _is_whole_zip(path):
         from sklearn.datasets import load_digits
 
         digits = load_digits()
         with files.writing(path) as stream:
             np.savez(stream, images=np.rint(digits.images * 255 / 16).astype(np.uint8), labels=digits.target)
     return path
+
+
+def _is_whole_zip(path: str) -> bool:
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.testzip() is None
+    return False
 
 
 def _fashion(wanted: dict[str, str]) -> str:

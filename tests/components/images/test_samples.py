@@ -3,8 +3,10 @@ import hashlib
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import made
+import numpy as np
 import pytest
 import serving
 
@@ -69,3 +71,13 @@ def test_with_no_way_to_get_it_the_error_says_what_to_do(places):
 def test_digits_need_no_network(places):
     account = made.Taken("sample:digits").account
     assert (account.used, len(account.labels)) == (1797, 10)
+
+
+@pytest.mark.parametrize("damage", [lambda whole: whole[:1000], lambda whole: whole[:999] + b"\x01" + whole[1000:]])
+def test_damaged_digits_are_written_again(places, damage):
+    path = Path(samples.locate("sample:digits"))
+    with np.load(path) as before:
+        images = before["images"]
+    path.write_bytes(damage(path.read_bytes()))
+    with np.load(samples.locate("sample:digits")) as after:
+        assert np.array_equal(after["images"], images)
