@@ -52,7 +52,7 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
         checks = {"vertex": _vertex, **checks}
     else:
         checks |= {"disk": lambda chosen: _disk(chosen, warnings)} | ({} if tpu else {"devices": _devices})
-    checks["destination"] = _destination
+    checks["destination"] = lambda chosen: _destination(chosen, warnings)
     if tpu is not None:
         from wgan.pipeline import tpu_check
 
@@ -151,11 +151,12 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     return sentence
 
 
-def _destination(settings: Settings) -> str:
+def _destination(settings: Settings, warnings: list[str]) -> str:
     files.require_writable(settings.destination, "push.destination")
     champion = versions.champion(settings.destination)
     planning.require_served(Root(settings.root), champion, settings.destination)
     planning.champion_competes(champion, settings, reset=False)
+    warnings += planning.caller_warnings(champion, settings.data)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 
 

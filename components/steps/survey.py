@@ -60,7 +60,8 @@ class Executor(base_executor.BaseExecutor):
 
         events.note(f"Running because {reason}.")
         recipe, profile = settings.train.resolved, DataProfile.assumed(settings.data.shape, settings.data.conditional)
-        for warning in settings.train.warnings() + network_checks.vet(recipe, profile):
+        warnings = settings.train.warnings() + planning.caller_warnings(champion, settings.data)
+        for warning in warnings + network_checks.vet(recipe, profile):
             events.warn(warning)
         # Better to fail now than after training.
         weights.fetch(settings.evaluate)

@@ -71,6 +71,14 @@ def champion_competes(champion: Served | None, settings: Settings, reset: bool) 
     return card.shape == data.shape
 
 
+def caller_warnings(champion: Served | None, data: DataSettings) -> list[str]:
+    """How a push would break the programs that call the served model."""
+    if champion is None or bool(champion.card.settings.get("data", {}).get("conditional")) == data.conditional:
+        return []
+    change = "must then send a `label`" if data.conditional else "can then send no `label`"
+    return [f"data.conditional changed. If this run pushes, callers of the served model {change}."]
+
+
 def waiting_candidates(root: Root, champion: Served) -> Iterator[RunRecord]:
     """Newest first, the runs whose model lost to this champion only by too small a gain, or by a hold."""
     for record in history.newest_first(root):

@@ -59,6 +59,18 @@ def test_a_new_size_or_fit_needs_reset(tmp_path, champion):
         assert planning.champion_competes(champion, stored.settings(tmp_path, data), reset=True) == competes
 
 
+def test_gaining_or_losing_the_label_input_is_warned_of(tmp_path, champion):
+    plain, labelled = (stored.settings(tmp_path, {"conditional": each}) for each in (False, True))
+
+    def warnings(before, now):
+        card = champion.card.model_copy(update={"settings": before.model_dump()})
+        return planning.caller_warnings(champion._replace(card=card), now.data)
+
+    assert warnings(plain, plain) == warnings(labelled, labelled) == planning.caller_warnings(None, labelled.data) == []
+    assert "must then send a `label`" in warnings(plain, labelled)[0]
+    assert "can then send no `label`" in warnings(labelled, plain)[0]
+
+
 def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_path, champion, heard):
     root = Root(str(tmp_path))
 
