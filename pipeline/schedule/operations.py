@@ -49,6 +49,8 @@ class Scheduler(Protocol):
 
     def applied(self) -> Applied | None: ...
 
+    def breakage(self) -> str | None: ...
+
     def set_paused(self, paused: bool) -> None: ...
 
     def delete(self) -> None: ...
@@ -125,6 +127,9 @@ class Vertex:
         paused = self._api.is_paused(schedule)
         return Applied(cron=line, timezone=zone.rpartition("=")[2], paused=paused, since=since, entry=schedule.name)
 
+    def breakage(self) -> None:
+        """None, since a schedule on Vertex holds all that it needs."""
+
     def apply(self, line: str, dry_run: bool) -> tuple[str, Applied | None]:
         from wgan.pipeline.vertex import spec, vetting
 
@@ -178,7 +183,7 @@ def schedule_show(settings: Settings, *, local: bool = False) -> Schedule:
     applied, wanted = where.applied(), settings.schedule
     if applied and wanted.cron and (applied.cron, applied.timezone) != (wanted.cron, wanted.timezone):
         events.warn(f"The settings say {wanted.cron} in {wanted.timezone}: `wgan schedule apply` makes it so.")
-    if isinstance(where, Cron) and (breakage := where.breakage()):
+    if breakage := where.breakage():
         events.warn(breakage)
     return _described(where, "", applied, False)
 
@@ -194,7 +199,7 @@ def schedule_resume(settings: Settings, *, local: bool = False, dry_run: bool = 
 
 def schedule_delete(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
     where = scheduler(settings, local)
-    action = "deleted" if where.applied() or (isinstance(where, Cron) and where.breakage()) else "unchanged"
+    action = "deleted" if where.applied() or where.breakage() else "unchanged"
     if not dry_run:
         where.delete()
     return _described(where, action, None, dry_run)
