@@ -17,6 +17,7 @@ from wgan.schemas.settings import DataSettings, EvaluateSettings
 from wgan.schemas.verdict import Number
 
 BATCH_PIXELS = 1 << 17
+SAME_SIZE = 1.25
 
 
 class Score(Frozen):
@@ -41,7 +42,14 @@ def score(
     extractor = Extractor(weights.fetch(settings or EvaluateSettings()))
     sources = [DataSettings(source=(source,)) if isinstance(source, str) else source for source in (a, b)]
     picks = [picking.pick(source, samples) for source in sources]
-    first, second = (FeatureSet(_features(picked, name, extractor)) for picked, name in zip(picks, "AB", strict=True))
+    (first, side_a), (second, side_b) = (
+        _features(picked, name, extractor) for picked, name in zip(picks, "AB", strict=True)
+    )
+    if max(side_a, side_b) > SAME_SIZE * min(side_a, side_b):
+        events.warn(
+            f"A's images are about {side_a:.0f} pixels a side and B's {side_b:.0f}, so the scores also measure that "
+            "difference in sharpness. Shrink the larger first, with `wgan inspect SOURCE --size N --out small.npz`."
+        )
     found = Match(second, first).distances()
     size = first.features.shape[1]
     if min(len(first), len(second)) < max(size, 1000):
@@ -61,7 +69,9 @@ def score(
     )
 
 
-def _features(picked: picking.Picked, name: str, extractor: Extractor) -> np.ndarray:
+def _features(picked: picking.Picked, name: str, extractor: Extractor) -> tuple[FeatureSet, float]:
+    """With the images' median side."""
+
     def batches() -> Iterator[list[np.ndarray]]:
         for (height, width, _), group in itertools.groupby(
             (item.pixels for item, _ in picked.decoded(None)), key=np.shape
@@ -70,10 +80,12 @@ def _features(picked: picking.Picked, name: str, extractor: Extractor) -> np.nda
                 yield batch
 
     rows: list[np.ndarray] = []
+    areas: list[int] = []
     began = time.monotonic()
     for batch in batches():
+        areas.extend(image.shape[0] * image.shape[1] for image in batch)
         rows.extend(extractor(np.stack(batch)))
         events.progress(
             f"Features of {name}", len(rows), len(picked), (time.monotonic() - began) * (len(picked) / len(rows) - 1)
         )
-    return np.array(rows)
+    return FeatureSet(np.array(rows)), float(np.median(areas) ** 0.5)

@@ -58,7 +58,7 @@ def inspect(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Show which images a run would take, and what it would skip and why."""
+    """Show which images a run would take, and why it skips others."""
     with opened(as_json, verbose) as terminal:
         from wgan.pipeline.cli import summaries
 
@@ -77,7 +77,10 @@ def check(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Find now what would fail late: settings, data, weights, disk, devices and destination."""
+    """Find now what would fail late in a run.
+
+    It checks settings, data, weights, disk, devices and destination.
+    """
     with opened(as_json, verbose) as terminal:
         from wgan.pipeline.cli import summaries
 
@@ -101,7 +104,7 @@ def run(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Read the images, train, score, and push the model if it is better."""
+    """Read the images, train, and push the model if it is better."""
     with opened(as_json, verbose) as terminal:
         from wgan.pipeline.cli import summaries
 
@@ -156,7 +159,7 @@ def score(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Measure FID, KID, precision, recall and coverage between two sources."""
+    """Compare two sources by FID, KID, precision, recall and coverage."""
     with opened(as_json, verbose) as terminal:
         from wgan.pipeline.cli import summaries
 
@@ -201,15 +204,17 @@ def report(
 ) -> None:
     """Print where a run's HTML report is."""
     with opened(as_json, verbose) as terminal:
+        import webbrowser
+
         from wgan.schemas import files
 
         if out and not out.lower().endswith((".html", ".htm")):
             raise api.SettingsError(f"--out is {out}: name a .html file.")
         path = api.report(settings_of(config, overrides, on_vertex), run_id)
-        if browse and not out and files.is_remote(path):
+        if browse and files.is_remote(out or path):
             raise api.SettingsError("A browser cannot open gs://: add --out report.html.")
         if out:
             files.copy(path, out)
-        if browse and typer.launch(out or path):
+        if browse and not webbrowser.open(Path(out or path).absolute().as_uri()):
             raise api.WganError(f"No browser could be started: open {out or path} yourself.")
         terminal.result({"report": out or path}, [out or path])

@@ -1,15 +1,19 @@
 import shutil
 import subprocess
 import sys
+from urllib.parse import quote
 
 import made
 import numpy as np
 import pytest
-from commands import wgan
+from commands import sets, wgan
 from PIL import Image
 
 from wgan import pipeline
+from wgan.components.store import history
+from wgan.components.store.root import Root
 from wgan.pipeline import fitting, starting
+from wgan.schemas.runs import new_run_id
 from wgan.schemas.settings import EvaluateSettings
 
 
@@ -58,6 +62,25 @@ def test_s1_s4_score_is_the_same_for_grey_and_rgb_and_warns_of_small_samples(tmp
     assert any("biased" in event.text for event in heard)
     with pytest.raises(pipeline.SettingsError, match="at least 2"):
         pipeline.score(str(sources[0]), str(sources[1]), samples=1)
+
+
+@pytest.mark.parametrize(("side", "warned"), [(8, False), (9, False), (16, True)])
+def test_score_warns_when_the_two_sizes_differ(tmp_path, heard, side, warned):
+    np.save(tmp_path / "a.npy", made.pictures(10))
+    np.save(tmp_path / "b.npy", made.pictures(10, side))
+    pipeline.score(f"{tmp_path}/a.npy", f"{tmp_path}/b.npy", EvaluateSettings(features="random"))
+    assert any(f"8 pixels a side and B's {side}" in event.text for event in heard) == warned
+
+
+def test_report_opens_in_a_browser_or_says_that_there_is_none(tmp_path):
+    root = Root(str(tmp_path / "runs #1"))
+    page = made.write(root.report(history.begin(root, new_run_id(), None).run_id), b"page")
+    command = ["report", "--open", *sets(data={"source": "sample:digits"}), "--set", f"root={root.path}"]
+    assert "No browser" in wgan(tmp_path, *command, status=1, PATH="", BROWSER="")["reason"]
+    browser = made.write(tmp_path / "browser", b'#!/bin/sh\necho "$1" >opened\n')
+    browser.chmod(0o755)
+    wgan(tmp_path, *command, PATH="", BROWSER=str(browser))
+    assert (tmp_path / "opened").read_text() == f"file://{quote(page)}\n"
 
 
 def test_init_notices_a_split_and_writes_settings_that_load_and_can_move(tmp_path):

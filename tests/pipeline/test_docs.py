@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer.main
 import yaml
+from typer.testing import CliRunner
 
 from wgan import pipeline
 from wgan.pipeline import cli
@@ -37,6 +38,13 @@ def test_every_setting_command_and_option_is_documented():
             re.findall(r"--[a-z-]+", " ".join(rows))
         )
         assert rows, name
+
+
+@pytest.mark.parametrize("group", [[], ["vertex"], ["schedule"]])
+def test_the_help_cuts_no_summary_short(group):
+    listed = CliRunner().invoke(cli.app, [*group, "--help"], terminal_width=78).output.partition("Commands:")[2]
+    assert listed
+    assert "..." not in listed
 
 
 def test_the_documented_defaults_are_the_real_ones():
