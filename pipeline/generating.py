@@ -7,8 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from wgan.components.scoring import samples
-from wgan.components.scoring.models import Exported
 from wgan.pipeline import outputs
 from wgan.pipeline.judging import find_model
 from wgan.schemas import events, files
@@ -41,7 +39,11 @@ def generate(
     if suffix in (".jpg", ".jpeg", ".npz", ".gif", ".zip", ".webp"):
         raise SettingsError(f"--out cannot be a {suffix} file: name a folder, a .npy or a .png.")
     target = (outputs.file if suffix in (".png", ".npy") else outputs.folder)(out, settings)
-    exported = Exported(find_model(settings, model))
+    folder = find_model(settings, model)
+    # Only now, so that a mistake is told without the wait for TensorFlow.
+    from wgan.components.scoring import models, samples
+
+    exported = models.Exported(folder)
     if label is not None and label not in exported.classes:
         has = (
             f"its labels are {', '.join(exported.classes)}"

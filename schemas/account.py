@@ -62,12 +62,10 @@ class Account(Summary, Stored):
 
     def warnings(self) -> list[str]:
         """What the user may want to mend, with one example each."""
-        bad, conflicts = [item for item in self.skipped if item.bad], self.label_conflicts
-        found = []
-        if bad:
-            found.append(f"Unreadable: {len(bad):,}, such as {bad[0].path}: {bad[0].reason}.")
-        if unread := [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES)]:
-            found.append(f"Not read: {len(unread):,}, such as {unread[0].path}: {unread[0].reason}.")
-        if conflicts:
-            found.append(f"Under two labels: {len(conflicts):,}, such as {conflicts[0].path} and {conflicts[0].twin}.")
-        return found
+        unread = [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES)]
+        kinds = {
+            "Images that cannot be read": [f"{item.path}: {item.reason}" for item in self.skipped if item.bad],
+            "Files that are not read": [f"{item.path}: {item.reason}" for item in unread],
+            "Pictures under two labels": [f"{item.path} and {item.twin}" for item in self.label_conflicts],
+        }
+        return [f"{kind}: {len(found):,}, such as {found[0]}." for kind, found in kinds.items() if found]

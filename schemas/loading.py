@@ -73,12 +73,10 @@ def _given(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tup
 
 def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None) -> Settings:
     if chosen.get(("data", "source"), (None,))[0] is None:
-        where = (
-            f"add it to {path}"
-            if path
-            else f"there is no {DEFAULT_FILE} here, so run `wgan init SOURCE`, or pass -c FILE"
-        )
-        raise SettingsError(f"data.source is not set: {where}, or pass --set data.source=FOLDER.")
+        way = "or pass --set data.source=FOLDER"
+        if path:
+            raise SettingsError(f"data.source is not set: add it to {path}, {way}.")
+        raise SettingsError(f"There is no {DEFAULT_FILE} here: run `wgan init SOURCE`, or pass -c FILE, {way}.")
 
     tree: dict[str, Any] = {"root": os.path.join(folder, Settings.model_fields["root"].default)}
     for key, (value, _) in chosen.items():

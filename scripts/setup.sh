@@ -65,7 +65,7 @@ fi
 
 version=$(version_of "$venv/bin/python")
 if [ "$version" = 3.10 ]; then stack=tfx-1.16; else stack=tfx-1.21; fi
-echo "Installing $stack for Python $version into $venv" >&2
+echo "Installing $stack for Python $version into $venv (3 GB, a minute or more)" >&2
 # Without bytecode, importing TFX takes three times as long.
 "$uv" pip sync --quiet --python "$venv/bin/python" --compile-bytecode "requirements/$stack.txt" ||
   fail "The install failed. It needs the package index, and a C++ compiler with Python's headers (g++, python3-dev)."

@@ -67,7 +67,9 @@ def require_even_batch(batch_size: int, replicas: int) -> None:
 
 
 def summary(strategy: tf.distribute.Strategy) -> str:
-    return f"{strategy.num_replicas_in_sync} x {device_type(strategy)} ({type(strategy).__name__})"
+    devices = f"{strategy.num_replicas_in_sync} x {device_type(strategy)}"
+    cores = f" with {machines.cores()} cores" if devices == "1 x CPU" and machines.cores() > 1 else ""
+    return f"{devices}{cores} ({type(strategy).__name__})"
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:

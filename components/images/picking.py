@@ -47,7 +47,7 @@ class Picked:
                 f"{', '.join(self.settings.source)} holds no image that can be read{cause}: see `wgan inspect`."
             )
         if problems:
-            events.warn(f"Left out as unreadable: {len(problems):,}, such as {problems[0]}.")
+            events.warn(f"Images that cannot be read are left out: {len(problems):,}, such as {problems[0]}.")
 
 
 def pick(settings: DataSettings, count: int) -> Picked:

@@ -90,7 +90,8 @@ def _on_its_own(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
         diversity=model.diversity,
         least=LEAST_DIVERSITY,
     )
-    close = f"{max(model.copying, 0):.1%} more of its images than of unseen real ones lie very near a training image."
+    excess = f"{model.copying:.1%} more" if model.copying >= 5e-4 else "no more"
+    close = f"{excess} of its images than of unseen real ones lie very near a training image."
     yield _check(
         "no_copying",
         model.copying <= MOST_COPYING,
@@ -130,7 +131,7 @@ def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
         yield _check(
             "beats_trivial",
             ours < theirs,
-            f"It beats a trivial generator ({figures}), and is not compared with a champion.",
+            f"It is not compared with a served model. It beats a trivial generator ({figures}).",
             f"It does not beat a trivial generator ({figures}). Try more train.steps.",
             candidate=ours,
             trivial=theirs,

@@ -51,6 +51,7 @@ def render(
             (number, metrics.champion_fid) for number, metrics in comparable if metrics.champion_fid is not None
         ],
     }
+    trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
     pictures = {"Real": gallery.real, "Champion": gallery.champion, "Candidate": gallery.candidate}
     return pages.render(
         __package__,
@@ -67,7 +68,7 @@ def render(
         pictures={label: _png(images) for label, images in pictures.items() if images is not None},
         nearest=_png(np.concatenate([gallery.closest, gallery.nearest]), len(gallery.closest)),
         curves={heading: pages.address("svg+xml", chart) for heading, chart in curves.items() if chart},
-        history=pages.address("svg+xml", charts.lines(history, "scored run", markers=True) or b""),
+        history=trend and pages.address("svg+xml", trend),
     )
 
 

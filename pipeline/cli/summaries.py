@@ -67,7 +67,8 @@ def of_account(account: Account) -> list[str]:
 
 
 def of_start(started: "Started") -> list[str]:
-    chosen = {name: f"{started.settings[name]} ({reason})" for name, reason in started.reasons.items()}
+    values = {name: str(each).lower() if isinstance(each, bool) else each for name, each in started.settings.items()}
+    chosen = {name: f"{values[name]} ({reason})" for name, reason in started.reasons.items()}
     onward = (
         f"A run should take about {started.minutes} min here. Next: wgan run"
         if started.minutes

@@ -37,7 +37,7 @@ def history(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """List the runs and the versions, each with its data, settings, code and scores."""
+    """List the runs and the versions, with their inputs and scores."""
     with opened(as_json, verbose) as terminal:
         from wgan.pipeline.cli import upkeep_summaries
 

@@ -64,7 +64,7 @@ def test_the_report_stands_alone_starts_with_the_verdict_and_keeps_text_as_text(
     plain = html.unescape(text)
     assert plain.index(verdict.reason) < plain.index("<h2>")
     assert all(check.sentence in plain for check in verdict.checks)
-    assert "FD-random" in text
+    assert 'alt="FD-random by run"' in text
     assert "FID" not in re.sub(r'src="[^"]*"', "", text)
 
 
