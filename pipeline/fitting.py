@@ -13,7 +13,7 @@ CPU_SIDE = 32
 CPU_TRAINING_MINUTES = 10
 GPU_TRAINING_MINUTES = 60
 SMALL_COLLECTION = 10_000
-PASSES_TO_MEMORISE = 200
+PASSES_TO_MEMORISE = 50
 LEAST_PER_CLASS = 20
 MOST_CLASSES = 1000
 WANTED_HELD_OUT = 100
@@ -66,7 +66,7 @@ def steps(count: int, seconds_per_step: float | None, accelerated: bool) -> Choi
 
 
 def augment(count: int, images_seen: int) -> Choice:
-    """It slows learning, and pays only once the critic could memorise the images."""
+    """It pays once the critic could memorise the images."""
     passes = round(images_seen / count)
     wanted = passes > PASSES_TO_MEMORISE
     return Choice(wanted, f"a run sees each image {passes:,} times, {'enough' if wanted else 'too few'} to memorise it")

@@ -107,7 +107,7 @@ class TrainSettings(Section):
         None, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks."
     )
     precision: recipes.Precision | None = Field(None, description="Of the layers; weights and losses stay float32.")
-    augment: bool | None = Field(None, description="Differentiable augmentation, for small collections.")
+    augment: bool | None = Field(None, description="Random shifts, for small collections.")
     mirror: bool | None = Field(None, description="Also train on mirror images.")
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")

@@ -120,7 +120,7 @@ class Stepper:
         real, classes = batch
         if recipe.mirror:
             real = augment.mirror(real, noise.uniform(Purpose.CRITIC_MIRROR))
-        real = self._augmented(real, noise, Purpose.CRITIC_AUGMENT_REAL)
+        real = self._augmented(real, noise, Purpose.CRITIC_AUGMENT)
         with tf.GradientTape() as tape:
             on_real, on_fake = map(self._critic(classes), (real, fake))
             penalty, norm = self._penalty((real, classes), fake, noise)
@@ -145,8 +145,8 @@ class Stepper:
         return share_of_mean(weights * penalty, recipe.batch_size), share_of_mean(weights * norm, recipe.batch_size)
 
     def _fakes_for(self, batch: Batch, noise: Noise) -> tf.Tensor:
-        """Each takes its real partner's class, so that the point between them has one too."""
-        return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT_FAKE)
+        """Each takes its real partner's class and shift, so that the point between them has those too."""
+        return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT)
 
     def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> tf.Tensor:
         inputs = [noise.normal(for_latent, self.recipe.latent_size), self._one_hot(classes)]
@@ -175,9 +175,7 @@ class Stepper:
         return tf.one_hot(classes, max(1, len(self.class_shares)))
 
     def _augmented(self, images: tf.Tensor, noise: Noise, purpose: Purpose) -> tf.Tensor:
-        if not self.recipe.augment:
-            return images
-        return augment.augment(images, noise.uniform(purpose, augment.NUMBERS_PER_IMAGE))
+        return augment.shift(images, noise.uniform(purpose, 2)) if self.recipe.augment else images
 
     def _summed(self, per_replica: object) -> tf.Tensor:
         return self.strategy.reduce(tf.distribute.ReduceOp.SUM, per_replica, axis=None)

@@ -41,19 +41,21 @@ def test_the_generator_starts_at_the_datas_mean_colour():
     np.testing.assert_allclose(np.mean(images, axis=(0, 1, 2)), profile.mean, atol=0.06)
 
 
-def test_augmentation_shifts_and_cuts_as_its_numbers_say():
-    images = np.random.default_rng(0).uniform(-1, 1, (1, 16, 16, 3)).astype(np.float32)
-    expected = np.zeros_like(images)
-    expected[:, 2:, :-2] = images[:, :-2, 2:]
-    expected[:, 4:12, :4] = 0
-    numbers = tf.constant([[0.5, 0.5, 0.5, 0.0, 0.99, 0.5, 0.0]])
-    np.testing.assert_allclose(augment.augment(tf.constant(images), numbers), expected, atol=1e-6)
+@pytest.mark.parametrize(("height", "width", "down", "right"), [(8, 8, 1, 1), (32, 16, 2, 1), (36, 64, 2, 4)])
+def test_the_shifts_are_every_crop_of_the_image_with_its_edges_repeated(height, width, down, right):
+    image = np.random.default_rng(0).uniform(-1, 1, (height, width, 3)).astype(np.float32)
+    padded = np.pad(image, [(down, down), (right, right), (0, 0)], "edge")
+    corners = np.array(list(np.ndindex(2 * down + 1, 2 * right + 1)))
+    crops = [padded[top : top + height, left : left + width] for top, left in corners]
+    for within in (0.01, 0.99):
+        numbers = tf.constant((corners + within) / (corners[-1] + 1), tf.float32)
+        np.testing.assert_array_equal(augment.shift(tf.stack([image] * len(crops)), numbers), crops)
 
 
 def test_augmentation_passes_gradients_on():
-    images, numbers = tf.random.stateless_normal([2, 8, 8, 3], [0, 0]), tf.random.stateless_uniform([2, 7], [0, 1])
+    images, numbers = tf.random.stateless_normal([2, 8, 8, 3], [0, 0]), tf.random.stateless_uniform([2, 2], [0, 1])
     [exact], [numerical] = tf.test.compute_gradient(
-        lambda x: tf.reduce_sum(augment.augment(x, numbers), [1, 3]), [images], 0.1
+        lambda x: tf.reduce_sum(augment.shift(x, numbers), [1, 3]), [images], 0.1
     )
     assert np.abs(exact).max() > 0.1
     np.testing.assert_allclose(exact, numerical, atol=1e-3)

@@ -88,6 +88,24 @@ def test_reused_fakes_meet_the_critic_as_it_is_after_its_update(tmp_path, replic
     np.testing.assert_allclose(flat(gradients(state.generator_optimizer)), -updated, rtol=1e-5)
 
 
+def test_a_fake_is_shifted_as_its_real_partner_is(tmp_path):
+    image = np.random.default_rng(0).integers(256, size=(1, 8, 8, 1), dtype=np.uint8)
+    split = jobs.write_split(tmp_path / "one", image.repeat(8, axis=0), [""] * 8)
+
+    def copying_networks():
+        generator, critic = toy_networks()
+        generator.set_weights([data.scaled(image).numpy().reshape(1, 64)])
+        return generator, critic
+
+    def logged(augment):
+        job = jobs.job(tmp_path, jobs.recipe(**PROBING, augment=augment)).model_copy(update={"train": split})
+        return advance(job, 2, networks=copying_networks)[1]
+
+    still, shifted = logged(False), logged(True)
+    assert shifted["wasserstein"] == pytest.approx(0, abs=1e-6)
+    assert shifted["generator_loss"] != pytest.approx(still["generator_loss"], abs=1e-3)
+
+
 def test_the_fused_optimizer_takes_adams_steps():
     model = tf_keras.Sequential([layers.Dense(3, use_bias=False, input_shape=[2])])
     [ours], theirs = model.weights, tf.Variable(model.get_weights()[0])
