@@ -2,13 +2,12 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from wgan.components.images import picking
 from wgan.components.scoring import weights
-from wgan.components.scoring.features import Extractor
 from wgan.components.scoring.metrics import FeatureSet, Match
 from wgan.schemas import events
 from wgan.schemas.base import Frozen
@@ -39,9 +38,12 @@ def score(
     """Up to `samples` images of each source, each given to the feature network whole and at its own size."""
     if samples < 2:
         raise SettingsError(f"--samples is {samples}: a score needs at least 2 images on each side.")
-    extractor = Extractor(weights.fetch(settings or EvaluateSettings()))
     sources = [DataSettings(source=(source,)) if isinstance(source, str) else source for source in (a, b)]
     picks = [picking.pick(source, samples) for source in sources]
+    # Only now, so that a wrong path is told without the wait for TensorFlow and the weights.
+    from wgan.components.scoring.features import Extractor
+
+    extractor = Extractor(weights.fetch(settings or EvaluateSettings()))
     (first, side_a), (second, side_b) = (
         _features(picked, name, extractor) for picked, name in zip(picks, "AB", strict=True)
     )
@@ -69,7 +71,9 @@ def score(
     )
 
 
-def _features(picked: picking.Picked, name: str, extractor: Extractor) -> tuple[FeatureSet, float]:
+def _features(
+    picked: picking.Picked, name: str, extractor: Callable[[np.ndarray], np.ndarray]
+) -> tuple[FeatureSet, float]:
     """With the images' median side."""
 
     def batches() -> Iterator[list[np.ndarray]]:

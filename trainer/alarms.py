@@ -33,7 +33,10 @@ def raised(recipe: Recipe, rows: Sequence[Row]) -> dict[str, str]:
             f"to follow. {heavier}, or train.critic_lr: {recipe.critic_lr / 3:.1g}."
         )
     if always(_overfits):
-        remedy = "Try fewer train.steps, or add images" if recipe.augment else "Try train.augment: true"
+        mirror = "" if recipe.mirror else ", or set train.mirror if their mirror images are as good"
+        remedy = (
+            f"More train.steps will gain little: add images{mirror}" if recipe.augment else "Try train.augment: true"
+        )
         alarms["overfitting"] = (
             f"The critic is memorising the training images: its estimate is {last['wasserstein_train']:.3g} on them "
             f"and {last['wasserstein_unseen']:.3g} on unseen ones. {remedy}."

@@ -35,6 +35,7 @@ def contents(folder):
         ("inspect a.npz --out a.npz", 2, "among the images"),
         ("inspect a.npz --out /dev/null/a.png", 1, "change --out"),
         ("generate -c p.yaml --out p.yaml", 2, "name a folder"),
+        ("score a.npz gone.npy", 2, "gone.npy does not exist"),
         ("evaluate 99 -c p.yaml", 2, "no version 99"),
         ("report -c p.yaml", 1, "No run has scored"),
         ("report -c p.yaml --out p.yaml", 2, ".html"),
