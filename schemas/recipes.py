@@ -49,6 +49,7 @@ class Recipe(Frozen):
     critic_lr: Positive = 1e-3
     warm_up: int = Field(0, ge=0)
     lr_decay: float = Field(0.0, ge=0, le=1)
+    lr_floor: float = Field(1.0, ge=0, le=1)
     generator: Network = "conv"
     critic: Network = "conv"
     latent_size: Count = 64
@@ -106,6 +107,7 @@ _RECIPES: dict[RecipeName, dict[str, Any]] = {
         "warm_up": 500,
         "critic_lr": 3e-3,
         "lr_decay": 0.5,
+        "lr_floor": 0.3,
         "width": 24,
         "steps": 6000,
     },

@@ -99,6 +99,7 @@ class TrainSettings(Section):
     critic_lr: Positive | None = Field(None, description="The critic's learning rate.")
     warm_up: int | None = Field(None, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
     lr_decay: Share | None = Field(None, description="The last share of the steps, over which the rates fall to 0.")
+    lr_floor: Share | None = Field(None, description="The least share of the rates at which a model is continued.")
     generator: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
     critic: recipes.Network | None = Field(None, description="conv, resnet, or your own module:function.")
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")

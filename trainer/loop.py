@@ -10,6 +10,7 @@ import tensorflow as tf
 from wgan.schemas import events, files, own_code
 from wgan.schemas.errors import WganError
 from wgan.schemas.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, Training
+from wgan.schemas.recipes import Recipe
 from wgan.trainer import checkpoints, data, export, schedule
 from wgan.trainer import strategy as strategies
 from wgan.trainer.checkpoints import Position
@@ -81,9 +82,18 @@ class Loop:
             raise WganError(f"The workers found different checkpoints: all of them must share {job.work_folder}.")
         return position
 
+    def _slowed_recipe(self) -> Recipe:
+        recipe, earlier = self._job.recipe, self._earlier.total_steps if self._earlier else 0
+        factor = schedule.continuing_factor(recipe, earlier)
+        if factor < 1:
+            events.note(f"After {earlier:,} earlier steps, the learning rates are at {factor:.0%} (train.lr_floor).")
+        return recipe.model_copy(
+            update={"generator_lr": factor * recipe.generator_lr, "critic_lr": factor * recipe.critic_lr}
+        )
+
     def _advance(self) -> None:
         job, steps, resumed_at = self._job, self._job.recipe.steps, self._position.step
-        stepper = Stepper(self._strategy, self.state, job.recipe, job.profile.class_shares, job.seed)
+        stepper = Stepper(self._strategy, self.state, self._slowed_recipe(), job.profile.class_shares, job.seed)
         batches = data.distributed_batches(self._strategy, job, self._batches_before(resumed_at))
         allowed = 60 * job.minutes if job.minutes else math.inf
         row_start, sums, saved_at, burst = self._position, np.zeros(len(METRICS)), time.monotonic(), 1

@@ -21,6 +21,11 @@ def rate_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
     return tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
 
 
+def continuing_factor(recipe: Recipe, earlier_steps: int) -> float:
+    """The run's share of all its model's steps. At the full rates, a short run undoes what long ones have learnt."""
+    return max(recipe.lr_floor, recipe.steps / (recipe.steps + earlier_steps))
+
+
 def warm_up_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
     """For the generator, which at its full rate would outrun a new critic and collapse."""
     return tf.minimum(1.0, tf.cast(step + 1, tf.float32) / max(min(recipe.warm_up, recipe.steps / 5), 1.0))

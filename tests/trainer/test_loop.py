@@ -118,6 +118,22 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
         checkpoints.restore(str(tmp_path), state)
 
 
+def test_a_continued_model_trains_at_the_runs_share_of_its_steps_down_to_the_floor(tmp_path):
+    first = jobs.job(tmp_path / "first", jobs.recipe(steps=3))
+    jobs.train(first)
+    for floor, share in ((0.1, 0.25), (0.5, 0.5)):
+        chosen = jobs.recipe(steps=1, lr_floor=floor, generator_lr=0.01, critic_lr=0.02)
+        job = jobs.job(tmp_path / str(floor), chosen, start_from=first.model_folder)
+        loop = Loop(job, jobs.devices(), threading.Event())
+        kernels = [model.trainable_weights[0] for model in (loop.state.generator, loop.state.critic)]
+        before = [kernel.numpy() for kernel in kernels]
+        loop.run()
+        # Adam's first step moves a weight by the rate.
+        moves = [np.abs(kernel.numpy() - old).max() for kernel, old in zip(kernels, before, strict=True)]
+        assert moves == pytest.approx([0.01 * share, 0.02 * share], rel=1e-2)
+        assert Training.read(f"{job.model_folder}/{TRAINING_FILE}").recipe == chosen
+
+
 def test_a_warm_start_matches_classes_by_name(tmp_path):
     first = jobs.job(tmp_path / "a", jobs.recipe(steps=3), classes=("cat", "dog", "gone"))
     old = jobs.train(first).state
