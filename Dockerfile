@@ -50,6 +50,6 @@ USER wgan
 WORKDIR /home/wgan
 # Bakes in this network's weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
 ARG FEATURES=random
-RUN python -m wgan.components.scoring.weights "${FEATURES}"
+RUN python -m wgan.trainer.backbones.weights "${FEATURES}"
 # Dataflow starts this; Vertex's steps bring their own command.
 ENTRYPOINT ["/opt/apache/beam/boot"]

@@ -25,4 +25,4 @@ lock:
 	scripts/lock.sh
 
 schema: setup
-	$(VENV)/bin/python -m wgan.schemas.editor_schema >schemas/pipeline.schema.json
+	$(VENV)/bin/python -m wgan.schemas.settings.editor_schema >schemas/pipeline.schema.json

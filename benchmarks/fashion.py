@@ -5,17 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from wgan.components.images import collection, examples, listing, packs
-from wgan.components.scoring import weights
-from wgan.components.scoring.features import Extractor
-from wgan.components.scoring.models import Exported
-from wgan.components.store import downloads
-from wgan.schemas import code, files
+from wgan.components.evaluator.models import ExportedModel
+from wgan.components.example_gen import collection, examples, packs
+from wgan.components.example_gen.sources import listing
 from wgan.schemas.base import digest
-from wgan.schemas.job import DataProfile, Job, Split, Training
-from wgan.schemas.recipes import Recipe
-from wgan.schemas.settings import DataSettings, EvaluateSettings
-from wgan.trainer import data, export, strategy
+from wgan.schemas.records.job import DataProfile, Job, Split, TrainingSummary
+from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
+from wgan.schemas.support import code, downloads, files
+from wgan.trainer import data, export
+from wgan.trainer.backbones import weights
+from wgan.trainer.backbones.extractor import Extractor
+from wgan.trainer.devices import strategy
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 from wgan.trainer.step import METRICS, Stepper
@@ -55,12 +56,12 @@ class Fashion:
         examples.write({folder: self._found.train}, self._found.folder, SHAPE, None)
         return examples.split(folder, len(self.train))
 
-    def stages(self, recipe: Recipe) -> list[tuple[Exported, float]]:
+    def stages(self, recipe: Recipe) -> list[tuple[ExportedModel, float]]:
         """One run, exported at each sixth of its steps, with the critic's estimate over the steps just before."""
         folders = [f"{FOLDER}/{digest(recipe)[:12]}-{stage}" for stage in range(1, STAGES + 1)]
         if not os.path.exists(f"{folders[-1]}/estimate"):
             self._train(recipe, folders)
-        return [(Exported(folder), float(files.read(f"{folder}/estimate"))) for folder in folders]
+        return [(ExportedModel(folder), float(files.read(f"{folder}/estimate"))) for folder in folders]
 
     def _train(self, recipe: Recipe, folders: list[str]) -> None:
         profile = self.profile
@@ -83,12 +84,12 @@ class Fashion:
             )
             stepper.run(batches, first, late)
             estimate = float(stepper.run(batches, late, last).sums[METRICS.index("wasserstein")]) / LAST_STEPS
-            training = Training(
+            training = TrainingSummary(
                 recipe=recipe, profile=profile, steps=int(last), total_steps=int(last), seconds=0, devices=""
             )
             export.export(folder, state, snapshot, training)
             files.write(f"{folder}/estimate", str(estimate).encode())
 
 
-def images(model: Exported, count: int) -> np.ndarray:
+def images(model: ExportedModel, count: int) -> np.ndarray:
     return np.concatenate([model.images(seeds, []) for seeds in np.array_split(np.arange(count), -(-count // 500))])

@@ -14,11 +14,12 @@ import fashion
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.scoring import copying, evaluation, gate, metrics
-from wgan.components.scoring.metrics import FeatureSet, Linearised, Match
-from wgan.components.scoring.models import Exported
-from wgan.components.scoring.samples import Batch
-from wgan.schemas.verdict import Estimate, Scores
+from wgan.components.evaluator import evaluation, gate
+from wgan.components.evaluator.image_streams import PixelBatch
+from wgan.components.evaluator.metrics import copying, distances
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Linearised
+from wgan.components.evaluator.models import ExportedModel
+from wgan.schemas.records.verdict import Estimate, Scores
 
 # isort: split
 import tensorflow as tf
@@ -45,7 +46,7 @@ class Replay:
     """A model whose seeds pick stored images."""
 
     stored: np.ndarray
-    critic: Exported
+    critic: ExportedModel
     classes: tuple[str, ...] = ()
 
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
@@ -69,7 +70,7 @@ class Lookup:
         return np.stack([self.known[image.tobytes()] for image in images])
 
 
-def candidates(final: Exported, train: np.ndarray) -> dict[str, np.ndarray]:
+def candidates(final: ExportedModel, train: np.ndarray) -> dict[str, np.ndarray]:
     random, good = np.random.default_rng(0), fashion.images(final, POOL)
     render = tf.saved_model.load(final.folder).signatures["pixels"]
     latents = 0.8 * random.standard_normal((20, POOL // 20, final.training.recipe.latent_size), np.float32)
@@ -104,11 +105,11 @@ def kids(real: Pool, model: Pool, rows: list[tuple[np.ndarray, np.ndarray]]) -> 
     picked_real, picked = np.zeros((len(reference), len(rows))), np.zeros((len(generated), len(rows)))
     for trial, (real_rows, own_rows) in enumerate(rows):
         picked_real[real_rows, trial], picked[own_rows, trial] = 1 / len(real_rows), 1
-    within, across = metrics.kernel(generated, generated), metrics.kernel(generated, reference)
+    within, across = distances.kernel(generated, generated), distances.kernel(generated, reference)
     np.fill_diagonal(within, 0)
     own, to_real, to_generated = within @ picked / (SAMPLES - 1), across @ picked_real, across.T @ picked / SAMPLES
     for trial, (real_rows, own_rows) in enumerate(rows):
-        yield metrics.kid_from_means(
+        yield distances.kid_from_means(
             np.zeros(len(real_rows)), own[own_rows, trial], to_generated[real_rows, trial], to_real[own_rows, trial]
         )
 
@@ -130,8 +131,8 @@ def resampled(
         if gain.value <= gate.SIGNIFICANT * gain.error or copied > gate.MOST_COPYING:
             continue  # Refused whatever the costly scores are.
         reference = FeatureSet(real.features[draw.real])
-        ours = Match(reference, FeatureSet(candidate.features[draw.candidate]))
-        theirs = Match(reference, FeatureSet(champion.features[draw.champion]))
+        ours = FeatureComparison(reference, FeatureSet(candidate.features[draw.candidate]))
+        theirs = FeatureComparison(reference, FeatureSet(champion.features[draw.champion]))
         comparison = {
             "candidate_fid": ours.frechet,
             "champion": full.comparison.champion.model_copy(update={"fid": theirs.frechet}),
@@ -149,7 +150,7 @@ def resampled(
     return pushes, gains
 
 
-def batches(images: np.ndarray) -> Iterator[Batch]:
+def batches(images: np.ndarray) -> Iterator[PixelBatch]:
     return ((part, np.full(len(part), "")) for part in np.array_split(images, -(-len(images) // 2000)))
 
 
@@ -182,7 +183,7 @@ def main() -> None:
                     lambda rows=draw.real: batches(real.images[rows]),
                     held_out,
                 )
-                rival = evaluation.Rival(Replay(champion.images[draw.champion], final), 1)
+                rival = evaluation.Champion(Replay(champion.images[draw.champion], final), 1)
                 model = Replay(candidate.images[draw.candidate], final)
                 verdicts.append(evaluation.evaluate(model, rival, images, fashion.EVALUATE, lookup, None).verdict)
             scores = verdicts[0].scores

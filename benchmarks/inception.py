@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from wgan.components.scoring import weights
-from wgan.components.scoring.features import Extractor
-from wgan.schemas.settings import EvaluateSettings
+from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.trainer.backbones import weights
+from wgan.trainer.backbones.extractor import Extractor
 
 HERE = Path(__file__).parent
 IMAGES = 128

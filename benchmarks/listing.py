@@ -32,14 +32,15 @@ class MadeUp(fake_storage.Bucket):
 
 
 def survey(root: str) -> None:
-    from wgan.components.steps import common, survey
+    from wgan.components import channels
+    from wgan.components.survey import component as survey
 
     settings = {"root": root, "data": {"source": "gs://bucket/photos"}, "evaluate": {"features": "random"}}
     outputs = {key: [parameter.type()] for key, parameter in survey.Spec.OUTPUTS.items()}
     for key, [artifact] in outputs.items():
         artifact.uri = f"{root}/{key}"
     survey.Executor().Do({}, outputs, {"settings": json.dumps(settings), "request": "{}", "run_id": "1"})
-    with gzip.open(f"{root}/plan/{common.LISTING_FILE}") as lines:
+    with gzip.open(f"{root}/plan/{channels.LISTING_FILE}") as lines:
         assert sum(1 for _ in lines) == OBJECTS
 
 

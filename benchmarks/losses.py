@@ -8,7 +8,7 @@ import sys
 import fashion
 from matplotlib.figure import Figure
 
-from wgan.components.scoring.metrics import FeatureSet, Match
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
 from wgan.trainer import sheets
 
 SAMPLES = 3000
@@ -24,7 +24,10 @@ def main(out: str) -> None:
             fashion.FIXED_CLIPPED if loss == "wgan-clip" else fashion.FIXED.model_copy(update={"loss": loss})
         )
         steps, estimates = [model.training.steps for model, _ in stages], [estimate for _, estimate in stages]
-        scores = [Match(real, FeatureSet(data.extract(fashion.images(model, SAMPLES)))).frechet for model, _ in stages]
+        scores = [
+            FeatureComparison(real, FeatureSet(data.extract(fashion.images(model, SAMPLES)))).frechet
+            for model, _ in stages
+        ]
         print(
             loss,
             *(

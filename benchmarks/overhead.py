@@ -16,8 +16,8 @@ from pathlib import Path
 import psutil
 
 from wgan import pipeline
-from wgan.schemas.events import Event
-from wgan.schemas.job import TRAINING_FILE, Training
+from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
+from wgan.schemas.support.events import Event
 
 SETTINGS = Path(__file__).parents[1] / "pipeline.yaml"
 WGAN = Path(sys.executable).with_name("wgan")
@@ -57,7 +57,7 @@ def main(overrides: list[str]) -> None:
         memory.done.set()
         if record.metrics is None:
             sys.exit(record.reason)
-        training = Training.read(f"{record.model}/{TRAINING_FILE}").seconds
+        training = TrainingSummary.read(f"{record.model}/{TRAINING_FILE}").seconds
         for step, seconds in record.seconds.items():
             print(f"{step:<18} {seconds:6.1f} s {memory.peaks[step] / 1e9:5.1f} GB")
         print(f"{'Between the steps':<18} {whole - sum(record.seconds.values()):6.1f} s")

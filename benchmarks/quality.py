@@ -18,11 +18,11 @@ import fashion
 import numpy as np
 from matplotlib.figure import Figure
 
-from wgan.components.experiments.bench import Bench
-from wgan.components.experiments.practice import Practice
-from wgan.components.scoring.metrics import FeatureSet
+from wgan.components.evaluator.metrics.distances import FeatureSet
 from wgan.pipeline import load_settings
-from wgan.trainer import strategy
+from wgan.pipeline.experiments.trial_data import TrialData
+from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.trainer.devices import strategy
 
 HERE, FOLDER = Path(__file__).parent, Path(fashion.FOLDER, "quality")
 EXAMPLES = HERE.parent / "examples/fashion"
@@ -34,36 +34,36 @@ PLAIN_MINUTES = (1, 3, 10, 20)
 Points = list[dict[str, Any]]  # Each with seconds, steps, and the path of its images.
 
 
-def kept(practice: Practice, name: str) -> dict[str, Any]:
-    np.save(path := FOLDER / f"{name}.npy", practice.images(SAMPLES))
-    return {"seconds": practice.seconds, "steps": practice.step, "images": str(path)}
+def kept(trial_run: TrialRun, name: str) -> dict[str, Any]:
+    np.save(path := FOLDER / f"{name}.npy", trial_run.images(SAMPLES))
+    return {"seconds": trial_run.seconds, "steps": trial_run.step, "images": str(path)}
 
 
-def ours(name: str, seeds: int, *overrides: str) -> Callable[[Bench, fashion.Fashion], Points]:
+def ours(name: str, seeds: int, *overrides: str) -> Callable[[TrialData, fashion.Fashion], Points]:
     """The rates decay to the end, so each length is a run of its own."""
 
-    def train(bench: Bench, _: fashion.Fashion) -> Points:
+    def train(bench: TrialData, _: fashion.Fashion) -> Points:
         recipe, points = load_settings(EXAMPLES / f"{name}.yaml", overrides).train.resolved, []
         for seed in range(seeds):
-            practice = Practice(bench, recipe, seed, name)
-            practice.advance(1)
-            points.append(kept(practice, f"{name}-{recipe.steps}-{seed}"))
+            trial_run = TrialRun(bench, recipe, seed, name)
+            trial_run.advance(1)
+            points.append(kept(trial_run, f"{name}-{recipe.steps}-{seed}"))
         return points
 
     return train
 
 
-def plain(bench: Bench, _: fashion.Fashion) -> Points:
-    practice, points = Practice(bench, PLAIN, 0, "plain"), []
+def plain(bench: TrialData, _: fashion.Fashion) -> Points:
+    trial_run, points = TrialRun(bench, PLAIN, 0, "plain"), []
     for minutes in PLAIN_MINUTES:
-        while practice.seconds < 60 * minutes:
-            practice.advance((practice.step + 20) / PLAIN.steps)
-        points.append(kept(practice, f"plain-{minutes}"))
+        while trial_run.seconds < 60 * minutes:
+            trial_run.advance((trial_run.step + 20) / PLAIN.steps)
+        points.append(kept(trial_run, f"plain-{minutes}"))
     return points
 
 
-def peer(name: str) -> Callable[[Bench, fashion.Fashion], Points]:
-    def train(_: Bench, data: fashion.Fashion) -> Points:
+def peer(name: str) -> Callable[[TrialData, fashion.Fashion], Points]:
+    def train(_: TrialData, data: fashion.Fashion) -> Points:
         np.save(source := FOLDER / "train.npy", data.train)
         command = [HERE / "peers.sh", HERE / "torch_gans.py", "train", name, source, FOLDER, *PEER_MINUTES]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
@@ -85,7 +85,7 @@ CONTENDERS = {
 
 def measure(names: list[str]) -> None:
     devices, data = strategy.create("single", None), fashion.Fashion()
-    bench = Bench("", devices, data.profile, data.examples, data.extract, FeatureSet(data.extract(data.test)))
+    bench = TrialData("", devices, data.profile, data.examples, data.extract, FeatureSet(data.extract(data.test)))
     for name in names:
         points = CONTENDERS[name][1](bench, data)
         points = [point | {"score": bench.score(np.load(point["images"]))} for point in points]

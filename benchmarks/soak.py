@@ -128,9 +128,9 @@ class Year:
             if comparison and not card["restores"] and not comparison["added_classes"]:
                 assert comparison["candidate_fid"] < comparison["champion"]["fid"]
             self.cards[card["version"]] = card
-        for account in self.root.glob("artifacts/*/ExampleGen/examples/*/account.json"):
+        for ingest_report in self.root.glob("artifacts/*/ExampleGen/examples/*/account.json"):
             for side, seen in self.pixels.items():
-                for path in account.parent.glob(f"Split-{side}/*.gz"):
+                for path in ingest_report.parent.glob(f"Split-{side}/*.gz"):
                     examples = map(
                         tf.train.Example.FromString, tf.data.TFRecordDataset(str(path), "GZIP").as_numpy_iterator()
                     )

@@ -10,9 +10,10 @@ import time
 from pathlib import Path
 
 from wgan.pipeline import load_settings
-from wgan.schemas.job import DataProfile
-from wgan.schemas.recipes import Recipe
-from wgan.trainer import networks, timing
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer import timing
+from wgan.trainer.networks import build as networks
 
 # isort: split
 import numpy as np

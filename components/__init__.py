@@ -12,9 +12,9 @@ os.environ.setdefault("GCS_READ_CACHE_BLOCK_SIZE_MB", "2")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 if TYPE_CHECKING:
-    from wgan.components.standalone.evaluator import Evaluator
-    from wgan.components.standalone.options import Images
-    from wgan.components.standalone.trainer import Trainer
+    from wgan.components.evaluator.public_component import Evaluator
+    from wgan.components.public.options import Images
+    from wgan.components.trainer.public_component import Trainer
 
 __all__ = ["Evaluator", "Images", "Trainer"]
 

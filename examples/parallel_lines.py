@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import toy
 
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.state import State
 
 # isort: split

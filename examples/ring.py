@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import toy
 
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.state import State
 
 # isort: split

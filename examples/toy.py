@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.state import State
 from wgan.trainer.step import METRICS, Stepper
 

@@ -4,12 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wgan.pipeline.checking import check
-    from wgan.pipeline.comparing import compare
-    from wgan.pipeline.generating import generate
-    from wgan.pipeline.inspecting import inspect
-    from wgan.pipeline.judging import evaluate, report
-    from wgan.pipeline.running import run
+    from wgan.pipeline.commands.check import check
+    from wgan.pipeline.commands.evaluate import evaluate, report
+    from wgan.pipeline.commands.generate import generate
+    from wgan.pipeline.commands.init import init
+    from wgan.pipeline.commands.inspect import inspect
+    from wgan.pipeline.commands.score import score
+    from wgan.pipeline.commands.status import clean, history, release, rollback, status
+    from wgan.pipeline.experiments.compare import compare
+    from wgan.pipeline.experiments.tune import tune
+    from wgan.pipeline.local.run import run
     from wgan.pipeline.schedule.operations import (
         schedule_apply,
         schedule_delete,
@@ -17,15 +21,11 @@ if TYPE_CHECKING:
         schedule_resume,
         schedule_show,
     )
-    from wgan.pipeline.scoring import score
-    from wgan.pipeline.starting import init
-    from wgan.pipeline.tuning import tune
-    from wgan.pipeline.upkeep import clean, history, release, rollback, status
     from wgan.pipeline.vertex.images import vertex_images
     from wgan.pipeline.vertex.jobs import vertex_cancel, vertex_status, vertex_submit
     from wgan.pipeline.vertex.spec import vertex_compile
-    from wgan.schemas.errors import LockedError, SettingsError, WganError
-    from wgan.schemas.loading import load_settings
+    from wgan.schemas.settings.loading import load_settings
+    from wgan.schemas.support.errors import LockedError, SettingsError, WganError
 
 __all__ = [
     "LockedError",
@@ -61,12 +61,12 @@ __all__ = [
 
 # Imported on first use, so that `wgan --help` does not wait for TensorFlow.
 _HOMES = {
-    "wgan.pipeline.checking": ["check"],
-    "wgan.pipeline.comparing": ["compare"],
-    "wgan.pipeline.generating": ["generate"],
-    "wgan.pipeline.inspecting": ["inspect"],
-    "wgan.pipeline.judging": ["evaluate", "report"],
-    "wgan.pipeline.running": ["run"],
+    "wgan.pipeline.commands.check": ["check"],
+    "wgan.pipeline.experiments.compare": ["compare"],
+    "wgan.pipeline.commands.generate": ["generate"],
+    "wgan.pipeline.commands.inspect": ["inspect"],
+    "wgan.pipeline.commands.evaluate": ["evaluate", "report"],
+    "wgan.pipeline.local.run": ["run"],
     "wgan.pipeline.schedule.operations": [
         "schedule_apply",
         "schedule_delete",
@@ -74,15 +74,15 @@ _HOMES = {
         "schedule_resume",
         "schedule_show",
     ],
-    "wgan.pipeline.scoring": ["score"],
-    "wgan.pipeline.starting": ["init"],
-    "wgan.pipeline.tuning": ["tune"],
-    "wgan.pipeline.upkeep": ["clean", "history", "release", "rollback", "status"],
+    "wgan.pipeline.commands.score": ["score"],
+    "wgan.pipeline.commands.init": ["init"],
+    "wgan.pipeline.experiments.tune": ["tune"],
+    "wgan.pipeline.commands.status": ["clean", "history", "release", "rollback", "status"],
     "wgan.pipeline.vertex.images": ["vertex_images"],
     "wgan.pipeline.vertex.jobs": ["vertex_cancel", "vertex_status", "vertex_submit"],
     "wgan.pipeline.vertex.spec": ["vertex_compile"],
-    "wgan.schemas.errors": ["LockedError", "SettingsError", "WganError"],
-    "wgan.schemas.loading": ["load_settings"],
+    "wgan.schemas.support.errors": ["LockedError", "SettingsError", "WganError"],
+    "wgan.schemas.settings.loading": ["load_settings"],
 }
 
 

@@ -9,15 +9,15 @@ from tfx.dsl.experimental.conditionals.conditional import Cond
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
 
-from wgan.components.steps import example_schema
-from wgan.components.steps.evaluator import Evaluator
-from wgan.components.steps.example_gen import ExampleGen
-from wgan.components.steps.pusher import Pusher
-from wgan.components.steps.survey import Survey
-from wgan.components.steps.trainer import Trainer
-from wgan.components.steps.transform import transform
-from wgan.schemas.runs import Request
-from wgan.schemas.settings import Settings
+from wgan.components.evaluator.component import Evaluator
+from wgan.components.example_gen import example_schema
+from wgan.components.example_gen.component import ExampleGen
+from wgan.components.pusher.component import Pusher
+from wgan.components.survey.component import Survey
+from wgan.components.trainer.component import Trainer
+from wgan.components.transform.component import transform
+from wgan.schemas.records.runs import RunFlags
+from wgan.schemas.settings.sections import Settings
 
 
 def build(
@@ -25,7 +25,7 @@ def build(
     artifacts: str,
     metadata_path: str | None = None,
     *,
-    request: Request,
+    request: RunFlags,
     run_id: str | None = None,
 ) -> Pipeline:
     """A spec for Vertex has no `run_id`, since it may run many times."""

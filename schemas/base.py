@@ -6,8 +6,8 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from wgan.schemas import files
-from wgan.schemas.errors import DamagedError, WganError, describe
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import DamagedError, WganError, describe
 
 S = TypeVar("S", bound="Stored")
 
@@ -38,7 +38,7 @@ class Stored(Frozen):
         return cls.parse(content, path)
 
     @classmethod
-    def read_if_whole(cls: type[S], path: str) -> S | None:
+    def read_if_valid(cls: type[S], path: str) -> S | None:
         """For files that can be done without."""
         try:
             return cls.read(path) if files.exists(path) else None

@@ -22,7 +22,7 @@ offline() { "$venv/bin/python" tests/support/offline.py "$@"; }
 echo "The trainer's entry point:"
 offline "$images/start-trainer-tpu" --self-test 2>/dev/null
 echo "The baked weights, and the module that Beam's boot program starts:"
-offline "$images/run-pipeline" python -m wgan.components.scoring.weights resnet18
+offline "$images/run-pipeline" python -m wgan.trainer.backbones.weights resnet18
 offline "$images/run-pipeline" python -c 'import apache_beam.runners.worker.sdk_worker_main'
 
 echo "The spec's own commands, each in its image:"

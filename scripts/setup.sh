@@ -70,4 +70,6 @@ echo "Installing $stack for Python $version into $venv (3 GB, a minute or more)"
 "$uv" pip sync --quiet --python "$venv/bin/python" --compile-bytecode "requirements/$stack.txt" ||
   fail "The install failed. It needs the package index, and a C++ compiler with Python's headers (g++, python3-dev)."
 "$uv" pip install --quiet --python "$venv/bin/python" --no-deps --editable .
+# Editors cannot follow the import hook of an editable install, but they do read a .pth file.
+echo "$PWD/.typing" >"$venv/lib/python$version/site-packages/wgan.pth"
 echo "$stamp" >"$venv/.stamp"

@@ -42,7 +42,7 @@ def private_cache():
 @pytest.fixture
 def heard():
     """The events that this process emits."""
-    from wgan.schemas import events
+    from wgan.schemas.support import events
 
     found = []
     with events.listening(found.append):

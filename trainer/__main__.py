@@ -6,9 +6,9 @@ import sys
 import threading
 import traceback
 
-from wgan.schemas import code, events, files
-from wgan.schemas.errors import WganError, explain
-from wgan.schemas.job import FAILURE_FILE, Failure, Job
+from wgan.schemas.records.job import FAILURE_FILE, Failure, Job
+from wgan.schemas.support import code, events, files
+from wgan.schemas.support.errors import WganError, explain
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -25,7 +25,7 @@ def main(arguments: list[str] | None = None) -> int:
         if options.job:
             _run(Job.read(options.job), stop, options.self_test)
         else:
-            from wgan.trainer import self_test
+            from wgan.trainer.devices import self_test
 
             print(self_test.run(self_test.all_devices()))
     except WganError as error:
@@ -43,7 +43,8 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
         raise WganError(earlier.reason)  # Vertex restarts a failed worker, and bills each try.
     import tensorflow as tf
 
-    from wgan.trainer import loop, self_test, step, strategy
+    from wgan.trainer import loop, step
+    from wgan.trainer.devices import self_test, strategy
 
     failure = files.join(job.work_folder, FAILURE_FILE)
     try:

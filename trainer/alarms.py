@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings.recipes import Recipe
 
-Row = Mapping[str, float]
+LogRow = Mapping[str, float]
 
 GRACE_STEPS = 200  # Early values are wild in healthy runs too.
 PROBES_IN_A_ROW = 3
 
 
-def raised(recipe: Recipe, rows: Sequence[Row]) -> dict[str, str]:
+def raised(recipe: Recipe, rows: Sequence[LogRow]) -> dict[str, str]:
     """By name, the alarms whose sign is in each of the latest probes."""
     probes = [row for row in rows if "diversity" in row and row["step"] > GRACE_STEPS][-PROBES_IN_A_ROW:]
     if len(probes) < PROBES_IN_A_ROW:
         return {}
 
-    def always(sign: Callable[[Row], bool]) -> bool:
+    def always(sign: Callable[[LogRow], bool]) -> bool:
         return all(sign(row) for row in probes)
 
     last, alarms = probes[-1], {}
@@ -49,7 +49,7 @@ def raised(recipe: Recipe, rows: Sequence[Row]) -> dict[str, str]:
     return alarms
 
 
-def _overfits(row: Row) -> bool:
+def _overfits(row: LogRow) -> bool:
     """Whether most of the critic's estimate vanishes on unseen images, by more than sampling noise."""
     if "wasserstein_unseen" not in row:
         return False

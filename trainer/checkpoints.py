@@ -12,11 +12,11 @@ import safetensors.numpy
 import tf_keras
 from safetensors import SafetensorError
 
-from wgan.schemas import events, files
 from wgan.schemas.base import Stored
-from wgan.schemas.errors import WganError, describe
-from wgan.schemas.job import WEIGHTS_FILE
-from wgan.trainer.networks import CLASS_LAYER
+from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError, describe
+from wgan.trainer.networks.build import CLASS_LAYER
 from wgan.trainer.state import Arrays, State, values
 
 KEPT = 2

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from wgan.schemas.job import DataProfile, Job, Shape, Split
+from wgan.schemas.records.job import DataProfile, Job, Shape, Split
 from wgan.trainer.step import Batch
 
 SHUFFLE_BYTES = 256 << 20

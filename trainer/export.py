@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from wgan.schemas import files
-from wgan.schemas.job import CRITIC_FOLDER, TRAINING_FILE, Training
-from wgan.trainer import checkpoints, data, losses
+from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, TrainingSummary
+from wgan.schemas.support import files
+from wgan.trainer import checkpoints, data
+from wgan.trainer.losses import terms
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
 from wgan.trainer.step import draw_classes
@@ -15,7 +16,7 @@ from wgan.trainer.step import draw_classes
 STATISTICS_BATCHES = 100
 
 
-def export(folder: str, state: State, snapshot: Snapshot, training: Training) -> None:
+def export(folder: str, state: State, snapshot: Snapshot, training: TrainingSummary) -> None:
     snapshot.take(state, STATISTICS_BATCHES)
     # TensorFlow's writer reads its folder's name as a pattern, so it gets a plain one.
     with tempfile.TemporaryDirectory() as staging:
@@ -71,7 +72,7 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
-    def critic(label: tf.Tensor) -> losses.Critic:
+    def critic(label: tf.Tensor) -> terms.Critic:
         classes = data.class_numbers(label, snapshot.profile.classes)
         return lambda images: snapshot.score(images, classes)
 
@@ -81,7 +82,7 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
     ]
 
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"score": critic(label)(images), "gradient_norm": losses.gradient_norm(critic(label), images)}
+        return {"score": critic(label)(images), "gradient_norm": terms.gradient_norm(critic(label), images)}
 
     _save(
         folder,

@@ -7,13 +7,13 @@ import time
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas import events, files, own_code
-from wgan.schemas.errors import WganError
-from wgan.schemas.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, Training
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.records.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, TrainingSummary
+from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.support import custom_code, events, files
+from wgan.schemas.support.errors import WganError
 from wgan.trainer import checkpoints, data, export, schedule
-from wgan.trainer import strategy as strategies
 from wgan.trainer.checkpoints import Position
+from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.monitor import Monitor
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import Arrays, State
@@ -38,8 +38,8 @@ class Loop:
         self._job, self._strategy, self._stop = job, strategy, stop
         self._chief, self._poll = strategies.is_chief(strategy), strategies.Poll(strategy)
         self._checkpoints = files.join(job.work_folder, CHECKPOINTS_FOLDER)
-        self._earlier = Training.read(files.join(job.start_from, TRAINING_FILE)) if job.start_from else None
-        own_code.reach(job.code_folder)
+        self._earlier = TrainingSummary.read(files.join(job.start_from, TRAINING_FILE)) if job.start_from else None
+        custom_code.add_to_path(job.code_folder)
         with strategy.scope():
             self.state = State.fresh(job.recipe, job.profile, job.seed)
         self._position = self._start()
@@ -55,7 +55,7 @@ class Loop:
         if step < self._job.recipe.steps:
             events.note(f"Stopped at step {step} of {self._job.recipe.steps}: train.minutes is up.")
         if self._monitor:
-            training = Training(
+            training = TrainingSummary(
                 recipe=self._job.recipe,
                 profile=self._job.profile,
                 steps=step,

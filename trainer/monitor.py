@@ -6,8 +6,8 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas import events, files
-from wgan.schemas.job import LOG_FILE, Job, log_rows
+from wgan.schemas.records.job import LOG_FILE, Job, log_rows
+from wgan.schemas.support import events, files
 from wgan.trainer import alarms, data, sheets
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State

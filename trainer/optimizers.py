@@ -3,7 +3,7 @@
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings.recipes import Recipe
 
 
 class _FusedAdam(tf_keras.optimizers.Adam):

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.settings.recipes import Recipe
 
 BOOSTED_FIRST = 25
 BOOSTED_EVERY = 500

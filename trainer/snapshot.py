@@ -3,9 +3,9 @@
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.job import DataProfile
-from wgan.schemas.recipes import Recipe
-from wgan.trainer import networks
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.networks import build as networks
 from wgan.trainer.state import State, values
 from wgan.trainer.step import draw_classes
 

@@ -8,10 +8,11 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.errors import WganError
-from wgan.schemas.job import DataProfile
-from wgan.schemas.recipes import Precision, Recipe
-from wgan.trainer import networks, optimizers
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings.recipes import Precision, Recipe
+from wgan.schemas.support.errors import WganError
+from wgan.trainer import optimizers
+from wgan.trainer.networks import build as networks
 
 Arrays = dict[str, np.ndarray]
 

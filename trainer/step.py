@@ -8,10 +8,11 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.errors import WganError
-from wgan.schemas.recipes import Recipe
-from wgan.trainer import augment, losses, schedule
-from wgan.trainer.replicas import Noise, Purpose, every, share_of_mean, update_each
+from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.support.errors import WganError
+from wgan.trainer import augment, schedule
+from wgan.trainer.devices.replicas import Noise, Purpose, every, share_of_mean, update_each
+from wgan.trainer.losses import terms
 from wgan.trainer.state import State
 
 T = TypeVar("T")
@@ -105,7 +106,7 @@ class Stepper:
                 noise = Noise(self.seed, step, recipe.batch_size)
                 classes = draw_classes(self.class_shares, noise.uniform(Purpose.GENERATOR_LABEL))
                 fake = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
-            loss = share_of_mean(losses.generator_loss(self._critic(classes), fake), recipe.batch_size)
+            loss = share_of_mean(terms.generator_loss(self._critic(classes), fake), recipe.batch_size)
         rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step)
         self._descend(tape, loss, state.generator, state.generator_optimizer, rate, step)
 
@@ -124,7 +125,7 @@ class Stepper:
         with tf.GradientTape() as tape:
             on_real, on_fake = map(self._critic(classes), (real, fake))
             penalty, norm = self._penalty((real, classes), fake, noise)
-            loss = share_of_mean(losses.critic_loss(on_real, on_fake, recipe.drift), recipe.batch_size)
+            loss = share_of_mean(terms.critic_loss(on_real, on_fake, recipe.drift), recipe.batch_size)
             loss += recipe.penalty_weight * penalty
         self._descend(tape, loss, state.critic, state.critic_optimizer, recipe.critic_lr, step)
         if recipe.loss == "wgan-clip":
@@ -139,9 +140,9 @@ class Stepper:
         if recipe.loss == "wgan-clip":
             return tf.constant(0.0), tf.constant(0.0)
         rows, weights = every(recipe.penalty_stride, recipe.batch_size)
-        points = losses.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
-        norm = losses.gradient_norm(self._critic(classes[rows]), points)
-        penalty = losses.penalty(norm, one_sided=recipe.loss == "wgan-lp")
+        points = terms.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
+        norm = terms.gradient_norm(self._critic(classes[rows]), points)
+        penalty = terms.penalty(norm, one_sided=recipe.loss == "wgan-lp")
         return share_of_mean(weights * penalty, recipe.batch_size), share_of_mean(weights * norm, recipe.batch_size)
 
     def _fakes_for(self, batch: Batch, noise: Noise) -> tf.Tensor:
@@ -168,7 +169,7 @@ class Stepper:
         gradients = tape.gradient(loss, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
 
-    def _critic(self, classes: tf.Tensor) -> losses.Critic:
+    def _critic(self, classes: tf.Tensor) -> terms.Critic:
         return lambda images: tf.reshape(self.state.critic([images, self._one_hot(classes)], training=True), [-1])
 
     def _one_hot(self, classes: tf.Tensor) -> tf.Tensor:

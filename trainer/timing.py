@@ -5,10 +5,10 @@ import time
 
 import tensorflow as tf
 
-from wgan.schemas.job import DataProfile
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import schedule
-from wgan.trainer import strategy as strategies
+from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.state import State
 from wgan.trainer.step import Stepper
 

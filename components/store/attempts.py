@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from wgan.components.store.root import Root
-from wgan.schemas import files
-from wgan.schemas.job import CHECKPOINTS_FOLDER
+from wgan.schemas.records.job import CHECKPOINTS_FOLDER
+from wgan.schemas.support import files
 
 _CLOSED = "closed"
 _LAST_RUN = "run"

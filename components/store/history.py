@@ -9,9 +9,9 @@ from typing import Any
 
 from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.schemas import code, events, files
-from wgan.schemas.errors import DamagedError, WganError
-from wgan.schemas.runs import Outcome, RunRecord, new_run_id
+from wgan.schemas.records.runs import RunOutcome, RunRecord, new_run_id
+from wgan.schemas.support import code, events, files
+from wgan.schemas.support.errors import DamagedError, WganError
 
 
 def write(root: Root, record: RunRecord) -> None:
@@ -34,7 +34,7 @@ def begin(root: Root, run_id: str, artifacts: str | None, log: str | None = None
     return record
 
 
-def finish(root: Root, run_id: str, outcome: Outcome, reason: str, **fields: Any) -> RunRecord:
+def finish(root: Root, run_id: str, outcome: RunOutcome, reason: str, **fields: Any) -> RunRecord:
     """Completes the record that the run began with."""
     begun = find(root, run_id)
     ending = {"run_id": run_id, "outcome": outcome, "reason": reason, "finished": True, "exit_status": 0}
@@ -59,6 +59,16 @@ def of_job(root: Root, job: str) -> RunRecord | None:
 
 def highest_version(root: Root) -> int:
     return max((record.version or 0 for record in newest_first(root)), default=0)
+
+
+def waiting_candidates(root: Root, champion: versions.ServedVersion) -> Iterator[RunRecord]:
+    """Newest first, the runs whose model lost to this champion only by too small a gain, or by a hold."""
+    for record in newest_first(root):
+        if record.outcome == "pushed":
+            return
+        against = (record.version, record.served_digest) == (champion.version.number, champion.version.digest)
+        if against and record.model and (record.small_gain_only or record.held):
+            yield record
 
 
 def remove(root: Root, run_id: str) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import filelock
 
 from wgan.components.store.root import Root
-from wgan.schemas import files
-from wgan.schemas.errors import LockedError, WganError
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import LockedError, WganError
 
 
 @contextlib.contextmanager

@@ -4,20 +4,20 @@ import itertools
 import os
 from dataclasses import dataclass, field
 
-from wgan.components.store import attempts, history, lock, planning, sweeping, versions
+from wgan.components.store import attempts, history, lock, sweeping, versions
 from wgan.components.store.root import Root
-from wgan.components.store.versions import Served
-from wgan.schemas import events, files
+from wgan.components.store.versions import ServedVersion
 from wgan.schemas.base import Frozen
-from wgan.schemas.errors import WganError, describe
-from wgan.schemas.runs import CARD_FILE, Card, RunRecord
-from wgan.schemas.settings import Settings
+from wgan.schemas.records.runs import CARD_FILE, Card, RunRecord
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError, describe
 
 # ML Metadata cannot delete rows, so a store past this size is set aside, in place of the one set aside before.
 METADATA_BYTES = 32 << 20
 
 
-class Cleaned(Frozen):
+class CleanResult(Frozen):
     freed_bytes: int
     removed: tuple[str, ...]
     dry_run: bool
@@ -43,7 +43,7 @@ def after_run(settings: Settings) -> None:
         events.warn(f"Old files were not removed: {describe(error)}")
 
 
-def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> Cleaned:
+def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> CleanResult:
     root, trash = Root(settings.root), _Bin(dry_run)
     try:
         with lock.for_push(root):
@@ -60,7 +60,7 @@ def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> 
     if not files.is_remote(root.path):
         _leftovers(root, trash)
     removed = tuple(path for path, size in trash.freed.items() if size)
-    return Cleaned(freed_bytes=sum(trash.freed.values()), removed=removed, dry_run=dry_run)
+    return CleanResult(freed_bytes=sum(trash.freed.values()), removed=removed, dry_run=dry_run)
 
 
 def _old_versions(settings: Settings, trash: _Bin) -> list[Card]:
@@ -78,11 +78,13 @@ def _old_versions(settings: Settings, trash: _Bin) -> list[Card]:
     return [card for number, card in cards.items() if number >= oldest]
 
 
-def _old_runs(root: Root, settings: Settings, champion: Served | None, of_versions: set[str], trash: _Bin) -> None:
+def _old_runs(
+    root: Root, settings: Settings, champion: ServedVersion | None, of_versions: set[str], trash: _Bin
+) -> None:
     records, count = list(history.newest_first(root)), settings.keep.runs
     scored = [record for record in records if record.metrics]
     failed = [record for record in records if record.outcome == "failed"]
-    waiting = itertools.islice(planning.waiting_candidates(root, champion), 1) if champion else ()
+    waiting = itertools.islice(history.waiting_candidates(root, champion), 1) if champion else ()
     whole = {record.run_id for record in (*records[:count], *scored[:count], *failed[:1], *waiting)}
     latest = next((record for record in records if record.outcome != "unchanged"), None)
     for place, record in enumerate(records):
@@ -117,7 +119,7 @@ def _artifacts(root: Root, record: RunRecord) -> str | None:
 def _leftovers(root: Root, trash: _Bin) -> None:
     """What killed runs were in the middle of writing, and a metadata store that has grown large."""
     with lock.for_push(root):
-        ours = tuple(f".{os.path.basename(path)}." for path in (root.ledger, root.accepted, root.hold))
+        ours = tuple(f".{os.path.basename(path)}." for path in (root.split_history, root.accepted, root.hold))
         for name in files.names(root.path):
             if name.startswith(ours) and name.endswith(".partial"):
                 trash.remove(files.join(root.path, name))

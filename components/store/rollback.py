@@ -2,20 +2,20 @@
 
 from wgan.components.store import history, lock, versions
 from wgan.components.store.root import Root
-from wgan.components.store.versions import Served
-from wgan.schemas import files
-from wgan.schemas.errors import SettingsError, WganError
-from wgan.schemas.job import WEIGHTS_FILE
-from wgan.schemas.runs import Card, Hold, new_run_id
+from wgan.components.store.versions import ServedVersion
+from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.records.runs import Card, Hold, new_run_id
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import SettingsError, WganError
 
 
-def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> Served:
+def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> ServedVersion:
     """Withdraws the weights of every later version. It works during a run, which then does not push."""
     with lock.for_push(root):
         cards = versions.cards(destination)  # Not verified: a damaged champion is a reason to roll back.
         if not cards:
             raise WganError(f"{destination} holds no version that can be read, so there is nothing to roll back to.")
-        paths = {each: files.join(destination, str(each)) for each in versions.whole_numbers(destination)}
+        paths = {each: files.join(destination, str(each)) for each in versions.complete_numbers(destination)}
         weights = {
             each: versions.weights_digest(path) if files.exists(files.join(path, WEIGHTS_FILE)) else ""
             for each, path in paths.items()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wgan.schemas.files import join
+from wgan.schemas.support.files import join
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Root:
         return join(self.path, "history")
 
     @property
-    def ledger(self) -> str:
+    def split_history(self) -> str:
         return join(self.path, "splits.npz")
 
     @property

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection
 
-from wgan.schemas import files
+from wgan.schemas.support import files
 
 _SAVED_MODEL = r"(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)|assets/labels\.\S+)"
 PARTIAL = r"(.*/)?\.[^/]+\.[0-9a-f]{8}\.partial"

@@ -5,17 +5,17 @@ import os
 import tempfile
 from typing import Any, NamedTuple
 
-from wgan.schemas import files
 from wgan.schemas.base import digest
-from wgan.schemas.errors import WganError
-from wgan.schemas.job import WEIGHTS_FILE
-from wgan.schemas.runs import CARD_FILE, Card, Version
+from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.records.runs import CARD_FILE, Card, Version
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
 
 MODEL_FILE = "saved_model.pb"
 _STAGING = ".wgan-staging-"
 
 
-class Served(NamedTuple):
+class ServedVersion(NamedTuple):
     folder: str
     version: Version
     card: Card
@@ -32,31 +32,31 @@ def weights_digest(folder: str) -> str:
     return files.sha256(files.join(folder, WEIGHTS_FILE))
 
 
-def whole_numbers(destination: str) -> list[int]:
+def complete_numbers(destination: str) -> list[int]:
     """Highest first."""
     found = reversed(numbers(destination))
     return [number for number in found if files.exists(files.join(destination, str(number), MODEL_FILE))]
 
 
-def champion(destination: str) -> Served | None:
+def champion(destination: str) -> ServedVersion | None:
     """A whole version that cannot be read is an error: taking it for no champion would let any model through."""
-    return next((verified(destination, number) for number in whole_numbers(destination)), None)
+    return next((verified(destination, number) for number in complete_numbers(destination)), None)
 
 
-def verified(destination: str, number: int) -> Served:
+def verified(destination: str, number: int) -> ServedVersion:
     folder = files.join(destination, str(number))
     way_out = f"Restore {folder}, or serve another version with `wgan rollback VERSION`. With no other, move it away."
-    if (card := Card.read_if_whole(files.join(folder, CARD_FILE))) is None:
+    if (card := Card.read_if_valid(files.join(folder, CARD_FILE))) is None:
         raise WganError(f"Version {number} has no card that can be read, so it is damaged or is not ours. {way_out}")
     if model_digest(folder) != card.digest:
         raise WganError(f"The files of version {number} are not those that were pushed. {way_out}")
-    return Served(folder, Version(number=number, digest=card.digest), card)
+    return ServedVersion(folder, Version(number=number, digest=card.digest), card)
 
 
 def cards(destination: str) -> dict[int, Card]:
     """Of the whole versions whose card can be read, highest first."""
     found = {}
-    for number in whole_numbers(destination):
+    for number in complete_numbers(destination):
         with contextlib.suppress(WganError):
             found[number] = Card.read(files.join(destination, str(number), CARD_FILE))
     return found
@@ -72,7 +72,7 @@ def is_withdrawn(folder: str, served: Card | None) -> bool:
     return bool(withdrawn) and files.exists(files.join(folder, WEIGHTS_FILE)) and weights_digest(folder) in withdrawn
 
 
-def record_fields(served: Served | None) -> dict[str, Any]:
+def record_fields(served: ServedVersion | None) -> dict[str, Any]:
     """What a run's record says of the model that is served after it."""
     if served is None:
         return {}
@@ -84,7 +84,7 @@ def next_number(destination: str, highest_ever: int) -> int:
     return max([highest_ever, *numbers(destination)]) + 1
 
 
-def publish(model_folder: str, card: Card, destination: str) -> Served:
+def publish(model_folder: str, card: Card, destination: str) -> ServedVersion:
     """All at once: a server never sees part of a version."""
     target = files.join(destination, str(card.version))
     if files.is_remote(destination):
@@ -97,7 +97,7 @@ def publish(model_folder: str, card: Card, destination: str) -> Served:
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=destination) as staging:
             _fill(model_folder, card, files.join(staging, "model"))
             os.rename(files.join(staging, "model"), target)
-    return Served(target, Version(number=card.version, digest=card.digest), card)
+    return ServedVersion(target, Version(number=card.version, digest=card.digest), card)
 
 
 def _fill(model_folder: str, card: Card, target: str) -> None:

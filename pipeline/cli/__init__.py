@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wgan.pipeline.cli import experiments, models, schedule, upkeep, vertex
+from wgan.pipeline.cli import experiments, models, schedule, status, vertex
 
 app = typer.Typer(
     help="Turn a collection of images into a served Wasserstein GAN, and keep it fresh.",
@@ -17,7 +17,7 @@ app = typer.Typer(
 
 app.add_typer(models.app)
 app.add_typer(experiments.app)
-app.add_typer(upkeep.app)
+app.add_typer(status.app)
 app.add_typer(vertex.app, name="vertex")
 app.add_typer(schedule.app, name="schedule")
 

@@ -9,7 +9,7 @@ import wgan.pipeline as api
 from wgan.pipeline.cli.options import Config, Json, Overrides, Verbose, opened, settings_of
 
 if TYPE_CHECKING:
-    from wgan.schemas.experiments import Compared, Tuning
+    from wgan.schemas.records.experiments import ComparisonResult, Tuning
 
 app = typer.Typer()
 
@@ -47,7 +47,7 @@ def compare(
 ) -> None:
     """Train two recipes or settings files from scratch, side by side."""
     with opened(as_json, verbose) as terminal:
-        from wgan.schemas.loading import DEFAULT_FILE
+        from wgan.schemas.settings.loading import DEFAULT_FILE
 
         # With no other settings at hand, the first file among the two gives the data.
         first = next(filter(os.path.isfile, (DEFAULT_FILE, a, b)), None)
@@ -59,7 +59,7 @@ def compare(
 
 
 def _of_tuning(tuning: "Tuning") -> list[str]:
-    from wgan.schemas.verdict import distance_name
+    from wgan.schemas.records.verdict import distance_name
 
     start, found = tuning.trials[0], tuning.confirmation
     pruned = sum(trial.state == "pruned" for trial in tuning.trials)
@@ -81,9 +81,9 @@ def _of_tuning(tuning: "Tuning") -> list[str]:
     return [*lines, "Put these under `train:` in your settings, in place of any that are there:", "", *settings]
 
 
-def _of_comparison(compared: "Compared") -> list[str]:
+def _of_comparison(compared: "ComparisonResult") -> list[str]:
     from wgan.pipeline.cli.summaries import table
-    from wgan.schemas.verdict import distance_name
+    from wgan.schemas.records.verdict import distance_name
 
     rows = {
         each.name: f"{distance_name(compared.features)} {_score(each.mean)}"

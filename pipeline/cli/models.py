@@ -64,8 +64,8 @@ def inspect(
 
         own_split = ["data.holdout=null"] if source else []  # The file's holdout belongs to the file's source.
         chosen = _given(overrides, {"data.source": source, "data.size": size, "data.channels": channels})
-        account = api.inspect(api.load_settings(config, own_split + chosen), out)
-        terminal.result(account.model_dump(), summaries.of_account(account))
+        ingest_report = api.inspect(api.load_settings(config, own_split + chosen), out)
+        terminal.result(ingest_report.model_dump(), summaries.of_ingest_report(ingest_report))
 
 
 @app.command()
@@ -206,7 +206,7 @@ def report(
     with opened(as_json, verbose) as terminal:
         import webbrowser
 
-        from wgan.schemas import files
+        from wgan.schemas.support import files
 
         if out and not out.lower().endswith((".html", ".htm")):
             raise api.SettingsError(f"--out is {out}: name a .html file.")

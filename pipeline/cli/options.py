@@ -10,7 +10,7 @@ import wgan.pipeline as api
 
 if TYPE_CHECKING:
     from wgan.pipeline.cli.terminal import Terminal
-    from wgan.schemas.settings import Settings
+    from wgan.schemas.settings.sections import Settings
 
 Config = Annotated[
     Path | None, typer.Option("--config", "-c", metavar="FILE", help="The settings. Default: ./pipeline.yaml.")

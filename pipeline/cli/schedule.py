@@ -17,10 +17,10 @@ Local = Annotated[bool, typer.Option("--local", help="Use this machine's cron, a
 
 def _print(operation: Callable[[], "Schedule"], as_json: bool, verbose: bool) -> None:
     with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import upkeep_summaries
+        from wgan.pipeline.cli import status_summaries
 
         schedule = operation()
-        terminal.result(schedule.model_dump(), upkeep_summaries.of_schedule(schedule))
+        terminal.result(schedule.model_dump(), status_summaries.of_schedule(schedule))
 
 
 @app.command()

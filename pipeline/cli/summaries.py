@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from wgan.schemas.account import Account
-from wgan.schemas.runs import Metrics, RunRecord
-from wgan.schemas.verdict import Verdict, distance_name
+from wgan.schemas.records.ingest import IngestReport
+from wgan.schemas.records.runs import Metrics, RunRecord
+from wgan.schemas.records.verdict import Verdict, distance_name
 
 if TYPE_CHECKING:
-    from wgan.pipeline.checking import Checked
-    from wgan.pipeline.scoring import Score
-    from wgan.pipeline.starting import Started
+    from wgan.pipeline.commands.check import CheckResult
+    from wgan.pipeline.commands.init import InitResult
+    from wgan.pipeline.commands.score import Score
 
 LISTED = 10
 
@@ -37,7 +37,7 @@ def of_verdict(verdict: Verdict) -> list[str]:
     ]
 
 
-def of_check(checked: "Checked") -> list[str]:
+def of_check(checked: "CheckResult") -> list[str]:
     lines = [f"{'ok    ' if each.ok else 'FAILED'}  {each.name:<12} {each.text}" for each in checked.checks]
     return [*lines, *(f"Warning: {warning}" for warning in checked.warnings)]
 
@@ -52,21 +52,23 @@ def of_score(score: "Score") -> list[str]:
     )
 
 
-def of_account(account: Account) -> list[str]:
+def of_ingest_report(ingest_report: IngestReport) -> list[str]:
     lists = {
-        "Labels": [f"{label}: {count:,}" for label, count in account.labels.items()],
-        "Skipped": [f"{item.path}: {item.reason}" for item in account.skipped],
-        "Under two labels": [f"{item.path} and {item.twin}" for item in account.label_conflicts],
-        "Too like a training image to score": [f"{item.path} and {item.twin}" for item in account.near_duplicates],
+        "Labels": [f"{label}: {count:,}" for label, count in ingest_report.labels.items()],
+        "Skipped": [f"{item.path}: {item.reason}" for item in ingest_report.skipped],
+        "Under two labels": [f"{item.path} and {item.twin}" for item in ingest_report.label_conflicts],
+        "Too like a training image to score": [
+            f"{item.path} and {item.twin}" for item in ingest_report.near_duplicates
+        ],
     }
-    lines = [account.sentence()]
+    lines = [ingest_report.sentence()]
     for heading, items in lists.items():
         more = [f"  and {len(items) - LISTED:,} more (--json lists all)"] if len(items) > LISTED else []
         lines += [heading, *(f"  {item}" for item in items[:LISTED]), *more] if items else []
     return lines
 
 
-def of_start(started: "Started") -> list[str]:
+def of_start(started: "InitResult") -> list[str]:
     values = {name: str(each).lower() if isinstance(each, bool) else each for name, each in started.settings.items()}
     chosen = {name: f"{values[name]} ({reason})" for name, reason in started.reasons.items()}
     onward = (

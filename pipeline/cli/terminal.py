@@ -14,11 +14,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
-from wgan.components.store import downloads
 from wgan.pipeline.cli import streams
-from wgan.schemas import events, files
-from wgan.schemas.errors import describe, exit_status, foreseen
-from wgan.schemas.events import Event
+from wgan.schemas.support import downloads, events, files
+from wgan.schemas.support.errors import describe, exit_status, foreseen
+from wgan.schemas.support.events import Event
 
 PLAIN_PROGRESS_SECONDS = 30
 

@@ -61,13 +61,13 @@ def submit(
 ) -> None:
     """Start a run on Vertex."""
     with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import upkeep_summaries
+        from wgan.pipeline.cli import status_summaries
 
         settings = settings_of(config, overrides)
         job = api.vertex_submit(
             settings, wait=wait, dry_run=dry_run, smoke=smoke, force=force, reset=reset, accept_data=accept_data
         )
-        terminal.result(job.model_dump(), upkeep_summaries.of_job(job))
+        terminal.result(job.model_dump(), status_summaries.of_job(job))
     raise typer.Exit(int(job.failed))
 
 
@@ -81,10 +81,10 @@ def status(
 ) -> None:
     """Show a job's steps and outcome. Exits 1 if it failed."""
     with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import upkeep_summaries
+        from wgan.pipeline.cli import status_summaries
 
         found = api.vertex_status(settings_of(config, overrides), job)
-        terminal.result(found.model_dump(), upkeep_summaries.of_job(found))
+        terminal.result(found.model_dump(), status_summaries.of_job(found))
     raise typer.Exit(int(found.failed))
 
 
@@ -98,7 +98,7 @@ def cancel(
 ) -> None:
     """Cancel a job, and the training job that it started."""
     with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import upkeep_summaries
+        from wgan.pipeline.cli import status_summaries
 
         found = api.vertex_cancel(settings_of(config, overrides), job)
-        terminal.result(found.model_dump(), upkeep_summaries.of_job(found))
+        terminal.result(found.model_dump(), status_summaries.of_job(found))

@@ -7,10 +7,9 @@ import subprocess
 
 import filelock
 
-from wgan.components.store import downloads
-from wgan.schemas import files
 from wgan.schemas.base import digest
-from wgan.schemas.errors import SettingsError, WganError
+from wgan.schemas.support import downloads, files
+from wgan.schemas.support.errors import SettingsError, WganError
 
 MOST_COMMAND_BYTES = 990  # Debian's cron.
 

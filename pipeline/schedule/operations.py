@@ -13,19 +13,20 @@ from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule import crontab, tick
 from wgan.pipeline.schedule.tick import LocalSchedule
-from wgan.schemas import cron, events, files
 from wgan.schemas.base import Frozen
-from wgan.schemas.errors import SettingsError, WganError
-from wgan.schemas.loading import DEFAULT_FILE, absolute_overrides, load_settings
-from wgan.schemas.runs import Request, RunRecord
-from wgan.schemas.settings import Settings
+from wgan.schemas.records.runs import RunFlags, RunRecord
+from wgan.schemas.settings import cron
+from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_overrides, load_settings
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError, WganError
 
 # What cron's bare environment lacks, and without which a run would lose its GPU, caches or credentials.
 CARRIED = ["PATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "XDG_CACHE_HOME", "HF_HOME", "SSL_CERT_FILE"]
 CARRIED += ["REQUESTS_CA_BUNDLE", "GOOGLE_APPLICATION_CREDENTIALS"]
 
 
-class Applied(Frozen):
+class AppliedSchedule(Frozen):
     cron: str
     timezone: str
     paused: bool
@@ -47,7 +48,7 @@ class Schedule(Frozen):
 class Scheduler(Protocol):
     settings: Settings
 
-    def applied(self) -> Applied | None: ...
+    def applied(self) -> AppliedSchedule | None: ...
 
     def breakage(self) -> str | None: ...
 
@@ -60,23 +61,23 @@ class Cron:
     def __init__(self, settings: Settings) -> None:
         self.settings, self._root = settings, Root(settings.root)
 
-    def applied(self) -> Applied | None:
+    def applied(self) -> AppliedSchedule | None:
         entry = crontab.find(self._root.path) if files.exists(self._root.schedule) else None
-        if entry is None or (stored := LocalSchedule.read_if_whole(self._root.schedule)) is None:
+        if entry is None or (stored := LocalSchedule.read_if_valid(self._root.schedule)) is None:
             return None
-        return Applied(**stored.model_dump(include=set(Applied.model_fields)), entry=entry)
+        return AppliedSchedule(**stored.model_dump(include=set(AppliedSchedule.model_fields)), entry=entry)
 
     def breakage(self) -> str | None:
         """If cron still has the root's line, but nothing to run with it."""
         with contextlib.suppress(WganError):  # Who cannot use cron has no line there.
-            if crontab.find(self._root.path) and LocalSchedule.read_if_whole(self._root.schedule) is None:
+            if crontab.find(self._root.path) and LocalSchedule.read_if_valid(self._root.schedule) is None:
                 return (
                     f"No scheduled run can start, because {self._root.schedule} is gone or damaged: check that its "
                     "disk is mounted, or run `wgan schedule apply --local` again."
                 )
         return None
 
-    def apply(self, line: str, arguments: list[str], dry_run: bool) -> tuple[str, Applied]:
+    def apply(self, line: str, arguments: list[str], dry_run: bool) -> tuple[str, AppliedSchedule]:
         root, zone, before = self._root, self.settings.schedule.timezone, self.applied()
         if files.is_remote(root.path):
             raise SettingsError(f"root is {root.path}, but --local needs a folder on this machine.")
@@ -99,7 +100,7 @@ class Cron:
             stored.write(root.schedule)
             crontab.replace(root.path, entry)
         action = "unchanged" if same else "replaced" if before else "created"
-        return action, Applied(cron=line, timezone=zone, paused=paused, since=since, entry=entry)
+        return action, AppliedSchedule(cron=line, timezone=zone, paused=paused, since=since, entry=entry)
 
     def set_paused(self, paused: bool) -> None:
         tick.update(self._root.schedule, paused=paused, since=time.time())
@@ -111,13 +112,13 @@ class Cron:
 
 class Vertex:
     def __init__(self, settings: Settings) -> None:
-        from wgan.components.cloud import schedules
+        from wgan.components.vertex_api import schedules
 
         if settings.vertex.root is None:
             raise SettingsError("vertex.root is not set: set up Vertex, or pass --local to use this machine's cron.")
         self.settings, self._vertex, self._api = settings.on_vertex(), settings.vertex, schedules
 
-    def applied(self) -> Applied | None:
+    def applied(self) -> AppliedSchedule | None:
         found = [each for each in self._api.of_root(self._vertex) if each.state.name != "COMPLETED"]
         if not found:
             return None
@@ -125,18 +126,20 @@ class Vertex:
         zone, _, line = schedule.cron.partition(" ") if "=" in schedule.cron else ("UTC", "", schedule.cron)
         since = (schedule.last_resume_time or schedule.create_time).timestamp()
         paused = self._api.is_paused(schedule)
-        return Applied(cron=line, timezone=zone.rpartition("=")[2], paused=paused, since=since, entry=schedule.name)
+        return AppliedSchedule(
+            cron=line, timezone=zone.rpartition("=")[2], paused=paused, since=since, entry=schedule.name
+        )
 
     def breakage(self) -> None:
         """None, since a schedule on Vertex holds all that it needs."""
 
-    def apply(self, line: str, dry_run: bool) -> tuple[str, Applied | None]:
-        from wgan.pipeline.vertex import spec, vetting
+    def apply(self, line: str, dry_run: bool) -> tuple[str, AppliedSchedule | None]:
+        from wgan.pipeline.vertex import spec, validation
 
-        zone, job = self.settings.schedule.timezone, spec.pipeline_job(vetting.require(self.settings), Request())
+        zone, job = self.settings.schedule.timezone, spec.pipeline_job(validation.require(self.settings), RunFlags())
         if dry_run:  # It asks Vertex nothing.
             entry = f"a schedule called {job.display_name} in {self._vertex.parent}"
-            return "applied", Applied(cron=line, timezone=zone, paused=False, since=time.time(), entry=entry)
+            return "applied", AppliedSchedule(cron=line, timezone=zone, paused=False, since=time.time(), entry=entry)
         existing, timed = self._api.of_root(self._vertex, self.settings.name), f"TZ={zone} {line}"
         same = len(existing) == 1 and self._api.matching(existing, job, timed) is not None
         self._api.apply(self._vertex, existing, job, timed)
@@ -215,7 +218,7 @@ def _set_paused(where: Scheduler, paused: bool, dry_run: bool) -> Schedule:
     return _described(where, "paused" if paused else "resumed", applied.model_copy(update={"paused": paused}), dry_run)
 
 
-def _described(where: Scheduler, action: str, applied: Applied | None, dry_run: bool) -> Schedule:
+def _described(where: Scheduler, action: str, applied: AppliedSchedule | None, dry_run: bool) -> Schedule:
     last = None if action else next(history.newest_first(Root(where.settings.root)), None)
     if applied is None:
         return Schedule(state="none", action=action, dry_run=dry_run, last=last)

@@ -11,11 +11,12 @@ from datetime import datetime, timezone
 import filelock
 
 from wgan.components.store.root import Root
-from wgan.schemas import cron, files
 from wgan.schemas.base import Stored
-from wgan.schemas.errors import LockedError, SettingsError, WganError
-from wgan.schemas.runs import RunRecord, new_run_id
-from wgan.schemas.upkeep_settings import NotifySettings
+from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.schemas.settings import cron
+from wgan.schemas.settings.operation import NotifySettings
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import LockedError, SettingsError, WganError
 
 LOG_BYTES = 1 << 20
 RUN = [sys.executable, "-m", "wgan.pipeline.cli", "run"]
@@ -68,7 +69,8 @@ def tick(path: str, now: datetime) -> bool:
 
 def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
     """A run that cannot read its settings knows neither its root nor its webhook."""
-    from wgan.components.store import history, lock, webhook
+    from wgan.components.finish import webhook
+    from wgan.components.store import history, lock
 
     with contextlib.suppress(OSError, WganError):
         if not any(record.run_id >= began for record in history.newest_first(root)):

@@ -1,14 +1,15 @@
 """Experimental: compiles a training step with the real TPU compiler, which needs no TPU."""
 
-from wgan.schemas import events, machines, own_code
-from wgan.schemas.errors import WganError
-from wgan.schemas.job import DataProfile
-from wgan.schemas.recipes import Recipe, uneven_batch
-from wgan.schemas.settings import Settings
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.recipes import Recipe, uneven_batch
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import custom_code, events
+from wgan.schemas.support.errors import WganError
 
 
 def for_settings(settings: Settings, tpu: str) -> str:
-    own_code.reach(settings.train.code_folder)
+    custom_code.add_to_path(settings.train.code_folder)
     return for_recipe(settings.train.resolved, DataProfile.assumed(settings.data.shape, settings.data.conditional), tpu)
 
 

@@ -11,11 +11,10 @@ from typing import Any
 
 import filelock
 
-from wgan.components.store import downloads
-from wgan.schemas import events
 from wgan.schemas.base import digest
-from wgan.schemas.errors import WganError, ending
-from wgan.schemas.machines import Tpu
+from wgan.schemas.settings.machines import Tpu
+from wgan.schemas.support import downloads, events
+from wgan.schemas.support.errors import WganError, describe_exit
 
 _HERE = Path(__file__).parent
 _REQUIREMENTS = _HERE / "requirements.txt"
@@ -51,7 +50,7 @@ def compile_for(hlo: bytes, tpu: Tpu) -> dict[str, Any]:
     command = [*_without_network(), *map(str, script)]
     done = subprocess.run(command, input=hlo, stdout=subprocess.PIPE, env=os.environ | _VARIABLES, check=False)
     if done.returncode:
-        raise WganError(f"The TPU compiler {ending(done.returncode)}: --verbose shows its messages.")
+        raise WganError(f"The TPU compiler {describe_exit(done.returncode)}: --verbose shows its messages.")
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
 

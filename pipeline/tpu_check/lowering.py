@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from wgan.schemas.job import DataProfile
-from wgan.schemas.recipes import Recipe
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.state import State
 from wgan.trainer.step import Batch, Stepper
 

@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
-from wgan.schemas import code, events, own_code
-from wgan.schemas.errors import SettingsError
-from wgan.schemas.settings import Settings
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import code, custom_code, events
+from wgan.schemas.support.errors import SettingsError
 
 OWN_FOLDER = "own"  # In the checkout. The Dockerfile puts it on the import path.
 
@@ -34,7 +34,7 @@ def vertex_images(settings: Settings) -> list[str]:
     commands = [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
     for name, path in own.items():
         copy = checkout / OWN_FOLDER / name
-        if own_code.is_installed(path):  # Part of a package would hide the whole.
+        if custom_code.is_installed(path):  # Part of a package would hide the whole.
             events.note(f"{name} is from an installed package: list that in {checkout / OWN_FOLDER}/requirements.txt.")
         elif copy.resolve() != path.resolve():
             commands += [["mkdir", "-p", str(copy.parent)], ["cp", str(path), str(copy)]]

@@ -4,15 +4,16 @@ import io
 import time
 from typing import Any
 
-from wgan.components.cloud import api, pipeline_jobs, training_job
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.pipeline.vertex import spec, vetting
-from wgan.schemas import events, files
+from wgan.components.trainer import vertex_job
+from wgan.components.vertex_api import api, pipeline_jobs
+from wgan.pipeline.vertex import spec, validation
 from wgan.schemas.base import Frozen
-from wgan.schemas.errors import SettingsError, WganError
-from wgan.schemas.runs import Request, RunRecord, new_run_id
-from wgan.schemas.settings import Settings
+from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError, WganError
 
 MOST_POLL_SECONDS = 30.0
 SMOKE_STEPS = 1000
@@ -44,11 +45,11 @@ def vertex_submit(
     accept_data: bool = False,
 ) -> VertexJob:
     """With `smoke`, a short run in a root of its own, which starts with the trainer's self-test."""
-    remote = vetting.require(_for_smoke(settings) if smoke else settings)
-    request = Request(force=force or smoke, reset=reset, accept_data=accept_data, self_test=smoke)
+    remote = validation.require(_for_smoke(settings) if smoke else settings)
+    request = RunFlags(force=force or smoke, reset=reset, accept_data=accept_data, self_test=smoke)
     job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"
     if not dry_run:
-        pipeline_jobs.require_turn(remote.vertex)
+        pipeline_jobs.require_root_is_free(remote.vertex)
     job = spec.pipeline_job(remote, request)
     if dry_run:
         return VertexJob(job=job_id, state="not sent", url=_url(remote, job_id), request=spec.as_fields(job))
@@ -73,7 +74,7 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
         pipeline_jobs.cancel(remote.vertex, found)
     record = next(history.newest_first(root), None)
     if record and record.job == name:  # Otherwise any training job is a later run's.
-        for cancelled in training_job.cancel(remote.vertex):
+        for cancelled in vertex_job.cancel(remote.vertex):
             events.note(f"Cancelled the training job {cancelled}.")
         if not record.finished:
             history.fail(root, record.run_id, remote.destination, "", "It was cancelled. The next run carries on.")

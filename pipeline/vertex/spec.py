@@ -6,15 +6,16 @@ from typing import Any
 
 import yaml
 
-from wgan.components.cloud import api
 from wgan.components.store.root import Root
-from wgan.pipeline.vertex import vetting
-from wgan.schemas import code, files, machines
+from wgan.components.vertex_api import api
+from wgan.pipeline.vertex import validation
 from wgan.schemas.base import digest
-from wgan.schemas.errors import SettingsError
-from wgan.schemas.runs import Request
-from wgan.schemas.settings import Settings
-from wgan.schemas.vertex_settings import VertexSettings
+from wgan.schemas.records.runs import RunFlags
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support import code, files
+from wgan.schemas.support.errors import SettingsError
 
 BEAM_STEPS = ("ExampleGen", "StatisticsGen", "Transform")
 # For a step whose machine was lost. One that failed by itself has recorded that, and ends at once when retried.
@@ -28,7 +29,7 @@ def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
         raise SettingsError(f"--out is {out}: name a .json or a .yaml file.")
     if files.exists(path) and b"deploymentSpec" not in files.read(path):
         raise SettingsError(f"{out} exists and is not a compiled pipeline, so it is left alone: choose another --out.")
-    fields = as_fields(pipeline_job(vetting.require(settings), Request()))
+    fields = as_fields(pipeline_job(validation.require(settings), RunFlags()))
     is_json = path.endswith(".json")
     text = json.dumps(fields, indent=2, sort_keys=True) + "\n" if is_json else yaml.safe_dump(fields["pipelineSpec"])
     files.write(path, text.encode())
@@ -40,7 +41,7 @@ def as_fields(message: Any) -> dict[str, Any]:
     return dict(json_format.MessageToDict(type(message).pb(message)))
 
 
-def pipeline_job(settings: Settings, request: Request) -> Any:
+def pipeline_job(settings: Settings, request: RunFlags) -> Any:
     """The API's PipelineJob, for settings that `vetting.require` gave."""
     from google.cloud.aiplatform_v1 import PipelineJob
 
@@ -95,13 +96,13 @@ def dataflow_arguments(vertex: VertexSettings) -> list[str]:
     return [*(f"--{name}={value}" for name, value in options.items() if value is not None), *labels]
 
 
-def _compiled(settings: Settings, request: Request) -> dict[str, Any]:
+def _compiled(settings: Settings, request: RunFlags) -> dict[str, Any]:
     from wgan.pipeline import graph
 
     # isort: split
     from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import KubeflowV2DagRunner, KubeflowV2DagRunnerConfig
 
-    from wgan.components.steps.finish import Finish
+    from wgan.components.finish.component import Finish
 
     # The images have the user's modules on their import path.
     settings = settings.model_copy(update={"train": settings.train.model_copy(update={"code_folder": None})})

@@ -11,14 +11,14 @@ import signal
 import sys
 import traceback
 
-from wgan.components.cloud import api, pipeline_jobs
-from wgan.components.images.runners import use_plain_local_runner
+from wgan.components.example_gen.beam_workers import use_plain_local_runner
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.schemas import code
-from wgan.schemas.errors import WganError, exit_status, explain
-from wgan.schemas.runs import RunRecord, new_run_id
-from wgan.schemas.vertex_settings import VertexSettings
+from wgan.components.vertex_api import api, pipeline_jobs
+from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support import code
+from wgan.schemas.support.errors import WganError, exit_status, explain
 
 TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
 
@@ -44,7 +44,7 @@ def main(build: str, step: str, place_json: str, job_name: str, *arguments: str)
 
 
 def _begin(root: Root, vertex: VertexSettings, job: str, arguments: tuple[str, ...]) -> RunRecord:
-    pipeline_jobs.require_turn(vertex, job)
+    pipeline_jobs.require_root_is_free(vertex, job)
     invocation = json.loads(arguments[arguments.index("--json_serialized_invocation_args") + 1])
     # ARTIFACTS/PROJECT/JOB/TASK/executor_output.json
     folder = posixpath.dirname(posixpath.dirname(invocation["outputs"]["outputFile"]))
@@ -52,9 +52,9 @@ def _begin(root: Root, vertex: VertexSettings, job: str, arguments: tuple[str, .
 
 
 def _run_executor(job: str, record: RunRecord | None, arguments: tuple[str, ...]) -> None:
-    from wgan.components.steps import common
+    from wgan.components import channels
 
-    os.environ.update({common.JOB_VARIABLE: job, common.RUN_ID_VARIABLE: record.run_id if record else ""})
+    os.environ.update({channels.JOB_VARIABLE: job, channels.RUN_ID_VARIABLE: record.run_id if record else ""})
     use_plain_local_runner()
     sys.argv = [TFX_ENTRY_POINT, *arguments]
     try:

@@ -13,7 +13,7 @@ from commands import sets, wgan
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
-from wgan.pipeline import running
+from wgan.pipeline.local import run
 
 NAME = "\u5199\u771f \u00e9 [v2]"
 SETTINGS = f"""
@@ -31,7 +31,7 @@ def add(folder, digit, label):
     return images
 
 
-def test_i8_r3_r5_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
+def test_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
     (tmp_path / "pipeline.yaml").write_text(SETTINGS, "utf-8")
     real = {label: add(tmp_path, digit, label) for digit, label in ((0, "z\u00e9ro"), (1, "one, thin"), (4, "four"))}
     root = tmp_path / f"{NAME} root"
@@ -77,17 +77,17 @@ def test_i8_r3_r5_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_p
 @pytest.mark.parametrize(
     ("sabotage", "step", "cause"),
     [
-        ("steps.example_gen.Executor.Do = lambda *_: 1 / 0", "ExampleGen", "ZeroDivisionError: division by zero"),
-        ("steps.survey.Executor.Do = lambda *_: None", "ExampleGen", "It did not run"),
+        (
+            "graph.ExampleGen.EXECUTOR_SPEC.executor_class.Do = lambda *_: 1 / 0",
+            "ExampleGen",
+            "ZeroDivisionError: division by zero",
+        ),
+        ("graph.Survey.EXECUTOR_SPEC.executor_class.Do = lambda *_: None", "ExampleGen", "It did not run"),
     ],
 )
-def test_r6_a_step_that_raises_or_is_silently_skipped_fails_the_run_by_name(
-    tmp_path, monkeypatch, sabotage, step, cause
-):
-    script = (
-        f"from wgan.pipeline import graph, child; from wgan.components import steps; {sabotage}; exit(child.main())"
-    )
-    monkeypatch.setattr(running, "CHILD", [running.CHILD[0], "-c", script])
+def test_a_step_that_raises_or_is_silently_skipped_fails_the_run_by_name(tmp_path, monkeypatch, sabotage, step, cause):
+    script = f"from wgan.pipeline import graph; from wgan.pipeline.local import child; {sabotage}; exit(child.main())"
+    monkeypatch.setattr(run, "CHILD", [run.CHILD[0], "-c", script])
     chosen = [f"root={tmp_path}", "data.source=sample:digits", "evaluate.features=random"]
     record = pipeline.run(pipeline.load_settings(None, chosen, default_file=False))
     assert (record.outcome, record.exit_status, record.failed_step) == ("failed", 1, step)

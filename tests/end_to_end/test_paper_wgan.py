@@ -3,7 +3,7 @@ from pathlib import Path
 from commands import sets, wgan
 
 
-def test_s12_s13_a_healthy_paper_wgan_is_pushed_without_penalty_alarms_even_with_nothing_held_out(tmp_path):
+def test_a_healthy_paper_wgan_is_pushed_without_penalty_alarms_even_with_nothing_held_out(tmp_path):
     data, evaluate = {"source": "sample:digits", "holdout": 0}, {"features": "random", "samples": 500}
     # The paper's rate would need minutes to make a healthy generator.
     train = {"recipe": "paper-wgan", "steps": 700, "batch_size": 32, "generator_lr": 1e-3, "critic_lr": 2e-4}

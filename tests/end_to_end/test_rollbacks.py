@@ -4,7 +4,7 @@ import pytest
 from commands import wgan
 
 from wgan import pipeline
-from wgan.pipeline import running
+from wgan.pipeline.local import run
 
 SETTINGS = """
 data: {source: "sample:digits", holdout: 0.2}
@@ -22,7 +22,7 @@ child.main()
 
 
 @pytest.mark.slow
-def test_r7_r10_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypatch):
+def test_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypatch):
     (tmp_path / "pipeline.yaml").write_text(SETTINGS)
     good = wgan(tmp_path, "run")
     settings = pipeline.load_settings(tmp_path / "pipeline.yaml", ["train.steps=2000", "keep.runs=1"])
@@ -42,7 +42,7 @@ def test_r7_r10_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypat
     assert overtaken.reason.startswith("Pusher: The served model changed")
 
     with monkeypatch.context() as patch:
-        patch.setattr(running, "CHILD", [running.CHILD[0], "-c", KILLED_IN_A_PUSH])
+        patch.setattr(run, "CHILD", [run.CHILD[0], "-c", KILLED_IN_A_PUSH])
         killed = pipeline.run(settings)
     assert (killed.outcome, killed.failed_step, killed.version) == ("failed", "Pusher", 5)
     assert list((tmp_path / "runs/serving").glob(".wgan-staging-*"))

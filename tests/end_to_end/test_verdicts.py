@@ -70,7 +70,7 @@ def test_generate_writes_the_same_images_in_every_form(first, tmp_path):
         pipeline.generate(settings, tmp_path / "none", label="7")
 
 
-def test_s9_unchanged_worse_the_same_and_better(first):
+def test_unchanged_worse_the_same_and_better(first):
     folder, good = first
     before = served_bytes(folder)
     again = wgan(folder, "run")
@@ -96,19 +96,19 @@ def test_s9_unchanged_worse_the_same_and_better(first):
     assert verdict.scores.candidate.fid == pytest.approx(good["metrics"]["fid"])
 
 
-def test_r4_a_new_size_stops_before_training(first):
+def test_a_new_size_stops_before_training(first):
     result = wgan(first[0], "run", "--set", "data.size=16", status=2)
     assert (result["failed_step"], "--reset" in result["reason"]) == ("Survey", True)
 
 
-def test_t11_a_divergence_fails_by_name_and_pushes_nothing(first):
+def test_a_divergence_fails_by_name_and_pushes_nothing(first):
     before = served_bytes(first[0])
     result = wgan(first[0], "run", *sets(train={"critic_lr": 1e30}), status=1)
     assert result["reason"].startswith("Trainer: Training diverged: a value was not finite at step")
     assert served_bytes(first[0]) == before
 
 
-def test_s5_missing_weights_stop_the_run_before_training(first):
+def test_missing_weights_stop_the_run_before_training(first):
     result = wgan(first[0], "run", *sets(evaluate={"features": "inception", "weights": "gone.pth"}), status=1)
     assert (result["failed_step"], result["seconds"]) == ("Survey", {})
     assert "evaluate.weights" in result["reason"]

@@ -15,10 +15,10 @@ from commands import wgan
 from google.cloud import aiplatform_v1 as v1
 
 from wgan import pipeline
-from wgan.components.cloud import api
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.schemas import code
+from wgan.components.vertex_api import api
+from wgan.schemas.support import code
 
 KEY = "projects/p/locations/us-central1/keyRings/r/cryptoKeys/k"
 NETWORK = "projects/123/global/networks/private"
@@ -30,7 +30,7 @@ def containers(spec):
     }
 
 
-def test_r8_r9_the_spec_is_repeatable_uncached_and_names_what_exists(vertex, settings, settings_file, tmp_path):
+def test_the_spec_is_repeatable_uncached_and_names_what_exists(vertex, settings, settings_file, tmp_path):
     chosen = ["vertex.dataflow=yes", "vertex.evaluator_gpu=t4", "vertex.labels=a=b", f"vertex.encryption_key={KEY}"]
     wgan(tmp_path, "vertex", "compile", "--out", "a.json", *(f"--set={each}" for each in chosen))
     for name in ("b.json", "b.json", "b.yaml"):
@@ -156,7 +156,7 @@ def test_a_stale_image_is_refused_and_the_exit_handler_reports_it(vertex, bucket
     assert re.match("Survey: This image holds .* submitted by 9.9.9-newer", job.run.reason)
 
 
-def test_r9_a_scheduled_run_gives_way_to_one_in_progress(vertex, bucket, settings, settings_file, tmp_path):
+def test_a_scheduled_run_gives_way_to_one_in_progress(vertex, bucket, settings, settings_file, tmp_path):
     pipeline.vertex_submit(settings())
     pipeline.schedule_apply(settings_file)
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
@@ -166,7 +166,7 @@ def test_r9_a_scheduled_run_gives_way_to_one_in_progress(vertex, bucket, setting
     assert "is using gs://bucket/root" in runner.log()
 
 
-def test_r9_one_schedule_replaced_with_no_gap(vertex, settings, settings_file):
+def test_one_schedule_replaced_with_no_gap(vertex, settings, settings_file):
     for name in "abc":
         pipeline.schedule_apply(settings_file, [f"name={name}", f"vertex.root=gs://bucket/{name}"])
     others = [each.name for each in vertex.all(v1.Schedule)]

@@ -23,7 +23,7 @@ def add_digits(bucket, name, rows):
     bucket.objects[f"images/{name}.npy"] = buffer.getvalue()
 
 
-def test_r9_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, settings_file, tmp_path):
+def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, settings_file, tmp_path):
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
     add_digits(bucket, "a", slice(1700))
 

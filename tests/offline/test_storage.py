@@ -7,10 +7,10 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.images import listing, storage
+from wgan.components.example_gen.sources import listing, storage
 from wgan.components.store import versions
-from wgan.schemas import files
-from wgan.schemas.errors import WganError
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
 
 IMAGES = made.pictures(20)
 

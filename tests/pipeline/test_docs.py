@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from wgan import pipeline
 from wgan.pipeline import cli
-from wgan.schemas import recipes
-from wgan.schemas.loading import setting_names
+from wgan.schemas.settings import recipes
+from wgan.schemas.settings.loading import setting_names
 
 TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]

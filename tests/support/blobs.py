@@ -5,11 +5,11 @@ import functools
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.scoring import evaluation
-from wgan.components.scoring.features import Extractor
-from wgan.components.scoring.weights import Weights
-from wgan.schemas.job import Shape
-from wgan.schemas.settings import EvaluateSettings
+from wgan.components.evaluator import evaluation
+from wgan.schemas.records.job import Shape
+from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.trainer.backbones.extractor import Extractor
+from wgan.trainer.backbones.weights import Weights
 
 SHAPE = Shape(height=12, width=12, channels=1)
 CENTRES = {"nw": (3, 3), "ne": (3, 8), "sw": (8, 3), "se": (8, 8)}
@@ -89,6 +89,6 @@ def extractor():
 
 
 def evaluate(candidate, champion=None, held_out=500, cache=None, **settings):
-    rival = evaluation.Rival(champion, 7) if champion else None
+    rival = evaluation.Champion(champion, 7) if champion else None
     chosen = EvaluateSettings(features="random", samples=1000, **settings)
     return evaluation.evaluate(candidate, rival, data(held_out), chosen, extractor(), cache)

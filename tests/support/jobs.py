@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas import recipes
-from wgan.schemas.job import DataProfile, Job, Shape, Split
-from wgan.trainer import checkpoints, strategy
+from wgan.schemas.records.job import DataProfile, Job, Shape, Split
+from wgan.schemas.settings import recipes
+from wgan.trainer import checkpoints
+from wgan.trainer.devices import strategy
 from wgan.trainer.loop import Loop
 
 SMALL = {"width": 4, "latent_size": 8, "batch_size": 8}

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from wgan.components.images import collection, listing, packs
-from wgan.schemas.settings import DataSettings
+from wgan.components.example_gen import collection, packs
+from wgan.components.example_gen.sources import listing
+from wgan.schemas.settings.sections import DataSettings
 
 
 def pictures(count, side=8, channels=1, seed=0):
@@ -49,11 +50,11 @@ def settings(source, **changes):
 class Taken:
     """`found` maps each image's bytes to its label, and `held_out` and `train` are sets of those bytes."""
 
-    def __init__(self, source, ledger=None, cache=None, **changes):
+    def __init__(self, source, split_history=None, cache=None, **changes):
         self.settings = settings(source, **changes)
         with tempfile.TemporaryDirectory() as scratch:
             self.collection = collection.gather(
-                listing.list_collection(self.settings), self.settings, str(cache or scratch), ledger
+                listing.list_collection(self.settings), self.settings, str(cache or scratch), split_history
             )
             used, train, held_out = (
                 [image.tobytes() for image in packs.read_pixels(self.collection.folder, side, self.settings.shape)]
@@ -61,7 +62,7 @@ class Taken:
             )
         self.found = dict(zip(used, (picture.label for picture in self.collection.used), strict=True))
         self.train, self.held_out = set(train), set(held_out)
-        self.account, self.ledger = self.collection.account, self.collection.ledger
+        self.ingest_report, self.split_history = self.collection.ingest_report, self.collection.split_history
 
 
 def expected(images, labels=("",)):

@@ -3,12 +3,12 @@
 import jobs
 
 from wgan.components.store import versions
-from wgan.schemas import files
-from wgan.schemas.account import Summary
-from wgan.schemas.job import TRAINING_FILE, WEIGHTS_FILE, Training
-from wgan.schemas.runs import Card, Fingerprints, new_run_id
-from wgan.schemas.settings import Settings
-from wgan.schemas.verdict import Scores
+from wgan.schemas.records.ingest import DataSummary
+from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, TrainingSummary
+from wgan.schemas.records.runs import Card, Fingerprints, new_run_id
+from wgan.schemas.records.verdict import Scores
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import files
 
 FINGERPRINTS = Fingerprints(data="d", settings="s", code="c")
 _ESTIMATE = {"value": 1, "error": 1}
@@ -30,7 +30,7 @@ def settings(root, data=None, **train):
 def model(folder, weights=b"weights"):
     files.write(f"{folder}/saved_model.pb", b"graph")
     files.write(f"{folder}/{WEIGHTS_FILE}", weights)
-    Training(recipe=jobs.recipe(), profile=jobs.profile(), steps=1, total_steps=1, seconds=1, devices="").write(
+    TrainingSummary(recipe=jobs.recipe(), profile=jobs.profile(), steps=1, total_steps=1, seconds=1, devices="").write(
         f"{folder}/{TRAINING_FILE}"
     )
     return str(folder)
@@ -48,7 +48,7 @@ def push(folder, destination):
         fingerprints=FINGERPRINTS,
         shape=jobs.profile().shape,
         fit="crop",
-        data=Summary(found=0, used=0, duplicates=0, train=0, held_out=0, labels={}),
+        data=DataSummary(found=0, used=0, duplicates=0, train=0, held_out=0, labels={}),
         settings={},
         scores=SCORES,
     )

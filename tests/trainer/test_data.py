@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from wgan.schemas.errors import SettingsError
+from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import data
 from wgan.trainer.loop import Loop
 
@@ -18,7 +18,7 @@ def numbers(job, position, count):
 
 
 @pytest.mark.parametrize("count", [130, 20])
-def test_t6_batches_are_always_full_and_every_epoch_has_every_image_once(tmp_path, count):
+def test_batches_are_always_full_and_every_epoch_has_every_image_once(tmp_path, count):
     job = jobs.job(tmp_path, jobs.recipe(batch_size=64), count=count)
     strategy = jobs.devices(2)
     batches = data.distributed_batches(strategy, job, 0)
@@ -28,7 +28,7 @@ def test_t6_batches_are_always_full_and_every_epoch_has_every_image_once(tmp_pat
     assert first != second
 
 
-def test_t6_a_batch_that_does_not_divide_is_refused(tmp_path):
+def test_a_batch_that_does_not_divide_is_refused(tmp_path):
     with pytest.raises(SettingsError, match=r"63 does not divide among 2 replicas: use 64"):
         Loop(jobs.job(tmp_path, jobs.recipe(batch_size=63)), jobs.devices(2), threading.Event())
 

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from wgan.components.scoring.models import Exported
+from wgan.components.evaluator.models import ExportedModel
 from wgan.trainer.state import State
 
 pytestmark = pytest.mark.xdist_group("export")
@@ -34,11 +34,11 @@ def trained(tmp_path_factory):
     return job, jobs.train(job).state, tf.saved_model.load(job.model_folder)
 
 
-def test_t12_a_seed_gives_the_scored_image_alone_and_in_a_batch_with_tensorflow_alone(trained, tmp_path):
+def test_a_seed_gives_the_scored_image_alone_and_in_a_batch_with_tensorflow_alone(trained, tmp_path):
     job, _, _ = trained
     subprocess.run([sys.executable, "-c", WITH_TENSORFLOW_ALONE, job.model_folder, tmp_path / "out.npz"], check=True)
     served = np.load(tmp_path / "out.npz")
-    scored = Exported(job.model_folder).images(np.arange(64), [""] * 64).astype(int)
+    scored = ExportedModel(job.model_folder).images(np.arange(64), [""] * 64).astype(int)
     assert np.abs(served["alone"][0] - scored[41]).max() <= 1
     assert np.abs(served["batch"] - scored).max() <= 1
     assert len(np.unique(scored, axis=0)) == 64

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from wgan.schemas.errors import WganError
-from wgan.schemas.job import TRAINING_FILE, Failure, Training
+from wgan.schemas.records.job import TRAINING_FILE, Failure, TrainingSummary
+from wgan.schemas.support.errors import WganError
 from wgan.trainer import __main__ as entry
 from wgan.trainer import checkpoints, schedule
 from wgan.trainer.loop import Loop
-from wgan.trainer.networks import CLASS_LAYER
+from wgan.trainer.networks.build import CLASS_LAYER
 from wgan.trainer.state import State
 
 ALWAYS = 1e-9  # Minutes between checkpoints.
@@ -29,14 +29,14 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
 
 
-def test_t10_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatch):
+def test_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatch):
     chosen = jobs.recipe(steps=20, critic_steps=2, momentum=0.5, augment=True)
     straight, broken = (jobs.job(tmp_path / name, chosen, classes=("a", "b")) for name in "ab")
     expected = jobs.train(straight, 2).state.arrays()
 
     stop = threading.Event()
     with monkeypatch.context() as patch:
-        patch.setattr("wgan.schemas.events.progress", lambda _, step, *__: step == 10 and stop.set())
+        patch.setattr("wgan.schemas.support.events.progress", lambda _, step, *__: step == 10 and stop.set())
         with pytest.raises(WganError, match="stopped at step 10"):
             Loop(broken, jobs.devices(2), stop).run()
     assert not Path(broken.model_folder).exists()
@@ -48,7 +48,7 @@ def test_t10_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatc
     )
 
 
-def test_t10_a_real_process_that_is_terminated_and_then_killed_ends_where_it_would_have(tmp_path):
+def test_a_real_process_that_is_terminated_and_then_killed_ends_where_it_would_have(tmp_path):
     chosen = jobs.recipe(steps=400)
     straight = jobs.job(tmp_path / "a", chosen)
     jobs.train(straight)
@@ -71,7 +71,7 @@ def test_t10_a_real_process_that_is_terminated_and_then_killed_ends_where_it_wou
     assert [row["step"] for row in log_rows(job)] == list(range(10, 401, 10))
 
 
-def test_t11_a_nan_stops_the_run_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, capsys):
+def test_a_nan_stops_the_run_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(schedule, "rate_factor", lambda _, step: tf.where(step == 14, np.nan, 1.0))
     job = jobs.job(tmp_path, jobs.recipe(steps=30), checkpoint_minutes=ALWAYS)
     job.write(f"{tmp_path}/job.json")
@@ -87,7 +87,7 @@ def test_minutes_end_a_run_early_with_a_model_and_everything_is_logged(tmp_path)
     job = jobs.job(tmp_path, jobs.recipe(steps=10**6), minutes=0.001)
     jobs.train(job)
     last = log_rows(job)[-1]
-    assert 0 < Training.read(f"{job.model_folder}/{TRAINING_FILE}").steps == last["step"] < 1000
+    assert 0 < TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}").steps == last["step"] < 1000
     expected = {
         "wasserstein",
         "wasserstein_train",
@@ -131,7 +131,7 @@ def test_a_continued_model_trains_at_the_runs_share_of_its_steps_down_to_the_flo
         # Adam's first step moves a weight by the rate.
         moves = [np.abs(kernel.numpy() - old).max() for kernel, old in zip(kernels, before, strict=True)]
         assert moves == pytest.approx([0.01 * share, 0.02 * share], rel=1e-2)
-        assert Training.read(f"{job.model_folder}/{TRAINING_FILE}").recipe == chosen
+        assert TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}").recipe == chosen
 
 
 def test_a_warm_start_matches_classes_by_name(tmp_path):
@@ -155,4 +155,4 @@ def test_a_warm_start_matches_classes_by_name(tmp_path):
         ]
         assert all(np.array_equal(a.numpy(), b.numpy()) for a, b in others)
     loop.run()
-    assert Training.read(f"{second.model_folder}/{TRAINING_FILE}").total_steps == 5
+    assert TrainingSummary.read(f"{second.model_folder}/{TRAINING_FILE}").total_steps == 5

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tf_keras import layers
 
-from wgan.trainer import losses, networks
-from wgan.trainer.replicas import Noise, Purpose
+from wgan.trainer.devices.replicas import Noise, Purpose
+from wgan.trainer.losses import terms
+from wgan.trainer.networks import build as networks
 
 REAL, FAKE = tf.random.stateless_uniform([2, 16, 8, 8, 3], [0, 0], -1, 1)
 SHARE = tf.random.stateless_uniform([16], [0, 1])
@@ -23,11 +24,11 @@ def linear_critic(norm, dtype="float32"):
 
 
 def penalty(critic, loss="wgan-gp"):
-    return losses.penalty(losses.gradient_norm(critic, losses.mix(REAL, FAKE, SHARE)), one_sided=loss == "wgan-lp")
+    return terms.penalty(terms.gradient_norm(critic, terms.mix(REAL, FAKE, SHARE)), one_sided=loss == "wgan-lp")
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
-def test_t2_a_critic_of_zeros_has_penalty_one_and_finite_gradients(network):
+def test_a_critic_of_zeros_has_penalty_one_and_finite_gradients(network):
     model = networks.build_critic(jobs.recipe(critic=network), jobs.profile(channels=3))
     model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
     with tf.GradientTape() as tape:
@@ -51,9 +52,9 @@ def test_the_penalty_has_the_gradients_that_tensorflows_own_leaky_relu_gives(mon
     np.testing.assert_allclose(ours, gradients(), atol=1e-5)
 
 
-def test_t3_mixed_images_lie_on_the_line_and_are_spread_evenly_along_it():
+def test_mixed_images_lie_on_the_line_and_are_spread_evenly_along_it():
     ones = tf.ones([4096, 8, 8, 3])
-    mixed = losses.mix(ones, -ones, Noise(0, tf.constant(0), 4096).uniform(Purpose.CRITIC_MIX)).numpy()
+    mixed = terms.mix(ones, -ones, Noise(0, tf.constant(0), 4096).uniform(Purpose.CRITIC_MIX)).numpy()
     assert np.ptp(mixed, axis=(1, 2, 3)).max() == 0
     assert mixed.var() == pytest.approx(1 / 3, rel=0.05)
 
@@ -68,11 +69,11 @@ def test_t3_mixed_images_lie_on_the_line_and_are_spread_evenly_along_it():
         ("wgan-lp", 3, 40),
     ],
 )
-def test_t4_penalty_of_a_linear_critic(loss, norm, expected):
+def test_penalty_of_a_linear_critic(loss, norm, expected):
     np.testing.assert_allclose(10 * penalty(linear_critic(norm), loss), expected, atol=1e-3)
 
 
-def test_t4_in_bfloat16():
+def test_in_bfloat16():
     found = penalty(linear_critic(3, "mixed_bfloat16"))
     assert found.dtype == tf.float32
     np.testing.assert_allclose(10 * found, 40, rtol=0.02)
@@ -83,5 +84,5 @@ def test_the_critics_loss_is_the_papers_formula(norm, drift):
     critic = linear_critic(norm)
     real, fake = critic(REAL).numpy(), critic(FAKE).numpy()
     expected = fake - real + drift * (real**2 + fake**2)
-    np.testing.assert_allclose(losses.critic_loss(critic(REAL), critic(FAKE), drift), expected, rtol=1e-4, atol=1e-4)
-    np.testing.assert_allclose(losses.generator_loss(critic, FAKE), -fake)
+    np.testing.assert_allclose(terms.critic_loss(critic(REAL), critic(FAKE), drift), expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(terms.generator_loss(critic, FAKE), -fake)

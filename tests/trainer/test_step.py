@@ -41,7 +41,7 @@ def flat(arrays):
     ],
     ids=["gp", "lp-resnet", "clip", "conditional-augmented"],
 )
-def test_t1_any_number_of_replicas_gives_the_gradients_and_losses_of_one(tmp_path, changes, classes):
+def test_any_number_of_replicas_gives_the_gradients_and_losses_of_one(tmp_path, changes, classes):
     job = jobs.job(tmp_path, jobs.recipe(**PROBING, **changes), classes=classes)
     alone, expected = advance(job, 1)
     for replicas in (2, 4):
@@ -118,7 +118,7 @@ def test_the_fused_optimizer_takes_adams_steps():
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
-def test_t5_the_penalty_reaches_every_kernel(tmp_path, network):
+def test_the_penalty_reaches_every_kernel(tmp_path, network):
     def kernel_gradients(weight):
         chosen = jobs.recipe(**PROBING, penalty_weight=weight, critic=network)
         state, _ = advance(jobs.job(tmp_path, chosen, classes=("a", "b")), 2)
@@ -131,7 +131,7 @@ def test_t5_the_penalty_reaches_every_kernel(tmp_path, network):
 
 
 @pytest.mark.parametrize("name", ["paper-wgan", "paper-wgan-gp"])
-def test_t7_every_update_has_its_own_noise_and_real_batch(tmp_path, name):
+def test_every_update_has_its_own_noise_and_real_batch(tmp_path, name):
     job = jobs.job(tmp_path, jobs.recipe(name, critic_boost=0), count=100)
 
     def observe():
@@ -155,7 +155,7 @@ def test_t7_every_update_has_its_own_noise_and_real_batch(tmp_path, name):
     assert observe() == (latents, reals)
 
 
-def test_t9_clipping_bounds_every_copy_of_the_critic_and_spares_the_generator(tmp_path):
+def test_clipping_bounds_every_copy_of_the_critic_and_spares_the_generator(tmp_path):
     job = jobs.job(tmp_path, jobs.recipe("paper-wgan", critic_boost=0, generator_lr=1e-20), classes=("a", "b"))
     before = State.fresh(job.recipe, job.profile, job.seed)
     state, _ = advance(job, 2)

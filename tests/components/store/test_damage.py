@@ -9,12 +9,14 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.store import history, planning, versions
+from wgan.components.store import history, versions
 from wgan.components.store.root import Root
-from wgan.pipeline import beam_runner
-from wgan.schemas import files, job
-from wgan.schemas.errors import WganError
-from wgan.schemas.runs import new_run_id
+from wgan.components.survey import planning
+from wgan.pipeline.local import beam_runner
+from wgan.schemas.records import job
+from wgan.schemas.records.runs import new_run_id
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
 
 
 @pytest.fixture

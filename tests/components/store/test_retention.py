@@ -3,11 +3,12 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.images import ingest, listing
+from wgan.components.example_gen import ingest
+from wgan.components.example_gen.sources import listing
 from wgan.components.store import attempts, history, lock, retention, versions
 from wgan.components.store.root import Root
-from wgan.schemas import files
-from wgan.schemas.runs import Metrics, new_run_id
+from wgan.schemas.records.runs import Metrics, new_run_id
+from wgan.schemas.support import files
 
 EXAMPLES = "ExampleGen/examples/1/Split-train/data_tfrecord-00000-of-00001.gz"
 

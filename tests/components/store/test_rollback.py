@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from stored import FINGERPRINTS
 
 from wgan import pipeline
-from wgan.components.store import history, lock, planning, versions
+from wgan.components.store import history, lock, versions
 from wgan.components.store.root import Root
-from wgan.schemas import files
-from wgan.schemas.job import WEIGHTS_FILE
+from wgan.components.survey import planning
+from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.support import files
 
 
 def pushed(root, names):
@@ -58,7 +59,7 @@ def test_a_champion_without_its_card_is_the_one_withdrawn_and_few_versions_are_a
     assert pipeline.clean(settings).removed == ()
 
 
-def test_r7_r10_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_path):
+def test_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_path):
     settings, root = pushed(tmp_path, "ab"), Root(str(tmp_path))
     fields = {"fingerprints": FINGERPRINTS, **versions.record_fields(versions.champion(settings.destination))}
     child = stored.model(tmp_path / "child", b"child of b")

@@ -4,8 +4,8 @@ import pytest
 import stored
 
 from wgan.components.store import versions
-from wgan.schemas import files
-from wgan.schemas.errors import WganError
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
 
 
 @pytest.fixture(params=["local", "remote"])
@@ -43,7 +43,7 @@ def test_a_push_that_stops_at_any_write_leaves_the_champion_whole(tmp_path, dest
 
 
 @pytest.mark.parametrize("name", ["saved_model.pb", "assets.extra/card.json", "assets.extra/weights.safetensors"])
-def test_s10_a_damaged_champion_is_an_error_and_not_a_first_run(tmp_path, destination, name):
+def test_a_damaged_champion_is_an_error_and_not_a_first_run(tmp_path, destination, name):
     files.write(f"{stored.push(stored.model(tmp_path / 'a'), destination).folder}/{name}", b"damaged")
     with pytest.raises(WganError, match="move it away"):
         versions.champion(destination)

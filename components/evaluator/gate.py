@@ -1,0 +1,221 @@
+"""The gate: a pure function from scores to a verdict."""
+
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import Any
+
+from wgan.schemas.records.verdict import Check, Comparison, Estimate, LabelScores, Scores, Verdict, distance_name
+from wgan.schemas.settings.sections import EvaluateSettings
+
+LEAST_HELD_OUT = 50
+# One-sided. A weekly run takes this chance 52 times a year.
+SIGNIFICANCE = 0.005
+SIGNIFICANT = NormalDist().inv_cdf(1 - SIGNIFICANCE)
+NO_WORSE = 2.0  # In standard errors.
+AMONG_PAIRS = 4.0  # In standard errors, for the most extreme of all pairs of classes.
+LEAST_GRADIENT_NORM = 1e-9
+LEAST_DIVERSITY = 0.3
+MOST_COPYING = 0.1
+
+_GAIN_CHECKS = {"lower_fid", "kid_gain"}
+
+
+def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = False) -> Verdict:
+    checks = [_finite(scores)]
+    if checks[0].passed:
+        checks += _on_its_own(scores, limits)
+        checks += _against_rival(scores, may_lose_classes)
+    failed = [check for check in checks if not check.passed]
+    gained_too_little = bool(failed) and {check.name for check in failed} <= _GAIN_CHECKS
+    return Verdict(
+        blessed=not failed,
+        reason=failed[0].sentence if failed else checks[-1].sentence,
+        small_gain_only=gained_too_little and scores.comparison is not None and _no_worse(scores.comparison.kid_gain),
+        checks=tuple(checks),
+        scores=scores,
+    )
+
+
+def _check(name: str, passed: bool, if_passed: str, if_failed: str, **numbers: float) -> Check:
+    return Check(name=name, passed=passed, numbers=numbers, sentence=if_passed if passed else if_failed)
+
+
+def _no_worse(gain: Estimate, errors: float = NO_WORSE) -> bool:
+    return gain.value >= -errors * gain.error
+
+
+def _finite(scores: Scores) -> Check:
+    def broken(value: Any, name: str) -> Iterator[str]:
+        if isinstance(value, float) and not math.isfinite(value):
+            yield name
+        elif isinstance(value, dict) or hasattr(value, "model_dump"):
+            for key, inner in dict(value).items():
+                yield from broken(inner, f"{name}.{key}".lstrip("."))
+
+    names = list(broken(scores, ""))
+    if scores.champion_version is None and scores.trivial is None:
+        names.append("trivial")
+    sentence = f"Some scores are missing or not finite: {', '.join(names)}."
+    return _check("finite", not names, "Every score is finite.", sentence, missing=len(names))
+
+
+def _on_its_own(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
+    model, critic, name = scores.candidate, scores.critic, distance_name(scores.features)
+    yield _check(
+        "critic_alive",
+        critic.gradient_norm > LEAST_GRADIENT_NORM,
+        f"The critic is alive: its Wasserstein estimate is {critic.wasserstein}.",
+        "The critic is dead: it gives every image the same score, so its estimate means nothing.",
+        gradient_norm=critic.gradient_norm,
+        wasserstein=critic.wasserstein.value,
+        error=critic.wasserstein.error,
+        gap=critic.gap,
+    )
+    for key, label, value, limit in (
+        ("max_wasserstein", "The Wasserstein estimate", abs(critic.wasserstein.value), limits.max_wasserstein),
+        ("max_fid", name, model.fid, limits.max_fid),
+    ):
+        if limit is not None:
+            start, end = f"{label} is {value:.3g}", f"evaluate.{key} ({limit:g})."
+            yield _check(
+                key, value <= limit, f"{start}, within {end}", f"{start}, over {end}", value=value, limit=limit
+            )
+    varied = f"its images differ {model.diversity:.0%} as much as real ones."
+    yield _check(
+        "no_collapse",
+        model.diversity >= LEAST_DIVERSITY,
+        f"The model has not collapsed: {varied}",
+        f"The model has collapsed or has barely trained: {varied}",
+        diversity=model.diversity,
+        least=LEAST_DIVERSITY,
+    )
+    excess = f"{model.copying:.1%} more" if model.copying >= 5e-4 else "no more"
+    close = f"{excess} of its images than of unseen real ones lie very near a training image."
+    yield _check(
+        "no_copying",
+        model.copying <= MOST_COPYING,
+        f"The model does not copy: {close}",
+        f"The model copies: {close} Try train.augment, or fewer steps.",
+        copying=model.copying,
+        most=MOST_COPYING,
+    )
+    if scores.labels is not None:
+        yield from _labels_right(scores.labels)
+
+
+def _labels_right(labels: LabelScores) -> Iterator[Check]:
+    worst, best = labels.worst, labels.best
+    yield _check(
+        "labels",
+        _no_worse(worst.agreement, AMONG_PAIRS),
+        "No two classes are exchanged.",
+        f"The classes {' and '.join(worst.labels)} are exchanged: each looks like the other's real images.",
+        **dict(worst.agreement),
+    )
+    if best is not None:
+        yield _check(
+            "labels_used",
+            best.agreement.value > AMONG_PAIRS * best.agreement.error,
+            "Its images follow their labels.",
+            f"It ignores its labels: even {' and '.join(best.labels)} come out alike. Try more train.steps.",
+            **dict(best.agreement),
+        )
+
+
+def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
+    name = distance_name(scores.features)
+    if scores.champion_version is None and scores.trivial is not None:
+        ours, theirs = scores.trivial.candidate_fid, scores.trivial.fid
+        figures = f"{name} {ours:.3g} against {theirs:.3g}, on {scores.trivial.count:,} images of each"
+        yield _check(
+            "beats_trivial",
+            ours < theirs,
+            f"It is not compared with a served model. It beats a trivial generator ({figures}).",
+            f"It does not beat a trivial generator ({figures}). Try more train.steps.",
+            candidate=ours,
+            trivial=theirs,
+        )
+        return
+    rival = f"version {scores.champion_version}"
+    yield _check(
+        "enough_held_out",
+        scores.comparison is not None and scores.held_out >= LEAST_HELD_OUT,
+        f"{scores.held_out:,} held-out images are enough to compare it with {rival}.",
+        f"It cannot be compared with {rival}: that needs {LEAST_HELD_OUT} held-out images of classes that both "
+        "have. Add images, or give data.holdout a source of its own.",
+        held_out=scores.held_out,
+        least=LEAST_HELD_OUT,
+    )
+    if scores.comparison is not None:
+        if lost := scores.comparison.lost_classes:
+            sentence = f"It lacks {', '.join(lost[:10])}, which {rival} serves"
+            yield _check(
+                "classes_kept",
+                may_lose_classes,
+                f"{sentence}, and that loss was accepted.",
+                f"{sentence}. Bring those images back, or run with --accept-data to drop or rename a class.",
+                lost=len(lost),
+            )
+        yield from _vetoes(scores.comparison, rival)
+        yield from _gains(scores.comparison, rival, name)
+
+
+def _vetoes(comparison: Comparison, rival: str) -> Iterator[Check]:
+    for key, measure, gain, errors in (
+        ("fresh_critic", "By a fresh critic", comparison.fresh_critic_gain, SIGNIFICANT),
+        ("coverage", "In covering the real images", comparison.coverage_gain, NO_WORSE),
+    ):
+        yield _check(
+            key,
+            _no_worse(gain, errors),
+            f"{measure} it is no worse than {rival} (gain {gain}).",
+            f"{measure} it is worse than {rival} (gain {gain}).",
+            gain=gain.value,
+            error=gain.error,
+        )
+    if gains := comparison.class_gains:
+        errors = NormalDist().inv_cdf(1 - SIGNIFICANCE / len(gains))
+        worse = [label for label, gain in gains.items() if not _no_worse(gain, errors)]
+        yield _check(
+            "classes",
+            not worse,
+            f"None of {len(gains)} classes is worse than in {rival}.",
+            f"It is worse than {rival} on: {', '.join(worse[:10])}.",
+            classes=len(gains),
+            worse=len(worse),
+            least_gain=min(gain.value for gain in gains.values()),
+        )
+
+
+def _gains(comparison: Comparison, rival: str, name: str) -> Iterator[Check]:
+    gain, ours, theirs = comparison.kid_gain, comparison.candidate_fid, comparison.champion.fid
+    figures = f"{name} {ours:.3g} against {theirs:.3g}"
+    if comparison.added_classes and not comparison.lost_classes:  # A renamed class is no gain.
+        added = f"It adds {', '.join(comparison.added_classes[:10])}"
+        yield _check(
+            "shared_classes",
+            _no_worse(gain),
+            f"{added}, and is no worse than {rival} on the other classes: {figures}, KID gain {gain}.",
+            f"{added}, but is worse than {rival} on the other classes: {figures}, KID gain {gain}.",
+            gain=gain.value,
+            error=gain.error,
+        )
+        return
+    yield _check(
+        "lower_fid",
+        ours < theirs,
+        f"It scores lower than {rival}: {figures}.",
+        f"It is no better than {rival}: {figures}.",
+        candidate=ours,
+        champion=theirs,
+    )
+    yield _check(
+        "kid_gain",
+        gain.value > SIGNIFICANT * gain.error,
+        f"It beats {rival} by more than sampling noise: {figures}, KID gain {gain}.",
+        f"It does not beat {rival} by more than sampling noise: {figures}, KID gain {gain}.",
+        gain=gain.value,
+        error=gain.error,
+        needed=SIGNIFICANT * gain.error,
+    )

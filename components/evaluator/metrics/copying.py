@@ -1,0 +1,56 @@
+"""How close images lie to the training set, in pixels.
+
+Closeness is the distance to the nearest training image divided by that to the tenth nearest. Plain distance would
+take blur for copying, since a blurred image is nearer to every training image.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from wgan.components.example_gen.packs import scaled
+
+NEIGHBOURS = 10
+HELD_OUT_QUANTILE = 0.01
+FIXED_THRESHOLD = 1 / 3  # For when too few images are held out to take a quantile.
+_QUERY_BLOCK = 2048
+
+
+class Nearness(NamedTuple):
+    ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
+    nearest: np.ndarray  # uint8 [N, H, W, C]: each image's nearest training image.
+
+
+def nearness(images: np.ndarray, training: Iterable[np.ndarray]) -> Nearness:
+    """Streams batches of training images past uint8 `images` [N, H, W, C]."""
+    queries = _flat(images)
+    lengths = np.square(queries).sum(axis=1, keepdims=True)
+    best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
+    for batch in training:
+        known = _flat(batch)
+        known_lengths = np.square(known).sum(axis=1)
+        for start in range(0, len(queries), _QUERY_BLOCK):
+            place = slice(start, start + _QUERY_BLOCK)
+            squared = queries[place] @ (-2 * known.T)
+            squared += known_lengths
+            squared += lengths[place]
+            least = squared.min(axis=1)
+            closer = np.flatnonzero(least < best[place, 0])
+            nearest[start + closer] = batch[squared[closer].argmin(axis=1)]
+            rows = np.flatnonzero(least < best[place, -1])
+            merged = np.concatenate([best[start + rows], squared[rows]], axis=1)
+            best[start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
+    distances = np.sqrt(best.clip(0))
+    farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
+    return Nearness(distances[:, 0] / np.maximum(farthest, 1e-6), nearest)
+
+
+def excess(generated: np.ndarray, held_out: np.ndarray | None) -> float:
+    """The share of generated images that are closer than the closest 1% of held-out ones, less that 1%."""
+    threshold = FIXED_THRESHOLD if held_out is None else np.quantile(held_out, HELD_OUT_QUANTILE)
+    return float((generated <= threshold).mean() - HELD_OUT_QUANTILE)
+
+
+def _flat(images: np.ndarray) -> np.ndarray:
+    return scaled(images).reshape(len(images), -1)

@@ -1,0 +1,199 @@
+"""Distances between two sets of feature vectors [N, D], in float64 and in blocks of bounded size."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wgan.schemas.records.verdict import Distances, Estimate
+from wgan.schemas.support.errors import WganError
+
+PAIRWISE_LIMIT = 10_000
+NEIGHBOURS = 5
+_BLOCK_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSet:
+    """Features, with what can be worked out from them alone. Pairwise metrics use the first PAIRWISE_LIMIT."""
+
+    features: np.ndarray
+
+    def __post_init__(self) -> None:
+        if len(self.features) < 2:
+            raise WganError(f"A score needs at least 2 images on each side, not {len(self.features)}.")
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def first(self, count: int) -> "FeatureSet":
+        return self if count >= len(self) else FeatureSet(self.features[:count])
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return self.features[:PAIRWISE_LIMIT].astype(np.float64)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.features.mean(axis=0, dtype=np.float64)
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        """R, with no more rows than needed, such that the covariance is R.T @ R."""
+        count, size = self.features.shape
+        if count <= size:
+            return (self.features - self.mean) / math.sqrt(count - 1)
+        covariance = np.zeros((size, size))
+        for start in range(0, count, 4096):
+            block = self.features[start : start + 4096] - self.mean
+            covariance += block.T @ block
+        values, vectors = np.linalg.eigh(covariance / (count - 1))
+        return (vectors * np.sqrt(values.clip(0))).T
+
+    @cached_property
+    def kernel_means(self) -> np.ndarray:
+        """Each row's mean kernel value with the other rows."""
+        sums = np.concatenate([kernel(block, self.rows).sum(axis=1) for _, block in _blocks(self.rows)])
+        own = (np.square(self.rows).mean(axis=1) + 1) ** 3
+        return (sums - own) / (len(self.rows) - 1)
+
+    @cached_property
+    def neighbour_distances(self) -> np.ndarray:
+        """[N, 2]: squared distances from each row to its nearest other row, and to its NEIGHBOURS-th nearest."""
+        ranks = [1, min(NEIGHBOURS, len(self.rows) - 1)]  # Rank 0 is the row itself.
+        nearest = (
+            np.partition(block, ranks[1], axis=1)[:, : ranks[1] + 1] for _, block in _distances(self.rows, self.rows)
+        )
+        return np.concatenate([np.sort(block, axis=1)[:, ranks] for block in nearest])
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """A statistic, and how much each generated and each real image moves it. Those give its standard error.
+
+    Subtracting two that share their real images and seeds cancels the noise that they have in common.
+    """
+
+    value: float
+    per_generated: np.ndarray
+    per_real: np.ndarray
+
+    def __sub__(self, other: "Linearised") -> "Linearised":
+        return Linearised(
+            self.value - other.value, self.per_generated - other.per_generated, self.per_real - other.per_real
+        )
+
+    @property
+    def estimate(self) -> Estimate:
+        variance = sum(part.var(ddof=1) / len(part) for part in (self.per_generated, self.per_real) if len(part))
+        return Estimate(value=self.value, error=math.sqrt(variance))
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureComparison:
+    """Generated features against real ones."""
+
+    real: FeatureSet
+    generated: FeatureSet
+
+    @cached_property
+    def frechet(self) -> float:
+        """Heusel et al. 2017. The trace of the matrix root is a sum of singular values, so it is always real."""
+        a, b = self.real, self.generated
+        if not (np.isfinite(a.mean).all() and np.isfinite(b.mean).all()):
+            return math.nan
+        shared = np.linalg.svd(a.root @ b.root.T, compute_uv=False).sum()
+        return max(
+            0.0,
+            float(np.square(a.mean - b.mean).sum() + np.square(a.root).sum() + np.square(b.root).sum() - 2 * shared),
+        )
+
+    @cached_property
+    def kid(self) -> Linearised:
+        """Binkowski et al. 2018: the unbiased squared MMD under a cubic kernel, over all pairs."""
+        per_generated, per_real = np.empty(len(self.generated.rows)), np.zeros(len(self.real.rows))
+        for place, block in _blocks(self.generated.rows):
+            values = kernel(block, self.real.rows)
+            per_generated[place] = values.mean(axis=1)
+            per_real += values.sum(axis=0) / len(per_generated)
+        return kid_from_means(self.real.kernel_means, self.generated.kernel_means, per_real, per_generated)
+
+    @cached_property
+    def _even(self) -> tuple[FeatureSet, FeatureSet]:
+        """As many of each: with more generated images than real ones, coverage would saturate at 1."""
+        count = min(len(self.real.rows), len(self.generated.rows))
+        return self.real.first(count), self.generated.first(count)
+
+    @cached_property
+    def _inside_real(self) -> tuple[np.ndarray, np.ndarray]:
+        return _in_balls(*self._even)
+
+    @property
+    def coverage(self) -> Linearised:
+        """Naeem et al. 2020: the share of real images with a generated one among their nearest neighbours."""
+        covered = self._inside_real[1].astype(np.float64)
+        return Linearised(float(covered.mean()), np.empty(0), covered)
+
+    def distances(self) -> Distances:
+        """Precision and recall are those of Kynkaanniemi et al. 2019."""
+        real, generated = self._even
+        return Distances(
+            real_count=len(self.real),
+            generated_count=len(self.generated),
+            fid=self.frechet,
+            kid=self.kid.estimate,
+            precision=self._inside_real[0].mean(),
+            recall=_in_balls(generated, real)[0].mean(),
+            coverage=self.coverage.value,
+        )
+
+    @property
+    def diversity(self) -> float:
+        """The mean distance between neighbouring generated images, as a share of that between real ones."""
+        real, generated = (np.sqrt(side.neighbour_distances[:, 0]).mean() for side in self._even)
+        return float(generated / real) if real > 0 else math.nan
+
+
+def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    base = (a / a.shape[1]) @ b.T
+    base += 1
+    cubed = base * base
+    cubed *= base
+    return cubed
+
+
+def kid_from_means(
+    real: np.ndarray, generated: np.ndarray, real_across: np.ndarray, generated_across: np.ndarray
+) -> Linearised:
+    """From each image's mean kernel value with the others on its own side, and with those across."""
+    value = real.mean() + generated.mean() - 2 * real_across.mean()
+    return Linearised(float(value), 2 * (generated - generated_across), 2 * (real - real_across))
+
+
+def _in_balls(centres: FeatureSet, points: FeatureSet) -> tuple[np.ndarray, np.ndarray]:
+    """Which points lie in some centre's neighbourhood, and which neighbourhoods hold some point."""
+    inside, occupied = np.empty(len(points.rows), bool), np.zeros(len(centres.rows), bool)
+    radii = centres.neighbour_distances[:, 1].copy()
+    for place, block in _distances(points.rows, centres.rows):
+        within = block < radii
+        inside[place] = within.any(axis=1)
+        occupied |= within.any(axis=0)
+    return inside, occupied
+
+
+def _distances(a: np.ndarray, b: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Squared distances from blocks of a's rows to all of b's."""
+    lengths = np.square(b).sum(axis=1)
+    for place, block in _blocks(a):
+        squared = (-2 * block) @ b.T
+        squared += lengths
+        squared += np.square(block).sum(axis=1, keepdims=True)
+        yield place, np.maximum(squared, 0, out=squared)
+
+
+def _blocks(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        place = slice(start, start + _BLOCK_ROWS)
+        yield place, rows[place]

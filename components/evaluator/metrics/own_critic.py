@@ -1,0 +1,42 @@
+"""Reads the critic that a model was trained with."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from wgan.components.evaluator.image_streams import PixelBatch
+from wgan.components.evaluator.models import Model
+from wgan.components.example_gen.packs import scaled
+from wgan.schemas.records.verdict import CriticScores, Estimate
+
+IMAGES = 2000
+
+
+def read(model: Model, held_out: Iterable[PixelBatch], train: Iterable[PixelBatch]) -> CriticScores:
+    differences, norms = _probe(model, held_out)
+    on_train, _ = _probe(model, train)
+    norm = float(norms.mean())
+    scale = 1 / norm if norm else 0.0  # A dead critic is the gate's to name.
+    estimate = float(differences.mean())
+    error = float(differences.std()) / math.sqrt(max(1, len(differences) - 1))
+    return CriticScores(
+        raw_estimate=estimate,
+        gradient_norm=norm,
+        wasserstein=Estimate(value=estimate * scale, error=error * scale),
+        gap=(float(on_train.mean()) - estimate) * scale,
+    )
+
+
+def _probe(model: Model, batches: Iterable[PixelBatch]) -> tuple[np.ndarray, np.ndarray]:
+    """Per real image: its score less a generated one's, and the gradient norm at a point between the two."""
+    random, differences, norms, done = np.random.default_rng(0), [], [], 0
+    for pixels, label_array in batches:
+        labels = label_array.tolist()
+        fake_pixels = model.images(np.arange(done, done + len(labels)), labels)
+        real, fake = scaled(pixels), scaled(fake_pixels)
+        share = random.random((len(labels), 1, 1, 1), np.float32)
+        differences.append(model.criticise(real, labels)[0] - model.criticise(fake, labels)[0])
+        norms.append(model.criticise(fake + share * (real - fake), labels)[1])
+        done += len(labels)
+    return np.concatenate(differences, dtype=np.float64), np.concatenate(norms, dtype=np.float64)

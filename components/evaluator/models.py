@@ -1,0 +1,83 @@
+"""An exported model, used only through its public signatures: what is scored is what gets served."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, Shape, TrainingSummary
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import SettingsError, WganError, describe
+
+BATCH_PIXELS = 1 << 19
+
+
+def batch_size(shape: Shape) -> int:
+    return max(4, min(1000, BATCH_PIXELS // (shape.height * shape.width)))
+
+
+class Model(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Empty for an unconditional model, which ignores labels."""
+
+    def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        """uint8 [N, H, W, C]."""
+
+    def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The critic's score and gradient norm, each [N], at float32 images in [-1, 1]."""
+
+
+class ExportedModel:
+    def __init__(self, folder: str) -> None:
+        if not files.exists(files.join(folder, TRAINING_FILE)):
+            raise SettingsError(
+                f"{folder} is not a model that wgan exported: give a version's folder, or a run's `model`."
+            )
+        self.folder = folder
+        self.training = TrainingSummary.read(files.join(folder, TRAINING_FILE))
+        self.classes = self.training.profile.classes
+        self.shape = self.training.profile.shape
+        self._generator = _load(folder)
+
+    @cached_property
+    def _critic(self) -> Any:
+        return _load(files.join(self.folder, CRITIC_FOLDER))
+
+    def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        inputs = {"label": _strings(labels)} if self.classes else {}
+        return self._generator.signatures["images"](seed=tf.constant(seeds, tf.int64), **inputs)["images"].numpy()
+
+    def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        result = self._critic.signatures["serving_default"](images=tf.constant(images), label=_strings(labels))
+        return result["score"].numpy(), result["gradient_norm"].numpy()
+
+
+def _strings(labels: Sequence[str]) -> tf.Tensor:
+    return tf.constant([str(label).encode() for label in labels], tf.string)
+
+
+def _load(folder: str) -> Any:
+    try:
+        with _plainly_named(folder) as path:
+            return tf.saved_model.load(path)
+    except Exception as error:  # A damaged SavedModel raises errors of TensorFlow, protobuf and Python alike.
+        raise WganError(
+            f"The model in {folder} cannot be loaded ({describe(error)}): restore it, or move it away."
+        ) from error
+
+
+@contextlib.contextmanager
+def _plainly_named(folder: str) -> Iterator[str]:
+    """TensorFlow's loader reads its folder's name as a pattern."""
+    if not re.search(r"[\[*?\\]", folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as copy:
+        files.copy_folder(folder, copy)
+        yield copy

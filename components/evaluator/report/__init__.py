@@ -1,0 +1,1 @@
+"""A run's HTML report."""

@@ -1,0 +1,76 @@
+"""A run's report: one HTML file that needs nothing else."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from wgan.components.evaluator.evaluation import Evaluation
+from wgan.components.evaluator.report import charts, templates
+from wgan.schemas.records.ingest import IngestReport
+from wgan.schemas.records.job import TrainingSummary
+from wgan.schemas.records.runs import Metrics, RunRecord
+from wgan.schemas.records.verdict import distance_name
+from wgan.trainer import sheets
+
+LISTED = 200
+_CURVES = {
+    "Wasserstein estimate": {
+        "training batches": "wasserstein",
+        "training images": "wasserstein_train",
+        "unseen images": "wasserstein_unseen",
+    },
+    "Gradient norm": {"": "gradient_norm"},
+    "Diversity": {"": "diversity"},
+}
+
+
+def render(
+    title: str,
+    evaluation: Evaluation,
+    training: TrainingSummary,
+    rows: Sequence[Mapping[str, float]],
+    ingest_report: IngestReport,
+    earlier: Sequence[RunRecord],
+) -> bytes:
+    """`rows` is the training log, and `earlier` the runs before this one, oldest first."""
+    verdict, gallery = evaluation.verdict, evaluation.gallery
+    name = distance_name(verdict.scores.features)
+    curves = {
+        heading: charts.lines(
+            {label: [(row["step"], row[key]) for row in rows if key in row] for label, key in keys.items()}, "step"
+        )
+        for heading, keys in _CURVES.items()
+    }
+    scored = [record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)]
+    comparable = [
+        (number, metrics) for number, metrics in enumerate(scored, 1) if metrics.features == verdict.scores.features
+    ]
+    history = {
+        "candidate": [(number, metrics.fid) for number, metrics in comparable],
+        "champion": [
+            (number, metrics.champion_fid) for number, metrics in comparable if metrics.champion_fid is not None
+        ],
+    }
+    trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
+    pictures = {"Real": gallery.real, "Champion": gallery.champion, "Candidate": gallery.candidate}
+    return templates.render(
+        __package__,
+        "report.html",
+        title=title,
+        verdict=verdict,
+        scores=verdict.scores,
+        distance=name,
+        training=training,
+        ingest_report=ingest_report,
+        listed=LISTED,
+        earlier=[record for record in reversed(earlier) if record.outcome != "unchanged"][:20],
+        distance_name=distance_name,
+        pictures={label: _png(images) for label, images in pictures.items() if images is not None},
+        nearest=_png(np.concatenate([gallery.closest, gallery.nearest]), len(gallery.closest)),
+        curves={heading: templates.address("svg+xml", chart) for heading, chart in curves.items() if chart},
+        history=trend and templates.address("svg+xml", trend),
+    )
+
+
+def _png(images: np.ndarray, columns: int = 8) -> str:
+    return templates.address("png", sheets.png(sheets.sheet(images, columns)))

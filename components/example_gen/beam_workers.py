@@ -1,0 +1,96 @@
+"""Work spread over Beam's workers, on this machine or on Dataflow."""
+
+import contextlib
+import pickle
+import re
+import subprocess
+import sys
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError, describe_exit
+
+MakePipeline = Callable[[], Any]
+FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+
+
+def local_pipeline(workers: int = 1) -> Any:
+    """A pipeline on the runner that needs no download: newer Beam's default would fetch Prism."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    options = {"direct_running_mode": "multi_threading", "direct_num_workers": workers} if workers > 1 else {}
+    return beam.Pipeline(FN_API_RUNNER, PipelineOptions([], **options))
+
+
+def use_plain_local_runner() -> None:
+    """Newer Beam would try to download Prism, and neither TFX's outer pipeline nor its steps take a runner."""
+    from apache_beam.options.pipeline_options import StandardOptions
+
+    StandardOptions.DEFAULT_RUNNER = FN_API_RUNNER
+
+
+def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Sequence[Any], *arguments: Any) -> None:
+    """Call `function(item, *arguments)` for each item, spread over the pipeline's workers."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import GoogleCloudOptions
+
+    def run(call: Callable[[Any], None], elements: Sequence[bytes | str]) -> None:
+        # In a lambda, since Beam would misread the annotations of `call`.
+        _ = pipeline | beam.Create(elements).with_output_types(Any) | label >> beam.Map(lambda item: call(item))
+        try:
+            result = pipeline.run()
+        except RuntimeError as error:  # Only the text of a local worker's error comes back.
+            if said := re.findall(r"WganError: (.*?)(?: \[while running.*)?$", str(error), re.MULTILINE):
+                raise WganError(said[0]) from error
+            raise
+        try:
+            result.wait_until_finish()
+        except KeyboardInterrupt:
+            with contextlib.suppress(NotImplementedError):  # Only a remote job would go on, and be billed.
+                result.cancel()
+            raise
+
+    # Beam's own pickler is written in Python, and goes over its elements several times.
+    pieces = [pickle.dumps((function, item, arguments)) for item in items]
+    temporary = pipeline.options.view_as(GoogleCloudOptions).temp_location
+    if not temporary:
+        run(_call, pieces)
+        return
+    # Create puts its elements in the job's graph, which Dataflow limits to 10 MB. So they travel as files.
+    staging = files.join(temporary, uuid.uuid4().hex)
+    paths = [files.join(staging, str(number)) for number in range(len(items))]
+    try:
+        for path, piece in zip(paths, pieces, strict=True):
+            files.write(path, piece)
+        run(_call_staged, paths)
+    finally:
+        files.remove(staging)
+
+
+def _call_staged(path: str) -> None:
+    _call(files.read(path))
+
+
+def _call(work: bytes) -> None:
+    function, item, arguments = pickle.loads(work)
+    function(item, *arguments)
+
+
+def in_subprocess(item: Any, function: Callable[..., None], *arguments: Any) -> None:
+    """`function(item, *arguments)` in a new process.
+
+    Beam's own worker processes are not used: it waits for ever on one that dies, or whose path has a space.
+    """
+    command, work = [sys.executable, "-m", __name__], pickle.dumps((function, item, arguments))
+    done = subprocess.run(command, input=work, stderr=subprocess.PIPE, cwd="/", check=False)
+    sys.stderr.write(said := done.stderr.decode(errors="replace"))
+    if done.returncode:
+        cause = said.strip().rpartition("\n")[2] if done.returncode > 0 else "memory may have run out"
+        raise WganError(f"A process that read images {describe_exit(done.returncode)}: {cause}.")
+
+
+if __name__ == "__main__":
+    _call(sys.stdin.buffer.read())

@@ -1,0 +1,154 @@
+"""From a listing to distinct, split images, with every file accounted for."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wgan.components.example_gen import beam_workers, ingest, packs, split
+from wgan.components.example_gen.decode_tasks import TaskResult
+from wgan.components.example_gen.packs import PackedImage
+from wgan.components.example_gen.sources import names
+from wgan.components.example_gen.sources.listing import Entry, list_collection
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.store.root import Root
+from wgan.schemas.records.ingest import DuplicatePair, IngestReport, Skipped
+from wgan.schemas.settings.sections import DataSettings, Settings
+from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.schemas.support.events import printable
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Pictures are in hash order, and their pixels in the packs of `folder`."""
+
+    folder: str
+    used: list[PackedImage]
+    train: list[PackedImage]
+    held_out: list[PackedImage]
+    ingest_report: IngestReport
+    split_history: SplitHistory
+
+
+def gather(
+    entries: Sequence[Entry],
+    settings: DataSettings,
+    cache: str,
+    split_history: SplitHistory | None = None,
+    make_pipeline: beam_workers.MakePipeline | None = None,
+) -> Collection:
+    folder = ingest.cache_folder(cache, settings)
+    pictures, skipped = _named(entries, ingest.ingest(entries, settings, folder, make_pipeline))
+    split_history = split_history or SplitHistory()
+    used, copies = _distinct(pictures)
+    share = None if isinstance(settings.holdout, tuple) else settings.holdout
+    sides = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, split_history)
+    train = [picture for picture, held in zip(used, sides.held_out, strict=True) if not held]
+    held_out = [picture for picture, held in zip(used, sides.held_out & (sides.twin == -1), strict=True) if held]
+    ingest_report = IngestReport(
+        found=len(pictures) + len(skipped),
+        used=len(used),
+        duplicates=len(copies),
+        train=len(train),
+        held_out=len(held_out),
+        labels=dict(sorted(Counter(picture.label for picture in used if picture.label).items())),
+        skipped=tuple(sorted(skipped, key=lambda item: (not item.bad, item.path))),
+        duplicate_files=tuple(DuplicatePair(path=copy.path, twin=kept.path) for copy, kept in copies),
+        label_conflicts=tuple(
+            DuplicatePair(path=copy.path, twin=kept.path) for copy, kept in copies if copy.label != kept.label
+        ),
+        near_duplicates=tuple(
+            DuplicatePair(
+                path=picture.path, twin="its group, or an earlier run" if twin == split.EARLIER else used[twin].path
+            )
+            for picture, twin in zip(used, sides.twin, strict=True)
+            if twin != -1
+        ),
+    )
+    return Collection(folder, used, train, held_out, ingest_report, sides.split_history)
+
+
+def of_root(settings: Settings) -> Collection:
+    """Today's images, split as a run would split them, for work that records nothing."""
+    root, data = Root(settings.root), settings.data
+    entries = list_collection(data, root.hashes, root.own_folders(settings.destination))
+    found = gather(entries, data, root.cache, SplitHistory.read(root.split_history))
+    require_trainable(found, data)
+    return found
+
+
+def require_trainable(collection: Collection, settings: DataSettings) -> None:
+    ingest_report = collection.ingest_report
+    bad = [item for item in ingest_report.skipped if item.bad]
+    images = ingest_report.used + ingest_report.duplicates + len(bad)
+    if len(bad) > settings.max_bad_share * images:
+        raise WganError(
+            f"{len(bad):,} of {images:,} images are unreadable, over data.max_bad_share ({settings.max_bad_share:g}), "
+            f"such as {bad[0].path}: {bad[0].reason}. `wgan inspect` lists them: mend them, or raise the setting."
+        )
+    if ingest_report.train < 2:
+        raise WganError(f"Too few images to train on ({ingest_report.sentence()}) Add images, or lower data.holdout.")
+    unlabelled = [picture.path for picture in collection.used if not picture.label]
+    if settings.conditional and unlabelled:
+        raise SettingsError(
+            f"data.conditional is on, but {len(unlabelled):,} images have no label, such as {unlabelled[0]}: "
+            "put each in its class's folder, give the labels, or turn the setting off."
+        )
+
+
+def _named(entries: Sequence[Entry], outcomes: dict[str, list[TaskResult]]) -> tuple[list[PackedImage], list[Skipped]]:
+    """Outcomes are kept by content; here they get the paths and labels that their files have today."""
+    pictures: list[PackedImage] = []
+    skipped: list[Skipped] = []
+    fruitful: set[str] = set()
+    excuses: dict[str, str] = {}
+    for entry in entries:
+        path = printable(entry.source if entry.named else entry.path)
+        parts = [] if entry.problem else outcomes[entry.key]
+        problems = [("", entry.problem, names.claims_picture(path))] if entry.problem else []
+        problems += [("", part.problem, True) for part in parts if part.problem]
+        for name, reason, bad in problems + [item for part in parts for item in part.skipped]:
+            skipped.append(Skipped(path=path + printable(name), reason=printable(reason), bad=bad))
+            excuses.setdefault(entry.source, f" ({skipped[-1].path}: {skipped[-1].reason})")
+        for picture in (picture for part in parts for picture in part.pictures):
+            fruitful.add(entry.source)
+            label = entry.label if picture.label is None else picture.label
+            pictures.append(
+                dataclasses.replace(
+                    picture, path=path + printable(picture.path), label=label, from_holdout=entry.held_out
+                )
+            )
+    for source in sorted({entry.source for entry in entries} - fruitful):
+        raise WganError(f"{source} holds no image that can be read{excuses.get(source, '')}.")
+    return pictures, skipped
+
+
+def _distinct(pictures: list[PackedImage]) -> tuple[list[PackedImage], list[tuple[PackedImage, PackedImage]]]:
+    """One picture per hash, in hash order; and each other copy with the one kept. A training copy wins."""
+    used: list[PackedImage] = []
+    copies = []
+    for picture in sorted(pictures, key=lambda p: (p.key, p.from_holdout, not p.label, p.label or "", p.path)):
+        if used and used[-1].key == picture.key:
+            copies.append((picture, used[-1]))
+        else:
+            used.append(picture)
+    return used, copies
+
+
+def _groups(pictures: Sequence[PackedImage], settings: DataSettings) -> list[str | None]:
+    if settings.group is None:
+        return [None] * len(pictures)
+    pattern = re.compile(settings.group)
+    sources = sorted(map(printable, settings.source + settings.holdout_sources), key=len, reverse=True)
+
+    def group(path: str) -> str | None:
+        # Without the source's own path, so that moving the collection changes no group.
+        below = next((path[len(source) :].lstrip("/") for source in sources if path.startswith(source)), path)
+        match = pattern.search(below)
+        return "/".join(match.groups("") or [match[0]]) if match else None
+
+    groups = [group(picture.path) for picture in pictures]
+    if all(group is None for group in groups):
+        raise SettingsError(f"data.group {settings.group} matches no image's path, such as {pictures[0].path}.")
+    return groups

@@ -1,0 +1,78 @@
+"""A collection's outline, and the changes in it that look like an accident."""
+
+import math
+
+import numpy as np
+
+from wgan.components.example_gen import packs
+from wgan.components.example_gen.collection import Collection
+from wgan.schemas.records.ingest import DataStats
+from wgan.schemas.settings.operation import GuardSettings
+from wgan.schemas.settings.sections import DataSettings
+
+SAMPLED = 2000
+BLANK_CONTRAST = 4.0  # In grey levels; a dark sensor's noise stays below it.
+# Two samples of one distribution differ by less than this many of their scale 99 times in 100 (Kolmogorov-Smirnov).
+_NOISE = 1.63
+
+
+def of(collection: Collection, settings: DataSettings) -> DataStats:
+    sample = collection.used[:SAMPLED]  # Hash order is fair, and picks mostly the same images next time.
+    blocks = (sample[start : start + 100] for start in range(0, len(sample), 100))
+    parts = [measures(packs.read_pixels(collection.folder, block, settings.shape)) for block in blocks]
+    classes = {picture.label or "" for picture in collection.train} if settings.conditional else set()
+    values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return summarised(values, len(collection.used), tuple(sorted(classes)))
+
+
+def measures(images: np.ndarray) -> dict[str, np.ndarray]:
+    """For uint8 [N, H, W, C], a few numbers [N] in grey levels."""
+    pixels = images.astype(np.float32)
+    grey, colour = pixels.mean(axis=3), pixels.mean(axis=(1, 2))
+    found = {
+        "brightness": grey.mean(axis=(1, 2)),
+        "contrast": grey.std(axis=(1, 2)),
+        "detail": sum(np.abs(np.diff(grey, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2)) / 2,
+    }
+    if images.shape[3] == 3:
+        found |= {"saturation": np.ptp(pixels, axis=3).mean(axis=(1, 2)), "colour balance": colour[:, 0] - colour[:, 2]}
+    return found
+
+
+def summarised(values: dict[str, np.ndarray], count: int, classes: tuple[str, ...] = ()) -> DataStats:
+    return DataStats(
+        count=count,
+        classes=classes,
+        sampled=len(values["contrast"]),
+        blank_share=float(np.mean(values["contrast"] < BLANK_CONTRAST)),
+        percentiles={
+            name: tuple(round(float(level), 3) for level in np.percentile(each, range(101)))
+            for name, each in values.items()
+        },
+    )
+
+
+def alarming_changes(before: DataStats, now: DataStats, limits: GuardSettings) -> list[str]:
+    found = []
+    if now.count < (1 - limits.max_shrink) * before.count:
+        found.append(f"They fell from {before.count:,} to {now.count:,}, past guard.max_shrink.")
+    if now.classes and (lost := sorted(set(before.classes) - set(now.classes))):
+        found.append(f"No training image is left of {', '.join(lost[:10])}{' and more' if lost[10:] else ''}.")
+    if now.blank_share - before.blank_share > limits.max_blank:
+        found.append(f"Blank ones rose from {before.blank_share:.0%} to {now.blank_share:.0%}, past guard.max_blank.")
+    noise = _NOISE * math.sqrt(1 / before.sampled + 1 / now.sampled)
+    shared = [name for name in now.percentiles if name in before.percentiles]
+    drift, name = max((_gap(before.percentiles[name], now.percentiles[name]) - noise, name) for name in shared)
+    if drift > limits.max_drift:
+        found.append(f"Their {name} drifted by {drift:.2f}, past guard.max_drift.")
+    return found
+
+
+def _gap(first: tuple[float, ...], second: tuple[float, ...]) -> float:
+    """The widest gap between two distribution functions, of which either may be off by half a grey level."""
+
+    def lead(ahead: tuple[float, ...], behind: tuple[float, ...]) -> float:
+        below = np.searchsorted(behind, np.add(ahead, 0.5), side="right")
+        return float(np.max(np.arange(1, len(ahead) + 1) - below)) / len(ahead)
+
+    return max(lead(first, second), lead(second, first))

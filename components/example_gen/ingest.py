@@ -1,0 +1,127 @@
+"""Decodes, in Beam workers, the files of a listing that no earlier run has decoded."""
+
+import contextlib
+import math
+import posixpath
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import PIL
+
+from wgan.components.example_gen import beam_workers, decode_tasks, packs
+from wgan.components.example_gen.decode_tasks import Task, TaskGroup, TaskResult
+from wgan.components.example_gen.sources.listing import Entry
+from wgan.components.example_gen.sources.names import claims_picture
+from wgan.components.store import sweeping
+from wgan.schemas.base import digest
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import with_status
+
+STRIPE_BYTES = 16 << 20
+REMOTE_WORKERS = 16
+# Rough costs on one core. They only balance the units, and tell whether more processes repay their start.
+SECONDS_PER_FILE = 3e-4
+SECONDS_PER_BYTE = 1 / 80e6
+SECONDS_PER_CONTAINER_BYTE = 1 / 8e6  # An array or an archive may hold very many small images.
+PROCESS_START_SECONDS = 3.0
+UNIT_SECONDS = 20.0
+LEAST_USED_SHARE = 0.5  # So that the cache is at most about twice the collection.
+
+
+def cache_folder(cache: str, settings: DataSettings) -> str:
+    """Where pixels decoded with these settings, by this code, are kept."""
+    code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    reading = settings.model_dump(include={"size", "fit", "column", "label_column", "range", "layout"})
+    return files.join(cache, "pixels", digest(settings.shape, reading, code, PIL.__version__)[:16])
+
+
+def ingest(
+    entries: Sequence[Entry],
+    settings: DataSettings,
+    folder: str,
+    make_pipeline: beam_workers.MakePipeline | None = None,
+) -> dict[str, list[TaskResult]]:
+    """The outcomes for each entry's key. Without `make_pipeline`, Beam runs on this machine's cores."""
+    wanted = {entry.key: entry for entry in entries if not entry.problem}
+    outcomes = _cached(folder, set(wanted))
+    missing = [entry for key, entry in wanted.items() if key not in outcomes]
+    if not missing:
+        return outcomes
+    worth_processes = sum(_seconds(Task(entry)) for entry in missing) > 2 * PROCESS_START_SECONDS
+    workers = REMOTE_WORKERS if make_pipeline else machines.cores() if worth_processes else 1
+    work = list(_units(missing, workers))
+    pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline(min(workers, len(work)))
+    if make_pipeline or workers == 1:
+        beam_workers.run_each(pipeline, "Decode", decode_tasks.decode, work, settings, folder)
+    else:
+        beam_workers.run_each(
+            pipeline, "Decode", beam_workers.in_subprocess, work, decode_tasks.decode, settings, folder
+        )
+    for unit in work:
+        for outcome in decode_tasks.read_index(files.join(folder, f"{unit.name}.json")):
+            if outcome.error:
+                raise with_status(outcome.error, outcome.exit_status)
+            _add(outcomes.setdefault(outcome.key, []), outcome)
+    return outcomes
+
+
+def prune(folder: str, entries: Sequence[Entry]) -> None:
+    """Removes pixels decoded with other settings or code, and units that the collection no longer needs much of."""
+    wanted, needed = {entry.key for entry in entries}, set()
+    for name, index in _indexes(folder, files.names(folder)):
+        sizes = [(max(1, len(outcome.pictures)), _is_usable(outcome, wanted)) for outcome in index]
+        if sum(size for size, usable in sizes if usable) >= LEAST_USED_SHARE * sum(size for size, _ in sizes):
+            needed |= {name.removesuffix(".json"), *(p.pack for outcome in index for p in outcome.pictures)}
+    parent = posixpath.dirname(folder)
+    for other in (files.join(parent, name) for name in files.names(parent)):
+        sweeping.sweep(other, sweeping.PIXELS, spare=needed if other == folder else ())
+
+
+def _indexes(folder: str, names: Iterable[str]) -> Iterator[tuple[str, list[TaskResult]]]:
+    for name in sorted(name for name in names if name.endswith(".json")):
+        with contextlib.suppress(ValueError, TypeError, KeyError):  # Its files are decoded again.
+            yield name, decode_tasks.read_index(files.join(folder, name))
+
+
+def _is_usable(outcome: TaskResult, wanted: set[str]) -> bool:
+    return outcome.key in wanted and not (outcome.problem or outcome.error)
+
+
+def _add(stripes: list[TaskResult], outcome: TaskResult) -> None:
+    """An outcome for the whole file, which every stripe may have reached, replaces those for its parts."""
+    if outcome.stripes == 1:
+        stripes[:] = [outcome]
+    elif not stripes or stripes[0].stripes > 1:
+        stripes.append(outcome)
+
+
+def _cached(folder: str, wanted: set[str]) -> dict[str, list[TaskResult]]:
+    present = set(files.names(folder))
+    stripes: dict[tuple[str, int], dict[int, TaskResult]] = defaultdict(dict)
+    for _, index in _indexes(folder, present):
+        for outcome in index:
+            stored = all(packs.is_present(present, pack) for pack in {p.pack for p in outcome.pictures})
+            if stored and _is_usable(outcome, wanted):
+                stripes[outcome.key, outcome.stripes][outcome.stripe] = outcome
+    return {key: list(parts.values()) for (key, count), parts in stripes.items() if len(parts) == count}
+
+
+def _units(entries: Sequence[Entry], workers: int) -> Iterator[TaskGroup]:
+    """Units of about equal cost, in a multiple of the workers' number: the local runner deals them out in turn."""
+    tasks = []
+    for entry in entries:
+        stripes = max(1, min(workers, math.ceil(entry.size / STRIPE_BYTES)))
+        tasks += [Task(entry, stripe, stripes) for stripe in range(stripes)]
+    tasks.sort(key=_seconds, reverse=True)
+    count = workers * math.ceil(sum(map(_seconds, tasks)) / (workers * UNIT_SECONDS))
+    for first in range(min(count, len(tasks))):
+        yield TaskGroup(uuid.uuid4().hex[:16], tasks[first::count])
+
+
+def _seconds(task: Task) -> float:
+    rate = SECONDS_PER_BYTE if claims_picture(task.entry.path) else SECONDS_PER_CONTAINER_BYTE
+    return SECONDS_PER_FILE + task.entry.size / task.stripes * rate

@@ -1,0 +1,117 @@
+"""Decoded pixels on disk, shared between runs.
+
+A pack is a file of raw images sorted by their hash, with a file of their thumbnails beside it. Sorted packs let
+the examples be written in hash order, a thorough shuffle, without ever holding the collection in memory.
+"""
+
+import hashlib
+import itertools
+import math
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.example_gen import similarity
+from wgan.components.example_gen.decoding import Decoded
+from wgan.schemas.records.job import Shape
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
+
+PACK_BYTES = 32 << 20
+
+
+@dataclass(slots=True)
+class PackedImage:
+    """One decoded image. In a unit's index, `path` and `label` are only what its container said of it."""
+
+    path: str
+    label: str | None
+    key: int  # A hash of the stored pixels.
+    origin: int  # A hash of what they were decoded from.
+    source_height: int
+    source_width: int
+    pack: str = ""
+    slot: int = 0
+    from_holdout: bool = False
+
+
+def short_hash(content: bytes | memoryview) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], "big")
+
+
+class PackWriter:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._waiting: list[tuple[PackedImage, np.ndarray]] = []
+
+    def add(self, name: str, label: str | None, origin: int, decoded: Decoded) -> PackedImage:
+        """The picture's `pack` and `slot` are filled in by a later flush."""
+        pixels = np.array(decoded.pixels, order="C")  # A copy lets go of the block that it was cut from.
+        picture = PackedImage(
+            name, label, short_hash(pixels.tobytes()), origin, decoded.source_height, decoded.source_width
+        )
+        self._waiting.append((picture, pixels))
+        if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
+            self.flush()
+        return picture
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        name = uuid.uuid4().hex[:16]
+        self._waiting.sort(key=lambda item: item[0].key)
+        for slot, (picture, _) in enumerate(self._waiting):
+            picture.pack, picture.slot = name, slot
+        images = np.stack([pixels for _, pixels in self._waiting])
+        files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
+        files.write(files.join(self._folder, f"{name}.thumbnails"), similarity.thumbnails(images).tobytes())
+        self._waiting = []
+
+
+def is_present(folder_listing: set[str], pack: str) -> bool:
+    return f"{pack}.pixels" in folder_listing and f"{pack}.thumbnails" in folder_listing
+
+
+def read_pixels(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> np.ndarray:
+    rows = _read(folder, "pixels", pictures, math.prod(shape.dims))
+    _discard(folder, {each.pack for each, row in zip(pictures, rows, strict=True) if short_hash(row.data) != each.key})
+    return rows.reshape(-1, *shape.dims)
+
+
+def scaled(pixels: np.ndarray) -> np.ndarray:
+    """uint8 to float32 in [-1, 1], as the networks have them."""
+    return pixels.astype(np.float32) / 127.5 - 1
+
+
+def read_thumbnails(folder: str, pictures: Sequence[PackedImage]) -> np.ndarray:
+    return _read(folder, "thumbnails", pictures, similarity.THUMBNAIL_BYTES)
+
+
+def _read(folder: str, kind: str, pictures: Sequence[PackedImage], size: int) -> np.ndarray:
+    """One read per pack, which covers little else when the pictures are neighbours in hash order."""
+    result, short = np.empty((len(pictures), size), np.uint8), set()
+    by_pack = sorted(range(len(pictures)), key=lambda index: pictures[index].pack)
+    for pack, group in itertools.groupby(by_pack, key=lambda index: pictures[index].pack):
+        places = list(group)
+        slots = np.array([pictures[index].slot for index in places])
+        first, count = int(slots.min()), int(slots.max() - slots.min()) + 1
+        path = files.join(folder, f"{pack}.{kind}")
+        with files.reading(path) as stream:
+            stream.seek(first * size)
+            content = stream.read(count * size)
+        if len(content) < count * size:
+            short.add(pack)
+        else:
+            result[places] = np.frombuffer(content, np.uint8).reshape(count, size)[slots - first]
+    _discard(folder, short)
+    return result
+
+
+def _discard(folder: str, damaged: set[str]) -> None:
+    """Without its pixels, a pack's images are decoded again."""
+    for pack in damaged:
+        files.remove(files.join(folder, f"{pack}.pixels"))
+    if damaged:
+        raise WganError(f"The cached pixels in {folder} were damaged, and have been removed: run again.")

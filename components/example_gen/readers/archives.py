@@ -1,0 +1,81 @@
+"""Zip and tar archives, read in place. A member's name is only ever shown, never used as a path."""
+
+import contextlib
+import functools
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from wgan.components.example_gen.decoding import UnreadableError, is_picture
+from wgan.components.example_gen.readers import arrays
+from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source, refused
+from wgan.components.example_gen.sources import names
+
+_UTF8_NAMES, _ENCRYPTED = 0x800, 0x1
+
+
+def read_zip(source: Source) -> Iterator[Record]:
+    with zipfile.ZipFile(source.stream) as archive:
+        members = archive.namelist()
+        if members and all(name.endswith(".npy") and "/" not in name for name in members):
+            yield from arrays.read_npz(source, archive)
+            return
+        if "[Content_Types].xml" in members or "mimetype" in members:
+            raise NoImagesError("an office document; if it is a table, save it as CSV")
+        for info in archive.infolist():
+            name = _zip_name(info)
+            if not (name.endswith("/") or names.is_clutter(name)):
+                yield _record(name, functools.partial(_zip_member, archive, info))
+
+
+def read_tar(source: Source) -> Iterator[Record]:
+    with tarfile.open(fileobj=source.stream, mode="r:", encoding="utf-8") as archive:
+        for member in archive:
+            if member.isdir() or names.is_clutter(member.name):
+                continue
+            if member.isfile():
+                opener = functools.partial(archive.extractfile, member)
+                yield _record(member.name, functools.partial(_member, member.name, member.size, opener))
+            else:
+                yield _record(member.name, refused(NoImagesError("a link or special file")))
+        # tarfile takes a missing or broken header for the end, but a whole archive ends in zeros.
+        source.stream.seek(archive.offset)
+        if source.stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it ends too early")
+        while source.stream.read(1 << 20):  # Reaching the end checks a compressed archive's checksum.
+            pass
+
+
+def _record(name: str, load: Callable[[], bytes]) -> Record:
+    name = name.removeprefix("./").lstrip("/")
+    return Record(f"/{name}", names.folder_label(name) or None, load)
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    name = info.filename
+    if not info.flag_bits & _UTF8_NAMES:
+        with contextlib.suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
+            name = name.encode("cp437").decode()
+    return name.replace("\\", "/")
+
+
+def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    if info.flag_bits & _ENCRYPTED:
+        raise UnreadableError("it is encrypted: unpack the archive first")
+    try:
+        return _member(info.filename, info.file_size, lambda: archive.open(info))
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
+        raise UnreadableError(f"it cannot be unpacked ({error})") from error
+
+
+def _member(name: str, size: int, opener: Callable[[], IO[bytes] | None]) -> bytes:
+    with opener() or contextlib.nullcontext() as stream:
+        head = stream.read(32) if stream else b""
+        if stream is None or not (is_picture(head) or names.claims_picture(name)):
+            raise NoImagesError("not a picture (arrays, tables and archives inside an archive must be unpacked)")
+        if size > MAX_MEMBER_BYTES:
+            raise UnreadableError(f"its {size:,} bytes are over the limit of {MAX_MEMBER_BYTES:,} for a member")
+        return head + stream.read(size)

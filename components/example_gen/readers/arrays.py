@@ -1,0 +1,140 @@
+"""IDX, .npy and .npz files, streamed in blocks. Pickled arrays are never loaded."""
+
+import functools
+import math
+import re
+import struct
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import IO
+
+import numpy as np
+
+from wgan.components.example_gen.readers import columns, numbers
+from wgan.components.example_gen.readers.base import LABEL_COLUMNS, NoImagesError, Record, Source, read_exactly
+from wgan.components.example_gen.sources import names
+from wgan.schemas.support.errors import SettingsError, WganError
+
+NPY_MAGIC = b"\x93NUMPY"
+IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+BLOCK_BYTES = 4 << 20
+
+
+def is_array(head: bytes) -> bool:
+    return head.startswith(NPY_MAGIC) or (
+        len(head) > 8 and head[:2] == b"\0\0" and head[2] in IDX_TYPES and 1 <= head[3] <= 4
+    )
+
+
+@dataclass(frozen=True)
+class Array:
+    stream: IO[bytes]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    start: int
+    fortran: bool = False
+
+    @classmethod
+    def open(cls, stream: IO[bytes]) -> "Array":
+        head = stream.read(16)
+        stream.seek(0)
+        if not is_array(head):
+            raise ValueError("it is neither IDX nor .npy")
+        if head.startswith(NPY_MAGIC):
+            version = np.lib.format.read_magic(stream)
+            header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+            shape, fortran, dtype = header(stream)
+            return cls(stream, shape, dtype, stream.tell(), fortran)
+        shape = struct.unpack(f">4x{head[3]}I", read_exactly(stream, 4 + 4 * head[3]))
+        return cls(stream, shape, np.dtype(IDX_TYPES[head[2]]), stream.tell())
+
+    def whole(self) -> np.ndarray:
+        self.stream.seek(self.start)
+        values = np.frombuffer(read_exactly(self.stream, math.prod(self.shape) * self.dtype.itemsize), self.dtype)
+        return values.reshape(self.shape, order="F" if self.fortran else "C")
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        if self.fortran:  # Its images do not lie one after another.
+            yield self.whole()
+            return
+        self.stream.seek(self.start)
+        item = math.prod(self.shape[1:]) * self.dtype.itemsize
+        per_block = max(1, BLOCK_BYTES // item)
+        for first in range(0, self.shape[0], per_block):
+            content = read_exactly(self.stream, min(per_block, self.shape[0] - first) * item)
+            yield np.frombuffer(content, self.dtype).reshape(-1, *self.shape[1:])
+
+
+def read_array(source: Source) -> Iterator[Record]:
+    return _records(source, "", Array.open(source.stream), Array.open(source.labels) if source.labels else None)
+
+
+def read_npz(source: Source, archive: zipfile.ZipFile) -> Iterator[Record]:
+    arrays = {name.removesuffix(".npy"): Array.open(archive.open(name)) for name in archive.namelist()}
+    candidates = [name for name, array in arrays.items() if _why_not_images(source, array) is None]
+    # Keras's x_train and x_test are parts of one collection, not rivals.
+    parts = len({re.sub("train|test|val(id(ation)?)?", "", name.lower()) for name in candidates}) == 1
+    chosen = (
+        candidates
+        if candidates and parts and not source.settings.column
+        else [columns.image_column(source, candidates)]
+    )
+    for name in chosen:
+        usual = names.label_names(name) + (list(LABEL_COLUMNS) if len(chosen) == 1 else [])
+        label = columns.label_column(source, [other for other in arrays if other not in chosen], usual)
+        yield from _records(source, f"/{name}", arrays[name], arrays[label] if label else None)
+
+
+def _why_not_images(source: Source, array: Array) -> str | None:
+    if array.dtype.kind not in "buif":
+        return f"an array of {array.dtype}, not of numbers"
+    if len(array.shape) not in (2, 3, 4) or 0 in array.shape:
+        return f"an array of shape {array.shape}, such as labels"
+    if len(array.shape) == 2 and not source.named:
+        return f"an array of shape {array.shape}, which is only read as rows of pixels when data.source names it"
+    size = math.prod(source.settings.size or (0,))
+    if len(array.shape) == 2 and array.shape[1] not in (size, 3 * size):
+        return f"an array of shape {array.shape}; if each row is an image, set data.size to its size"
+    return None
+
+
+def _is_one_image(source: Source, array: Array) -> bool:
+    if len(array.shape) != 3 or array.shape[2] in (1, 3, 4):
+        return len(array.shape) == 3
+    if array.shape[0] in (3, 4) and source.settings.layout is None:
+        raise SettingsError(
+            f"{source.path} has the shape {array.shape}. Set data.layout: channels-first if that is one colour image, "
+            "or channels-last if they are grey ones."
+        )
+    return array.shape[0] in (3, 4) and source.settings.layout == "channels-first"
+
+
+def _records(source: Source, prefix: str, array: Array, label_array: Array | None) -> Iterator[Record]:
+    if reason := _why_not_images(source, array):
+        raise NoImagesError(reason)
+    if _is_one_image(source, array):
+        if array.dtype != np.uint8 and source.settings.range is None:
+            raise SettingsError(
+                f"{source.path} is a single image, whose values do not tell black and white: set data.range."
+            )
+        array = replace(array, shape=(1, *array.shape))
+    layout = numbers.axes(source, array.shape[1:])
+    span = numbers.value_range(source, array.blocks(), is_bytes=array.dtype == np.uint8)
+    labels = _labels(source, label_array, array.shape[0]) if label_array else None
+    for index, values in enumerate(values for block in array.blocks() for values in block):
+        label = labels[index] if labels else None
+        yield Record(f"{prefix}[{index}]", label, functools.partial(numbers.to_pixels, values, layout, span))
+
+
+def _labels(source: Source, array: Array, count: int) -> list[str] | None:
+    if array.dtype.hasobject:
+        return None  # Pickles are never loaded. A conditional run then stops for want of labels.
+    values = array.whole()
+    if values.ndim == 2 and values.dtype.kind in "buif" and values.shape[1] > 1 and (values.sum(axis=1) == 1).all():
+        values = values.argmax(axis=1)  # One-hot.
+    if values.ndim > 1 and values.size != len(values):
+        return None  # Masks or boxes, which are no classes.
+    if values.size != count:
+        raise WganError(f"{source.path} has {count:,} images but {values.size:,} labels: mend or remove the labels.")
+    return [names.tidy_label(value) for value in values.ravel().tolist()]

@@ -1,0 +1,106 @@
+"""Makes sense of pixels given as bare numbers: their axes and their range. What is ambiguous is refused."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.example_gen.decoding import MAX_PIXELS, UnreadableError
+from wgan.components.example_gen.readers.base import NoImagesError, Source
+from wgan.schemas.support.errors import SettingsError
+
+_CHANNELS = (1, 3, 4)
+_RANGES = ((0, 1), (-1, 1), (0, 255), (0, 65535))
+
+
+@dataclass(frozen=True)
+class Axes:
+    dims: tuple[int, int, int]  # Of one image, as stored.
+    channels_first: bool = False
+
+
+def axes(source: Source, dims: tuple[int, ...]) -> Axes:
+    """For one image with these dimensions."""
+    if len(dims) == 1:
+        dims = unflattened(source, dims[0])
+    if len(dims) not in (2, 3) or 0 in dims:
+        raise NoImagesError(f"its items have the shape {dims}, which is no image")
+    if math.prod(dims) > 4 * MAX_PIXELS:
+        raise NoImagesError(f"images of shape {dims} are over the limit of {MAX_PIXELS // 10**6} megapixels")
+    if len(dims) == 2:
+        return Axes((dims[0], dims[1], 1))
+    first, last, layout = dims[0] in _CHANNELS, dims[2] in _CHANNELS, source.settings.layout
+    if not (first or last):
+        raise NoImagesError(f"its items have the shape {dims}, with no axis of 1, 3 or 4 channels")
+    if first and last and layout is None:
+        raise SettingsError(f"{source.path}: either end of {dims} could be the channels. Set data.layout.")
+    if layout is not None and not (first if layout == "channels-first" else last):
+        raise SettingsError(f"data.layout is {layout}, but the images in {source.path} have the shape {dims}.")
+    return Axes((dims[0], dims[1], dims[2]), first if layout is None else layout == "channels-first")
+
+
+def could_be_flat_image(source: Source, count: int) -> bool:
+    height, width, _ = source.settings.shape.dims
+    return any(count == channels * height * width or _side(count / channels) for channels in (1, 3))
+
+
+def unflattened(source: Source, count: int) -> tuple[int, ...]:
+    """The dimensions of an image that is stored as one row: those of data.size if they fit, or else a square's."""
+    settings = source.settings
+    for channels in (1, 3):
+        side = _side(count / channels)
+        size = settings.size if settings.size and count == channels * math.prod(settings.size) else (side, side)
+        if not size[0]:
+            continue
+        if channels == 1:
+            return size
+        if settings.layout is None:
+            raise SettingsError(
+                f"{source.path} has rows of {count} colour values. Set data.layout: channels-last if they run "
+                "RGBRGB..., or channels-first if all the red comes first."
+            )
+        return (3, *size) if settings.layout == "channels-first" else (*size, 3)
+    raise NoImagesError(f"its rows of {count} values make no square image; if they are images, set data.size to theirs")
+
+
+def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = False) -> tuple[float, float]:
+    """The usual range that the values fill more than half of. Bytes are taken as they are, unless all 0 or 1."""
+    if source.settings.range is not None:
+        return source.settings.range
+    low, high = math.inf, -math.inf
+    for block in blocks:
+        finite = block[np.isfinite(block)]
+        if finite.size:
+            low, high = min(low, float(finite.min())), max(high, float(finite.max()))
+        if is_bytes and high > 1:
+            return 0, 255
+    if low > high or low == high == 0:
+        return 0, 255
+    for black, white in _RANGES:
+        slack = 1e-3 * (white - black)
+        if low >= black - slack and high <= white + slack and high - low > (white - black) / 2:
+            return black, white
+    raise SettingsError(
+        f"The pixels in {source.path} run from {low:g} to {high:g}, which does not tell black and white: "
+        f"set data.range, such as [{low:g}, {high:g}] or [0, 255]."
+    )
+
+
+def to_pixels(values: np.ndarray, layout: Axes, span: tuple[float, float]) -> np.ndarray:
+    """One image's values to uint8 [H, W, C]."""
+    values = values.reshape(layout.dims)
+    values = np.moveaxis(values, 0, 2) if layout.channels_first else values
+    if values.dtype == np.uint8 and span == (0, 255):
+        return values
+    scaled = (values.astype(np.float64) - span[0]) * (255 / (span[1] - span[0]))
+    if not np.isfinite(scaled).all():
+        raise UnreadableError("it has values that are not finite")
+    if scaled.min() < -1 or scaled.max() > 256:
+        raise UnreadableError(f"it has values outside data.range, {span[0]:g} to {span[1]:g}")
+    return np.rint(scaled).clip(0, 255).astype(np.uint8)
+
+
+def _side(area: float) -> int:
+    side = math.isqrt(int(area))
+    return side if side * side == area and side >= 4 else 0

@@ -1,0 +1,45 @@
+"""Parquet in Hugging Face's image layout: a column of {bytes, path}, and class names in the metadata."""
+
+import functools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from wgan.components.example_gen.decoding import UnreadableError
+from wgan.components.example_gen.readers import columns
+from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Record, Source
+from wgan.components.example_gen.sources import names
+
+
+def read(source: Source) -> Iterator[Record]:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    def holds_bytes(kind: Any) -> bool:
+        if pa.types.is_struct(kind):
+            return kind.get_field_index("bytes") >= 0
+        return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
+    table = pyarrow.parquet.ParquetFile(source.stream)
+    schema = table.schema_arrow
+    pictures = [field.name for field in schema if holds_bytes(field.type)]
+    column = columns.image_column(source, pictures)
+    label = columns.label_column(
+        source, [name for name in schema.names if name != column], (*LABEL_COLUMNS, "fine_label")
+    )
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    feature = described.get("info", {}).get("features", {}).get(label)
+    class_names = feature.get("names", []) if isinstance(feature, dict) else []
+    batches = table.iter_batches(batch_size=64, columns=[column, label] if label else [column])
+    for index, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+        value = None if isinstance(row.get(label), list | dict) else row.get(label)  # Several labels are no class.
+        if class_names and isinstance(value, int):
+            value = class_names[value] if 0 <= value < len(class_names) else None  # Test sets use -1 for none.
+        yield Record(f"[{index}]", names.tidy_label(value) or None, functools.partial(_image, row[column]))
+
+
+def _image(cell: Any) -> bytes:
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    if content is None:
+        raise UnreadableError("the row holds no image bytes")
+    return bytes(content)

@@ -1,0 +1,84 @@
+"""TFRecord files of tf.train.Example with an encoded image."""
+
+import functools
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import IO, Any
+
+import google_crc32c
+
+from wgan.components.example_gen.decoding import UnreadableError, is_picture
+from wgan.components.example_gen.readers import columns
+from wgan.components.example_gen.readers.base import (
+    LABEL_COLUMNS,
+    MAX_MEMBER_BYTES,
+    NoImagesError,
+    Record,
+    Source,
+    read_exactly,
+)
+from wgan.components.example_gen.sources import names
+
+_LABELS = ("image/class/text", "image/class/label", *LABEL_COLUMNS)
+_RECORDS_TO_PROBE = 20
+
+
+def is_tfrecord(head: bytes) -> bool:
+    return len(head) >= 12 and _checksum(head[:8]) == head[8:12]
+
+
+def read(source: Source) -> Iterator[Record]:
+    records = map(_features, _payloads(source.stream))
+    first = list(itertools.islice(records, _RECORDS_TO_PROBE))
+    pictures = {key for features in first for key in features if is_picture(_bytes(features, key))}
+    column = columns.image_column(source, sorted(pictures))
+    label = columns.label_column(source, sorted({key for features in first for key in features} - pictures), _LABELS)
+    for index, features in enumerate(itertools.chain(first, records)):
+        values = _values(features, label) if label else []
+        load = functools.partial(_image, features, column)
+        yield Record(f"[{index}]", names.tidy_label(values[0]) if values else None, load)
+
+
+def _payloads(stream: IO[bytes]) -> Iterator[bytes]:
+    """TensorFlow's own reader takes only paths, and cannot share our streams."""
+    while header := stream.read(12):
+        if not is_tfrecord(header):
+            raise ValueError("a record's length is damaged")
+        (size,) = struct.unpack("<Q", header[:8])
+        if size > MAX_MEMBER_BYTES:
+            raise ValueError(f"a record of {size:,} bytes is over the limit of {MAX_MEMBER_BYTES:,}")
+        payload = read_exactly(stream, size)
+        if read_exactly(stream, 4) != _checksum(payload):
+            raise ValueError("a record's checksum is wrong")
+        yield payload
+
+
+def _checksum(content: bytes) -> bytes:
+    crc = google_crc32c.value(content)
+    return struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def _features(payload: bytes) -> Any:
+    from google.protobuf.message import DecodeError
+    from tensorflow.core.example.example_pb2 import Example
+
+    try:
+        return Example.FromString(payload).features.feature
+    except DecodeError as error:
+        raise NoImagesError("its records are not tf.train.Example") from error
+
+
+def _values(features: Any, key: str) -> list[Any]:
+    kind = features[key].WhichOneof("kind") if key in features else None
+    return list(getattr(features[key], kind).value) if kind else []
+
+
+def _bytes(features: Any, key: str) -> bytes:
+    return next((value for value in _values(features, key) if isinstance(value, bytes)), b"")
+
+
+def _image(features: Any, key: str) -> bytes:
+    if content := _bytes(features, key):
+        return content
+    raise UnreadableError(f"it has nothing under {key}")

@@ -1,0 +1,1 @@
+"""Lists and fingerprints the files of the user's sources."""

@@ -1,0 +1,50 @@
+"""What a file's name tells. It never decides how a file is read: content does."""
+
+import posixpath
+import re
+import unicodedata
+
+from wgan.schemas.support.events import printable
+
+_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_CLUTTER |= {"system volume information", "lost+found", "icon\r"}
+_PICTURE = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", re.IGNORECASE)
+
+
+def is_clutter(relative_path: str) -> bool:
+    """Whether any part of the path is hidden, or is something that a system leaves in folders."""
+    return any(
+        (part.startswith(".") and part not in (".", "..")) or part.lower() in _CLUTTER
+        for part in relative_path.split("/")
+    )
+
+
+def claims_picture(name: str) -> bool:
+    return _PICTURE.search(name) is not None
+
+
+def folder_label(relative_path: str) -> str:
+    """The parent folder's name; empty for a file at the top."""
+    parent = posixpath.basename(posixpath.dirname(relative_path))
+    return "" if parent == "." else tidy_label(parent)
+
+
+def tidy_label(label: object) -> str:
+    """Labels as text, in one spelling: macOS stores accents apart from their letters, and tables store 3 as 3.0."""
+    if isinstance(label, bytes):
+        label = label.decode(errors="backslashreplace")
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return "" if label is None else unicodedata.normalize("NFC", printable(str(label))).strip()
+
+
+def label_names(images_name: str) -> list[str]:
+    """What the labels that go with an array of images are usually called, as a file or inside an npz."""
+    plain = images_name.removesuffix(".gz")
+    guesses = [
+        re.sub("images?|imgs|data", "labels", plain).replace("idx3", "idx1").replace("idx4", "idx1"),
+        re.sub("images?|imgs|data", "label", plain),
+        re.sub(r"(?<![a-zA-Z])[xX](?![a-zA-Z])", "y", plain),
+        re.sub(r"(?<![a-zA-Z])X(?![a-zA-Z])", "Y", plain),
+    ]
+    return [guess + suffix for guess in dict.fromkeys(guesses) if guess != plain for suffix in ("", ".gz")]

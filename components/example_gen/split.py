@@ -1,0 +1,62 @@
+"""Decides which images are held out, so that none is scored that any model in the line has trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.example_gen import similarity
+from wgan.components.example_gen.packs import PackedImage, short_hash
+from wgan.components.example_gen.split_history import SplitHistory
+
+EARLIER = -2
+
+
+@dataclass(frozen=True)
+class Assignment:
+    held_out: np.ndarray  # bool [N]
+    twin: np.ndarray  # For a held-out image that cannot be scored, its training twin's index, or EARLIER; else -1.
+    split_history: SplitHistory
+
+
+def assign(
+    pictures: Sequence[PackedImage],
+    thumbnails: np.ndarray,
+    groups: Sequence[str | None],
+    share: float | None,
+    split_history: SplitHistory,
+) -> Assignment:
+    """For distinct pictures. With no `share`, exactly those from the holdout source are held out."""
+    hashes = np.array([(picture.key, picture.origin) for picture in pictures], np.uint64)
+    levels = similarity.tolerance(thumbnails)
+    trained = split_history.train.knows(hashes)
+    if share is None:
+        held_out = np.array([picture.from_holdout for picture in pictures])
+    else:
+        held = split_history.held_out.knows(hashes)
+        # A new file that looks like a recorded image is that image saved again, and takes its side.
+        new = np.flatnonzero(~trained & ~held)
+        trained[new] = similarity.twins(thumbnails[new], split_history.train.thumbnails, levels) >= 0
+        held[new] = similarity.twins(thumbnails[new], split_history.held_out.thumbnails, levels) >= 0
+        draws = [
+            p.key if group is None else short_hash(group.encode()) for p, group in zip(pictures, groups, strict=True)
+        ]
+        drawn = np.array(draws, np.uint64) / 2.0**64 < share
+        held_out = (_any_in_group(held, groups) | drawn) & ~_any_in_group(trained, groups)
+
+    train, held_places = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    after = SplitHistory(
+        split_history.train.adding(hashes[train], thumbnails[train]),
+        split_history.held_out.adding(hashes[held_places], thumbnails[held_places]),
+    )
+    twin = np.full(len(pictures), -1)
+    leaked = _any_in_group(trained | ~held_out, groups)[held_places]
+    leaked |= similarity.twins(thumbnails[held_places], after.train.thumbnails, levels) >= 0
+    current = similarity.twins(thumbnails[held_places[leaked]], thumbnails[train], levels)
+    twin[held_places[leaked]] = [train[index] if index >= 0 else EARLIER for index in current]
+    return Assignment(held_out, twin, after)
+
+
+def _any_in_group(flags: np.ndarray, groups: Sequence[str | None]) -> np.ndarray:
+    flagged = {groups[index] for index in np.flatnonzero(flags)} - {None}
+    return flags | np.array([group in flagged for group in groups])

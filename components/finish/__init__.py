@@ -1,0 +1,1 @@
+"""Finish: what happens after the graph, however the run ended."""

@@ -1,0 +1,131 @@
+"""Reads anyone's Examples artifact into a collection, through the same decoding and checks as a source."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_transform as tft
+from tfx.components.util import examples_utils
+from tfx.proto import example_gen_pb2
+from tfx.types import BaseChannel, artifact_utils, standard_artifacts
+from tfx.types.component_spec import ChannelParameter
+
+from wgan.components import channels
+from wgan.components.example_gen import collection
+from wgan.components.example_gen.decoding import is_picture
+from wgan.components.example_gen.sources import listing
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.public.options import Images, Options
+from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError, WganError, describe
+
+SPLIT_HISTORY_FILE = "splits.npz"  # In a Model artifact: the images that it or an ancestor was trained on.
+BATCH = 64
+INPUTS = {
+    "examples": channels.EXAMPLES,
+    "transform_graph": ChannelParameter(type=standard_artifacts.TransformGraph, optional=True),
+    "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
+}
+
+FeatureRow = Mapping[str, Any]  # A flat sequence of values for each feature.
+
+
+def is_transformed(examples: BaseChannel) -> bool:
+    return getattr(examples, "output_key", None) == "transformed_examples"
+
+
+def gather(
+    inputs: channels.Artifacts, options: Options, split_history: SplitHistory, scratch: str
+) -> tuple[collection.Collection, DataSettings]:
+    """The pixels stay in the folder `scratch`."""
+    images = options.images
+    graph = inputs.get("transform_graph") if not options.transformed else None
+    transform = tft.TFTransformOutput(graph[0].uri) if graph else None
+    paths = [files.join(scratch, name) for name in ("train", "eval")]
+    for path, split in zip(paths, (images.train_split, images.eval_split), strict=True):
+        try:
+            _write_encoded(_rows(_split_files(inputs, split), transform), images, path, split)
+        except tf.errors.OpError as error:
+            raise WganError(
+                f"The {split} examples cannot be read ({describe(error)}). With a transform graph, they must be "
+                "those that went into Transform, or its transformed_examples."
+            ) from error
+    settings = images.data_settings(*paths)
+    found = collection.gather(listing.list_collection(settings), settings, scratch, split_history)
+    events.note(found.ingest_report.sentence())
+    collection.require_trainable(found, settings)
+    for warning in found.ingest_report.warnings():
+        events.warn(warning)
+    return found, settings
+
+
+def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:
+    for artifact in inputs["examples"]:
+        if split not in (names := artifact_utils.decode_split_names(artifact.split_names)):
+            raise SettingsError(f"The examples have no split {split}, only {', '.join(names)}: name them in Images.")
+        if examples_utils.get_payload_format(artifact) != example_gen_pb2.FORMAT_TF_EXAMPLE:
+            raise SettingsError("The examples are not tf.train.Example: have ExampleGen write FORMAT_TF_EXAMPLE.")
+    folders = artifact_utils.get_split_uris(inputs["examples"], split)
+    return [files.join(folder, name) for folder in folders for name in files.names(folder)]
+
+
+def _rows(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator[FeatureRow]:
+    """With a graph, its dense outputs replace the features of the same name."""
+    for path in paths:
+        for records in tf.data.TFRecordDataset(path, "GZIP" if path.endswith(".gz") else "").batch(BATCH):
+            outputs = {}
+            if transform is not None:
+                result = transform.transform_raw_features(tf.io.parse_example(records, transform.raw_feature_spec()))
+                outputs = {key: value.numpy() for key, value in result.items() if isinstance(value, tf.Tensor)}
+            for index, record in enumerate(records.numpy()):
+                features = tf.train.Example.FromString(record).features.feature
+                kinds = {key: feature.WhichOneof("kind") for key, feature in features.items()}
+                row = {key: getattr(features[key], kind).value for key, kind in kinds.items() if kind}
+                yield row | {key: values[index : index + 1].ravel() for key, values in outputs.items()}
+
+
+def _write_encoded(rows: Iterator[FeatureRow], images: Images, path: str, split: str) -> None:
+    """As one TFRecord file of picture files and labels."""
+    first = list(itertools.islice(rows, BATCH))
+    if not first:
+        raise WganError(f"The {split} split has no examples: give ExampleGen more, or name another split in Images.")
+    offered = sorted({key for row in first for key in row})
+    for key in filter(None, (images.key, images.label_key)):
+        if key not in offered:
+            raise SettingsError(f"The {split} examples have no feature {key}, only {', '.join(offered)}.")
+    # By majority, since raw pixels can begin like a picture file by chance.
+    heads = [value for row in first for value in row.get(images.key, ())[:1]]
+    encoded = 2 * sum(isinstance(head, bytes) and is_picture(head) for head in heads) > len(heads)
+    with tf.io.TFRecordWriter(path) as writer:
+        for row in itertools.chain(first, rows):
+            example, values = tf.train.Example(), row.get(images.key, ())
+            content = b"" if not len(values) else values[0] if encoded else _png(values, images)
+            example.features.feature["image"].bytes_list.value.append(content)
+            for label in row.get(images.label_key or "", ())[:1]:
+                text = label if isinstance(label, bytes) else f"{label:.15g}".encode()
+                example.features.feature["label"].bytes_list.value.append(text)
+            writer.write(example.SerializeToString())
+
+
+def _png(values: Any, images: Images) -> bytes:
+    numbers = np.frombuffer(values[0], np.uint8) if isinstance(values[0], bytes) else np.asarray(values)
+    shape = images.raw_shape or (*images.size, images.channels)
+    if numbers.size != math.prod(shape):
+        raise SettingsError(
+            f"The feature {images.key} is not a picture file, and its {numbers.size:,} values are not the pixels of "
+            f"{shape}: give Images their raw_shape."
+        )
+    if images.range is None and numbers.dtype.kind == "f":
+        raise SettingsError(f"The feature {images.key} holds floats: give Images their range, such as (0, 1).")
+    black, white = images.range or (0, 255)
+    levels = np.rint((numbers - float(black)) * (255 / (white - black)))
+    if not (levels.min() >= 0 and levels.max() <= 255):
+        raise SettingsError(
+            f"The feature {images.key} has values from {numbers.min():g} to {numbers.max():g}, outside {black:g} to "
+            f"{white:g}: give Images their range."
+        )
+    return bytes(tf.io.encode_png(levels.astype(np.uint8).reshape(shape), compression=0).numpy())

@@ -1,0 +1,57 @@
+"""What the public components are told. It travels to their executors as one JSON property."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from wgan.schemas.base import Frozen
+from wgan.schemas.settings.base import Section, Text
+from wgan.schemas.settings.sections import DataSettings, EvaluateSettings, Size, TrainSettings
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support.errors import SettingsError
+
+
+class Images(Section):
+    """Where the images are in an Examples artifact, and the shape to train at. docs/extending.md explains each."""
+
+    key: Text = "image"
+    label_key: Text | None = None
+    size: Size = (32, 32)
+    channels: Literal[1, 3] = 3
+    fit: Literal["crop", "pad", "stretch"] = "crop"
+    raw_shape: tuple[int, int, Literal[1, 2, 3, 4]] | None = None
+    range: tuple[float, float] | None = None
+    train_split: Text = "train"
+    eval_split: Text = "eval"
+
+    def data_settings(self, train: str, held_out: str) -> DataSettings:
+        shared = self.model_dump(include={"size", "channels", "fit", "range"})
+        return DataSettings(source=(train,), holdout=(held_out,), conditional=self.label_key is not None, **shared)
+
+
+class Options(Frozen):
+    images: Images
+    transformed: bool = False  # Whether the examples have been through the transform graph already.
+    train: TrainSettings = TrainSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()
+    vertex: VertexSettings | None = None
+    root: str | None = None
+    build: str = ""  # The code that built the pipeline. It also makes TFX's cache miss after an edit.
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Options":
+        try:
+            options = cls(**{name: value for name, value in given.items() if value is not None})
+            options.images.data_settings("train", "eval")
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+            raise SettingsError(f"{' '.join(problems)} docs/settings.md lists the settings.") from error
+        return options
+
+    @classmethod
+    def of(cls, properties: Mapping[str, Any]) -> "Options":
+        return cls.model_validate_json(properties["options"])
+
+    def text(self) -> str:
+        return self.model_dump_json(exclude_unset=True)

@@ -1,0 +1,1 @@
+"""Pusher: publishes a blessed model as the next version."""

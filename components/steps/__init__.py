@@ -1,1 +1,0 @@
-"""One TFX declaration and thin executor per step."""

@@ -1,0 +1,1 @@
+"""Survey: decides whether the run has anything to do, and writes its plan."""

@@ -1,0 +1,187 @@
+"""Trains in a Vertex custom job. All that it knows is in the API and the work folder, so a retried step carries on."""
+
+import contextlib
+import time
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from google.api_core import exceptions, retry
+
+from wgan.components.vertex_api import api
+from wgan.schemas.base import digest
+from wgan.schemas.records.job import CHECKPOINTS_FOLDER, FAILURE_FILE, JOB_FILE, TRAINING_FILE, Failure, Job
+from wgan.schemas.records.runs import VertexJobContext
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support import code, custom_code, events, files
+from wgan.schemas.support.errors import WganError
+
+MOST_POLL_SECONDS = 30.0
+OUTAGE_SECONDS = 3600.0
+FRUITLESS_JOBS = 3  # In a row, ended by Vertex with no new checkpoint.
+_FINAL = {"SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"}
+_PASSING_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
+_QUOTA_CODE = 8
+
+
+def run(job: Job, order: VertexJobContext) -> None:
+    vertex, build = order.vertex, code.build(custom_code.sources(job.recipe.own_networks))
+    # The job exports into its work folder, because a retried step may be given another output folder.
+    changes = {
+        "model_folder": files.join(job.work_folder, "model"),
+        "build": build,
+        "replicas": None,
+        "code_folder": None,
+    }
+    strategy = "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single"  # Never auto, which could take a CPU.
+    machine = digest(_machine(vertex), vertex.job_image)
+    remote = job.model_copy(update={**changes, "strategy": strategy, "machine": machine})
+    _prepare(remote, order.request.force)
+    try:
+        with api.explaining_errors("train on Vertex"):
+            _see_through(remote, order)
+    except BaseException:  # SIGTERM too: Vertex leaves the job running, and billing, when a pipeline is cancelled.
+        with contextlib.suppress(WganError):
+            cancel(vertex, None if order.owns_root else job.work_folder)
+        raise
+    files.copy_folder(remote.model_folder, job.model_folder)
+
+
+def cancel(vertex: VertexSettings, work_folder: str | None = None) -> list[str]:
+    """Cancels the unfinished jobs of the root, or of one work folder, and returns their names."""
+    with api.explaining_errors("cancel the training job"):
+        names = [job.name for job in _of_work(_listed(vertex, 20), work_folder) if _state(job) not in _FINAL]
+        for name in names:
+            with contextlib.suppress(exceptions.FailedPrecondition):  # It has just ended.
+                api.client(vertex, "Job").cancel_custom_job(name=name, **api.retry_options(20))
+    return names
+
+
+def _prepare(job: Job, force: bool) -> None:
+    path, failure = files.join(job.work_folder, JOB_FILE), Failure.of(job.work_folder)
+    same_machine = (earlier := Job.read_if_valid(path)) is not None and earlier.machine == job.machine
+    if failure and failure.lasting and same_machine and not (force or failure.wrong_build):
+        raise WganError(
+            f"This very job has failed before, so it is not paid for again without --force. {failure.reason}"
+        )
+    files.remove(files.join(job.work_folder, FAILURE_FILE))
+    job.write(path)
+
+
+def _see_through(job: Job, order: VertexJobContext) -> None:
+    vertex, fruitless = order.vertex, 0
+    while True:
+        checkpoints = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER))
+        current = _found_or_created(job, order)
+        ended = _wait(current, vertex, job.work_folder)
+        if _state(ended) == "SUCCEEDED":
+            return
+        if (failure := Failure.of(job.work_folder)) and failure.lasting:
+            raise WganError(failure.reason)
+        if _state(current) == "CANCELLING":  # By this step's own earlier try.
+            continue
+        advanced = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER)) != checkpoints
+        fruitless = 0 if advanced else fruitless + 1
+        worth_another = advanced or vertex.spot or failure is not None or ended.error.code in _PASSING_CODES
+        if _state(ended) != "FAILED" or ended.error.code == _QUOTA_CODE or not worth_another:
+            raise WganError(_why_it_ended(ended, vertex))
+        if fruitless >= FRUITLESS_JOBS:
+            raise WganError(f"{fruitless} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
+        events.note(f"The training job was interrupted ({ended.error.message}); another continues it.")
+
+
+@retry.Retry(retry.if_exception_type(*api.PASSING), initial=1, maximum=60, timeout=OUTAGE_SECONDS)
+def _found_or_created(job: Job, order: VertexJobContext) -> Any:
+    """Creating is not safe to repeat, so each try first looks whether the one before worked after all."""
+    vertex = order.vertex
+    of_root = _listed(vertex, OUTAGE_SECONDS)
+    earlier = _of_work(of_root, job.work_folder)
+    exported = files.exists(files.join(job.model_folder, TRAINING_FILE))
+    if earlier and (_state(earlier[-1]) not in _FINAL or (exported and _state(earlier[-1]) == "SUCCEEDED")):
+        events.note(f"Reattaching to the training job {earlier[-1].name}.")
+        return earlier[-1]
+    if order.owns_root and any(_state(each) not in _FINAL for each in of_root):
+        cancel(vertex)  # Left by a run whose own cancelling failed.
+    return _create(job, order, _time_left(earlier, vertex, order.run_id))
+
+
+def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timedelta:
+    now = datetime.now(timezone.utc)
+    own = [job for job in earlier if job.labels.get("wgan-run") == run_id and job.start_time]
+    left = timedelta(hours=vertex.hours) - sum(((job.end_time or now) - job.start_time for job in own), timedelta())
+    if left < timedelta(seconds=1):
+        raise WganError(f"Training has used up vertex.hours ({vertex.hours:g}). The next run continues it.")
+    return timedelta(seconds=int(left.total_seconds()))
+
+
+def _create(job: Job, order: VertexJobContext, limit: timedelta) -> Any:
+    from google.cloud.aiplatform_v1 import CustomJob
+
+    vertex = order.vertex
+    arguments = [*(["--self-test"] if order.request.self_test else []), files.join(job.work_folder, JOB_FILE)]
+    variables = [{"name": "WGAN_TPU", "value": vertex.tpu}] if vertex.tpu else []
+    command = ["python", "-m", "wgan.trainer"]
+    container = {"image_uri": vertex.job_image, "command": command, "args": arguments, "env": variables}
+    request = CustomJob(
+        display_name=f"{order.name}-{order.run_id}",
+        job_spec={
+            "worker_pool_specs": [{"machine_spec": _machine(vertex), "replica_count": 1, "container_spec": container}],
+            "scheduling": {"timeout": limit, "strategy": "SPOT" if vertex.spot else "STANDARD"},
+            "service_account": vertex.service_account,
+            "network": vertex.network,
+        },
+        **api.common_fields(vertex, work=api.short_name(job.work_folder), run=order.run_id),
+    )
+    created = api.client(vertex, "Job").create_custom_job(
+        parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS
+    )
+    events.note(f"Training in the job {created.name}.")
+    return created
+
+
+def _machine(vertex: VertexSettings) -> dict[str, str | int]:
+    if vertex.tpu:
+        return machines.TPUS[vertex.tpu].machine
+    if vertex.gpu is None:
+        return {"machine_type": vertex.machine or machines.CPU_MACHINE}
+    gpu, count = machines.GPUS[vertex.gpu], vertex.gpu_count
+    kind = vertex.machine or gpu.machines[count]
+    return {"machine_type": kind, "accelerator_type": gpu.accelerator, "accelerator_count": count}
+
+
+def _wait(job: Any, vertex: VertexSettings, work_folder: str) -> Any:
+    """Until the job ends, or its trainer has failed for good, which Vertex would answer with restarts."""
+    began = time.monotonic()
+    while _state(job) not in _FINAL:
+        time.sleep(min(MOST_POLL_SECONDS, 0.2 + (time.monotonic() - began) / 10))
+        job = api.client(vertex, "Job").get_custom_job(name=job.name, **api.retry_options(OUTAGE_SECONDS))
+        with contextlib.suppress(OSError):
+            if _state(job) not in _FINAL and (failure := Failure.of(work_folder)) and failure.lasting:
+                break
+    return job
+
+
+def _why_it_ended(job: Any, vertex: VertexSettings) -> str:
+    said = f": {job.error.message.strip().rstrip('.')}" if job.error.message else ""
+    if job.error.code == _QUOTA_CODE:
+        advice = "Ask for more quota under IAM & Admin > Quotas, or choose another machine or vertex.region."
+    elif _state(job) in ("CANCELLED", "EXPIRED"):
+        advice = f"If it ran out of time, raise vertex.hours from {vertex.hours:g}. The next run continues it."
+    else:
+        advice = "Its log is in Cloud Logging. If memory ran out, lower train.batch_size."
+    return f"The training job {job.name} ended as {_state(job).lower().replace('_', ' ')}{said}. {advice}"
+
+
+def _listed(vertex: VertexSettings, patience: float) -> list[Any]:
+    """The root's jobs, oldest first."""
+    request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
+    jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.retry_options(patience))
+    return sorted(jobs, key=lambda job: job.create_time)
+
+
+def _of_work(jobs: list[Any], work_folder: str | None) -> list[Any]:
+    return [job for job in jobs if work_folder is None or job.labels.get("wgan-work") == api.short_name(work_folder)]
+
+
+def _state(job: Any) -> str:
+    return str(job.state.name).removeprefix("JOB_STATE_")

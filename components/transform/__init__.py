@@ -1,0 +1,1 @@
+"""Transform: counts the labels and measures the pixels of the training split."""

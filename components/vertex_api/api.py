@@ -1,0 +1,107 @@
+"""Clients for Vertex's API, with retries, and a sentence for each way in which it refuses."""
+
+import concurrent.futures
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from google.api_core import exceptions, retry
+
+from wgan.schemas.base import digest
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support.errors import SettingsError, WganError
+
+ROOT_LABEL = "wgan-root"
+CALL_SECONDS = 60
+PASSING = (exceptions.ServerError, exceptions.Aborted)
+_EMULATOR = re.compile(r"(127\.0\.0\.1|localhost):\d+")
+
+
+def client(vertex: VertexSettings, service: str) -> Any:
+    """`service` is Job, Model, Pipeline or Schedule."""
+    if not (vertex.project and vertex.region):
+        raise SettingsError("Vertex needs vertex.project and vertex.region: set both.")
+    return _client(service, vertex.endpoint or f"{vertex.region}-aiplatform.googleapis.com")
+
+
+def retry_options(seconds: float = 60) -> dict[str, Any]:
+    """Options for a call that is safe to repeat. Here a used-up quota is only a limit on requests per minute."""
+    passing = retry.if_exception_type(*PASSING, exceptions.TooManyRequests)
+    return {"retry": retry.Retry(passing, initial=0.5, maximum=60, timeout=seconds), "timeout": CALL_SECONDS}
+
+
+def root_label(vertex: VertexSettings) -> str:
+    return digest(vertex.root)[:16]
+
+
+def common_fields(vertex: VertexSettings, **labels: str) -> dict[str, Any]:
+    """What every job and model carries."""
+    own = {ROOT_LABEL: root_label(vertex), **{f"wgan-{name}": value for name, value in labels.items()}}
+    key = {"encryption_spec": {"kms_key_name": vertex.encryption_key}} if vertex.encryption_key else {}
+    return {"labels": vertex.labels | own, **key}
+
+
+def short_name(resource: str) -> str:
+    return resource.rpartition("/")[2]
+
+
+@contextlib.contextmanager
+def explaining_errors(doing: str) -> Iterator[None]:
+    """`doing` follows "Could not"."""
+    try:
+        yield
+    except concurrent.futures.TimeoutError as error:
+        raise WganError(f"Could not {doing} in time. Vertex may still finish it: look before you try again.") from error
+    except exceptions.GoogleAPIError as error:
+        cause = error.cause if isinstance(error, exceptions.RetryError) else error
+        said = str(getattr(cause, "message", cause)).strip().rstrip(".")
+        raise WganError(f"Could not {doing}: {said}. {_way_out(cause)}") from error
+
+
+def _way_out(error: BaseException) -> str:
+    if isinstance(error, exceptions.Unauthorized):
+        return "Sign in again with `gcloud auth application-default login`."
+    if isinstance(error, exceptions.Forbidden):
+        return (
+            "Check that aiplatform.googleapis.com is enabled, and that the caller has roles/aiplatform.user on the "
+            "project and roles/iam.serviceAccountUser on vertex.service_account."
+        )
+    if isinstance(error, exceptions.TooManyRequests):
+        return "Ask for more of that quota under IAM & Admin > Quotas, or choose another machine or vertex.region."
+    if isinstance(error, exceptions.NotFound):
+        return "Check the name, vertex.project and vertex.region."
+    if isinstance(error, PASSING):
+        return "Check the network and vertex.region, and try again."
+    return "Check the vertex settings."
+
+
+@functools.cache
+def _client(service: str, endpoint: str) -> Any:
+    import grpc
+    from google.cloud import aiplatform_v1
+
+    kind = getattr(aiplatform_v1, f"{service}ServiceClient")
+    if _EMULATOR.fullmatch(endpoint):  # It gets no credentials.
+        return kind(transport=kind.get_transport_class("grpc")(channel=grpc.insecure_channel(endpoint)))
+    return kind(credentials=_credentials(), client_options={"api_endpoint": endpoint})
+
+
+@functools.cache
+def _credentials() -> Any:
+    import google.auth
+    import google.auth.transport.requests
+
+    try:
+        credentials, _ = google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])
+        # Inside a call, gRPC would report stale credentials as a passing outage.
+        credentials.refresh(google.auth.transport.requests.Request())
+    except google.auth.exceptions.TransportError as error:
+        raise WganError("Google's sign-in service cannot be reached: check the network.") from error
+    except google.auth.exceptions.GoogleAuthError as error:
+        raise WganError(
+            "There are no working Google credentials: run `gcloud auth application-default login`, or point "
+            "GOOGLE_APPLICATION_CREDENTIALS at a service account's key."
+        ) from error
+    return credentials

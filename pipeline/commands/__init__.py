@@ -1,0 +1,1 @@
+"""The operations of the Python API, one module each."""

@@ -1,0 +1,190 @@
+"""Finds now what would otherwise fail late in a run."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from wgan.components.store import versions
+from wgan.components.store.root import Root
+from wgan.components.survey import planning
+from wgan.schemas.base import Frozen
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.sections import SAMPLES, Settings
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import SettingsError, WganError, describe_exit, explain
+
+if TYPE_CHECKING:
+    from wgan.components.example_gen.readers.base import Record
+
+LEAST_FREE_BYTES = 200 << 20
+COMFORTABLE_BYTES = 2 << 30
+TRIED_IMAGES = 100
+TRIED_SECONDS = 10
+
+
+class Finding(Frozen):
+    name: str
+    ok: bool
+    text: str
+
+
+class CheckResult(Frozen):
+    ok: bool
+    problems: tuple[str, ...]
+    warnings: tuple[str, ...]
+    checks: tuple[Finding, ...]
+
+
+def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -> CheckResult:
+    """With `tpu`, also compiles the training step for it. With `vertex`, checks a run there, not one here."""
+    warnings = settings.train.warnings()
+    checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
+    if settings.train.resolved.own_networks:
+        checks["networks"] = lambda chosen: _networks(chosen, warnings)
+    if tpu is not None:
+        machines.tpu(tpu)
+    if vertex:
+        settings = settings.on_vertex()
+        checks = {"vertex": _vertex, **checks}
+    else:
+        checks |= {"disk": lambda chosen: _disk(chosen, warnings)} | ({} if tpu else {"devices": _devices})
+    checks["destination"] = lambda chosen: _destination(chosen, warnings)
+    if tpu is not None:
+        from wgan.pipeline import tpu_check
+
+        checks["tpu"] = lambda chosen: tpu_check.for_settings(chosen, tpu.lower())
+    findings = [Finding(name="settings", ok=True, text="They are valid.")]
+    for name, function in checks.items():
+        try:
+            findings.append(Finding(name=name, ok=True, text=function(settings)))
+        except (WganError, OSError) as error:
+            findings.append(Finding(name=name, ok=False, text=explain(error)))
+    problems = tuple(finding.text for finding in findings if not finding.ok)
+    return CheckResult(ok=not problems, problems=problems, warnings=tuple(warnings), checks=tuple(findings))
+
+
+def preflight(settings: Settings) -> None:
+    """What `wgan run` does first. Survey, its first step, looks at the weights and the champion."""
+    for source in settings.data.source + settings.data.holdout_sources:
+        if source not in SAMPLES:
+            files.require_source(source)
+    _disk(settings, [])
+    if not files.is_remote(settings.destination):
+        files.require_writable(settings.destination, "push.destination")
+    if settings.train.strategy in ("tpu", "mirrored"):
+        _devices(settings)
+
+
+def _data(settings: Settings) -> str:
+    """Only each source's first images, so that the size of the collection does not matter."""
+    from wgan.components.example_gen import decoding
+    from wgan.components.example_gen.readers.base import NoImagesError
+
+    data, read, bad = settings.data, 0, []
+    sources = data.source + data.holdout_sources
+    for source in sources:
+        before, deadline = read, time.monotonic() + TRIED_SECONDS / len(sources)
+        for path, label, record in _first_records(source, settings):
+            try:
+                decoding.decode(record.load(), data.shape, data.fit)
+                read += 1
+            except decoding.UnreadableError as error:
+                bad.append(f"{path}{record.name}: {error}")
+            except NoImagesError:
+                continue
+            if data.conditional and not (record.label or label or len(sources) > 1):
+                raise SettingsError(f"data.conditional is on, but {path}{record.name} has no label: give it one.")
+            if read - before >= TRIED_IMAGES or (read > before and time.monotonic() > deadline):
+                break
+        if read == before:
+            raise WganError(f"{source} holds no image that can be read: `wgan inspect` gives the reasons.")
+    if len(bad) > max(1, data.max_bad_share * (read + len(bad))):
+        raise WganError(f"{len(bad)} of the first images are unreadable, such as {bad[0]}. `wgan inspect` lists all.")
+    return f"The first {read:,} images read as {data.shape}. `wgan inspect` reads them all."
+
+
+def _first_records(source: str, settings: Settings) -> Iterator[tuple[str, str, "Record"]]:
+    from wgan.components.example_gen import sampling
+    from wgan.components.example_gen.sources import listing
+
+    own = Root(settings.root).own_folders(settings.destination)
+    for entry in listing.first_files(source, settings.data, own, 10 * TRIED_IMAGES):
+        for record in () if entry.problem else sampling.records_of(entry, settings.data):
+            yield entry.path, entry.label, record
+
+
+def _weights(settings: Settings) -> str:
+    from wgan.pipeline.vertex.validation import BAKED_WEIGHTS
+    from wgan.trainer.backbones import weights
+
+    if settings.is_on_vertex and (settings.evaluate.weights or "").startswith(BAKED_WEIGHTS):
+        return "They are in the image, which is not checked."
+    found = weights.fetch(settings.evaluate)
+    return f"{found.name} is at hand." if found.path else f"{found.name} features need none."
+
+
+def _networks(settings: Settings, warnings: list[str]) -> str:
+    from wgan.trainer.networks import checks as network_checks
+
+    sources = settings.train.own_sources()
+    profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
+    warnings += network_checks.check_networks(settings.train.resolved, profile)
+    return f"Their shapes, ranges and derivatives are right. A run follows changes to {', '.join(sources)}."
+
+
+def _disk(settings: Settings, warnings: list[str]) -> str:
+    root = Root(settings.root)
+    for folder in (root.path, root.artifacts, root.cache, root.training, root.reports):
+        files.require_writable(folder, "root")
+    places = [
+        place for place in (settings.root, settings.destination, tempfile.gettempdir()) if not files.is_remote(place)
+    ]
+    free, place = min((shutil.disk_usage(files.nearest_folder(place)).free, place) for place in places)
+    sentence = f"{free / 1e9:.1f} GB is free for {place}."
+    if free < LEAST_FREE_BYTES:
+        raise WganError(f"Only {free >> 20} MB is free for {place}: make room, such as with `wgan clean --cache`.")
+    if free < COMFORTABLE_BYTES:
+        warnings.append(f"Only {sentence} The root needs about three times the resized images, and ten models.")
+    return sentence
+
+
+def _destination(settings: Settings, warnings: list[str]) -> str:
+    files.require_writable(settings.destination, "push.destination")
+    champion = versions.champion(settings.destination)
+    planning.require_served(Root(settings.root), champion, settings.destination)
+    planning.champion_competes(champion, settings, reset=False)
+    warnings += planning.caller_warnings(champion, settings.data)
+    return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
+
+
+def _devices(settings: Settings) -> str:
+    """In a process of its own, which lets go of the devices when it ends."""
+    train = settings.train
+    if train.strategy == "multi-worker" or (train.strategy == "auto" and "TF_CONFIG" in os.environ):
+        return "Not checked: with TF_CONFIG, that would wait for every worker."
+    arguments = [train.strategy, str(train.replicas or 0), str(train.resolved.batch_size)]
+    command = [sys.executable, "-m", "wgan.trainer.devices.probe", *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd="/", check=False)
+    said = done.stdout.strip().rpartition("\n")[2]
+    if done.returncode:
+        kind = SettingsError if done.returncode == SettingsError.exit_status else WganError
+        raise kind(
+            said or f"TensorFlow {describe_exit(done.returncode)} while it looked for devices: check its install."
+        )
+    return said
+
+
+def _vertex(settings: Settings) -> str:
+    from wgan.components.vertex_api import pipeline_jobs
+    from wgan.pipeline.vertex import validation
+
+    validation.require(settings)
+    files.require_writable(settings.root, "vertex.root")
+    pipeline_jobs.recent(settings.vertex)
+    return "The settings suit Vertex, its API answers, and you can write to vertex.root."

@@ -1,0 +1,64 @@
+"""The gate's verdict on any exported model, and the reports of past runs."""
+
+import os
+
+from wgan.components.store import history, versions
+from wgan.components.store.root import Root
+from wgan.schemas.records.verdict import Verdict
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError, WganError
+
+
+def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
+    """The folder of a version given by number, of a model given by path, or else of the served one."""
+    if model is not None and not str(model).isdecimal():
+        return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
+    if settings is None:
+        raise SettingsError("Finding a served version needs the settings: pass them, or give the model's folder.")
+    if model is not None:
+        if int(str(model)) not in (kept := versions.complete_numbers(settings.destination)):
+            choices = f"choose from {', '.join(map(str, kept))}" if kept else "nothing is served there yet"
+            raise SettingsError(f"There is no version {model} in {settings.destination}: {choices}.")
+        return files.join(settings.destination, str(int(str(model))))
+    champion = versions.champion(settings.destination)
+    if champion is None:
+        raise WganError(
+            f"No model is served in {settings.destination} yet: run `wgan run`, or if its model was refused, "
+            "see why with `wgan report`."
+        )
+    return champion.folder
+
+
+def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
+    """What the gate says of a model, on today's images and against the served one. Nothing is pushed or recorded."""
+    from wgan.components.evaluator import evaluation, models
+    from wgan.components.example_gen import collection
+    from wgan.trainer.backbones import weights
+    from wgan.trainer.backbones.extractor import Extractor
+
+    root, shape = Root(settings.root), settings.data.shape
+    candidate = models.ExportedModel(find_model(settings, model))
+    if candidate.shape != shape:
+        raise SettingsError(f"The model makes {candidate.shape} images, not {shape}: set data.size and data.channels.")
+    extractor = Extractor(weights.fetch(settings.evaluate))
+    champion, rival = versions.champion(settings.destination), None
+    if champion and champion.card.shape == shape:
+        rival = evaluation.Champion(
+            models.ExportedModel(champion.folder), champion.version.number, settings.data.conditional
+        )
+    found = collection.of_root(settings)
+    events.note(found.ingest_report.sentence())
+
+    data = evaluation.Data.of(found, shape)
+    return evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features).verdict
+
+
+def report(settings: Settings, run_id: str | None = None) -> str:
+    """The path of a run's report; by default, of the latest run that scored a model. A run id's start will do."""
+    root = Root(settings.root)
+    for record in history.newest_first(root):
+        if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):
+            return root.report(record.run_id)
+    which = f"No run {run_id} has a report" if run_id else "No run has scored a model yet"
+    raise WganError(f"{which} in {root.path}: `wgan run` writes one whenever it trains.")

@@ -1,0 +1,177 @@
+"""`wgan compare`: two sets of training settings, from scratch, on the same data and budget."""
+
+import math
+import os
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from scipy import stats
+
+from wgan.components.store.root import Root
+from wgan.pipeline.commands import outputs
+from wgan.pipeline.experiments import layer_stats, page
+from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
+from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.schemas.base import digest
+from wgan.schemas.records.experiments import Budget, ComparisonResult, Contender, Point, TrainingCurve
+from wgan.schemas.settings.loading import load_train_settings, override_values
+from wgan.schemas.settings.recipes import Recipe, RecipeName
+from wgan.schemas.settings.sections import Settings, TrainSettings
+from wgan.schemas.support import code, events, files
+from wgan.schemas.support.errors import SettingsError
+from wgan.trainer import data, sheets, timing
+from wgan.trainer.networks import checks as network_checks
+from wgan.trainer.step import DivergedError
+
+MINUTES = 2.0
+POINTS, POINTS_PER_SCORE = 20, 5
+MOST_SAMPLES = 2000
+MOST_SEEDS = 100
+SIGNIFICANCE = 0.05
+
+
+def compare(
+    settings: Settings,
+    a: str | os.PathLike[str],
+    b: str | os.PathLike[str],
+    *,
+    seeds: int = 3,
+    minutes: float | None = None,
+    steps: int | None = None,
+    overrides: Iterable[str] = (),
+    out: str | os.PathLike[str] | None = None,
+) -> ComparisonResult:
+    """`a` and `b` name recipes or settings files, and `overrides` apply to both. `settings` give the data."""
+    names, overrides = [os.fspath(a), os.fspath(b)], list(overrides)
+    _require_sensible(names, seeds, minutes, steps)
+    if {"train.steps", "train.minutes"} & override_values(overrides).keys():
+        raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
+    chosen = {name: _train_settings(name, settings, overrides) for name in names}
+    sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
+    recipes, samples = (
+        {name: each.resolved for name, each in chosen.items()},
+        min(MOST_SAMPLES, settings.evaluate.samples),
+    )
+    target = None if out is None else os.path.abspath(outputs.folder(out))
+    with prepare_trial_data(settings) as trial_data:
+        key = digest(trial_data.key, list(recipes.values()), sources, settings.train.seed, samples, minutes, steps)[:16]
+        folder = files.join(Root(settings.root).experiments, f"compare-{key}")
+        for name, recipe in recipes.items():
+            for warning in chosen[name].warnings() + network_checks.check_networks(recipe, trial_data.profile):
+                events.warn(f"{name}: {warning}")
+        stems = {name: files.join(folder, side) for name, side in zip(names, "ab", strict=True)}
+        recipes = {name: _budgeted(trial_data, recipes[name], stems[name], minutes or MINUTES, steps) for name in names}
+        curves: dict[str, list[TrainingCurve]] = {name: [] for name in names}
+        # By turns, so that a change in the machine's load falls on both.
+        for seed in ((settings.train.seed + number) % 2**31 for number in range(seeds)):
+            for name in names:
+                curves[name].append(_course(trial_data, recipes[name], seed, name, stems[name], samples))
+        contenders = tuple(_contender(name, recipes[name], curves[name]) for name in names)
+        compared = ComparisonResult(
+            features=trial_data.extract.name,
+            generated_count=samples,
+            real_count=len(trial_data.real),
+            contenders=contenders,
+            conclusion=conclusion(*contenders),
+            page=files.join(target or folder, "comparison.html"),
+            csv=files.join(target or folder, "comparison.csv"),
+        )
+        drawn = {name: files.read(f"{stem}.png") for name, stem in stems.items() if files.exists(f"{stem}.png")}
+        files.write(compared.page, page.html(compared, curves, drawn))
+        files.write(compared.csv, page.table(curves))
+        return compared
+
+
+def conclusion(a: Contender, b: Contender) -> str:
+    if diverged := [f"{each.name} diverged from {each.scores.count(None)}" for each in (a, b) if None in each.scores]:
+        return f"{' and '.join(diverged)} of {len(a.scores)} seeds."
+    better, worse = sorted((a, b), key=lambda each: each.mean or 0)
+    if len(a.scores) == 1:
+        return f"{better.name} scores lower, but one seed cannot tell that from chance."
+    # On logarithms, since a poor model's score also varies more.
+    logarithms = ([math.log(max(score or 0, 1e-12)) for score in each.scores] for each in (a, b))
+    chance = stats.ttest_ind(*logarithms, equal_var=False).pvalue
+    if chance < SIGNIFICANCE:
+        return f"{better.name} is better than {worse.name}, by more than the seeds differ (p = {chance:.1g})."
+    return f"{len(a.scores)} seeds do not tell the two apart: try more --seeds."
+
+
+def _require_sensible(names: Sequence[str], seeds: int, minutes: float | None, steps: int | None) -> None:
+    if names[0] == names[1]:
+        raise SettingsError(f"Both sides are {names[0]}: name two different recipes or files.")
+    if not 1 <= seeds <= MOST_SEEDS:
+        raise SettingsError(f"--seeds is {seeds}: give 1 to {MOST_SEEDS}.")
+    if minutes is not None and steps is not None:
+        raise SettingsError("The budget is equal time or equal steps: give --minutes or --steps, not both.")
+    for name, value, most in (("--minutes", minutes, 10**5), ("--steps", steps, 10**8)):
+        if value is not None and not 0 < value <= most:
+            raise SettingsError(f"{name} is {value:g}: give a number above 0, and at most {most:,}.")
+
+
+def _train_settings(name: str, settings: Settings, overrides: list[str]) -> TrainSettings:
+    if name in get_args(RecipeName):
+        return load_train_settings(None, [*overrides, f"train.recipe={name}"], settings)
+    if not os.path.isfile(os.path.expanduser(name)):
+        raise SettingsError(f"{name} is neither a settings file nor a recipe ({', '.join(get_args(RecipeName))}).")
+    return load_train_settings(os.path.expanduser(name), overrides, settings)
+
+
+def _budgeted(trial_data: TrialData, recipe: Recipe, stem: str, minutes: float, steps: int | None) -> Recipe:
+    """With the steps that fill the budget; for a resumed comparison, as many as before."""
+    if steps is None:
+        if (budget := Budget.read_if_valid(path := f"{stem}-budget.json")) is None:
+            budget = Budget(steps=timing.steps_within(60 * minutes, recipe, trial_data.profile, trial_data.strategy))
+            budget.write(path)
+        steps = budget.steps
+    return recipe.model_copy(update={"steps": steps})
+
+
+def _course(trial_data: TrialData, recipe: Recipe, seed: int, name: str, stem: str, samples: int) -> TrainingCurve:
+    path = f"{stem}-{seed}.json"
+    if curve := TrainingCurve.read_if_valid(path):
+        return curve
+    trial_run, points = TrialRun(trial_data, recipe, seed, f"{name}, seed {seed}"), []
+    try:
+        for number in range(1, POINTS + 1):
+            if round(number / POINTS * recipe.steps) == trial_run.step and number < POINTS:
+                continue
+            before, measures = trial_run.step, trial_run.advance(number / POINTS)
+            if recipe.loss == "wgan-clip":
+                del measures["penalty"], measures["gradient_norm"]
+            measures = measures if trial_run.step > before else {}
+            if number % POINTS_PER_SCORE == 0:
+                measures["score"] = trial_data.score(trial_run.images(samples))
+            points.append(Point(step=trial_run.step, seconds=trial_run.seconds, measures=measures))
+    except DivergedError:
+        curve = TrainingCurve(seed=seed, points=tuple(points), diverged=True)
+    else:
+        if not files.exists(f"{stem}.png"):
+            files.write(f"{stem}.png", sheets.png(sheets.sheet(trial_run.images(64))))
+        snapshot, batch = trial_run.snapshot(averaged=False), data.sample(trial_data.train, trial_data.profile, 64)
+        assert batch is not None
+        findings = {
+            "weights": layer_stats.histograms(snapshot),
+            "gradient_norms": layer_stats.gradient_norms(snapshot, batch),
+        }
+        curve = TrainingCurve.model_validate({"seed": seed, "points": points, **findings})
+    curve.write(path)
+    events.note(f"{name}, seed {seed}: {'diverged' if curve.diverged else format(_final(curve), '.3g')}.")
+    return curve
+
+
+def _final(curve: TrainingCurve) -> float | None:
+    return None if curve.diverged else curve.points[-1].measures["score"]
+
+
+def _contender(name: str, recipe: Recipe, curves: Sequence[TrainingCurve]) -> Contender:
+    scores = tuple(map(_final, curves))
+    whole = [score for score in scores if score is not None]
+    return Contender(
+        name=name,
+        recipe=recipe,
+        scores=scores,
+        mean=statistics.fmean(whole) if whole else None,
+        spread=statistics.stdev(whole) if len(whole) > 1 else None,
+        seconds=statistics.fmean(curve.points[-1].seconds if curve.points else 0 for curve in curves),
+    )

@@ -1,0 +1,45 @@
+"""How a trained pair's weights are spread, and how much gradient reaches each layer."""
+
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from wgan.schemas.records.experiments import Histogram
+from wgan.trainer.losses import terms
+from wgan.trainer.snapshot import Snapshot
+from wgan.trainer.step import Batch
+
+BINS = 60
+
+
+def histograms(snapshot: Snapshot) -> dict[str, Histogram]:
+    found = {}
+    for name, model in _networks(snapshot).items():
+        values = np.concatenate([kernel.numpy().ravel() for kernel in _kernels(model)])
+        reach = max(float(np.quantile(np.abs(values), 0.999)), 1e-12)
+        counts, edges = np.histogram(values.astype(float).clip(-reach, reach), BINS, (-reach, reach))
+        found[name] = Histogram(edges=tuple(edges), shares=tuple(counts / len(values)))
+    return found
+
+
+def gradient_norms(snapshot: Snapshot, batch: Batch) -> dict[str, tuple[float, ...]]:
+    """Of the Wasserstein estimate alone, without a penalty, by each kernel."""
+    real, classes = batch
+    latent = tf.random.stateless_normal([len(classes), snapshot.recipe.latent_size], [-5, 0])
+    kernels = {name: _kernels(model) for name, model in _networks(snapshot).items()}
+
+    def critic(images: tf.Tensor) -> tf.Tensor:
+        return snapshot.score(images, classes)
+
+    with tf.GradientTape() as tape:
+        estimate = tf.reduce_mean(critic(real) + terms.generator_loss(critic, snapshot.generate(latent, classes)))
+    gradients = tape.gradient(estimate, kernels, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+    return {name: tuple(float(tf.norm(each)) for each in found) for name, found in gradients.items()}
+
+
+def _networks(snapshot: Snapshot) -> dict[str, tf_keras.Model]:
+    return {"critic": snapshot.critic, "generator": snapshot.generator}
+
+
+def _kernels(model: tf_keras.Model) -> list[tf.Variable]:
+    return [weight for weight in model.trainable_weights if weight.shape.rank > 1] or model.trainable_weights

@@ -1,0 +1,69 @@
+"""The data that experiments train and score on. The gate's held-out images are no part of it."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.example_gen import collection, examples, packs
+from wgan.components.store import lock
+from wgan.components.store.root import Root
+from wgan.schemas.base import digest
+from wgan.schemas.records.job import DataProfile, Split
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.trainer.backbones import weights
+from wgan.trainer.backbones.extractor import Extractor
+from wgan.trainer.devices import strategy as strategies
+
+SHARE = 0.1
+LEAST_SCORED, MOST_SCORED = 50, 2000
+
+
+@dataclass(frozen=True)
+class TrialData:
+    key: str  # Of the images and the feature network.
+    strategy: tf.distribute.Strategy
+    profile: DataProfile
+    train: Split
+    extract: Extractor
+    real: FeatureSet
+
+    def score(self, images: np.ndarray) -> float:
+        """The Frechet distance of uint8 images."""
+        return float(FeatureComparison(self.real, FeatureSet(self.extract(images))).frechet)
+
+
+@contextlib.contextmanager
+def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
+    """One experiment at a time for a root, since two would spoil each other's timing. A run may go on beside it."""
+    root, data = Root(settings.root), settings.data
+    if files.is_remote(root.path):
+        raise SettingsError(f"root is {root.path}, but experiments run on this machine: set it to a local folder.")
+    name = settings.train.strategy
+    if (strategies.automatic(settings.train.replicas) if name == "auto" else name) == "multi-worker":
+        raise SettingsError("Experiments run on one machine: unset TF_CONFIG, or set train.strategy to mirrored.")
+    with lock.held(Root(root.experiments)), tempfile.TemporaryDirectory() as scratch:
+        strategy = strategies.create(name, settings.train.replicas)
+        extract = Extractor(weights.fetch(settings.evaluate))
+        found = collection.of_root(settings)
+        scored, train = _parted(found.train)
+        events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
+        fields = examples.for_job(train, [], found.folder, data, scratch)
+        real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
+        images = [(picture.key, picture.label if data.conditional else "") for picture in found.train]
+        key = digest(images, data.shape, extract.name, strategies.summary(strategy))
+        yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real)
+
+
+def _parted(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:
+    """They are in hash order, so any stretch is a fair sample."""
+    count = min(MOST_SCORED, max(LEAST_SCORED, round(SHARE * len(pictures))))
+    if len(pictures) < 2 * count:
+        raise WganError(f"An experiment needs {2 * count} training images, and there are {len(pictures)}: add some.")
+    return pictures[:count], pictures[count:]

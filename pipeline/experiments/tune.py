@@ -1,0 +1,137 @@
+"""`wgan tune`: short trials of equal training time, within a budget."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from wgan.components.store.root import Root
+from wgan.pipeline.experiments import search
+from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
+from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.schemas.base import digest
+from wgan.schemas.records.experiments import Confirmation, Trial, Tuning, Values
+from wgan.schemas.settings import recipes
+from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import code, events, files
+from wgan.schemas.support.errors import SettingsError
+from wgan.trainer import timing
+from wgan.trainer.networks import checks as network_checks
+from wgan.trainer.step import DivergedError
+
+STAGES = (0.4, 1.0)
+MOST_SAMPLES = 1000
+LEAST_TRIAL_SECONDS = 10  # By default. A search keeps its trials' length when its budget is raised.
+TRIALS_PER_BUDGET = 25  # Were there nothing but training, and no pruning.
+
+
+def tune(
+    settings: Settings, *, minutes: float = 15, trial_seconds: float | None = None, trials: int | None = None
+) -> Tuning:
+    """Search until `minutes` or `trials` are used up, counting those of earlier calls on the same work."""
+    for name, value in {"--minutes": minutes, "--trial-seconds": trial_seconds, "--trials": trials}.items():
+        if value is not None and not 0 < value < math.inf:
+            raise SettingsError(f"{name} is {value:g}: give a number above 0.")
+    began, start = time.monotonic(), settings.train.resolved
+    source = code.fingerprint(settings.train.own_sources())
+    with prepare_trial_data(settings) as trial_data:
+        for warning in network_checks.check_networks(start, trial_data.profile):
+            events.warn(warning)
+        samples = min(MOST_SAMPLES, settings.evaluate.samples)
+        key = digest(trial_data.key, start, settings.train.seed, source, samples, trial_seconds)[:16]
+        path = files.join(Root(settings.root).experiments, f"tune-{key}.json")
+        if files.exists(path):
+            tuning = Tuning.read(path)
+            events.note(f"Resuming after {len(tuning.trials)} trials and {tuning.seconds / 60:.1f} minutes.")
+        else:
+            usual = max(LEAST_TRIAL_SECONDS, 60 * minutes / TRIALS_PER_BUDGET)
+            tuning = _planned(trial_data, start, samples, trial_seconds or usual)
+        run = _Search(settings, trial_data, tuning, path, began)
+        run.explore(60 * minutes, trials or math.inf)
+        run.confirm()
+        return run.tuning
+
+
+def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
+    one, three = (
+        timing.seconds_per_step(
+            start.model_copy(update={"critic_steps": count, "critic_boost": 0}), trial_data.profile, trial_data.strategy
+        )
+        for count in (1, 3)
+    )
+    return Tuning(
+        features=trial_data.extract.name,
+        generated_count=samples,
+        real_count=len(trial_data.real),
+        trial_seconds=min(trial_seconds, start.steps * (one + (start.critic_steps - 1) * (three - one) / 2)),
+        step_seconds=(one, max(0.0, three - one) / 2),
+    )
+
+
+class _Search:
+    def __init__(self, settings: Settings, trial_data: TrialData, tuning: Tuning, path: str, began: float) -> None:
+        self._train, self._start, self._trial_data = settings.train, settings.train.resolved, trial_data
+        self.tuning, self._path, self._began = tuning, path, began - tuning.seconds
+
+    def explore(self, seconds: float, most_trials: float) -> None:
+        """Trial 0 has the starting settings, and trial 1 the recipe's own."""
+        own = search.values_of(self._start)
+        plain = search.values_of(recipes.resolve(self._train.recipe, {"loss": self._start.loss}))
+        first = [own] if plain == own else [own, plain]
+        longest = self.tuning.trial_seconds
+        while (number := len(self.tuning.trials)) < most_trials:
+            if number and self._spent() + 3 * longest > seconds:  # This trial, and the two that confirm.
+                return
+            forced = first[number] if number < len(first) else None
+            proposal, before = search.Proposal(self._start, self.tuning.trials, self._train.seed, forced), self._spent()
+            trial = self._trial(number, proposal.values, self._train.seed, None if forced else proposal.is_hopeless)
+            longest = max(longest, self._spent() - before)
+            self._record(trials=(*self.tuning.trials, trial))
+            values = ", ".join(f"{name.removeprefix('train.')} {value:g}" for name, value in trial.settings.items())
+            events.note(f"Trial {number}: {f'{trial.score:.3g}' if trial.score else trial.state} with {values}.")
+
+    def confirm(self) -> None:
+        """The best of many noisy scores is partly luck, which another seed does not share."""
+        trials, found = self.tuning.trials, self.tuning.confirmation
+        winner = min(trials, key=lambda trial: _or_worst(trial.score))
+        if winner.number == 0:
+            self._record(best=winner.settings, confirmation=None)
+        elif winner.number != self.tuning.retried:
+            seed = (self._train.seed + 1) % 2**31
+            start = found.start if found else self._trial(0, trials[0].settings, seed).score
+            best = self._trial(winner.number, winner.settings, seed).score
+            if found is None or _or_worst(best) < _or_worst(found.best):
+                found = Confirmation(trial=winner.number, start=start, best=best)
+            leads = _or_worst(found.best) < _or_worst(found.start)
+            self._record(confirmation=found, best=trials[found.trial if leads else 0].settings, retried=winner.number)
+
+    def _trial(
+        self, number: int, values: Values, seed: int, is_hopeless: Callable[[int, float], bool] | None = None
+    ) -> Trial:
+        recipe, (one, further) = search.applied(self._start, values), self.tuning.step_seconds
+        steps = max(len(STAGES), timing.steps_at(self.tuning.trial_seconds, recipe, one - further, further))
+        trial_run = TrialRun(self._trial_data, recipe.model_copy(update={"steps": steps}), seed, f"Trial {number}")
+        scores: list[float] = []
+        fields: dict[str, Any] = {"number": number, "settings": values, "steps": steps}
+        try:
+            for stage, share in enumerate(STAGES):
+                trial_run.advance(share)
+                scores.append(self._trial_data.score(trial_run.images(self.tuning.generated_count)))
+                if share < 1 and is_hopeless and is_hopeless(stage, scores[-1]):
+                    return Trial(state="pruned", scores=tuple(scores), score=None, **fields)
+        except DivergedError:
+            return Trial(state="diverged", scores=tuple(scores), score=None, **fields)
+        return Trial(state="complete", scores=tuple(scores), score=scores[-1], **fields)
+
+    def _spent(self) -> float:
+        return time.monotonic() - self._began
+
+    def _record(self, **changes: Any) -> None:
+        if any(getattr(self.tuning, name) != value for name, value in changes.items()):
+            self.tuning = self.tuning.model_copy(update={**changes, "seconds": self._spent()})
+            self.tuning.write(self._path)
+
+
+def _or_worst(score: float | None) -> float:
+    return math.inf if score is None else score

@@ -1,0 +1,48 @@
+"""What would fail on Vertex, found before anything is sent."""
+
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.recipes import uneven_batch
+from wgan.schemas.settings.sections import SAMPLES, Settings
+from wgan.schemas.support import events
+from wgan.schemas.support.errors import SettingsError
+
+BAKED_WEIGHTS = "/opt/wgan/weights/"  # Where the Dockerfile puts the checkout's weights/ folder.
+
+
+def problems(settings: Settings) -> list[str]:
+    vertex, train = settings.vertex, settings.train
+    needed = ["project", "region", "root", "image", *(["trainer_image"] if vertex.tpu else [])]
+    missing = [f"vertex.{name}" for name in needed if getattr(vertex, name) is None]
+    found = [f"Vertex needs {', '.join(missing)}: docs/vertex.md shows how to get them."] if missing else []
+    paths = [("data.source", source) for source in settings.data.source]
+    paths += [("data.holdout", source) for source in settings.data.holdout_sources]
+    for name, path in [*paths, ("push.destination", settings.push.destination)]:
+        if path and not path.startswith("gs://") and path not in SAMPLES:
+            found.append(f"{name} is {path}, which Vertex cannot reach: copy it to a bucket, and write its gs:// path.")
+    for sample in {path for _, path in paths if path in SAMPLES}:
+        found.append(f"{sample} is fetched to one machine, where the next step cannot find it: use a gs:// source.")
+    weights = settings.evaluate.weights
+    if weights and not weights.startswith(("gs://", BAKED_WEIGHTS)):
+        found.append(f"evaluate.weights is {weights}: on Vertex it must be under gs:// or, baked in, {BAKED_WEIGHTS}.")
+    if train.resolved.batch_size % vertex.replicas:
+        found.append(f"{uneven_batch(train.resolved.batch_size, vertex.replicas)}.")
+    suited = ("auto", "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single")
+    if train.strategy not in suited or train.replicas:
+        found.append(
+            "On Vertex the devices follow from vertex.tpu or vertex.gpu: remove train.strategy and train.replicas."
+        )
+    if train.minutes and train.minutes >= 60 * vertex.hours:
+        found.append("train.minutes is not below vertex.hours, which ends the job with no model: raise vertex.hours.")
+    return found
+
+
+def require(settings: Settings) -> Settings:
+    """The settings of the run on Vertex."""
+    if found := problems(settings):
+        raise SettingsError("\n".join(found))
+    vertex = settings.vertex
+    if vertex.tpu and vertex.region not in (regions := machines.TPUS[vertex.tpu].regions):
+        events.warn(f"Vertex is known to offer {vertex.tpu} in {', '.join(regions)}, and not in {vertex.region}.")
+    if not (vertex.tpu or vertex.gpu or vertex.machine):
+        events.warn("Neither vertex.tpu nor vertex.gpu is set, so training will run on CPUs.")
+    return settings.on_vertex()

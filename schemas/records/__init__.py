@@ -1,0 +1,1 @@
+"""The JSON files that runs store and pass between steps."""

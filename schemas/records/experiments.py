@@ -1,0 +1,96 @@
+"""What `wgan tune` and `wgan compare` find. The stored files are also what they resume from."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.settings.recipes import Recipe
+
+Values = dict[str, int | float]  # By setting, such as "train.critic_lr".
+
+
+class Trial(Frozen):
+    """`scores` are taken at equal shares of the steps; `score` is the last of a complete trial."""
+
+    number: int
+    settings: Values
+    state: Literal["complete", "pruned", "diverged"]
+    steps: int
+    scores: tuple[float, ...]
+    score: float | None
+
+
+class Confirmation(Frozen):
+    """The starting settings and those of a trial, trained again from another seed. None means diverged."""
+
+    trial: int
+    start: float | None
+    best: float | None
+
+
+class Tuning(Stored):
+    """Trial 0 has the starting settings. `best` is theirs too, unless another trial's lead was confirmed."""
+
+    features: str
+    generated_count: int
+    real_count: int
+    trial_seconds: float
+    step_seconds: tuple[float, float]  # With one critic update, and what each further one adds.
+    seconds: float = 0.0
+    trials: tuple[Trial, ...] = ()
+    confirmation: Confirmation | None = None
+    retried: int = 0  # The last trial that was trained again, whether or not it kept its lead.
+    best: Values = Field(default_factory=dict)
+
+
+class Budget(Stored):
+    """The steps that were found to fill a contender's time."""
+
+    steps: int
+
+
+class Point(Frozen):
+    """`measures` holds `score`, and the means of the step's metrics since the point before."""
+
+    step: int
+    seconds: float
+    measures: dict[str, float]
+
+
+class Histogram(Frozen):
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+
+
+class TrainingCurve(Stored):
+    """One contender's training from one seed. One that diverged ends early, with no final findings."""
+
+    seed: int
+    points: tuple[Point, ...]
+    diverged: bool = False
+    weights: dict[str, Histogram] = Field(default_factory=dict)  # By network.
+    gradient_norms: dict[str, tuple[float, ...]] = Field(
+        default_factory=dict
+    )  # By network, for each layer with a kernel, in order.
+
+
+class Contender(Frozen):
+    """`mean` and `spread`, the standard deviation, are over the final scores of the seeds that did not diverge."""
+
+    name: str
+    recipe: Recipe
+    scores: tuple[float | None, ...]
+    mean: float | None
+    spread: float | None
+    seconds: float
+
+
+class ComparisonResult(Frozen):
+    features: str
+    generated_count: int
+    real_count: int
+    contenders: tuple[Contender, ...]
+    conclusion: str
+    page: str = ""
+    csv: str = ""

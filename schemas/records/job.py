@@ -1,0 +1,132 @@
+"""What the trainer is asked to do, and what it reports back."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.support import files
+
+StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
+
+# Inside a job's work folder.
+JOB_FILE = "job.json"
+FAILURE_FILE = "failure.json"
+LOG_FILE = "log.jsonl"
+CHECKPOINTS_FOLDER = "checkpoints"
+# Inside an exported model.
+TRAINING_FILE = "assets.extra/training.json"
+WEIGHTS_FILE = "assets.extra/weights.safetensors"
+CRITIC_FOLDER = "assets.extra/critic"
+
+
+class Shape(Frozen):
+    height: int
+    width: int
+    channels: int
+
+    @property
+    def dims(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    def __str__(self) -> str:
+        return "x".join(map(str, self.dims))
+
+
+class Split(Frozen):
+    """Gzipped TFRecord files of examples, as schemas/examples.pbtxt describes them."""
+
+    files: tuple[str, ...]
+    count: int
+
+
+class DataProfile(Frozen):
+    """Transform's findings. Moments are per channel, of pixels in [-1, 1]; no classes means unconditional."""
+
+    shape: Shape
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    classes: tuple[str, ...] = ()
+    class_shares: tuple[float, ...] = ()
+
+    @classmethod
+    def of(
+        cls, shape: Shape, mean: Iterable[float], deviation: Iterable[float], counts: Mapping[str, int]
+    ) -> "DataProfile":
+        """Classes are in the order of their names, which stays as the collection grows."""
+        classes = tuple(sorted(counts))
+        shares = tuple(counts[name] / sum(counts.values()) for name in classes)
+        return cls(shape=shape, mean=tuple(mean), deviation=tuple(deviation), classes=classes, class_shares=shares)
+
+    @classmethod
+    def assumed(cls, shape: Shape, conditional: bool, classes: int = 10) -> "DataProfile":
+        """For trying networks without reading the whole collection."""
+        counts = dict.fromkeys(map(str, range(classes)), 1) if conditional else {}
+        return cls.of(shape, [0.0] * shape.channels, [0.5] * shape.channels, counts)
+
+
+class Job(Stored):
+    recipe: Recipe
+    profile: DataProfile
+    train: Split
+    held_out: Split
+    work_folder: str
+    model_folder: str
+    start_from: str | None = None
+    seed: int = 0
+    minutes: float | None = None
+    checkpoint_minutes: float = 2.0
+    strategy: StrategyName = "auto"
+    replicas: int | None = None
+    code_folder: str | None = None
+    build: str | None = None  # The code that wrote a remote job, which the trainer's must match.
+    machine: str | None = None  # What a remote job runs on. A lasting failure there is not tried again.
+
+
+class TrainingSummary(Stored):
+    """How an exported model was trained. `total_steps` includes those of the models that it continues."""
+
+    recipe: Recipe
+    profile: DataProfile
+    steps: int
+    total_steps: int
+    seconds: float
+    devices: str
+    alarms: tuple[str, ...] = ()
+
+
+class Failure(Stored):
+    """Why a job stopped early. A `lasting` failure would repeat on the same machine; after `diverged`, on any."""
+
+    reason: str
+    lasting: bool = False
+    wrong_build: bool = False  # It lasts only until the image is built again.
+    diverged: bool = False
+
+    @classmethod
+    def of(cls, work_folder: str) -> "Failure | None":
+        return cls.read_if_valid(files.join(work_folder, FAILURE_FILE))
+
+
+def log_rows(folder: str) -> list[dict[str, float]]:
+    """The training log in a folder, less any damaged lines."""
+    path, rows = files.join(folder, LOG_FILE), []
+    for line in files.read(path).splitlines() if files.exists(path) else ():
+        with contextlib.suppress(ValueError):
+            rows.append(json.loads(line))
+    return [row for row in rows if isinstance(row, dict) and "step" in row]
+
+
+def why_not_continue(earlier: TrainingSummary, recipe: Recipe, shape: Shape, conditional: bool) -> str | None:
+    """What prevents a warm start from an earlier model, if anything does."""
+    if earlier.profile.shape != shape:
+        return f"the images changed from {earlier.profile.shape} to {shape}"
+    if bool(earlier.profile.classes) != conditional:
+        return "data.conditional changed"
+    for key in ("loss", "generator", "critic", "latent_size", "width"):
+        before, now = getattr(earlier.recipe, key), getattr(recipe, key)
+        if before != now:
+            return f"train.{key} changed from {before} to {now}"
+    return None

@@ -1,0 +1,155 @@
+"""What a run sets out to do, what it leaves in its record, and the card of a pushed model."""
+
+from datetime import datetime, timezone
+from typing import Any, Literal
+
+from pydantic import Field
+
+from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.records.ingest import DataStats, DataSummary
+from wgan.schemas.records.job import Shape
+from wgan.schemas.records.verdict import Number, Scores
+from wgan.schemas.settings.vertex import VertexSettings
+
+CARD_FILE = "assets.extra/card.json"
+_RUN_ID = "%Y%m%d-%H%M%S-%f"
+
+RunOutcome = Literal["pushed", "kept", "unchanged", "failed"]
+
+
+def new_run_id() -> str:
+    """The time in UTC, so that ids sort in the order of their runs."""
+    return datetime.now(timezone.utc).strftime(_RUN_ID)
+
+
+def start_time(run_id: str) -> datetime:
+    return datetime.strptime(run_id, _RUN_ID).replace(tzinfo=timezone.utc)
+
+
+class Fingerprints(Frozen):
+    data: str
+    settings: str
+    code: str
+
+
+class Version(Frozen):
+    """A served model. The digest covers all its files but the card."""
+
+    number: int
+    digest: str
+
+
+class WarmStart(Frozen):
+    """The exported model that training continues from."""
+
+    folder: str
+    digest: str
+
+
+class RunFlags(Frozen):
+    """What was asked of one run, beyond the settings."""
+
+    force: bool = False
+    reset: bool = False
+    accept_data: bool = False
+    self_test: bool = False
+
+
+class VertexJobContext(Frozen):
+    """Who asks for a training job on Vertex."""
+
+    vertex: VertexSettings
+    name: str
+    run_id: str
+    request: RunFlags
+    owns_root: bool = True  # Else other pipelines may have jobs there, which must be left alone.
+
+
+class Plan(Stored):
+    """Survey's findings, which every later step reads."""
+
+    run_id: str
+    fingerprints: Fingerprints
+    champion: Version | None
+    champion_competes: bool
+    request: RunFlags = RunFlags()
+    start: WarmStart | None
+
+
+class Metrics(Frozen):
+    """The headline scores. `features` says which Frechet distance `fid` is."""
+
+    features: str
+    fid: Number
+    kid: Number
+    wasserstein: Number
+    real_count: int
+    generated_count: int
+    champion_fid: Number | None = None
+
+    @classmethod
+    def of(cls, scores: Scores) -> "Metrics":
+        return cls(
+            features=scores.features,
+            fid=scores.candidate.fid,
+            kid=scores.candidate.kid.value,
+            wasserstein=scores.critic.wasserstein.value,
+            real_count=scores.candidate.real_count,
+            generated_count=scores.candidate.generated_count,
+            champion_fid=scores.comparison.champion.fid if scores.comparison else None,
+        )
+
+
+class RunRecord(Stored):
+    """The result of a run. `version` and `served` are what is served after it; `model` is its candidate.
+
+    It is first written when the run starts, as failed and not `finished`, so that a killed run leaves one too.
+    """
+
+    run_id: str
+    outcome: RunOutcome
+    reason: str
+    version: int | None = None
+    served: str | None = None
+    served_digest: str | None = None
+    model: str | None = None
+    model_digest: str | None = None
+    report: str | None = None
+    samples: str | None = None
+    log: str | None = None
+    metrics: Metrics | None = None
+    seconds: dict[str, float] = Field(default_factory=dict)
+    fingerprints: Fingerprints | None = None
+    small_gain_only: bool = False
+    held: bool = False  # Blessed, but not pushed because of a hold.
+    finished: bool = True
+    ended: str | None = None  # In the form of a run id.
+    data: DataSummary | None = None
+    code_version: str | None = None
+    artifacts: str | None = None  # Like the other paths, None once retention has removed it.
+    job: str | None = None  # On Vertex, the pipeline job.
+    failed_step: str | None = None
+    exit_status: int = 0
+
+
+class Card(Stored):
+    version: int
+    parent_version: int | None
+    run_id: str
+    digest: str
+    code_version: str
+    fingerprints: Fingerprints
+    shape: Shape
+    fit: str
+    data: DataSummary
+    settings: dict[str, Any]  # As they were, so that a card outlives changes to the settings' models.
+    scores: Scores
+    outline: DataStats | None = None
+    restores: int | None = None  # After a rollback: the version that this is a copy of.
+    withdrawn: tuple[str, ...] = ()  # The weights, by SHA-256, that rollbacks have withdrawn so far.
+
+
+class Hold(Stored):
+    """While this file is in the root, nothing is pushed."""
+
+    since: str

@@ -1,0 +1,117 @@
+"""The scores of a candidate, and the gate's verdict on them. docs/gate.md defines each."""
+
+import math
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from wgan.schemas.base import Frozen, Stored
+
+VERDICT_FILE = "verdict.json"
+
+# JSON has no NaN, so a score that is missing or not finite is NaN in memory and null in files.
+Number = Annotated[
+    float,
+    Field(allow_inf_nan=True),
+    BeforeValidator(lambda value: math.nan if value is None else value),
+    PlainSerializer(lambda value: value if math.isfinite(value) else None),
+]
+
+
+class Estimate(Frozen):
+    value: Number
+    error: Number  # The standard error.
+
+    def __str__(self) -> str:
+        return f"{self.value:.3g} \u00b1 {self.error:.2g}"
+
+
+class Distances(Frozen):
+    """Between two sets of features."""
+
+    real_count: int
+    generated_count: int
+    fid: Number
+    kid: Estimate
+    precision: Number
+    recall: Number
+    coverage: Number
+
+
+class ModelScores(Distances):
+    diversity: Number
+    copying: Number
+
+
+class CriticScores(Frozen):
+    """The candidate's own critic. `wasserstein` and `gap` are divided by `gradient_norm`, which removes its scale."""
+
+    raw_estimate: Number
+    gradient_norm: Number
+    wasserstein: Estimate
+    gap: Number
+
+
+class BaselineFid(Frozen):
+    """The Frechet distances of the candidate and of other images, `count` of each: its bias depends on the count."""
+
+    count: int
+    candidate_fid: Number
+    fid: Number
+
+
+class Pair(Frozen):
+    """Two classes. `agreement` is near 1 if the model tells them apart, 0 if not, and -1 if it exchanges them."""
+
+    labels: tuple[str, str]
+    agreement: Estimate
+
+
+class LabelScores(Frozen):
+    worst: Pair
+    best: Pair | None  # Among the pairs whose real images clearly differ, if any do.
+
+
+class Comparison(Frozen):
+    """On the classes that both models have. Every gain is positive where the candidate is better."""
+
+    candidate_fid: Number
+    champion: ModelScores
+    kid_gain: Estimate
+    coverage_gain: Estimate
+    fresh_critic_gain: Estimate
+    class_gains: dict[str, Estimate] = Field(default_factory=dict)
+    added_classes: tuple[str, ...] = ()
+    lost_classes: tuple[str, ...] = ()
+
+
+class Scores(Frozen):
+    features: str
+    held_out: int
+    candidate: ModelScores
+    critic: CriticScores
+    floor: BaselineFid | None = None  # Real training images; None with too few held out.
+    labels: LabelScores | None = None
+    champion_version: int | None = None  # None unless a champion competes.
+    trivial: BaselineFid | None = None  # Where none does.
+    comparison: Comparison | None = None  # Where one does, and enough images are held out.
+
+
+class Check(Frozen):
+    name: str
+    passed: bool
+    numbers: dict[str, Number]
+    sentence: str
+
+
+class Verdict(Stored):
+    blessed: bool
+    reason: str
+    small_gain_only: bool  # Refused, but fit for the next run to continue from.
+    checks: tuple[Check, ...]
+    scores: Scores
+
+
+def distance_name(features: str) -> str:
+    """Only the 2015-12-05 Inception gives a number that may be called FID."""
+    return {"inception": "FID", "resnet18": "FD-ResNet18"}.get(features, f"FD-{features}")

@@ -1,0 +1,1 @@
+"""pipeline.yaml: its sections, and how it is read."""

@@ -1,0 +1,201 @@
+"""Reads pipeline.yaml and `--set` overrides into Settings, with errors that point at the line."""
+
+import difflib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from wgan.schemas.settings import yaml_document
+from wgan.schemas.settings.base import as_share
+from wgan.schemas.settings.sections import SAMPLES, Settings, TrainSettings
+from wgan.schemas.settings.yaml_document import Key
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import SettingsError
+
+Chosen = dict[Key, tuple[Any, str]]  # Each setting's value, and where it was given.
+DEFAULT_FILE = "pipeline.yaml"
+_PATHS = {
+    ("root",),
+    ("data", "source"),
+    ("data", "holdout"),
+    ("evaluate", "weights"),
+    ("push", "destination"),
+    ("train", "code_folder"),
+}
+
+
+def load_settings(
+    path: str | os.PathLike[str] | None = None, overrides: Iterable[str] = (), *, default_file: bool = True
+) -> Settings:
+    """From a file (with `default_file`, ./pipeline.yaml if there is one), then overrides such as "train.steps=500".
+
+    Relative paths start from the file's folder, or from the working folder in an override.
+    """
+    if path is None and default_file and os.path.exists(DEFAULT_FILE):
+        path = DEFAULT_FILE
+    return _validated(*_given(path, overrides), path)
+
+
+def load_train_settings(path: str | None, overrides: Iterable[str], base: Settings) -> TrainSettings:
+    """A file's `train` section, for the data of `base`. The file may leave its data out, but may not have other."""
+    chosen, folder = _given(path, overrides)
+    stated = [key[1] for key in chosen if key[0] == "data"]
+    shared = {("data", name): (value, "") for name, value in base.data.model_dump(exclude_unset=True).items()}
+    settings = _validated(shared | chosen, folder, path)
+    data = [
+        each.data.model_dump() | {"size": each.data.shape.dims[:2], "channels": each.data.shape.channels}
+        for each in (settings, base)
+    ]
+    for name in stated:
+        if data[0][name] != data[1][name]:
+            raise SettingsError(
+                f"{chosen['data', name][1]}: data.{name} is not that of the settings in use, and both sides must "
+                "train on the same images: remove it there, or name the file with the right data with -c."
+            )
+    return settings.train
+
+
+def _given(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tuple[Chosen, str]:
+    """Also the folder that relative paths start from."""
+    chosen: Chosen = {}
+    folder = os.getcwd()
+    if path is not None:
+        document, folder = _read(os.fspath(path)), os.path.dirname(os.path.abspath(path))
+        for key, value in _flattened(document.values, (), document.name):
+            origin = f"{document.name} line {document.lines[key]}"
+            chosen[key] = _checked(key, value, folder, origin), origin
+    for name, value in override_values(overrides).items():
+        chosen[tuple(name.split("."))] = value, "--set"
+    return chosen, folder
+
+
+def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None) -> Settings:
+    if chosen.get(("data", "source"), (None,))[0] is None:
+        way = "or pass --set data.source=FOLDER"
+        if path:
+            raise SettingsError(f"data.source is not set: add it to {path}, {way}.")
+        raise SettingsError(f"There is no {DEFAULT_FILE} here: run `wgan init SOURCE`, or pass -c FILE, {way}.")
+
+    tree: dict[str, Any] = {"root": os.path.join(folder, Settings.model_fields["root"].default)}
+    for key, (value, _) in chosen.items():
+        if value is not None:
+            (tree.setdefault(key[0], {}) if len(key) > 1 else tree)[key[-1]] = value
+    if any(":" in str(tree.get("train", {}).get(role)) for role in ("generator", "critic")):
+        tree["train"].setdefault("code_folder", folder)
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise SettingsError(_explained(error, chosen)) from error
+
+
+def override_values(overrides: Iterable[str]) -> dict[str, Any]:
+    """By setting, with paths made absolute. The value is plain text, unless it is null or a [list]."""
+    values = {}
+    for override in overrides:
+        name, equals, text = (part.strip() for part in override.partition("="))
+        origin = f"--set {override}"
+        if not equals:
+            raise SettingsError(f"{origin}: write it as section.key=value, such as train.steps=500.")
+        value: Any = None if text in ("", "null") else text
+        if text.startswith("[") and text.endswith("]") and not os.path.exists(text):
+            value = yaml_document.parse(text.encode(errors="surrogateescape"), origin).values
+        values[name] = _checked(tuple(name.split(".")), value, os.getcwd(), origin)
+    return values
+
+
+def absolute_overrides(overrides: Iterable[str]) -> list[str]:
+    """The same overrides, for use from any folder."""
+
+    def text(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return [f"{name}={text(value)}" for name, value in override_values(overrides).items()]
+
+
+def setting_names() -> list[str]:
+    sections = {name: _section(name) for name in Settings.model_fields}
+    nested = [f"{name}.{inner}" for name, section in sections.items() if section for inner in section.model_fields]
+    return [name for name, section in sections.items() if not section] + nested
+
+
+def _section(name: str) -> type[BaseModel] | None:
+    kind = Settings.model_fields[name].annotation if name in Settings.model_fields else None
+    return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
+
+
+def _read(path: str) -> yaml_document.Document:
+    try:
+        with open(path, "rb") as stream:
+            return yaml_document.parse(stream.read(yaml_document.MAX_BYTES + 1), path)
+    except OSError as error:
+        raise SettingsError(f"Cannot read the settings file {path} ({error.strerror}): check -c.") from error
+
+
+def _flattened(values: Any, key: Key, file_name: str) -> Iterator[tuple[Key, Any]]:
+    if not isinstance(values, dict):
+        raise SettingsError(
+            f"{file_name}: {'.'.join(key) or 'the file'} must hold `name: value` lines, not {values!r:.60}."
+        )
+    for name, value in values.items():
+        if not key and _section(name):
+            yield from _flattened(value or {}, (name,), file_name)
+        else:
+            yield (*key, name), value
+
+
+def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
+    """Refuses an unknown setting, and makes a path absolute."""
+    name, known = ".".join(key), setting_names()
+    if name not in known or "." in key[-1]:
+        raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
+    if key not in _PATHS:
+        return None if value == "~" else value
+    if value == "~" and key[-1] in ("holdout", "weights", "destination", "code_folder"):
+        return None  # YAML's short form of null, where null is a usual value.
+    if key == ("data", "holdout") and isinstance(as_share(value), float):
+        return value
+    if isinstance(value, list):
+        return [_absolute(item, folder, origin) for item in value]
+    return _absolute(value, folder, origin)
+
+
+def _suggestion(key: Key, known: list[str]) -> str:
+    name = ".".join(key).lower().replace("-", "_")
+    if name in known and "." in key[-1]:
+        return f"Write {name.split('.')[1]} indented under `{name.split('.')[0]}:`."
+    elsewhere = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
+    sections = [other for other in Settings.model_fields if len(key) == 1]
+    nearest = elsewhere or difflib.get_close_matches(name, known + sections, n=1, cutoff=0)
+    return f"The nearest is {nearest[0]}."
+
+
+def _absolute(path: Any, folder: str, origin: str) -> Any:
+    if not isinstance(path, str) or not path:
+        return path  # Validation says what is wrong with it.
+    if path.lower().startswith("sample:"):
+        if path.lower() not in SAMPLES:
+            raise SettingsError(f"{origin}: there is no {path}. The samples are {', '.join(SAMPLES)}.")
+        return path.lower()
+    return (
+        path.rstrip("/") if files.is_remote(path) else os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
+    )
+
+
+def _explained(error: ValidationError, chosen: Chosen) -> str:
+    sentences: dict[Key, str] = {}
+    for problem in error.errors():
+        key = tuple(map(str, problem["loc"][:2]))
+        message = problem["msg"].removeprefix("Value error, ")
+        message = message[0].lower() + message[1:]
+        if key == ("name",):
+            message = "TFX and Vertex take at most 63 lower-case letters, digits and - in a name"
+        if key in chosen:
+            value, origin = chosen[key]
+            shown = "that" if key == ("notify", "webhook") else f"{value!r:.80}"
+            sentences.setdefault(key, f"{origin}: {'.'.join(key)} cannot be {shown}: {message}.")
+        else:
+            sentences.setdefault(key, f"{message}.")
+    return "\n".join(sentences.values())

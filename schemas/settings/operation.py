@@ -1,0 +1,46 @@
+"""The sections of pipeline.yaml that matter once it runs unattended."""
+
+from typing import Annotated, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from wgan.schemas.records.runs import RunOutcome
+from wgan.schemas.settings import cron
+from wgan.schemas.settings.base import Section, Share, Text, as_list
+
+CronLine = Annotated[Text, AfterValidator(cron.checked_line)]
+TimeZone = Annotated[Text, AfterValidator(cron.checked_zone)]
+Outcomes = Annotated[
+    tuple[RunOutcome, ...], BeforeValidator(as_list, json_schema_input_type=RunOutcome | list[RunOutcome])
+]
+
+
+class ScheduleSettings(Section):
+    cron: CronLine | None = Field(None, description="When to retrain: minute, hour, day, month and weekday.")
+    timezone: TimeZone = Field("UTC", description="The time zone of the cron line.")
+    grace_minutes: int = Field(60, ge=0, le=10**6, description="How late a run may start before it is overdue.")
+
+
+class GuardSettings(Section):
+    max_shrink: Share = Field(0.3, description="The share of the images that may vanish; 1 allows any.")
+    max_drift: Share = Field(0.25, description="How far brightness, contrast, detail or colour may move; 1 allows any.")
+    max_blank: Share = Field(0.05, description="How much the share of blank images may rise; 1 allows any.")
+
+
+class KeepSettings(Section):
+    versions: int = Field(5, ge=2, description="Served versions to keep, for rollbacks.")
+    runs: int = Field(5, ge=1, description="Runs whose candidate, report and logs are kept.")
+    records: int = Field(1000, ge=10, description="Runs that stay in the history.")
+
+
+class NotifySettings(Section):
+    webhook: Text | None = Field(None, description="An address that is sent each run's outcome, as JSON.")
+    outcomes: Outcomes = Field(get_args(RunOutcome), description="The outcomes to send.")
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_address(cls, value: str | None) -> str | None:
+        if value is not None and not (urlsplit(value).scheme in ("http", "https") and urlsplit(value).hostname):
+            raise ValueError("write an address that starts with https://")
+        return value

@@ -1,0 +1,204 @@
+"""pipeline.yaml, as frozen models. The descriptions here become the JSON Schema that editors show."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from wgan.schemas.records.job import Shape, StrategyName
+from wgan.schemas.settings import recipes
+from wgan.schemas.settings.base import Section, Share, Text, as_list, as_share
+from wgan.schemas.settings.operation import GuardSettings, KeepSettings, NotifySettings, ScheduleSettings
+from wgan.schemas.settings.recipes import Count, Decay, NonNegative, Positive
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support import custom_code
+from wgan.schemas.support.errors import SettingsError
+
+Features = Literal["inception", "resnet18", "random"]
+ImageSide = Annotated[int, Field(ge=8, le=256)]
+
+# Each sample's own side; all are square and grey.
+SAMPLES = {"sample:fashion-mnist": 28, "sample:fashion-mnist-test": 28, "sample:digits": 8}
+
+
+def _pair(value: Any) -> Any:
+    if isinstance(value, str):
+        sides = re.split(r"\s*[xX\u00d7,]\s*", value.strip())
+        return sides * 2 if len(sides) == 1 else sides
+    return [value, value] if isinstance(value, int | float) else value
+
+
+Sources = Annotated[
+    tuple[Text, ...], Field(min_length=1), BeforeValidator(as_list, json_schema_input_type=str | list[str])
+]
+Size = Annotated[
+    tuple[ImageSide, ImageSide],
+    BeforeValidator(_pair, json_schema_input_type=ImageSide | tuple[ImageSide, ImageSide] | str),
+]
+
+
+class DataSettings(Section):
+    source: Sources = Field(description="A folder, archive, array, table, gs:// prefix or sample:NAME, or a list.")
+    size: Size | None = Field(None, description="A side, or [height, width]. Default: 32, or a sample's own.")
+    channels: Literal[1, 3] | None = Field(None, description="1 for grey, 3 for colour. Default: 3, or a sample's own.")
+    fit: Literal["crop", "pad", "stretch"] = Field("crop", description="How another aspect ratio is made to fit.")
+    holdout: Annotated[Annotated[float, Field(ge=0, lt=1)] | Sources, BeforeValidator(as_share)] = Field(
+        0.1, description="The share of images that is scored and never trained on, or a source of its own."
+    )
+    conditional: bool = Field(False, description="Train a generator that takes a class label.")
+    group: Text | None = Field(None, description="A regular expression: paths with the same match share a split.")
+    max_bad_share: Share = Field(0.05, description="The run fails if a larger share of the images is unreadable.")
+    column: Text | None = Field(None, description="The array, column or feature with the images, if several could.")
+    label_column: Text | None = Field(None, description="The one with the labels; first or last in a bare CSV.")
+    range: tuple[float, float] | None = Field(None, description="The values of black and white in arrays and CSV.")
+    layout: Literal["channels-last", "channels-first"] | None = Field(None, description="The axis order of arrays.")
+
+    @field_validator("group")
+    @classmethod
+    def _compiles(cls, value: str | None) -> str | None:
+        try:
+            re.compile(value or "")
+        except re.error as error:
+            raise ValueError(f"it is not a regular expression ({error})") from error
+        return value
+
+    @field_validator("range")
+    @classmethod
+    def _rises(cls, value: tuple[float, float] | None) -> tuple[float, float] | None:
+        if value is not None and value[0] >= value[1]:
+            raise ValueError("write [black, white], the lower value first")
+        return value
+
+    @property
+    def shape(self) -> Shape:
+        sides = [SAMPLES.get(source) for source in self.source]
+        own = max(filter(None, sides)) if all(sides) else None
+        height, width = self.size or (own or 32, own or 32)
+        return Shape(height=height, width=width, channels=self.channels or (1 if own else 3))
+
+    @property
+    def holdout_sources(self) -> tuple[str, ...]:
+        return self.holdout if isinstance(self.holdout, tuple) else ()
+
+
+class TrainSettings(Section):
+    recipe: recipes.RecipeName = Field("fast", description="Gives every setting below that is left out.")
+    loss: recipes.Loss | None = Field(None, description="Gradient penalty, one-sided penalty, or weight clipping.")
+    steps: Count | None = Field(None, description="Generator updates in a run.")
+    batch_size: int | None = Field(None, ge=1, le=65_536, description="Images per update, over all replicas together.")
+    critic_steps: int | None = Field(None, ge=1, le=1000, description="Critic updates per generator update.")
+    critic_boost: int | None = Field(
+        None, ge=0, le=1000, description="Critic updates in the first 25 steps and every 500th."
+    )
+    reuse_fakes: bool | None = Field(None, description="Update the generator on the images that the critic just saw.")
+    penalty_weight: NonNegative | None = Field(None, description="The weight of the gradient penalty.")
+    penalty_stride: Count | None = Field(None, description="The penalty is taken on every Nth image of a batch.")
+    clip: Positive | None = Field(None, description="The bound on the critic's weights under wgan-clip.")
+    drift: NonNegative | None = Field(None, description="The weight of the term that keeps scores near 0.")
+    optimizer: recipes.Optimizer | None = Field(None, description="For both networks.")
+    momentum: Decay | None = Field(None, description="Adam's beta 1, or RMSProp's momentum.")
+    beta2: Decay | None = Field(None, description="The decay of the optimizer's squared gradients.")
+    generator_lr: Positive | None = Field(None, description="The generator's learning rate.")
+    critic_lr: Positive | None = Field(None, description="The critic's learning rate.")
+    warm_up: int | None = Field(None, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
+    lr_decay: Share | None = Field(None, description="The last share of the steps, over which the rates fall to 0.")
+    lr_floor: Share | None = Field(None, description="The least share of the rates at which a model is continued.")
+    generator: recipes.NetworkName | None = Field(None, description="conv, resnet, or your own module:function.")
+    critic: recipes.NetworkName | None = Field(None, description="conv, resnet, or your own module:function.")
+    code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
+    latent_size: int | None = Field(None, ge=1, le=4096, description="The length of the generator's input.")
+    width: int | None = Field(
+        None, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks."
+    )
+    precision: recipes.Precision | None = Field(None, description="Of the layers; weights and losses stay float32.")
+    augment: bool | None = Field(None, description="Random shifts, for small collections.")
+    mirror: bool | None = Field(None, description="Also train on mirror images.")
+    minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
+    checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
+    strategy: StrategyName = Field("auto", description="The tf.distribute strategy.")
+    replicas: int | None = Field(None, ge=1, le=256, description="GPUs to mirror over; with none, logical CPUs.")
+    warm_start: bool = Field(True, description="Continue from the served model.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Decides starting weights, data order and noise.")
+
+    @property
+    def resolved(self) -> recipes.Recipe:
+        chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
+        return recipes.resolve(self.recipe, chosen)
+
+    def warnings(self) -> list[str]:
+        loss = self.resolved.loss
+        unused = ("penalty_weight", "penalty_stride") if loss == "wgan-clip" else ("clip",)
+        idle = [name for name in unused if getattr(self, name) is not None]
+        return [*(f"train.{name} has no effect under train.loss {loss}." for name in idle), *self.resolved.warnings()]
+
+    def own_sources(self) -> dict[str, Path]:
+        """The files of the user's own networks, which this process can import from now on."""
+        custom_code.add_to_path(self.code_folder)
+        return custom_code.sources(self.resolved.own_networks)
+
+    @model_validator(mode="after")
+    def _divides(self) -> "TrainSettings":
+        batch, replicas = self.resolved.batch_size, self.replicas or 1
+        if replicas > 1 and self.strategy not in ("auto", "mirrored"):
+            raise ValueError(f"train.replicas has no effect with train.strategy {self.strategy}: remove one of them")
+        if batch % replicas:
+            raise ValueError(recipes.uneven_batch(batch, replicas))
+        return self
+
+
+class EvaluateSettings(Section):
+    features: Features = Field("inception", description="The network whose features are compared.")
+    weights: Text | None = Field(None, description="A file to use in place of the download.")
+    weights_sha256: str | None = Field(
+        None, pattern="^[0-9a-f]{64}$", description="Accepts other weights than the published."
+    )
+    samples: int = Field(5000, ge=100, le=50_000, description="Images generated from each model for scoring.")
+    max_fid: Positive | None = Field(None, description="Never push a model with a higher Frechet distance.")
+    max_wasserstein: Positive | None = Field(None, description="Never push a model with a higher critic's estimate.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "EvaluateSettings":
+        if self.max_fid is not None and "features" not in self.model_fields_set:
+            raise ValueError("evaluate.max_fid depends on the feature network: set evaluate.features too")
+        if self.weights is not None and self.features == "random":
+            raise ValueError("random features have no weights: remove evaluate.weights, or change evaluate.features")
+        if self.weights_sha256 is not None and self.weights is None:
+            raise ValueError("evaluate.weights_sha256 describes a file of your own: set evaluate.weights too")
+        return self
+
+
+class PushSettings(Section):
+    destination: Text | None = Field(None, description="The folder of served versions. Default: ROOT/serving.")
+
+
+class Settings(Section):
+    name: str = Field("wgan", pattern="^[a-z0-9][a-z0-9-]{0,62}$", description="Lower-case letters, digits and -.")
+    root: Text = Field("runs", description="The folder for artifacts, metadata, checkpoints and reports.")
+    data: DataSettings
+    train: TrainSettings = TrainSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()
+    push: PushSettings = PushSettings()
+    vertex: VertexSettings = VertexSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    guard: GuardSettings = GuardSettings()
+    keep: KeepSettings = KeepSettings()
+    notify: NotifySettings = NotifySettings()
+
+    @property
+    def destination(self) -> str:
+        return self.push.destination or f"{self.root}/serving"
+
+    @property
+    def is_on_vertex(self) -> bool:
+        return self.root == self.vertex.root
+
+    def on_vertex(self) -> "Settings":
+        """The settings of runs on Vertex, whose root is vertex.root."""
+        if self.vertex.root is None:
+            raise SettingsError("vertex.root is not set: set it to the gs:// folder for runs on Vertex.")
+        return self.model_copy(update={"root": self.vertex.root})
+
+    def without_secrets(self) -> "Settings":
+        """For cards and the metadata store: a webhook's address is its password."""
+        return self.model_copy(update={"notify": NotifySettings()})

@@ -1,0 +1,84 @@
+"""YAML text to plain values, remembering the line of each key.
+
+Scalars stay text, and each setting's own type converts them. YAML's guesses would turn the folder 010 into 8,
+the class no into false, and leave 1e-4 a string.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.text import detect_encoding
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 10
+MAX_VALUES = 100_000
+
+Key = tuple[str, ...]
+
+
+@dataclass
+class Document:
+    name: str
+    values: Any = None
+    lines: dict[Key, int] = field(default_factory=dict)
+    count: int = 0
+
+
+def parse(content: bytes, name: str) -> Document:
+    if len(content) > MAX_BYTES:
+        raise SettingsError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for settings: is it the right file?")
+    document = Document(name)
+    try:
+        text = content.decode(detect_encoding(content)).replace("\u00a0", " ").rstrip("\x1a")
+        _limit_depth(text, name)
+        nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check its indentation and quotes."
+        raise SettingsError(f"{name} line {line} is not valid YAML: {error.problem}. {hint}") from error
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise SettingsError(f"{name} is not a text file: save it as UTF-8.") from error
+    if len(nodes) > 1:
+        raise SettingsError(f"{name} line {nodes[1].start_mark.line + 1} starts a second document: remove the ---.")
+    document.values = _plain(nodes[0], (), document) if nodes else {}
+    return document
+
+
+def _limit_depth(text: str, name: str) -> None:
+    """Before composing, which recurses."""
+    depth = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise _too_deep(name)
+
+
+def _too_deep(name: str) -> SettingsError:
+    return SettingsError(f"{name} is nested deeper than {MAX_DEPTH} levels, which no setting is.")
+
+
+def _plain(node: yaml.Node, key: Key, document: Document) -> Any:
+    # Aliases can make a small file huge, or endless.
+    document.count += 1
+    if document.count > MAX_VALUES:
+        raise SettingsError(f"{document.name} expands to more than {MAX_VALUES:,} values: remove its aliases.")
+    if len(key) > MAX_DEPTH:
+        raise _too_deep(document.name)
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") and node.value != "~" else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*key, str(index)), document) for index, item in enumerate(node.value)]
+    values = {}
+    for name_node, value in node.value:
+        name, line = str(name_node.value), name_node.start_mark.line + 1
+        inner = (*key, name)
+        if name in values:
+            raise SettingsError(
+                f"{document.name} line {line} repeats {name} from line {document.lines[inner]}: keep one."
+            )
+        document.lines[inner] = line
+        values[name] = _plain(value, inner, document)
+    return values

@@ -1,0 +1,1 @@
+"""Files, errors, events, child processes and downloads."""

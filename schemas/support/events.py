@@ -1,0 +1,74 @@
+"""Progress events, sent from any process of a run to the command that started it.
+
+They go to a listener in this process, or as JSON lines to an inherited pipe, and to standard error for the log.
+"""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from wgan.schemas.base import Frozen
+from wgan.schemas.support.errors import exit_status, explain
+
+PIPE_VARIABLE = "WGAN_EVENTS_FD"
+
+
+class Event(Frozen):
+    kind: Literal["started", "finished", "failed", "progress", "note", "warning"]
+    step: str = ""
+    text: str = ""
+    done: int = 0
+    total: int = 0
+    seconds: float = 0.0  # Taken, when finished; left, for progress.
+    exit_status: int = 1  # When failed.
+
+
+Listener = Callable[[Event], None]
+_listeners: list[Listener] = []
+
+
+@contextlib.contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def inherited_pipe() -> tuple[int, ...]:
+    """The descriptors that a child process needs in order to send events."""
+    return (int(os.environ[PIPE_VARIABLE]),) if PIPE_VARIABLE in os.environ else ()
+
+
+def emit(event: Event) -> None:
+    for listener in _listeners:
+        listener(event)
+    for descriptor in inherited_pipe():
+        os.write(descriptor, event.model_dump_json().encode() + b"\n")
+    if event.kind != "progress" or not (_listeners or inherited_pipe()):
+        count = f"{event.done}/{event.total}" if event.total else ""
+        print("[wgan]", *filter(None, [event.kind, event.step, count, event.text]), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """`text` with the bytes of a file name that is not valid Unicode spelt out."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def note(text: str) -> None:
+    emit(Event(kind="note", text=printable(text)))
+
+
+def warn(text: str) -> None:
+    emit(Event(kind="warning", text=printable(text)))
+
+
+def fail(error: BaseException, step: str = "") -> None:
+    emit(Event(kind="failed", step=step, text=printable(explain(error)), exit_status=exit_status(error)))
+
+
+def progress(text: str, done: int, total: int, seconds_left: float) -> None:
+    emit(Event(kind="progress", text=text, done=done, total=total, seconds=seconds_left))

@@ -1,0 +1,66 @@
+"""Starts the product's own child processes, and says why one failed."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wgan.schemas.support import events
+from wgan.schemas.support.errors import WganError, describe_exit, explain
+
+T = TypeVar("T")
+
+
+def start(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    """Starts `python -m module`, which can send progress events. `options` go to Popen.
+
+    The working folder is /, because `python -m` imports from it and a file of the user's could shadow a library.
+    """
+    defaults: dict[str, Any] = {"stdin": subprocess.DEVNULL, "cwd": "/", "pass_fds": events.inherited_pipe()}
+    return subprocess.Popen([sys.executable, "-m", module, *arguments], **defaults | options)
+
+
+def run(module: str, *arguments: str, **options: Any) -> int:
+    """Like `start`, but waits and returns the exit status. An interrupt ends the child too."""
+    with start(module, *arguments, **options) as child:
+        try:
+            return child.wait()
+        finally:
+            child.kill()
+
+
+def call(purpose: str, function: Callable[..., T], *arguments: Any) -> T:
+    """Returns `function(*arguments)` from a new process, or raises its error. `purpose` is such as "read images"."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "call")
+        path.write_bytes(pickle.dumps((function, arguments)))
+        if status := run(__name__, str(path)):
+            raise crash_error(purpose, status)
+        result, error = pickle.loads(path.read_bytes())
+    if error:
+        raise error
+    return result
+
+
+def crash_error(purpose: str, status: int, advice: str = "") -> WganError:
+    """For a child that ended without giving a reason."""
+    cause = f"The process that was to {purpose} {describe_exit(status)}: memory or disk space may have run out."
+    return WganError(f"{cause} {advice}".strip())
+
+
+def _answer_call(path: Path) -> None:
+    function, arguments = pickle.loads(path.read_bytes())
+    try:
+        answer = function(*arguments), None
+    except Exception as error:
+        traceback.print_exc()
+        answer = None, error if isinstance(error, WganError) else WganError(explain(error))
+    path.write_bytes(pickle.dumps(answer))
+
+
+if __name__ == "__main__":
+    _answer_call(Path(sys.argv[1]))

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from wgan.components.evaluator.metrics import copying, distances
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
+from wgan.schemas.support.errors import WganError
+
+SEEDS = st.integers(0, 10**6)
+
+
+def match(real, generated):
+    return FeatureComparison(FeatureSet(real), FeatureSet(generated))
+
+
+def two_sets(seed, counts=(40, 30), size=6):
+    random = np.random.default_rng(seed)
+    return [
+        random.standard_normal((count, size)) @ random.standard_normal((size, size)) + random.random(size)
+        for count in counts
+    ]
+
+
+def test_a_shift_of_few_wide_features():
+    features = np.random.default_rng(0).random((50, 2048), np.float32)
+    assert match(features, features + 0.5).frechet == pytest.approx(512, abs=0.01)
+    with pytest.raises(WganError, match="at least 2"):
+        FeatureSet(features[:1])
+
+
+@given(SEEDS, st.integers(2, 200), st.integers(1, 100))
+def test_a_set_against_itself_scores_zero(seed, count, size):
+    features = 30 * np.random.default_rng(seed).random((count, size), np.float32)
+    assert 0 <= match(features, features.copy()).frechet < 1e-3
+
+
+@given(SEEDS)
+def test_the_frechet_distance_is_that_of_scipys_matrix_root(seed):
+    a, b = two_sets(seed)
+    first, second = np.cov(a.T), np.cov(b.T)
+    expected = np.square(a.mean(0) - b.mean(0)).sum() + np.trace(
+        first + second - 2 * scipy.linalg.sqrtm(first @ second).real
+    )
+    assert match(a, b).frechet == pytest.approx(expected, rel=1e-6)
+
+
+@given(SEEDS)
+def test_pairwise_metrics_are_their_definitions_whatever_the_block_size(seed):
+    real, fake = two_sets(seed, (30, 30))
+
+    def mean_kernel(a, b):
+        return np.mean([(x @ y / 6 + 1) ** 3 for i, x in enumerate(a) for j, y in enumerate(b) if a is not b or i != j])
+
+    across, real_radii, fake_radii = (
+        cdist(fake, real),
+        np.sort(cdist(real, real))[:, 5],
+        np.sort(cdist(fake, fake))[:, 5],
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(distances, "_BLOCK_ROWS", 7)
+        found = match(real, fake).distances()
+    assert found.kid.value == pytest.approx(
+        mean_kernel(real, real) + mean_kernel(fake, fake) - 2 * mean_kernel(real, fake)
+    )
+    assert found.precision == (across < real_radii).any(axis=1).mean()
+    assert found.recall == (fake_radii > across.T).any(axis=1).mean()
+    assert found.coverage == (across.min(axis=0) < real_radii).mean()
+
+
+def test_standard_errors_are_the_spread_over_fresh_draws():
+    random, kids, gains = np.random.default_rng(0), [], []
+    for _ in range(300):
+        real, latent = random.standard_normal((200, 8)), random.standard_normal((300, 8))
+        better, worse = match(real, latent + 0.5).kid, match(real, latent + 0.6).kid
+        kids.append(better.estimate)
+        gains.append((worse - better).estimate)
+    for estimates in (kids, gains):
+        assert np.mean([each.error for each in estimates]) == pytest.approx(
+            np.std([each.value for each in estimates]), rel=0.15
+        )
+
+
+@given(SEEDS, st.integers(1, 40))
+def test_nearness_is_the_same_in_any_batches(seed, batch):
+    images = np.random.default_rng(seed).integers(256, size=(50, 4, 4, 1), dtype=np.uint8)
+    queries, training = images[:15], images[10:]
+    found = copying.nearness(queries, (training[start : start + batch] for start in range(0, 40, batch)))
+    distances = cdist(queries.reshape(15, -1), training.reshape(40, -1))
+    np.testing.assert_allclose(found.ratio, np.sort(distances)[:, 0] / np.sort(distances)[:, 9], atol=2e-3)
+    np.testing.assert_array_equal(found.nearest, training[distances.argmin(axis=1)])

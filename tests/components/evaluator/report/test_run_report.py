@@ -1,0 +1,100 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import blobs
+import jobs
+import offline
+import pytest
+
+from wgan.components.evaluator.report import run_report
+from wgan.schemas.records.ingest import IngestReport, Skipped
+from wgan.schemas.records.job import TrainingSummary
+from wgan.schemas.records.runs import Metrics, RunRecord
+
+pytestmark = pytest.mark.xdist_group("report")
+MARKUP = "<img src=x onerror=alert(1)>"
+MEASURE = """
+<iframe id="page" src="report.html" width="%d" height="800"></iframe><pre id="result"></pre>
+<script>
+onload = () => {
+  const inner = page.contentDocument;
+  inner.querySelectorAll("details").forEach(each => each.open = true);
+  const images = [...inner.images];
+  result.textContent = JSON.stringify({
+    overflow: inner.documentElement.scrollWidth - inner.documentElement.clientWidth,
+    broken: images.filter(image => !image.naturalWidth).length,
+    tops: images.slice(0, 3).map(image => image.getBoundingClientRect().top),
+    heading: inner.querySelector("h1").textContent,
+    text: inner.body.innerText,
+  });
+};
+</script>
+"""
+
+
+@pytest.fixture(scope="module")
+def page():
+    result = blobs.evaluate(blobs.Generator(3, blobs.blurred), blobs.Generator())
+    training = TrainingSummary(
+        recipe=jobs.recipe(),
+        profile=jobs.profile(),
+        steps=20,
+        total_steps=50,
+        seconds=9,
+        devices="1 x CPU",
+        alarms=("An alarm.",),
+    )
+    skipped = (Skipped(path="/" + "long" * 80 + MARKUP, reason="damaged", bad=True),)
+    ingest_report = IngestReport(
+        found=3, used=2, duplicates=0, train=1, held_out=1, labels={MARKUP: 2}, skipped=skipped
+    )
+    log = [{"step": 10, "wasserstein": 2, "gradient_norm": 1}, {"step": 20, "wasserstein": 1, "diversity": 1}]
+    earlier = [
+        RunRecord(run_id="20260101-000000-0", outcome="pushed", reason="", metrics=Metrics.of(result.verdict.scores))
+    ]
+    return result.verdict, run_report.render(MARKUP, result, training, log, ingest_report, earlier).decode()
+
+
+def test_the_report_stands_alone_starts_with_the_verdict_and_keeps_text_as_text(page):
+    verdict, text = page
+    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', text))
+    assert MARKUP not in text
+    plain = html.unescape(text)
+    assert plain.index(verdict.reason) < plain.index("<h2>")
+    assert all(check.sentence in plain for check in verdict.checks)
+    assert 'alt="FD-random by run"' in text
+    assert "FID" not in re.sub(r'src="[^"]*"', "", text)
+
+
+@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="Needs Chromium.")
+@pytest.mark.parametrize(("width", "rows"), [(1280, 1), (360, 3)])
+def test_in_chromium_wide_and_narrow(page, tmp_path, width, rows):
+    (tmp_path / "report.html").write_text(page[1])
+    (tmp_path / "measure.html").write_text(MEASURE % width)
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--allow-file-access-from-files",
+    ]
+    # Inside the namespace the user is root, as whom Chromium starts only without its sandbox.
+    command = [
+        *offline.prefix(),
+        "chromium",
+        *flags,
+        "--no-sandbox",
+        f"--user-data-dir={tmp_path}/profile",
+        "--dump-dom",
+    ]
+    dom = subprocess.run(
+        [*command, (tmp_path / "measure.html").as_uri()], capture_output=True, text=True, check=True, timeout=120
+    ).stdout
+    seen = json.loads(html.unescape(re.search(r'<pre id="result">(.*?)</pre>', dom, re.DOTALL)[1]))
+    assert (seen["overflow"], seen["broken"], len(set(seen["tops"]))) == (0, 0, rows)
+    assert seen["heading"].startswith("Refused")
+    assert seen["text"].count(MARKUP) == 3

@@ -1,0 +1,120 @@
+"""The whole evaluation, on generators whose quality is known."""
+
+import blobs
+import numpy as np
+import pytest
+from blobs import CLASSES, Generator, noisy
+
+from wgan.components.evaluator.metrics import fresh_critic
+
+
+def failed(*models, **options):
+    verdict = blobs.evaluate(*models, **options).verdict
+    names = {check.name for check in verdict.checks if not check.passed}
+    assert verdict.blessed == (not names)
+    return names
+
+
+def copier(share):
+    def change(images, seeds):
+        return np.where((seeds % 100 < 100 * share)[:, None, None, None], blobs.training_images()[seeds], images)
+
+    return Generator(change=change)
+
+
+def test_a_good_first_model_and_a_clear_gain_are_blessed():
+    assert failed(Generator()) == set()
+    assert failed(Generator(), Generator(3, noisy(20))) == set()
+
+
+@pytest.mark.parametrize("held_out", [500, 2000])
+def test_the_same_generator_is_not_better_with_more_held_out(held_out):
+    model = Generator(change=noisy(10))
+    verdict = blobs.evaluate(model, model, held_out).verdict
+    assert (verdict.blessed, verdict.small_gain_only) == (False, True)
+    assert verdict.scores.comparison.kid_gain.value == 0
+    assert verdict.scores.candidate.real_count == held_out
+
+
+@pytest.mark.parametrize("champion", [None, Generator()])
+def test_noise_with_a_dead_critic_is_refused(champion):
+    noise = Generator(change=noisy(100), critic=0.0)
+    assert {"critic_alive", "kid_gain" if champion else "beats_trivial"} <= failed(noise, champion, max_wasserstein=1)
+
+
+def test_a_critics_scale_changes_nothing():
+    def brighter(images, _):
+        return images + 12.75
+
+    plain, scaled = (
+        blobs.evaluate(Generator(change=brighter, critic=norm), max_wasserstein=0.5).verdict for norm in (1, 0.01)
+    )
+    # Every one of 144 pixels moves by 0.1.
+    assert scaled.scores.critic.wasserstein.value == pytest.approx(1.2, abs=0.1)
+    assert scaled.scores.critic.wasserstein.value == pytest.approx(plain.scores.critic.wasserstein.value, rel=1e-4)
+    assert not scaled.blessed
+    assert "evaluate.max_wasserstein" in scaled.reason
+
+
+def test_one_image_is_a_collapse():
+    assert "no_collapse" in failed(Generator(change=lambda images, _: 0 * images + blobs.pool("nw", 5)[0]))
+
+
+@pytest.mark.parametrize(
+    ("candidate", "held_out", "checks"),
+    [
+        (Generator(3, draws=CLASSES[:2]), 500, {"coverage", "fresh_critic", "kid_gain"}),
+        (Generator(3, spread=0.93), 300, {"kid_gain"}),
+        (Generator(3, blobs.blurred), 500, {"lower_fid", "kid_gain"}),
+    ],
+    ids=["half-the-classes", "truncated", "blurred"],
+)
+def test_a_narrower_model_is_not_better(candidate, held_out, checks):
+    names = failed(candidate, Generator(), held_out)
+    assert checks <= names
+    assert "no_copying" not in names
+
+
+@pytest.mark.parametrize("share", [1.0, 0.2])
+def test_copies_of_training_images_are_refused_and_shown(share):
+    result = blobs.evaluate(copier(share), Generator(3, noisy(20)), 300)
+    assert [check.name for check in result.verdict.checks if not check.passed] == ["no_copying"]
+    assert result.verdict.scores.candidate.copying == pytest.approx(share, abs=0.04)
+    assert not result.verdict.small_gain_only
+    np.testing.assert_array_equal(result.gallery.closest, result.gallery.nearest)
+
+
+def test_swapped_labels_are_refused_even_in_a_first_model():
+    swapped = Generator(classes=CLASSES, renamed={"nw": "se", "se": "nw"})
+    assert failed(swapped) == {"labels"}
+    assert {"labels", "classes"} <= failed(swapped, Generator(3, noisy(20), classes=CLASSES))
+
+
+def test_a_conditional_model_that_ignores_its_labels_or_drops_classes_is_refused():
+    deaf = Generator()
+    deaf.images, deaf.classes = Generator().images, CLASSES
+    assert failed(deaf) == {"labels_used"}
+    assert failed(Generator(classes=CLASSES[:2]), Generator(3, noisy(20), classes=CLASSES)) == {"classes_kept"}
+
+
+def test_adding_a_class_needs_only_no_loss_on_the_others():
+    champion = Generator(3, classes=CLASSES[:3])
+    verdict = blobs.evaluate(Generator(classes=CLASSES), champion).verdict
+    assert verdict.blessed
+    assert "It adds se" in verdict.reason
+    assert "shared_classes" in failed(Generator(change=noisy(20), classes=CLASSES), champion)
+
+
+@pytest.mark.parametrize("held_out", [0, 49])
+def test_with_too_few_held_out_a_first_model_passes_and_a_replacement_does_not(held_out):
+    assert failed(Generator(), None, held_out) == set()
+    assert failed(copier(1.0), None, held_out) == {"no_copying"}
+    assert failed(Generator(), Generator(3, noisy(20)), held_out) == {"enough_held_out"}
+
+
+def test_the_fresh_critic_measures_a_known_shift():
+    real, same = blobs.pool("nw", 0), blobs.pool("nw", 1)
+    shifted = (same.astype(int) + 25).clip(0, 255).astype(np.uint8)
+    gain = fresh_critic.gain(real, same, shifted)
+    assert gain.value == pytest.approx(12 * 25 / 127.5, rel=0.15)
+    assert 0 < gain.error < 0.3

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_transform as tft
+import tensorflow_transform.beam as tft_beam
+from tfx import types
+from tfx.types import standard_artifacts
+
+from wgan.components import Images, Trainer
+from wgan.components.example_gen import beam_workers, packs
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.public import inputs as public_inputs
+from wgan.components.public.options import Options
+from wgan.schemas.support.errors import SettingsError
+
+PIXELS = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype=np.uint8)
+PIXELS[0, 0, 0] = (0xFF, 0xD8, 0xFF)  # As a JPEG file begins.
+NAMES = {"key": "photo", "size": 8, "train_split": "learn", "eval_split": "test"}
+FORMS = {
+    "png": (lambda image: {"bytes_list": {"value": [tf.io.encode_png(image).numpy()]}}, {}),
+    "bytes": (lambda image: {"bytes_list": {"value": [image.tobytes()]}}, {}),
+    "integers": (lambda image: {"int64_list": {"value": image.ravel().tolist()}}, {}),
+    "floats": (lambda image: {"float_list": {"value": image.ravel() / 127.5 - 1}}, {"range": (-1, 1)}),
+}
+
+
+def examples(folder, form, parts=(slice(8), slice(8, 12))):
+    for split, rows in zip(("learn", "test"), parts, strict=True):
+        (folder / f"Split-{split}").mkdir(parents=True)
+        with tf.io.TFRecordWriter(str(folder / f"Split-{split}/data.gz"), "GZIP") as writer:
+            for number in range(12)[rows]:
+                features = {"photo": FORMS[form][0](PIXELS[number]), "kind": {"int64_list": {"value": [number % 2]}}}
+                features = {key: tf.train.Feature(**fields) for key, fields in features.items()}
+                writer.write(tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString())
+    artifact = standard_artifacts.Examples()
+    artifact.uri, artifact.split_names = str(folder), '["learn", "test"]'
+    return {"examples": [artifact]}
+
+
+def gather(inputs, folder, split_history=None, transformed=False, **images):
+    folder.mkdir()
+    options = Options(images=Images(**NAMES | images), transformed=transformed)
+    found, settings = public_inputs.gather(inputs, options, split_history or SplitHistory(), str(folder))
+    pixels = packs.read_pixels(found.folder, found.train, settings.shape)
+    return found, {image.tobytes(): picture.label for image, picture in zip(pixels, found.train, strict=True)}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_pixels_and_labels(tmp_path, form):
+    found, train = gather(examples(tmp_path, form), tmp_path / "scratch", label_key="kind", **FORMS[form][1])
+    assert train == {PIXELS[number].tobytes(): str(number % 2) for number in range(8)}
+    assert len(found.held_out) == 4
+
+
+def test_raw_pixels_of_another_shape_are_resized(tmp_path):
+    _, train = gather(examples(tmp_path, "bytes"), tmp_path / "scratch", raw_shape=(8, 8, 3), size=16, channels=1)
+    assert [len(image) for image in train] == [256] * 8
+
+
+def test_what_the_baseline_trained_on_is_never_scored(tmp_path):
+    first, _ = gather(examples(tmp_path / "1", "png"), tmp_path / "a")
+    moved = examples(tmp_path / "2", "png", (slice(6), slice(6, 12)))
+    assert len(gather(moved, tmp_path / "b")[0].held_out) == 6
+    assert (
+        len(gather(moved, tmp_path / "c", SplitHistory.of_all([SplitHistory(), first.split_history]))[0].held_out) == 4
+    )
+
+
+def test_a_transform_graph_is_applied_once(tmp_path):
+    def invert(inputs):
+        return {"photo": 1 - tf.cast(inputs["photo"], tf.float32) / tf.cast(tft.max(inputs["photo"]), tf.float32)}
+
+    spec = tft.DatasetMetadata.from_feature_spec({"photo": tf.io.FixedLenFeature([192], tf.int64)})
+    with beam_workers.local_pipeline() as pipeline, tft_beam.Context(str(tmp_path / "temporary")):
+        rows = pipeline | tft_beam.impl.beam.Create([{"photo": image.ravel().astype(int)} for image in PIXELS])
+        _ = (rows, spec) | tft_beam.AnalyzeDataset(invert) | tft_beam.WriteTransformFn(str(tmp_path / "graph"))
+        _ = spec | tft_beam.WriteMetadata(str(tmp_path / "graph/metadata"), pipeline)
+    graph = standard_artifacts.TransformGraph()
+    graph.uri = str(tmp_path / "graph")
+    inputs = examples(tmp_path, "integers") | {"transform_graph": [graph]}
+    _, train = gather(inputs, tmp_path / "a", range=(0, 1), label_key="kind")
+    assert train == {(255 - PIXELS[number]).tobytes(): str(number % 2) for number in range(8)}
+    assert set(gather(inputs, tmp_path / "b", transformed=True)[1]) == {image.tobytes() for image in PIXELS[:8]}
+
+
+@pytest.mark.parametrize(
+    ("form", "images", "said"),
+    [
+        ("png", {"key": "image"}, "no feature image, only kind, photo"),
+        ("png", {"label_key": "label"}, "no feature label"),
+        ("png", {"eval_split": "eval"}, "no split eval, only learn, test"),
+        ("bytes", {"size": 16}, "192 values.*raw_shape"),
+        ("floats", {}, "holds floats"),
+        ("floats", {"range": (0, 1)}, "outside 0 to 1"),
+    ],
+)
+def test_a_wrong_description_is_named(tmp_path, form, images, said):
+    with pytest.raises(SettingsError, match=said):
+        gather(examples(tmp_path, form), tmp_path / "scratch", **images)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"train": {"step": 5}}, "train.step: Extra inputs"),
+        ({"train": {"critic": "absent:make"}}, "no module absent"),
+        ({"vertex": {"tpu": "v5e-4", "project": "my-project"}}, "needs region, root, trainer_image"),
+    ],
+)
+def test_wrong_arguments_fail_when_the_pipeline_is_built(arguments, said):
+    with pytest.raises(SettingsError, match=said):
+        Trainer(examples=types.Channel(type=standard_artifacts.Examples), images=Images(), **arguments)

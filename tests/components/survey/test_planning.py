@@ -1,0 +1,99 @@
+import shutil
+
+import pytest
+import stored
+from stored import FINGERPRINTS
+
+from wgan.components.store import attempts, history
+from wgan.components.store.root import Root
+from wgan.components.survey import planning
+from wgan.schemas.records.runs import RunRecord
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support.errors import SettingsError
+
+
+@pytest.fixture
+def champion(tmp_path):
+    return stored.push(stored.model(tmp_path / "model"), tmp_path / "serving")
+
+
+def record(champion, outcome="kept", run_id="1", **fields):
+    return RunRecord(
+        **{
+            "run_id": run_id,
+            "outcome": outcome,
+            "reason": "",
+            "fingerprints": FINGERPRINTS,
+            "version": champion.version.number,
+            "served_digest": champion.version.digest,
+            **fields,
+        }
+    )
+
+
+def test_only_a_finished_run_with_the_same_inputs_and_champion_means_unchanged(champion):
+    assert planning.why_run(record(champion), FINGERPRINTS, champion) is None
+    assert "first run" in planning.why_run(None, FINGERPRINTS, champion)
+    assert "did not finish" in planning.why_run(record(champion, "failed"), FINGERPRINTS, champion)
+    assert "served model" in planning.why_run(record(champion), FINGERPRINTS, None)
+    for name in ("data", "settings", "code"):
+        assert (
+            planning.why_run(record(champion), FINGERPRINTS.model_copy(update={name: "other"}), champion)
+            == f"the {name} changed"
+        )
+
+
+def test_what_counts_as_a_change_of_settings():
+    def of(**sections):
+        return planning.fingerprints(Settings(**{"data": {"source": "a"}, **sections}), "").settings
+
+    assert of() == of(schedule={"cron": "* * * * *"}) == of(root="moved", data={"source": "b"}) == of(train={"seed": 0})
+    assert (
+        len({of(), of(train={"seed": 1}), of(evaluate={"samples": 200}), of(data={"source": "a", "holdout": 0.2})}) == 4
+    )
+
+
+def test_a_new_size_or_fit_needs_reset(tmp_path, champion):
+    for data, competes in (({"size": 16}, False), ({"fit": "pad"}, True)):
+        with pytest.raises(SettingsError, match="--reset"):
+            planning.champion_competes(champion, stored.settings(tmp_path, data), reset=False)
+        assert planning.champion_competes(champion, stored.settings(tmp_path, data), reset=True) == competes
+
+
+def test_gaining_or_losing_the_label_input_is_warned_of(tmp_path, champion):
+    plain, labelled = (stored.settings(tmp_path, {"conditional": each}) for each in (False, True))
+
+    def warnings(before, now):
+        card = champion.card.model_copy(update={"settings": before.model_dump()})
+        return planning.caller_warnings(champion._replace(card=card), now.data)
+
+    assert warnings(plain, plain) == warnings(labelled, labelled) == planning.caller_warnings(None, labelled.data) == []
+    assert "must then send a `label`" in warnings(plain, labelled)[0]
+    assert "can then send no `label`" in warnings(labelled, plain)[0]
+
+
+def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_path, champion, heard):
+    root = Root(str(tmp_path))
+
+    def start(**train):
+        found = planning.start(root, stored.settings(tmp_path, **train), champion, champion.folder)
+        return found and found.folder
+
+    small, bad = stored.model(tmp_path / "small", b"small"), stored.model(tmp_path / "bad", b"bad")
+    history.write(root, record(champion, model=small, small_gain_only=True))
+    history.write(root, record(champion, run_id="2", model=bad))
+    history.write(root, record(champion, run_id="3", model=bad, small_gain_only=True, served_digest="another champion"))
+    assert start() == small
+    assert start(warm_start=False) is None
+    assert start(loss="wgan-lp") is None
+    assert heard[-1].text == "Training from scratch: train.loss changed from wgan-gp to wgan-lp."
+    shutil.rmtree(small)
+    assert start() == champion.folder
+
+
+def test_an_attempt_is_found_again_until_it_is_closed(tmp_path):
+    root = Root(str(tmp_path))
+    first = attempts.current(root, "key")
+    assert attempts.current(root, "key") == first != attempts.current(root, "other")
+    attempts.close(first.folder)
+    assert attempts.current(root, "key").number == 1

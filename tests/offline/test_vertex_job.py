@@ -1,0 +1,186 @@
+"""The Trainer's custom job, against a fake that fails, preempts and expires. A function stands in for the trainer."""
+
+import signal
+from datetime import timedelta
+
+import jobs
+import pytest
+import stored
+from fake_vertex import end
+from google.cloud import aiplatform_v1 as v1
+
+from wgan.components.trainer import vertex_job
+from wgan.components.vertex_api import api
+from wgan.schemas.records.job import Failure, Job
+from wgan.schemas.records.runs import RunFlags, VertexJobContext
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
+
+WORK = "gs://bucket/root/training/0123456789abcdef-0"
+
+
+@pytest.fixture
+def train(settings, tmp_path):
+    job = jobs.job(tmp_path).model_copy(update={"work_folder": WORK})
+
+    def train(*overrides, run_id="1", owns_root=True, **request):
+        vertex_job.run(
+            job,
+            VertexJobContext(
+                vertex=settings(*overrides).vertex,
+                name="wgan",
+                run_id=run_id,
+                request=RunFlags(**request),
+                owns_root=owns_root,
+            ),
+        )
+        assert (tmp_path / "model/saved_model.pb").read_bytes() == b"graph"
+
+    return train
+
+
+def play(vertex, *scenes):
+    """One scene for each job that is created."""
+    waiting = list(scenes)
+    vertex.on_custom_job = lambda job: waiting.pop(0)(job)
+
+
+def succeed(job):
+    stored.model(Job.read(job.job_spec.worker_pool_specs[0].container_spec.args[-1]).model_folder)
+    end(job, "SUCCEEDED")
+
+
+def crash(job):
+    end(job, "FAILED", "The replica was killed.", 3)
+
+
+def checkpoint_then_crash(job):
+    files.write(f"{WORK}/checkpoints/step-{job.name.rpartition('/')[2]}.safetensors", b"")
+    crash(job)
+
+
+def count(vertex):
+    return len(vertex.all(v1.CustomJob))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "machine", "strategy"),
+    [
+        (
+            ["vertex.tpu=v2-8"],
+            {"machine_type": "cloud-tpu", "accelerator_type": "TPU_V2", "accelerator_count": 8},
+            "tpu",
+        ),
+        (
+            ["vertex.tpu=v3-8"],
+            {"machine_type": "cloud-tpu", "accelerator_type": "TPU_V3", "accelerator_count": 8},
+            "tpu",
+        ),
+        (["vertex.tpu=v5e-1"], {"machine_type": "ct5lp-hightpu-1t", "tpu_topology": "1x1"}, "tpu"),
+        (["vertex.tpu=v5e-4"], {"machine_type": "ct5lp-hightpu-4t", "tpu_topology": "2x2"}, "tpu"),
+        (["vertex.tpu=V5E-8"], {"machine_type": "ct5lp-hightpu-8t", "tpu_topology": "2x4"}, "tpu"),
+        (
+            ["vertex.gpu=l4", "vertex.gpu_count=2"],
+            {"machine_type": "g2-standard-24", "accelerator_type": "NVIDIA_L4", "accelerator_count": 2},
+            "mirrored",
+        ),
+        (["vertex.machine=c2-standard-8"], {"machine_type": "c2-standard-8"}, "single"),
+    ],
+)
+def test_the_machine_and_a_strategy_that_cannot_fall_back(vertex, train, overrides, machine, strategy):
+    play(vertex, succeed)
+    train(*overrides, "vertex.hours=2", "vertex.service_account=a@b.example", "vertex.labels=team=art")
+    [job] = vertex.all(v1.CustomJob)
+    [pool] = job.job_spec.worker_pool_specs
+    assert (pool.machine_spec, pool.replica_count) == (v1.MachineSpec(machine), 1)
+    assert (job.job_spec.scheduling.timeout, job.job_spec.service_account) == (timedelta(hours=2), "a@b.example")
+    assert (job.labels["team"], Job.read(f"{WORK}/job.json").strategy) == ("art", strategy)
+
+
+def test_passing_errors_neither_fail_it_nor_start_a_second_job(vertex, train):
+    play(vertex, succeed)
+    vertex.fail("ListCustomJobs", "UNAVAILABLE")
+    vertex.fail("CreateCustomJob", "UNAVAILABLE")
+    vertex.fail("CreateCustomJob", "DEADLINE_EXCEEDED", after=True)
+    train()
+    assert count(vertex) == 1
+    play(vertex, succeed)
+    files.remove(f"{WORK}/model")
+    vertex.fail("GetCustomJob", "INTERNAL")
+    vertex.fail("GetCustomJob", "RESOURCE_EXHAUSTED")
+    train()
+    assert (count(vertex), vertex.faults["GetCustomJob"]) == (2, [])
+
+
+def test_a_step_that_is_retried_after_its_job_succeeded_pays_for_no_other(vertex, train):
+    play(vertex, succeed)
+    train()
+    train()
+    assert count(vertex) == 1
+
+
+def test_preempted_jobs_go_on_while_they_advance_within_one_time_limit(vertex, train):
+    def slowly(job):
+        job.start_time -= timedelta(hours=1)
+        checkpoint_then_crash(job)
+
+    play(vertex, *[slowly] * 4, crash, succeed)
+    train("vertex.spot=yes", "vertex.hours=10")
+    schedules = [job.job_spec.scheduling for job in vertex.all(v1.CustomJob)]
+    assert [round(each.timeout / timedelta(hours=1)) for each in schedules] == [10, 9, 8, 7, 6, 6]
+    assert {each.strategy.name for each in schedules} == {"SPOT"}
+
+
+@pytest.mark.parametrize(
+    ("scene", "spot", "paid", "message"),
+    [
+        (crash, False, 1, "ended as failed: The replica was killed"),
+        (crash, True, 3, "3 jobs in a row made no checkpoint"),
+        (lambda job: end(job, "EXPIRED"), True, 1, "raise vertex.hours"),
+        (lambda job: end(job, "CANCELLED"), True, 1, "ended as cancelled"),
+        (lambda job: end(job, "PARTIALLY_SUCCEEDED"), True, 1, "ended as partially succeeded"),
+        (lambda job: end(job, "FAILED", "No TPUs.", 8), True, 1, "Ask for more quota"),
+    ],
+)
+def test_ends_that_are_final(vertex, train, scene, spot, paid, message):
+    vertex.on_custom_job = scene
+    with pytest.raises(WganError, match=message):
+        train(f"vertex.spot={spot}")
+    assert count(vertex) == paid
+
+
+def test_a_lasting_failure_is_paid_for_once_for_each_machine(vertex, train):
+    vertex.on_custom_job = lambda job: Failure(reason="Out of memory.", lasting=True).write(f"{WORK}/failure.json")
+    for overrides, request, paid in [([], {}, 1), ([], {}, 1), ([], {"force": True}, 2), (["vertex.tpu=v3-8"], {}, 3)]:
+        with pytest.raises(WganError, match="Out of memory"):
+            train(*overrides, **request)
+        assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED"] * paid
+
+
+def test_a_step_that_is_cancelled_cancels_its_job(vertex, train):
+    vertex.on_custom_job = lambda job: signal.raise_signal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED"]
+
+
+@pytest.mark.parametrize("owns_root", [True, False])
+def test_a_job_for_other_work_is_cancelled_only_by_the_roots_owner(vertex, train, settings, owns_root):
+    chosen = settings().vertex
+    left = v1.CreateCustomJobRequest(parent=chosen.parent, custom_job=api.common_fields(chosen, work="other", run="0"))
+    vertex.CreateCustomJob(left)
+    play(vertex, succeed)
+    train(owns_root=owns_root)
+    other, own = (job.state.name for job in vertex.all(v1.CustomJob))
+    assert (other == "JOB_STATE_CANCELLED", own) == (owns_root, "JOB_STATE_SUCCEEDED")
+
+
+def test_a_stale_image_does_not_block_the_next_run(vertex, train):
+    play(
+        vertex,
+        lambda _: Failure(reason="Stale.", lasting=True, wrong_build=True).write(f"{WORK}/failure.json"),
+        succeed,
+    )
+    with pytest.raises(WganError, match="Stale"):
+        train()
+    train()

@@ -1,0 +1,121 @@
+import json
+import os
+import pickle
+from pathlib import Path
+
+import made
+import numpy as np
+import pth
+import pytest
+import seeded_weights
+import serving
+
+from wgan.components.evaluator.feature_cache import FeatureCache
+from wgan.schemas.records.verdict import distance_name
+from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.support.errors import WganError
+from wgan.schemas.support.files import sha256
+from wgan.trainer.backbones import torch_file, weights
+from wgan.trainer.backbones.extractor import Extractor
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """The Inception download, served from loopback."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with serving.folder(tmp_path) as address:
+        monkeypatch.setattr(weights, "INCEPTION_URL", f"{address}/inception.pth")
+        yield tmp_path / "inception.pth"
+
+
+def test_inception_is_downloaded_once_and_gives_torch_fidelitys_features(site, monkeypatch):
+    pth.write(site, seeded_weights.inception(json.loads((DATA / "inception.json").read_text())))
+    monkeypatch.setitem(weights.SHA256, "inception", sha256(str(site)))
+    fetched = weights.fetch(EvaluateSettings())
+    site.unlink()
+    assert weights.fetch(EvaluateSettings()) == fetched
+    assert distance_name(fetched.name) == "FID"
+    expected = np.load(DATA / "inception-features.npy")
+    assert np.abs(expected[0] - expected[1]).max() > 0.01
+    np.testing.assert_allclose(Extractor(fetched)(seeded_weights.images()), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_resnet18_gives_pytorchs_features():
+    try:
+        fetched = weights.fetch(EvaluateSettings(features="resnet18"))
+    except WganError as error:
+        if "checksum" in str(error):
+            raise
+        pytest.skip("huggingface.co cannot be reached.")
+    np.testing.assert_allclose(
+        Extractor(fetched)(seeded_weights.images()), np.load(DATA / "resnet18-features.npy"), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("served", [None, b"half of it"])
+def test_weights_that_cannot_be_had_stop_with_the_way_to_supply_them(site, served):
+    if served:
+        site.write_bytes(served)
+    with pytest.raises(WganError, match=r"Could not download the inception weights.*inception\.pth.*evaluate\.weights"):
+        weights.fetch(EvaluateSettings())
+    assert not [path for path in site.parent.glob("cache/**/*") if path.is_file()]
+
+
+def test_a_supplied_file_is_checked_and_other_weights_are_not_called_fid(tmp_path):
+    path = str(tmp_path / "weights.pth")
+    with pytest.raises(WganError, match=r"evaluate\.weights cannot be read"):
+        weights.fetch(EvaluateSettings(weights=path))
+    made.write(path, (DATA / "zip.pth").read_bytes())
+    with pytest.raises(WganError, match="cut short or is not the inception file"):
+        weights.fetch(EvaluateSettings(weights=path))
+    accepted = weights.fetch(EvaluateSettings(weights=path, weights_sha256=sha256(path)))
+    assert distance_name(accepted.name) == f"FD-inception-{sha256(path)[:8]}"
+    with pytest.raises(WganError, match="does not hold inception weights"):
+        Extractor(accepted)
+
+
+@pytest.mark.parametrize("name", ["zip.pth", "legacy.pth"])
+def test_files_that_torch_saved_are_read_whole_or_not_at_all(name):
+    content = (DATA / name).read_bytes()
+    state, table = torch_file.load(content), np.arange(12.0).reshape(3, 4)
+    np.testing.assert_array_equal(state["table"], table)
+    np.testing.assert_array_equal(state["view"], table.T[1:])
+    assert (state["running_var"].tolist(), state["num_batches_tracked"].tolist()) == ([1, 1], 0)
+    for length in range(0, len(content) - 1, 37):
+        with pytest.raises(ValueError):
+            torch_file.load(content[:length])
+
+
+def test_pickled_code_is_not_run(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(ValueError, match="asks to run"):
+        torch_file.load(pickle.dumps(MakesAFolder()))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_grey_and_the_same_in_rgb_have_the_same_features():
+    extract, grey = Extractor(weights.Weights("random")), made.pictures(3)
+    np.testing.assert_array_equal(extract(grey), extract(grey.repeat(3, axis=3)))
+
+
+def test_the_cache_computes_only_images_that_it_has_not_kept(tmp_path):
+    images, computed = made.pictures(10), []
+
+    def extract(batch):
+        computed.append(len(batch))
+        return batch.reshape(len(batch), -1).astype(np.float32)
+
+    first = FeatureCache(extract, str(tmp_path))
+    first.keep("candidate", *first.features(images[:7]))
+    _, features = FeatureCache(extract, str(tmp_path)).features(images[::-1])
+    np.testing.assert_array_equal(features, images[::-1].reshape(10, -1))
+    whole = (tmp_path / "candidate.safetensors").read_bytes()
+    for damaged in (b"damaged", whole[:-500] + b"\xff" + whole[-499:]):
+        made.write(tmp_path / "candidate.safetensors", damaged)
+        FeatureCache(extract, str(tmp_path)).features(images)
+    assert computed == [7, 3, 10, 10]

@@ -1,0 +1,1 @@
+"""Pretrained feature networks, for scores and for critics."""

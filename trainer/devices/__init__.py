@@ -1,0 +1,1 @@
+"""Distribution strategies, and what keeps a step the same on any number of replicas."""

@@ -1,0 +1,1 @@
+"""The Wasserstein losses."""
