@@ -26,7 +26,7 @@ offline "$images/run-pipeline" python -m wgan.trainer.backbones.weights resnet18
 offline "$images/run-pipeline" python -c 'import apache_beam.runners.worker.sdk_worker_main'
 
 echo "The spec's own commands, each in its image:"
-WGAN_TEST_IMAGES=$images "$venv/bin/pytest" -q -p no:cacheprovider tests/test_offline.py -k smoke
+WGAN_TEST_IMAGES=$images "$venv/bin/pytest" -q -p no:cacheprovider tests/offline/test_spec.py -k smoke
 
 echo "The trainer's tests, in its image:"
 "$images/run-trainer-tpu" uv pip install --quiet --target /tmp/testing pytest pytest-xdist hypothesis

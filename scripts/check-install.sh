@@ -17,7 +17,7 @@ git ls-files -z --cached --others --exclude-standard | tar --null --ignore-faile
 wheel=$(echo "$scratch"/*.whl)
 diff <(cd "$scratch/source" && find components pipeline schemas trainer -type f | sed 's|^|wgan/|' | sort) \
   <("$python" -m zipfile -l "$wheel" | grep -o '^wgan/[^ ]*' | sort) ||
-  fail "The wheel's files differ from the source's: see [tool.setuptools] in pyproject.toml."
+  fail "The wheel's files differ from the source's: see [tool.setuptools.package-data] in pyproject.toml."
 
 [ $# -gt 0 ] || set -- wheel-uv wheel-pip git-uv git-pip
 for way in "$@"; do

@@ -13,7 +13,6 @@ from commands import sets, wgan
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
-from wgan.pipeline.local import run
 
 NAME = "\u5199\u771f \u00e9 [v2]"
 SETTINGS = f"""
@@ -31,6 +30,7 @@ def add(folder, digit, label):
     return images
 
 
+@pytest.mark.slow
 def test_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
     (tmp_path / "pipeline.yaml").write_text(SETTINGS, "utf-8")
     real = {label: add(tmp_path, digit, label) for digit, label in ((0, "z\u00e9ro"), (1, "one, thin"), (4, "four"))}
@@ -72,23 +72,3 @@ def test_awkward_names_a_lock_a_kill_an_interrupt_and_a_new_class(tmp_path):
         pipeline.generate(None, tmp_path / "out.npy", label=label, model=second["served"])
         mean = np.load(tmp_path / "out.npy").mean(axis=(0, 3))
         assert min(real, key=lambda other: np.abs(real[other].mean(axis=0) - mean).sum()) == label
-
-
-@pytest.mark.parametrize(
-    ("sabotage", "step", "cause"),
-    [
-        (
-            "graph.ExampleGen.EXECUTOR_SPEC.executor_class.Do = lambda *_: 1 / 0",
-            "ExampleGen",
-            "ZeroDivisionError: division by zero",
-        ),
-        ("graph.Survey.EXECUTOR_SPEC.executor_class.Do = lambda *_: None", "ExampleGen", "It did not run"),
-    ],
-)
-def test_a_step_that_raises_or_is_silently_skipped_fails_the_run_by_name(tmp_path, monkeypatch, sabotage, step, cause):
-    script = f"from wgan.pipeline import graph; from wgan.pipeline.local import child; {sabotage}; exit(child.main())"
-    monkeypatch.setattr(run, "CHILD", [run.CHILD[0], "-c", script])
-    chosen = [f"root={tmp_path}", "data.source=sample:digits", "evaluate.features=random"]
-    record = pipeline.run(pipeline.load_settings(None, chosen, default_file=False))
-    assert (record.outcome, record.exit_status, record.failed_step) == ("failed", 1, step)
-    assert record.reason.startswith(f"{step}: {cause}")

@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import pytest
 from commands import sets, wgan
 
 
+@pytest.mark.slow
 def test_a_healthy_paper_wgan_is_pushed_without_penalty_alarms_even_with_nothing_held_out(tmp_path):
     data, evaluate = {"source": "sample:digits", "holdout": 0}, {"features": "random", "samples": 500}
     # The paper's rate would need minutes to make a healthy generator.

@@ -4,31 +4,23 @@ import pytest
 from commands import wgan
 
 from wgan import pipeline
-from wgan.pipeline.local import run
 
-SETTINGS = """
-data: {source: "sample:digits", holdout: 0.2}
-train: {steps: 400, width: 16}  # Healthy, with much left to gain.
-evaluate: {features: random, samples: 1000}
-"""
 KILLED_IN_A_PUSH = """
-import os
-from wgan.pipeline import child
-def killed(source, target, rename=os.rename):
-    return os.kill(os.getpid(), 9) if ".wgan-staging-" in str(source) else rename(source, target)
-os.rename = killed
-child.main()
+import os, signal, sys
+def kill_before_publishing(event, arguments):
+    if event == "os.rename" and os.path.basename(arguments[0]).startswith(".wgan-staging-"):
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(kill_before_publishing)
 """
 
 
 @pytest.mark.slow
-def test_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypatch):
-    (tmp_path / "pipeline.yaml").write_text(SETTINGS)
-    good = wgan(tmp_path, "run")
-    settings = pipeline.load_settings(tmp_path / "pipeline.yaml", ["train.steps=2000", "keep.runs=1"])
+def test_rollbacks_and_a_kill_in_the_middle_of_a_push(first, sabotaged):
+    folder, good = first
+    settings = pipeline.load_settings(folder / "pipeline.yaml", ["train.steps=2000", "keep.runs=1"])
     assert pipeline.run(settings).version == 2
-    withdrawn = (tmp_path / "runs/serving/2/assets.extra/weights.safetensors").read_bytes()
-    assert wgan(tmp_path, "rollback")["version"] == 3
+    withdrawn = (folder / "runs/serving/2/assets.extra/weights.safetensors").read_bytes()
+    assert wgan(folder, "rollback")["version"] == 3
     assert (pipeline.run(settings).outcome, pipeline.status(settings).version) == ("unchanged", 3)
 
     def roll_back_meanwhile(event):
@@ -36,16 +28,15 @@ def test_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypatch):
             pipeline.rollback(settings, 2, force=True)
             pipeline.rollback(settings, 1, force=True)
 
-    short = pipeline.load_settings(tmp_path / "pipeline.yaml", ["train.steps=20"])
+    short = pipeline.load_settings(folder / "pipeline.yaml", ["train.steps=20"])
     overtaken = pipeline.run(short, force=True, on_event=roll_back_meanwhile)
     assert (overtaken.outcome, overtaken.version) == ("failed", 5)
     assert overtaken.reason.startswith("Pusher: The served model changed")
 
-    with monkeypatch.context() as patch:
-        patch.setattr(run, "CHILD", [run.CHILD[0], "-c", KILLED_IN_A_PUSH])
+    with sabotaged(KILLED_IN_A_PUSH):
         killed = pipeline.run(settings)
     assert (killed.outcome, killed.failed_step, killed.version) == ("failed", "Pusher", 5)
-    assert list((tmp_path / "runs/serving").glob(".wgan-staging-*"))
+    assert list((folder / "runs/serving").glob(".wgan-staging-*"))
 
     notes = []
     last = pipeline.run(settings, on_event=lambda event: notes.append(event.text))
@@ -53,6 +44,6 @@ def test_rollbacks_and_a_kill_in_the_middle_of_a_push(tmp_path, monkeypatch):
     assert (last.outcome, last.version) == ("pushed", 6)
     assert last.metrics.champion_fid == pytest.approx(good["metrics"]["fid"])
     assert Path(last.served, "assets.extra/weights.safetensors").read_bytes() != withdrawn
-    assert sorted(path.name for path in (tmp_path / "runs/serving").iterdir()) == list("123456")
-    assert sorted(path.name for path in (tmp_path / "runs/artifacts").iterdir()) == [killed.run_id, last.run_id]
-    assert [card["restores"] for card in wgan(tmp_path, "history")["versions"]] == [None, 1, 2, 1, None, None]
+    assert sorted(path.name for path in (folder / "runs/serving").iterdir()) == list("123456")
+    assert sorted(path.name for path in (folder / "runs/artifacts").iterdir()) == [killed.run_id, last.run_id]
+    assert [card["restores"] for card in wgan(folder, "history")["versions"]] == [None, 1, 2, 1, None, None]

@@ -1,4 +1,7 @@
-"""To run one of these alone: python tests/support/offline.py .venv/bin/pytest tests/offline/test_jobs.py"""
+"""These tests use Google's client libraries, so they run only where there is no network but loopback.
+
+tests/conftest.py moves pytest into such a namespace.
+"""
 
 import fake_storage
 import fake_vertex
@@ -7,25 +10,34 @@ import pytest
 
 from wgan.pipeline import load_settings
 
-if not offline.is_inside():
-    pytest.exit("These tests must have no network: tests/test_offline.py runs them.")
+
+def pytest_itemcollected(item):
+    if item.path.name == "test_spec.py":
+        item.add_marker(pytest.mark.slow)
+    if not offline.is_inside():
+        reason = offline.refusal() or "There is a network here: start pytest through tests/support/offline.py."
+        item.add_marker(pytest.mark.skip(reason=reason))
 
 
 @pytest.fixture(scope="session")
-def storage(tmp_path_factory):
+def storage_server(tmp_path_factory):
+    """One for the session, because the clients are cached with its address."""
     bucket, folder = fake_storage.Bucket(), tmp_path_factory.mktemp("storage")
     folder.chmod(0o755)
-    with fake_storage.running(bucket, folder) as variables, pytest.MonkeyPatch.context() as patch:
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        yield bucket
+    with fake_storage.running(bucket, folder) as variables:
+        yield bucket, variables
 
 
 @pytest.fixture
-def bucket(storage):
-    storage.objects.clear()
-    storage.downloads.clear()
-    return storage
+def bucket(storage_server):
+    """An empty bucket. The variables that lead to it are set for one test, so that other folders' never see them."""
+    bucket, variables = storage_server
+    bucket.objects.clear()
+    bucket.downloads.clear()
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        yield bucket
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ def start(folder, *arguments, **environment):
 
 
 def finish(process, status=0):
-    """The JSON result, and standard error under `messages`."""
+    """Waits for the command. Returns its JSON result, with its standard error under `messages`."""
     output, messages = process.communicate(timeout=600)
     assert process.returncode == status, messages + output
     assert "Traceback" not in messages
@@ -29,6 +29,7 @@ def wgan(folder, *arguments, status=0, **environment):
 
 
 def sets(**sections):
+    """Returns `--set` options: sets(train={"steps": 5}) gives ["--set", "train.steps=5"]."""
     return [
         part
         for name, values in sections.items()

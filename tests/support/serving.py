@@ -1,4 +1,4 @@
-"""A folder, served over HTTP on loopback."""
+"""HTTP servers on loopback: one for a folder, and one that stands in for a webhook."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ def folder(path):
 
 @contextlib.contextmanager
 def webhook(status=200):
-    """Its address, and the JSON bodies that it has been sent."""
+    """Yields its address, and the JSON bodies that it has been sent."""
     bodies = []
 
     class Handler(BaseHTTPRequestHandler):

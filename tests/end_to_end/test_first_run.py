@@ -1,0 +1,53 @@
+"""One whole run on the digits, and what it leaves behind."""
+
+import contextlib
+import json
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import wgan
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from wgan import pipeline
+
+STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
+
+
+def test_the_first_run_pushes_and_leaves_its_lineage(first):
+    folder, result = first
+    assert (result["outcome"], result["version"], result["metrics"]["features"]) == ("pushed", 1, "random")
+    assert sorted(result["seconds"]) == sorted(STEPS)
+    assert len(result["messages"].splitlines()) < 20
+    assert all(Path(result[key]).exists() for key in ("model", "report", "samples", "log"))
+    for name in ("saved_model.pb", "variables/variables.data-00000-of-00001"):
+        assert Path(result["model"], name).read_bytes() == Path(result["served"], name).read_bytes()
+    card = json.loads(Path(result["served"], "assets.extra/card.json").read_text())
+    assert (card["format_version"], card["data"]["used"], card["scores"]["candidate"]["fid"]) == (
+        1,
+        1797,
+        result["metrics"]["fid"],
+    )
+    with contextlib.closing(sqlite3.connect(folder / "runs/metadata.sqlite")) as store:
+        assert store.execute("SELECT count(*) FROM Execution WHERE last_known_state = 3").fetchone()[0] >= len(STEPS)
+
+
+def test_the_trainer_got_transforms_moments(first):
+    profile = json.loads(Path(first[1]["model"], "assets.extra/training.json").read_text())["profile"]
+    pixels = load_digits().images / 8 - 1
+    assert [*profile["mean"], *profile["deviation"]] == pytest.approx([pixels.mean(), pixels.std()], abs=0.005)
+
+
+def test_generate_writes_the_same_images_in_every_form(first, tmp_path):
+    folder, result = first
+    wgan(folder, "generate", "--count", 1100, "--out", tmp_path / "a.npy", "--model", 1)
+    images, settings = np.load(tmp_path / "a.npy")[..., 0].astype(int), pipeline.load_settings(folder / "pipeline.yaml")
+    pipeline.generate(settings, tmp_path / "files", count=2, seed=1050, model=1)
+    pipeline.generate(None, tmp_path / "sheet.png", count=4, model=result["served"])
+    assert images.shape == (1100, 8, 8)
+    assert np.abs(np.asarray(Image.open(tmp_path / "files/00001051.png")) - images[1051]).max() <= 1
+    assert np.abs(np.asarray(Image.open(tmp_path / "sheet.png"))[8:, :8] - images[2]).max() <= 1
+    with pytest.raises(pipeline.SettingsError, match=r"without data\.conditional"):
+        pipeline.generate(settings, tmp_path / "none", label="7")
