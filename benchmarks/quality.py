@@ -36,7 +36,7 @@ Points = list[dict[str, Any]]  # Each with seconds, steps, and the path of its i
 
 def kept(trial_run: TrialRun, name: str) -> dict[str, Any]:
     np.save(path := FOLDER / f"{name}.npy", trial_run.images(SAMPLES))
-    return {"seconds": trial_run.seconds, "steps": trial_run.step, "images": str(path)}
+    return {"seconds": trial_run.bursts.seconds, "steps": trial_run.bursts.step, "images": str(path)}
 
 
 def ours(name: str, seeds: int, *overrides: str) -> Callable[[TrialData, fashion.Fashion], Points]:
@@ -56,8 +56,8 @@ def ours(name: str, seeds: int, *overrides: str) -> Callable[[TrialData, fashion
 def plain(bench: TrialData, _: fashion.Fashion) -> Points:
     trial_run, points = TrialRun(bench, PLAIN, 0, "plain"), []
     for minutes in PLAIN_MINUTES:
-        while trial_run.seconds < 60 * minutes:
-            trial_run.advance((trial_run.step + 20) / PLAIN.steps)
+        while trial_run.bursts.seconds < 60 * minutes:
+            trial_run.advance((trial_run.bursts.step + 20) / PLAIN.steps)
         points.append(kept(trial_run, f"plain-{minutes}"))
     return points
 

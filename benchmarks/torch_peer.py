@@ -1,6 +1,6 @@
 """torch-fidelity's Inception, the peer of ours. Runs in the environment that benchmarks/peers.sh makes.
 
-torch_peer.py fixtures          rewrites tests/components/scoring/data
+torch_peer.py fixtures          rewrites tests/trainer/backbones/data
 torch_peer.py speed WEIGHTS N   prints its best images per second as JSON
 """
 
@@ -33,7 +33,7 @@ def write_fixtures() -> None:
         def load_state_dict(self, *_: object) -> None:
             pass
 
-    folder = TESTS / "components/scoring/data"
+    folder = TESTS / "trainer/backbones/data"
     with tempfile.TemporaryDirectory() as scratch:
         path = f"{scratch}/weights.pth"
         torch.save({}, path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from wgan.schemas.settings import registry
 from wgan.schemas.settings.recipes import Recipe
 
 LogRow = Mapping[str, float]
@@ -11,7 +12,7 @@ PROBES_IN_A_ROW = 3
 
 
 def raised(recipe: Recipe, rows: Sequence[LogRow]) -> dict[str, str]:
-    """By name, the alarms whose sign is in each of the latest probes."""
+    """Returns, by name, the alarms whose condition held in each of the latest probes."""
     probes = [row for row in rows if "diversity" in row and row["step"] > GRACE_STEPS][-PROBES_IN_A_ROW:]
     if len(probes) < PROBES_IN_A_ROW:
         return {}
@@ -21,13 +22,13 @@ def raised(recipe: Recipe, rows: Sequence[LogRow]) -> dict[str, str]:
 
     last, alarms = probes[-1], {}
     heavier = f"Try train.penalty_weight: {max(10, 3 * recipe.penalty_weight):g}"
-    # Clipping sets no target for the norm, and the one-sided penalty allows any norm below 1.
-    if recipe.loss != "wgan-clip" and always(lambda row: row["gradient_norm"] > 2):
+    healthy = registry.LOSSES[recipe.loss].gradient_norms
+    if healthy and always(lambda row: row["gradient_norm"] > healthy[1]):
         alarms["steep_critic"] = (
             f"The critic's gradient norm is {last['gradient_norm']:.2g}, far above 1: the penalty is too weak for "
             f"these images. {heavier}."
         )
-    if recipe.loss == "wgan-gp" and always(lambda row: row["gradient_norm"] < 0.5):
+    if healthy and always(lambda row: row["gradient_norm"] < healthy[0]):
         alarms["flat_critic"] = (
             f"The critic's gradient norm is {last['gradient_norm']:.2g}, far below 1: it gives the generator little "
             f"to follow. {heavier}, or train.critic_lr: {recipe.critic_lr / 3:.1g}."

@@ -16,7 +16,7 @@ from wgan.schemas.base import Stored
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError, describe
-from wgan.trainer.networks.build import CLASS_LAYER
+from wgan.trainer.networks.blocks import CLASS_LAYER
 from wgan.trainer.state import Arrays, State, values
 
 KEPT = 2
@@ -56,7 +56,7 @@ def restore(folder: str, state: State) -> Position | None:
 def save_for_warm_start(
     model_folder: str, generator: tf_keras.Model, critic: tf_keras.Model, position: Position
 ) -> None:
-    """The generator is the exported one, so the next run starts from exactly what was scored."""
+    """Saves both networks. Give it the exported generator, so that the next run starts from what was scored."""
     networks = {"generator": generator, "critic": critic}
     arrays = {
         f"{name}/{index}": array for name, model in networks.items() for index, array in enumerate(model.get_weights())
@@ -65,7 +65,7 @@ def save_for_warm_start(
 
 
 def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> str | None:
-    """Continue both networks of an exported model, or say why not. A new class starts at the mean of the old ones."""
+    """Loads an exported model's networks, or returns why it cannot. A new class starts at the mean of the old ones."""
     arrays, _ = read(files.join(model_folder, WEIGHTS_FILE))
     networks = {"generator": state.generator, "critic": state.critic}
     variables = {name: each for name, each in state.variables().items() if name.split("/")[0] in networks}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from wgan.schemas.records.job import DataProfile, Job, Shape, Split
+from wgan.schemas.records.job import DataProfile, Shape, Split, TrainingTask
 from wgan.trainer.step import Batch
 
 SHUFFLE_BYTES = 256 << 20
@@ -46,17 +46,17 @@ def sample(split: Split, profile: DataProfile, count: int) -> Batch | None:
     return None
 
 
-def global_batches(job: Job, position: int) -> tf.data.Dataset:
+def global_batches(task: TrainingTask, position: int) -> tf.data.Dataset:
     """Endless full batches of serialized examples, from batch number `position` on. Batches span epochs."""
-    split = job.train
-    height, width, channels = job.profile.shape.dims
+    split = task.train
+    height, width, channels = task.profile.shape.dims
     buffer = min(split.count, SHUFFLE_BYTES // (height * width * channels + 256))
-    first_epoch, offset = divmod(position * job.recipe.batch_size, split.count)
+    first_epoch, offset = divmod(position * task.recipe.batch_size, split.count)
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
         # Dataset.shuffle cannot start at a given epoch, so the files, then each block of records, are permuted.
         def permuted(block: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-            seed = tf.stack([job.seed % 2**31 + number * 2**31, block])
+            seed = tf.stack([task.seed % 2**31 + number * 2**31, block])
             return tf.gather(items, tf.argsort(tf.random.stateless_uniform(tf.shape(items), seed, dtype=tf.float64)))
 
         names = tf.data.Dataset.from_tensor_slices(permuted(tf.constant(-1, tf.int64), tf.constant(split.files)))
@@ -66,20 +66,20 @@ def global_batches(job: Job, position: int) -> tf.data.Dataset:
         return records.batch(buffer).enumerate().map(permuted).unbatch()
 
     epochs = tf.data.Dataset.counter(first_epoch).flat_map(epoch)
-    return epochs.skip(offset).batch(job.recipe.batch_size, drop_remainder=True)
+    return epochs.skip(offset).batch(task.recipe.batch_size, drop_remainder=True)
 
 
-def distributed_batches(strategy: tf.distribute.Strategy, job: Job, position: int) -> Iterator[Batch]:
+def distributed_batches(strategy: tf.distribute.Strategy, task: TrainingTask, position: int) -> Iterator[Batch]:
     """Global batches cut in replica order. Every worker reads the same stream and parses only its own rows."""
 
     def for_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        rows = context.get_per_replica_batch_size(job.recipe.batch_size)
+        rows = context.get_per_replica_batch_size(task.recipe.batch_size)
         layout = [context.num_input_pipelines, context.num_replicas_in_sync // context.num_input_pipelines, rows]
-        own = global_batches(job, position).map(lambda records: tf.reshape(records, layout)[context.input_pipeline_id])
+        own = global_batches(task, position).map(lambda records: tf.reshape(records, layout)[context.input_pipeline_id])
 
         def decoded(records: tf.Tensor) -> Batch:
-            images, classes = _batch(records, job.profile)
-            return tf.ensure_shape(images, [rows, *job.profile.shape.dims]), tf.ensure_shape(classes, [rows])
+            images, classes = _batch(records, task.profile)
+            return tf.ensure_shape(images, [rows, *task.profile.shape.dims]), tf.ensure_shape(classes, [rows])
 
         return own.unbatch().map(decoded).prefetch(4 * layout[1])
 

@@ -92,7 +92,7 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
 
 
 def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object]) -> None:
-    """Only variables and graphs are saved, no Keras objects, so that TensorFlow alone loads the result."""
+    """Saves variables and graphs but no Keras objects, so that TensorFlow alone can load the result."""
     module = tf.Module()
     module.weights = list(weights)
     tf.saved_model.save(module, folder, signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))

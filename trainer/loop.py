@@ -8,18 +8,17 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.schemas.records.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, TrainingSummary
-from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support import custom_code, events, files
 from wgan.schemas.support.errors import WganError
-from wgan.trainer import checkpoints, data, export, schedule
+from wgan.trainer import checkpoints, export, schedule
+from wgan.trainer.bursts import Bursts
 from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.monitor import Monitor
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import Arrays, State
-from wgan.trainer.step import METRICS, DivergedError, Stepper
+from wgan.trainer.step import DivergedError
 
-BURST_SECONDS = 2.0  # Long enough to hide the host's share, short enough to answer a signal.
 ROWS_PER_RUN = 100
 ROWS_PER_PROBE = 5
 LEAST_STEPS_PER_ROW = 10
@@ -36,7 +35,7 @@ class Loop:
     def __init__(self, job: Job, strategy: tf.distribute.Strategy, stop: threading.Event) -> None:
         strategies.require_even_batch(job.recipe.batch_size, strategy.num_replicas_in_sync)
         self._job, self._strategy, self._stop = job, strategy, stop
-        self._chief, self._poll = strategies.is_chief(strategy), strategies.Poll(strategy)
+        self._chief, self._workers = strategies.is_chief(strategy), strategies.Workers(strategy)
         self._checkpoints = files.join(job.work_folder, CHECKPOINTS_FOLDER)
         self._earlier = TrainingSummary.read(files.join(job.start_from, TRAINING_FILE)) if job.start_from else None
         custom_code.add_to_path(job.code_folder)
@@ -49,7 +48,7 @@ class Loop:
 
     def run(self) -> None:
         events.note(f"Training on {strategies.summary(self._strategy)}.")
-        self._advance()
+        self._train()
         self._save()
         step, seconds = self._position.step, self._position.seconds
         if step < self._job.recipe.steps:
@@ -67,6 +66,7 @@ class Loop:
             export.export(self._job.model_folder, self.state, self._snapshot, training)
 
     def _start(self) -> Position:
+        """Loads the model to continue from, and then any checkpoint. Returns where training stands."""
         job = self._job
         if job.start_from and self._earlier:
             classes = self._earlier.profile.classes, job.profile.classes
@@ -77,67 +77,56 @@ class Loop:
         if position is not None:
             events.note(f"Resuming from the checkpoint of step {position.step}.")
         position = position or Position()
-        latest, negated_earliest = self._poll.highest([position.step, -position.step])
+        latest, negated_earliest = self._workers.highest([position.step, -position.step])
         if latest != -negated_earliest:
             raise WganError(f"The workers found different checkpoints: all of them must share {job.work_folder}.")
         return position
 
-    def _slowed_recipe(self) -> Recipe:
+    def _with_continuing_rates(self) -> Job:
+        """The job, with lower learning rates if it continues an earlier model."""
         recipe, earlier = self._job.recipe, self._earlier.total_steps if self._earlier else 0
         factor = schedule.continuing_factor(recipe, earlier)
         if factor < 1:
             events.note(f"After {earlier:,} earlier steps, the learning rates are at {factor:.0%} (train.lr_floor).")
-        return recipe.model_copy(
-            update={"generator_lr": factor * recipe.generator_lr, "critic_lr": factor * recipe.critic_lr}
-        )
+        rates = {"generator_lr": factor * recipe.generator_lr, "critic_lr": factor * recipe.critic_lr}
+        return self._job.model_copy(update={"recipe": recipe.model_copy(update=rates)})
 
-    def _advance(self) -> None:
-        job, steps, resumed_at = self._job, self._job.recipe.steps, self._position.step
-        stepper = Stepper(self._strategy, self.state, self._slowed_recipe(), job.profile.class_shares, job.seed)
-        batches = data.distributed_batches(self._strategy, job, self._batches_before(resumed_at))
+    def _train(self) -> None:
+        job, steps, start = self._job, self._job.recipe.steps, self._position
+        bursts = Bursts(self._strategy, self.state, self._with_continuing_rates(), start.step, start.seconds)
         allowed = 60 * job.minutes if job.minutes else math.inf
-        row_start, sums, saved_at, burst = self._position, np.zeros(len(METRICS)), time.monotonic(), 1
-        while self._position.step < steps:
-            first, seconds = self._position.step, self._position.seconds
-            stopped, out_of_time, burst = self._poll.highest([self._stop.is_set(), seconds >= allowed, burst])
+        row_start, saved_at = start, time.monotonic()
+        while (first := bursts.step) < steps:
+            votes = [self._stop.is_set(), bursts.seconds >= allowed, bursts.length]
+            stopped, out_of_time, bursts.length = self._workers.highest(votes)
             if stopped:
                 self._save()
                 raise StoppedError(f"Training was stopped at step {first}. The same command continues from there.")
             if out_of_time:
-                self._log(row_start, sums, probe=True)
+                self._log(row_start, bursts.take_means(), probe=True)
                 return
-            last = min(first + burst, steps, (first // self._steps_per_row + 1) * self._steps_per_row)
-            began = time.monotonic()
-            totals = stepper.burst(batches, first, last)
-            took = time.monotonic() - began
-            self._position = Position(step=last, seconds=seconds + took)
-            sums += totals
-            pace = took / (last - first)
-            burst = max(1, int(BURST_SECONDS / pace))
-            estimate = float(totals[METRICS.index("wasserstein")]) / (last - first)
-            left = min((steps - last) * pace, max(0.0, allowed - self._position.seconds))
-            # The first burst includes compiling, so it tells nothing of the time left.
-            events.progress(f"Wasserstein {estimate:.3g}", last, steps, left if first > resumed_at else 0)
+            means = bursts.run_one(min(steps, (first // self._steps_per_row + 1) * self._steps_per_row))
+            last, self._position = bursts.step, Position(step=bursts.step, seconds=bursts.seconds)
+            left = min((steps - last) * bursts.seconds_per_step, max(0.0, allowed - bursts.seconds))
+            # The first burst is always slow, so it tells nothing of the time left.
+            events.progress(f"Wasserstein {means['wasserstein']:.3g}", last, steps, left if first > start.step else 0)
             # A run that train.minutes will end may never reach a hundredth of its steps.
-            overdue = self._position.seconds - row_start.seconds >= min(MOST_SECONDS_PER_ROW, allowed / 10)
+            overdue = bursts.seconds - row_start.seconds >= min(MOST_SECONDS_PER_ROW, allowed / 10)
             if last % self._steps_per_row == 0 or last == steps or overdue:
-                self._log(
-                    row_start, sums, overdue or last == steps or last % (ROWS_PER_PROBE * self._steps_per_row) == 0
-                )
-                row_start, sums = self._position, np.zeros(len(METRICS))
+                probe = overdue or last == steps or last % (ROWS_PER_PROBE * self._steps_per_row) == 0
+                self._log(row_start, bursts.take_means(), probe)
+                row_start = self._position
             if time.monotonic() - saved_at >= 60 * job.checkpoint_minutes:
                 self._save()
                 saved_at = time.monotonic()
 
-    def _log(self, since: Position, sums: np.ndarray, probe: bool) -> None:
+    def _log(self, since: Position, means: dict[str, float], probe: bool) -> None:
         now, recipe = self._position, self._job.recipe
-        if self._monitor is None or now.step == since.step:
+        if self._monitor is None or not means:
             return
-        row = dict(zip(METRICS, map(float, sums / (now.step - since.step)), strict=True))
-        if recipe.loss == "wgan-clip":
-            del row["penalty"], row["gradient_norm"]
-        images = (self._batches_before(now.step) - self._batches_before(since.step)) * recipe.batch_size
-        row |= {"seconds": now.seconds, "images_per_second": images / (now.seconds - since.seconds)}
+        batches = schedule.critic_updates_before(recipe, now.step) - schedule.critic_updates_before(recipe, since.step)
+        rate = int(batches) * recipe.batch_size / (now.seconds - since.seconds)
+        row = means | {"seconds": now.seconds, "images_per_second": rate}
         self._monitor.record(now.step, row, self.state if probe else None)
 
     def _save(self) -> None:
@@ -145,11 +134,8 @@ class Loop:
             checkpoints.save(self._checkpoints, self._finite_arrays(), self._position)
 
     def _finite_arrays(self) -> Arrays:
-        """The last update can spoil the weights without any loss having shown it yet."""
+        """The state's arrays, checked: the last update can spoil the weights before any loss shows it."""
         arrays = self.state.arrays()
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise DivergedError(self._position.step)
         return arrays
-
-    def _batches_before(self, step: int) -> int:
-        return int(schedule.critic_updates_before(self._job.recipe, step))

@@ -56,7 +56,7 @@ class Monitor:
                 events.warn(f"Step {step}: {sentence}")
 
     def _probe(self, state: State) -> dict[str, float]:
-        """The critic against the generator that it is facing, which is not the average."""
+        """Measures the Wasserstein estimate and the diversity, with the current generator and not its average."""
         if self._train is None:
             return {}
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES, averaged=False)

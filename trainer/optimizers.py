@@ -7,7 +7,7 @@ from wgan.schemas.settings.recipes import Recipe
 
 
 class _FusedAdam(tf_keras.optimizers.Adam):
-    """In one pass over each weight. Keras's own takes ten, which on a CPU is a tenth of the step."""
+    """Adam (Kingma and Ba 2015) in one pass over each weight. Keras's ten passes are a tenth of a step on a CPU."""
 
     def update_step(self, gradient: tf.Tensor, variable: tf.Variable) -> None:
         index, count = self._index_dict[self._var_key(variable)], tf.cast(self.iterations + 1, tf.float32)

@@ -1,4 +1,4 @@
-"""What depends on the step number. Steps count generator updates from 0, and nothing follows the clock."""
+"""Learning rates and the like, by step. Steps count generator updates from 0, and nothing follows the clock."""
 
 import tensorflow as tf
 
@@ -16,21 +16,30 @@ def critic_updates_before(recipe: Recipe, step: int | tf.Tensor) -> tf.Tensor:
 
 
 def rate_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
-    """1, then a straight line toward 0 over the last `lr_decay` of the run."""
+    """Linear decay over the last share of the run: min(1, (steps - step) / (lr_decay * steps))."""
     left = tf.cast(recipe.steps - step, tf.float32)
     return tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
 
 
 def continuing_factor(recipe: Recipe, earlier_steps: int) -> float:
-    """The run's share of all its model's steps. At the full rates, a short run undoes what long ones have learnt."""
+    """Scales the rates of a continued model: max(lr_floor, steps / (steps + earlier steps)).
+
+    At the full rates, a short run would undo what long ones have learnt.
+    """
     return max(recipe.lr_floor, recipe.steps / (recipe.steps + earlier_steps))
 
 
 def warm_up_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
-    """For the generator, which at its full rate would outrun a new critic and collapse."""
+    """Linear warm-up (Goyal et al. 2017): min(1, (step + 1) / min(warm_up, steps / 5)).
+
+    It applies to the generator, which at its full rate would outrun a new critic and collapse.
+    """
     return tf.minimum(1.0, tf.cast(step + 1, tf.float32) / max(min(recipe.warm_up, recipe.steps / 5), 1.0))
 
 
 def average_decay(step: tf.Tensor) -> tf.Tensor:
-    """The power-function average of Karras et al. 2024: its window grows with the run, so any length suits it."""
+    """The power-function average of Karras et al. 2024: decay = (1 - 1 / (step + 1))^12.
+
+    Its window grows with the run, so it suits runs of any length.
+    """
     return (1 - 1 / tf.cast(step + 1, tf.float32)) ** AVERAGE_POWER

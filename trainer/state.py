@@ -46,7 +46,7 @@ class State:
         return cls.around(generator, critic, recipe)
 
     def variables(self) -> dict[str, tf.Variable]:
-        """By group and position: Keras's own names depend on what else the process has built."""
+        """All variables, named by group and position: Keras's own names depend on what else the process has built."""
         groups = {
             "generator": self.generator.weights,
             "critic": self.critic.weights,

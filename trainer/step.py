@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-import numpy as np
 import tensorflow as tf
 import tf_keras
 
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import augment, schedule
-from wgan.trainer.devices.replicas import Noise, Purpose, every, share_of_mean, update_each
+from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
+from wgan.trainer.losses import base as losses
 from wgan.trainer.losses import terms
 from wgan.trainer.state import State
 
@@ -37,7 +37,7 @@ class Totals(NamedTuple):
 
 
 def draw_classes(shares: Sequence[float], numbers: tf.Tensor) -> tf.Tensor:
-    """The class [N] that each uniform number falls in."""
+    """Turns uniform numbers [N] into classes [N] that occur with these shares."""
     edges = tf.cumsum(tf.constant(shares or [1.0], tf.float32))[:-1]
     return tf.reduce_sum(tf.cast(numbers[:, None] >= edges, tf.int32), axis=1)
 
@@ -55,18 +55,17 @@ def repeat(body: Callable[[tf.Tensor, T], T], first: tf.Tensor, last: tf.Tensor,
 
 @dataclass(frozen=True, eq=False)
 class Stepper:
+    """Runs training steps. A step is `critic_steps` updates of the critic, then one of the generator."""
+
     strategy: tf.distribute.Strategy
     state: State
     recipe: Recipe
     class_shares: Sequence[float]
     seed: int
 
-    def burst(self, batches: Iterator[Batch], first: int, last: int) -> np.ndarray:
-        """The sums of METRICS over these steps, once they are done."""
-        totals = self.run(batches, tf.constant(first), tf.constant(last))
-        if int(totals.first_bad_step) != NEVER:
-            raise DivergedError(int(totals.first_bad_step) + 1)
-        return totals.sums.numpy()
+    @property
+    def _loss(self) -> losses.WassersteinLoss:
+        return losses.for_recipe(self.recipe)
 
     # AutoGraph would rewrite all of Keras's optimizer code too, which takes ten times as long as tracing.
     @tf.function(autograph=False)
@@ -106,9 +105,9 @@ class Stepper:
                 noise = Noise(self.seed, step, recipe.batch_size)
                 classes = draw_classes(self.class_shares, noise.uniform(Purpose.GENERATOR_LABEL))
                 fake = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
-            loss = share_of_mean(terms.generator_loss(self._critic(classes), fake), recipe.batch_size)
+            loss = share_of_mean(self._loss.generator(self._critic(classes)(fake)), recipe.batch_size)
         rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step)
-        self._descend(tape, loss, state.generator, state.generator_optimizer, rate, step)
+        self._apply_gradients(tape, loss, state.generator, state.generator_optimizer, rate, step)
 
         def follow(average: tf.Variable, weight: tf.Variable) -> object:
             return average.assign(weight + schedule.average_decay(step) * (average - weight))
@@ -125,35 +124,32 @@ class Stepper:
         with tf.GradientTape() as tape:
             on_real, on_fake = map(self._critic(classes), (real, fake))
             penalty, norm = self._penalty((real, classes), fake, noise)
-            loss = share_of_mean(terms.critic_loss(on_real, on_fake, recipe.drift), recipe.batch_size)
+            loss = share_of_mean(self._loss.critic(on_real, on_fake), recipe.batch_size)
             loss += recipe.penalty_weight * penalty
-        self._descend(tape, loss, state.critic, state.critic_optimizer, recipe.critic_lr, step)
-        if recipe.loss == "wgan-clip":
-            update_each(
-                state.critic.trainable_weights, lambda w: w.assign(tf.clip_by_value(w, -recipe.clip, recipe.clip))
-            )
+        self._apply_gradients(tape, loss, state.critic, state.critic_optimizer, recipe.critic_lr, step)
+        self._loss.constrain(state.critic.trainable_weights)
         return tf.stack([loss, share_of_mean(on_real - on_fake, recipe.batch_size), penalty, norm])
 
     def _penalty(self, batch: Batch, fake: tf.Tensor, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
         """This replica's share of the mean unweighted penalty, and of the mean gradient norm."""
         recipe, (real, classes) = self.recipe, batch
-        if recipe.loss == "wgan-clip":
+        if not recipe.has_penalty:
             return tf.constant(0.0), tf.constant(0.0)
-        rows, weights = every(recipe.penalty_stride, recipe.batch_size)
+        rows, weights = every_nth(recipe.penalty_stride, recipe.batch_size)
         points = terms.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
         norm = terms.gradient_norm(self._critic(classes[rows]), points)
-        penalty = terms.penalty(norm, one_sided=recipe.loss == "wgan-lp")
+        penalty = self._loss.penalty(norm)
         return share_of_mean(weights * penalty, recipe.batch_size), share_of_mean(weights * norm, recipe.batch_size)
 
     def _fakes_for(self, batch: Batch, noise: Noise) -> tf.Tensor:
-        """Each takes its real partner's class and shift, so that the point between them has those too."""
+        """Generates an image for each real one, with the same class and shift, so that the two can be mixed."""
         return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT)
 
     def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> tf.Tensor:
         inputs = [noise.normal(for_latent, self.recipe.latent_size), self._one_hot(classes)]
         return self._augmented(self.state.generator(inputs, training=True), noise, for_augment)
 
-    def _descend(
+    def _apply_gradients(
         self,
         tape: tf.GradientTape,
         loss: tf.Tensor,

@@ -22,6 +22,8 @@ def steps_within(seconds: float, recipe: Recipe, profile: DataProfile, strategy:
 
 
 def steps_at(seconds: float, recipe: Recipe, per_step: float, per_critic_update: float) -> int:
+    """How many steps fit in `seconds`, given the time of a step without its critic updates, and of each of those."""
+
     def cost(steps: int) -> float:
         return steps * per_step + int(schedule.critic_updates_before(recipe, steps)) * per_critic_update
 
@@ -29,7 +31,7 @@ def steps_at(seconds: float, recipe: Recipe, per_step: float, per_critic_update:
 
 
 def seconds_per_step(recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy | None = None) -> float:
-    """Of the real step, on blank images."""
+    """Times the real training step, on blank images."""
     strategy = strategy or strategies.create("auto", None)
     strategies.require_even_batch(recipe.batch_size, strategy.num_replicas_in_sync)
     rows = recipe.batch_size // strategy.num_replicas_in_sync

@@ -4,7 +4,6 @@ import math
 import os
 import statistics
 from collections.abc import Iterable, Sequence
-from typing import get_args
 
 from scipy import stats
 
@@ -16,7 +15,7 @@ from wgan.pipeline.experiments.trial_run import TrialRun
 from wgan.schemas.base import digest
 from wgan.schemas.records.experiments import Budget, ComparisonResult, Contender, Point, TrainingCurve
 from wgan.schemas.settings.loading import load_train_settings, override_values
-from wgan.schemas.settings.recipes import Recipe, RecipeName
+from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError
@@ -44,7 +43,7 @@ def compare(
 ) -> ComparisonResult:
     """`a` and `b` name recipes or settings files, and `overrides` apply to both. `settings` give the data."""
     names, overrides = [os.fspath(a), os.fspath(b)], list(overrides)
-    _require_sensible(names, seeds, minutes, steps)
+    _check_arguments(names, seeds, minutes, steps)
     if {"train.steps", "train.minutes"} & override_values(overrides).keys():
         raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
     chosen = {name: _train_settings(name, settings, overrides) for name in names}
@@ -61,12 +60,14 @@ def compare(
             for warning in chosen[name].warnings() + network_checks.check_networks(recipe, trial_data.profile):
                 events.warn(f"{name}: {warning}")
         stems = {name: files.join(folder, side) for name, side in zip(names, "ab", strict=True)}
-        recipes = {name: _budgeted(trial_data, recipes[name], stems[name], minutes or MINUTES, steps) for name in names}
+        recipes = {
+            name: _with_budget(trial_data, recipes[name], stems[name], minutes or MINUTES, steps) for name in names
+        }
         curves: dict[str, list[TrainingCurve]] = {name: [] for name in names}
-        # By turns, so that a change in the machine's load falls on both.
+        # The two take turns, so that a change in the machine's load falls on both.
         for seed in ((settings.train.seed + number) % 2**31 for number in range(seeds)):
             for name in names:
-                curves[name].append(_course(trial_data, recipes[name], seed, name, stems[name], samples))
+                curves[name].append(_training_curve(trial_data, recipes[name], seed, name, stems[name], samples))
         contenders = tuple(_contender(name, recipes[name], curves[name]) for name in names)
         compared = ComparisonResult(
             features=trial_data.extract.name,
@@ -97,7 +98,7 @@ def conclusion(a: Contender, b: Contender) -> str:
     return f"{len(a.scores)} seeds do not tell the two apart: try more --seeds."
 
 
-def _require_sensible(names: Sequence[str], seeds: int, minutes: float | None, steps: int | None) -> None:
+def _check_arguments(names: Sequence[str], seeds: int, minutes: float | None, steps: int | None) -> None:
     if names[0] == names[1]:
         raise SettingsError(f"Both sides are {names[0]}: name two different recipes or files.")
     if not 1 <= seeds <= MOST_SEEDS:
@@ -110,15 +111,15 @@ def _require_sensible(names: Sequence[str], seeds: int, minutes: float | None, s
 
 
 def _train_settings(name: str, settings: Settings, overrides: list[str]) -> TrainSettings:
-    if name in get_args(RecipeName):
+    if name in RECIPES:
         return load_train_settings(None, [*overrides, f"train.recipe={name}"], settings)
     if not os.path.isfile(os.path.expanduser(name)):
-        raise SettingsError(f"{name} is neither a settings file nor a recipe ({', '.join(get_args(RecipeName))}).")
+        raise SettingsError(f"{name} is neither a settings file nor a recipe ({', '.join(RECIPES)}).")
     return load_train_settings(os.path.expanduser(name), overrides, settings)
 
 
-def _budgeted(trial_data: TrialData, recipe: Recipe, stem: str, minutes: float, steps: int | None) -> Recipe:
-    """With the steps that fill the budget; for a resumed comparison, as many as before."""
+def _with_budget(trial_data: TrialData, recipe: Recipe, stem: str, minutes: float, steps: int | None) -> Recipe:
+    """The recipe with the steps that fill the budget. A resumed comparison keeps the number that it had."""
     if steps is None:
         if (budget := Budget.read_if_valid(path := f"{stem}-budget.json")) is None:
             budget = Budget(steps=timing.steps_within(60 * minutes, recipe, trial_data.profile, trial_data.strategy))
@@ -127,22 +128,21 @@ def _budgeted(trial_data: TrialData, recipe: Recipe, stem: str, minutes: float, 
     return recipe.model_copy(update={"steps": steps})
 
 
-def _course(trial_data: TrialData, recipe: Recipe, seed: int, name: str, stem: str, samples: int) -> TrainingCurve:
+def _training_curve(
+    trial_data: TrialData, recipe: Recipe, seed: int, name: str, stem: str, samples: int
+) -> TrainingCurve:
     path = f"{stem}-{seed}.json"
     if curve := TrainingCurve.read_if_valid(path):
         return curve
     trial_run, points = TrialRun(trial_data, recipe, seed, f"{name}, seed {seed}"), []
     try:
         for number in range(1, POINTS + 1):
-            if round(number / POINTS * recipe.steps) == trial_run.step and number < POINTS:
+            if round(number / POINTS * recipe.steps) == trial_run.bursts.step and number < POINTS:
                 continue
-            before, measures = trial_run.step, trial_run.advance(number / POINTS)
-            if recipe.loss == "wgan-clip":
-                del measures["penalty"], measures["gradient_norm"]
-            measures = measures if trial_run.step > before else {}
+            measures = trial_run.advance(number / POINTS)
             if number % POINTS_PER_SCORE == 0:
                 measures["score"] = trial_data.score(trial_run.images(samples))
-            points.append(Point(step=trial_run.step, seconds=trial_run.seconds, measures=measures))
+            points.append(Point(step=trial_run.bursts.step, seconds=trial_run.bursts.seconds, measures=measures))
     except DivergedError:
         curve = TrainingCurve(seed=seed, points=tuple(points), diverged=True)
     else:

@@ -5,7 +5,6 @@ import tensorflow as tf
 import tf_keras
 
 from wgan.schemas.records.experiments import Histogram
-from wgan.trainer.losses import terms
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.step import Batch
 
@@ -23,16 +22,14 @@ def histograms(snapshot: Snapshot) -> dict[str, Histogram]:
 
 
 def gradient_norms(snapshot: Snapshot, batch: Batch) -> dict[str, tuple[float, ...]]:
-    """Of the Wasserstein estimate alone, without a penalty, by each kernel."""
+    """For each kernel, the norm of the Wasserstein estimate's gradient, without any penalty."""
     real, classes = batch
     latent = tf.random.stateless_normal([len(classes), snapshot.recipe.latent_size], [-5, 0])
     kernels = {name: _kernels(model) for name, model in _networks(snapshot).items()}
 
-    def critic(images: tf.Tensor) -> tf.Tensor:
-        return snapshot.score(images, classes)
-
     with tf.GradientTape() as tape:
-        estimate = tf.reduce_mean(critic(real) + terms.generator_loss(critic, snapshot.generate(latent, classes)))
+        fake = snapshot.generate(latent, classes)
+        estimate = tf.reduce_mean(snapshot.score(real, classes) - snapshot.score(fake, classes))
     gradients = tape.gradient(estimate, kernels, unconnected_gradients=tf.UnconnectedGradients.ZERO)
     return {name: tuple(float(tf.norm(each)) for each in found) for name, found in gradients.items()}
 

@@ -82,6 +82,6 @@ def _rows(run: TrainingCurve) -> Iterator[list[object]]:
 
 
 def _first_histogram(runs_by_name: Sequence[TrainingCurve], network: str) -> tuple[Sequence[float], Sequence[float]]:
-    """Seeds cannot be pooled, since their bins differ."""
+    """The weights' histogram from the first seed that has one. Seeds cannot be pooled, since their bins differ."""
     found = next((run.weights[network] for run in runs_by_name if run.weights), None)
     return (found.edges, found.shares) if found else ((), ())

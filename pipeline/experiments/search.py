@@ -8,17 +8,16 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from optuna.trial import TrialState
 
 from wgan.schemas.records.experiments import Trial, Values
+from wgan.schemas.settings import registry
 from wgan.schemas.settings.recipes import Recipe
 
 RANDOM_TRIALS = 4
-_RANGES = {"penalty_weight": (0.1, 30), "clip": (3e-3, 0.1), "generator_lr": (1e-4, 1e-2), "critic_lr": (1e-4, 1e-2)}
 _MOST_CRITIC_STEPS = 5
 
 
 def values_of(recipe: Recipe) -> Values:
     """A recipe's values of the settings that are searched."""
-    bound = "clip" if recipe.loss == "wgan-clip" else "penalty_weight"
-    return {f"train.{key}": getattr(recipe, key) for key in (bound, "generator_lr", "critic_lr", "critic_steps")}
+    return {name: getattr(recipe, name.removeprefix("train.")) for name in _space(recipe)}
 
 
 def applied(recipe: Recipe, values: Values) -> Recipe:
@@ -26,7 +25,7 @@ def applied(recipe: Recipe, values: Values) -> Recipe:
 
 
 class Proposal:
-    """Settings to try: `forced`, or else Optuna's. The study is rebuilt each time, so that a resumed one is alike."""
+    """The settings of the next trial. The study is rebuilt each time, so a resumed search goes the same way."""
 
     def __init__(self, start: Recipe, earlier: Sequence[Trial], seed: int, forced: Values | None = None) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -42,22 +41,21 @@ class Proposal:
             for name, value in self._trial.params.items()
         }
 
-    def is_hopeless(self, stage: int, score: float) -> bool:
+    def should_prune(self, stage: int, score: float) -> bool:
         self._trial.report(score, stage)
         return bool(self._trial.should_prune())
 
 
 def _space(start: Recipe) -> dict[str, BaseDistribution]:
-    space: dict[str, BaseDistribution] = {"train.critic_steps": IntDistribution(1, _MOST_CRITIC_STEPS, log=True)}
-    for name in values_of(start).keys() - space.keys():
-        low, high = _RANGES[name.removeprefix("train.")]
-        slower = 0.1 if start.loss == "wgan-clip" and name == "train.critic_lr" else 1  # As its weights are smaller.
-        space[name] = FloatDistribution(low * slower, high * slower, log=True)
-    return {name: space[name] for name in values_of(start)}
+    ranges = registry.LOSSES[start.loss].search
+    space: dict[str, BaseDistribution] = {
+        f"train.{name}": FloatDistribution(*ranges[name], log=True) for name in ranges
+    }
+    return space | {"train.critic_steps": IntDistribution(1, _MOST_CRITIC_STEPS, log=True)}
 
 
 def _frozen(trial: Trial, space: dict[str, BaseDistribution]) -> optuna.trial.FrozenTrial:
-    """Starting settings may lie outside the space: they count as the nearest inside."""
+    """A trial in Optuna's form. Starting settings that lie outside the space count as the nearest inside."""
     limits = {name: (vars(each)["low"], vars(each)["high"]) for name, each in space.items()}
     inside = {name: min(max(value, limits[name][0]), limits[name][1]) for name, value in trial.settings.items()}
     return optuna.trial.create_trial(

@@ -41,7 +41,7 @@ class TrialData:
 
 @contextlib.contextmanager
 def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
-    """One experiment at a time for a root, since two would spoil each other's timing. A run may go on beside it."""
+    """Reads the images, and locks out other experiments, which would spoil the timing. A run may go on beside it."""
     root, data = Root(settings.root), settings.data
     if files.is_remote(root.path):
         raise SettingsError(f"root is {root.path}, but experiments run on this machine: set it to a local folder.")
@@ -52,7 +52,7 @@ def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
         strategy = strategies.create(name, settings.train.replicas)
         extract = Extractor(weights.fetch(settings.evaluate))
         found = collection.of_root(settings)
-        scored, train = _parted(found.train)
+        scored, train = _split_for_scoring(found.train)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
         fields = examples.for_job(train, [], found.folder, data, scratch)
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
@@ -61,8 +61,8 @@ def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
         yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real)
 
 
-def _parted(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:
-    """They are in hash order, so any stretch is a fair sample."""
+def _split_for_scoring(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:
+    """Returns the images to score against, and those to train on. Hash order makes the first ones a fair sample."""
     count = min(MOST_SCORED, max(LEAST_SCORED, round(SHARE * len(pictures))))
     if len(pictures) < 2 * count:
         raise WganError(f"An experiment needs {2 * count} training images, and there are {len(pictures)}: add some.")

@@ -1,21 +1,18 @@
 """One training run from scratch in this process, with no checkpoints, that can be looked at as it goes."""
 
-import time
-
 import numpy as np
 import tensorflow as tf
 
 from wgan.components.evaluator.models import batch_size
 from wgan.pipeline.experiments.trial_data import TrialData
-from wgan.schemas.records.job import Job
+from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support import events
-from wgan.trainer import data
+from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy as strategies
-from wgan.trainer.loop import BURST_SECONDS
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
-from wgan.trainer.step import METRICS, Stepper, draw_classes
+from wgan.trainer.step import draw_classes
 
 STATISTICS_BATCHES = 20
 
@@ -26,32 +23,25 @@ class TrialRun:
         self.trial_data, self.recipe, self._name = trial_data, recipe, name
         with trial_data.strategy.scope():
             self._state = State.fresh(recipe, trial_data.profile, seed)
-        splits = {"train": trial_data.train, "held_out": trial_data.train}
-        job = Job(recipe=recipe, profile=trial_data.profile, work_folder="", model_folder="", seed=seed, **splits)
-        self._batches = data.distributed_batches(trial_data.strategy, job, 0)
-        self._stepper = Stepper(trial_data.strategy, self._state, recipe, trial_data.profile.class_shares, seed)
+        task = TrainingTask(recipe=recipe, profile=trial_data.profile, train=trial_data.train, seed=seed)
+        self.bursts = Bursts(trial_data.strategy, self._state, task)
         self._snapshot = Snapshot(recipe, trial_data.profile)
-        self.step, self.seconds = 0, 0.0
-        self._stepper.burst(self._batches, 0, 0)  # Compiling is no part of the time.
 
     def advance(self, share: float) -> dict[str, float]:
-        """Train up to a share of the recipe's steps. Returns the means of the step's metrics on the way."""
-        goal, first, sums = round(share * self.recipe.steps), self.step, np.zeros(len(METRICS))
-        while self.step < goal:
-            burst = int(BURST_SECONDS * self.step / self.seconds) if self.step else 1
-            last, began = min(goal, self.step + max(1, burst)), time.monotonic()
-            sums += self._stepper.burst(self._batches, self.step, last)
-            self.step, self.seconds = last, self.seconds + time.monotonic() - began
-            left = self.seconds * (self.recipe.steps / last - 1) if last > 1 else 0  # The first step is always slow.
-            events.progress(self._name, last, self.recipe.steps, left)
-        return dict(zip(METRICS, map(float, sums / max(1, self.step - first)), strict=True))
+        """Trains up to a share of the recipe's steps. Returns the means of the step's metrics on the way."""
+        bursts, steps = self.bursts, self.recipe.steps
+        while bursts.step < (goal := round(share * steps)):
+            bursts.run_one(goal)
+            left = (steps - bursts.step) * bursts.seconds_per_step if bursts.step > 1 else 0  # The first step is slow.
+            events.progress(self._name, bursts.step, steps, left)
+        return bursts.take_means()
 
     def snapshot(self, averaged: bool = True) -> Snapshot:
         self._snapshot.take(self._state, STATISTICS_BATCHES, averaged)
         return self._snapshot
 
     def images(self, count: int) -> np.ndarray:
-        """uint8, of the average that a run would export, and from the same latents in every practice."""
+        """uint8 images of the averaged generator, which a run would export. All trials use the same latents."""
         snapshot, size = self.snapshot(), batch_size(self.trial_data.profile.shape)
         latents = tf.random.stateless_normal([count, self.recipe.latent_size], [-4, 0])
         classes = draw_classes(self.trial_data.profile.class_shares, tf.random.stateless_uniform([count], [-4, 1]))

@@ -23,7 +23,7 @@ from wgan.trainer.step import DivergedError
 STAGES = (0.4, 1.0)
 MOST_SAMPLES = 1000
 LEAST_TRIAL_SECONDS = 10  # By default. A search keeps its trials' length when its budget is raised.
-TRIALS_PER_BUDGET = 25  # Were there nothing but training, and no pruning.
+TRIALS_PER_BUDGET = 25  # How many trials would fit if none were pruned and scoring took no time.
 
 
 def tune(
@@ -54,6 +54,7 @@ def tune(
 
 
 def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
+    """A new search, with the step's time measured so that all trials can be given equal time."""
     one, three = (
         timing.seconds_per_step(
             start.model_copy(update={"critic_steps": count, "critic_boost": 0}), trial_data.profile, trial_data.strategy
@@ -85,14 +86,14 @@ class _Search:
                 return
             forced = first[number] if number < len(first) else None
             proposal, before = search.Proposal(self._start, self.tuning.trials, self._train.seed, forced), self._spent()
-            trial = self._trial(number, proposal.values, self._train.seed, None if forced else proposal.is_hopeless)
+            trial = self._trial(number, proposal.values, self._train.seed, None if forced else proposal.should_prune)
             longest = max(longest, self._spent() - before)
             self._record(trials=(*self.tuning.trials, trial))
             values = ", ".join(f"{name.removeprefix('train.')} {value:g}" for name, value in trial.settings.items())
             events.note(f"Trial {number}: {f'{trial.score:.3g}' if trial.score else trial.state} with {values}.")
 
     def confirm(self) -> None:
-        """The best of many noisy scores is partly luck, which another seed does not share."""
+        """Trains the best trial again from another seed, since the best of many noisy scores is partly luck."""
         trials, found = self.tuning.trials, self.tuning.confirmation
         winner = min(trials, key=lambda trial: _or_worst(trial.score))
         if winner.number == 0:
@@ -107,7 +108,7 @@ class _Search:
             self._record(confirmation=found, best=trials[found.trial if leads else 0].settings, retried=winner.number)
 
     def _trial(
-        self, number: int, values: Values, seed: int, is_hopeless: Callable[[int, float], bool] | None = None
+        self, number: int, values: Values, seed: int, should_prune: Callable[[int, float], bool] | None = None
     ) -> Trial:
         recipe, (one, further) = search.applied(self._start, values), self.tuning.step_seconds
         steps = max(len(STAGES), timing.steps_at(self.tuning.trial_seconds, recipe, one - further, further))
@@ -118,7 +119,7 @@ class _Search:
             for stage, share in enumerate(STAGES):
                 trial_run.advance(share)
                 scores.append(self._trial_data.score(trial_run.images(self.tuning.generated_count)))
-                if share < 1 and is_hopeless and is_hopeless(stage, scores[-1]):
+                if share < 1 and should_prune and should_prune(stage, scores[-1]):
                     return Trial(state="pruned", scores=tuple(scores), score=None, **fields)
         except DivergedError:
             return Trial(state="diverged", scores=tuple(scores), score=None, **fields)

@@ -70,9 +70,7 @@ class TrainingCurve(Stored):
     points: tuple[Point, ...]
     diverged: bool = False
     weights: dict[str, Histogram] = Field(default_factory=dict)  # By network.
-    gradient_norms: dict[str, tuple[float, ...]] = Field(
-        default_factory=dict
-    )  # By network, for each layer with a kernel, in order.
+    gradient_norms: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # By network, for each kernel.
 
 
 class Contender(Frozen):

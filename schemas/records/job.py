@@ -43,7 +43,7 @@ class Split(Frozen):
 
 
 class DataProfile(Frozen):
-    """Transform's findings. Moments are per channel, of pixels in [-1, 1]; no classes means unconditional."""
+    """What the networks are built for. Moments are per channel, of pixels in [-1, 1]. No classes: unconditional."""
 
     shape: Shape
     mean: tuple[float, ...]
@@ -55,27 +55,34 @@ class DataProfile(Frozen):
     def of(
         cls, shape: Shape, mean: Iterable[float], deviation: Iterable[float], counts: Mapping[str, int]
     ) -> "DataProfile":
-        """Classes are in the order of their names, which stays as the collection grows."""
+        """From each class's count of images. Classes are sorted by name, so their order holds as counts change."""
         classes = tuple(sorted(counts))
         shares = tuple(counts[name] / sum(counts.values()) for name in classes)
         return cls(shape=shape, mean=tuple(mean), deviation=tuple(deviation), classes=classes, class_shares=shares)
 
     @classmethod
     def assumed(cls, shape: Shape, conditional: bool, classes: int = 10) -> "DataProfile":
-        """For trying networks without reading the whole collection."""
+        """A made-up profile, for trying networks without reading the collection."""
         counts = dict.fromkeys(map(str, range(classes)), 1) if conditional else {}
         return cls.of(shape, [0.0] * shape.channels, [0.5] * shape.channels, counts)
 
 
-class Job(Stored):
+class TrainingTask(Frozen):
+    """What decides the weights after each step of training from scratch."""
+
     recipe: Recipe
     profile: DataProfile
     train: Split
+    seed: int = 0
+
+
+class Job(TrainingTask, Stored):
+    """The file that `python -m wgan.trainer` is given: a task, with where and for how long to run it."""
+
     held_out: Split
     work_folder: str
     model_folder: str
-    start_from: str | None = None
-    seed: int = 0
+    start_from: str | None = None  # An exported model to continue.
     minutes: float | None = None
     checkpoint_minutes: float = 2.0
     strategy: StrategyName = "auto"
@@ -120,7 +127,7 @@ def log_rows(folder: str) -> list[dict[str, float]]:
 
 
 def why_not_continue(earlier: TrainingSummary, recipe: Recipe, shape: Shape, conditional: bool) -> str | None:
-    """What prevents a warm start from an earlier model, if anything does."""
+    """Returns what prevents a warm start from an earlier model, or None if nothing does."""
     if earlier.profile.shape != shape:
         return f"the images changed from {earlier.profile.shape} to {shape}"
     if bool(earlier.profile.classes) != conditional:

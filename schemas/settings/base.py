@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from wgan.schemas.base import Frozen
 
 Text = Annotated[str, Field(min_length=1)]
+Positive = Annotated[float, Field(gt=0)]
 
 
 def as_list(value: Any) -> Any:
@@ -15,7 +16,7 @@ def as_list(value: Any) -> Any:
 
 
 def as_share(value: Any) -> Any:
-    """A float for text such as 0.1 or 10%; anything else as it is."""
+    """Turns text such as 0.1 or 10% into a float, and returns anything else unchanged."""
     number = re.fullmatch(r"\s*([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*", str(value))
     return float(number[1].replace(",", ".")) / (100 if number[2] else 1) if number else value
 
@@ -36,7 +37,7 @@ def _is_count(annotation: Any) -> bool:
 class Section(Frozen):
     @field_validator("*", mode="before")
     @classmethod
-    def _as_people_write(cls, value: Any, info: ValidationInfo) -> Any:
+    def _normalise_spelling(cls, value: Any, info: ValidationInfo) -> Any:
         """A choice matches in any case, and with _ for -. A count may be written as 1e4."""
         annotation = cls.model_fields[info.field_name or ""].annotation
         if _is_count(annotation) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d\d?", str(value)):

@@ -1,70 +1,72 @@
 """Recipes: complete sets of training choices, which the `train` settings override one by one."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
 from wgan.schemas.base import Frozen
+from wgan.schemas.settings import registry
+from wgan.schemas.settings.base import Positive, Share
 
-RecipeName = Literal["fast", "paper-wgan", "paper-wgan-gp"]
-Loss = Literal["wgan-gp", "wgan-lp", "wgan-clip"]
-Optimizer = Literal["adam", "rmsprop"]
 Precision = Literal["float32", "bfloat16"]
-Count = Annotated[int, Field(ge=1, le=10**8)]
-Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
-BUILT_IN = ("conv", "resnet")
 
 
 def _network(name: str) -> str:
-    if name.strip().lower() in BUILT_IN:
+    if name.strip().lower() in registry.NETWORKS:
         return name.strip().lower()
     module, _, function = name.partition(":")
     if module.endswith(".py") or not all(part.isidentifier() for part in (*module.split("."), function)):
-        raise ValueError(f"use {' or '.join(BUILT_IN)}, or module:function, such as my_networks:build, with no .py")
+        built_in = " or ".join(registry.NETWORKS)
+        raise ValueError(f"use {built_in}, or module:function, such as my_networks:build, with no .py")
     return name
 
 
 NetworkName = Annotated[str, AfterValidator(_network)]
+LossName: TypeAlias = Literal[tuple(registry.LOSSES)]  # type: ignore[valid-type]
 
 
 class Recipe(Frozen):
-    """Everything that decides the trained weights, apart from data and seed. docs/settings.md explains each."""
+    """Everything that decides the trained weights, apart from data and seed. Each field is also a `train` setting."""
 
-    loss: Loss = "wgan-gp"
-    steps: Count = 3000
-    batch_size: Count = 64
-    critic_steps: Count = 1
-    critic_boost: int = Field(0, ge=0)
-    reuse_fakes: bool = False
-    penalty_weight: NonNegative = 10.0
-    penalty_stride: Count = 1
-    clip: Positive = 0.01
-    drift: NonNegative = 0.0
-    optimizer: Optimizer = "adam"
-    momentum: Decay = 0.0
-    beta2: Decay = 0.9
-    generator_lr: Positive = 1e-3
-    critic_lr: Positive = 1e-3
-    warm_up: int = Field(0, ge=0)
-    lr_decay: float = Field(0.0, ge=0, le=1)
-    lr_floor: float = Field(1.0, ge=0, le=1)
-    generator: NetworkName = "conv"
-    critic: NetworkName = "conv"
-    latent_size: Count = 64
-    width: Count = 32
-    precision: Precision = "float32"
-    augment: bool = False
-    mirror: bool = False
+    loss: LossName = Field("wgan-gp", description="Gradient penalty, one-sided penalty, or weight clipping.")
+    steps: int = Field(3000, ge=1, le=10**8, description="Generator updates in a run.")
+    batch_size: int = Field(64, ge=1, le=65_536, description="Images per update, over all replicas together.")
+    critic_steps: int = Field(1, ge=1, le=1000, description="Critic updates per generator update.")
+    critic_boost: int = Field(0, ge=0, le=1000, description="Critic updates in the first 25 steps and every 500th.")
+    reuse_fakes: bool = Field(False, description="Update the generator on the images that the critic just saw.")
+    penalty_weight: NonNegative = Field(10.0, description="The weight of the gradient penalty.")
+    penalty_stride: int = Field(1, ge=1, le=10**8, description="The penalty is taken on every Nth image of a batch.")
+    clip: Positive = Field(0.01, description="The bound on the critic's weights under wgan-clip.")
+    drift: NonNegative = Field(0.0, description="The weight of the term that keeps scores near 0.")
+    optimizer: Literal["adam", "rmsprop"] = Field("adam", description="For both networks.")
+    momentum: Decay = Field(0.0, description="Adam's beta 1, or RMSProp's momentum.")
+    beta2: Decay = Field(0.9, description="The decay of the optimizer's squared gradients.")
+    generator_lr: Positive = Field(1e-3, description="The generator's learning rate.")
+    critic_lr: Positive = Field(1e-3, description="The critic's learning rate.")
+    warm_up: int = Field(0, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
+    lr_decay: Share = Field(0.0, description="The last share of the steps, over which the rates fall to 0.")
+    lr_floor: Share = Field(1.0, description="The least share of the rates at which a model is continued.")
+    generator: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
+    critic: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
+    latent_size: int = Field(64, ge=1, le=4096, description="The length of the generator's input.")
+    width: int = Field(32, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks.")
+    precision: Precision = Field("float32", description="Of the layers; weights and losses stay float32.")
+    augment: bool = Field(False, description="Random shifts, for small collections.")
+    mirror: bool = Field(False, description="Also train on mirror images.")
 
     @property
     def own_networks(self) -> list[str]:
-        return [name for name in (self.generator, self.critic) if name not in BUILT_IN]
+        return [name for name in (self.generator, self.critic) if name not in registry.NETWORKS]
+
+    @property
+    def has_penalty(self) -> bool:
+        return registry.LOSSES[self.loss].gradient_norms is not None
 
     def warnings(self) -> list[str]:
-        """Mixes that are allowed but known to train badly."""
-        clipped = self.loss == "wgan-clip"
+        """Combinations of settings that are allowed, but known to train badly."""
+        clipped = "clip" in registry.LOSSES[self.loss].settings
         mixes = [
             (
                 clipped and self.momentum > 0,
@@ -80,11 +82,11 @@ class Recipe(Frozen):
                 "A clipped critic falls behind with one update per step: set train.critic_steps to 3 or more.",
             ),
             (
-                not clipped and self.penalty_weight == 0,
+                self.has_penalty and self.penalty_weight == 0,
                 "With train.penalty_weight 0 nothing bounds the critic, and its estimate means nothing: use 10.",
             ),
             (
-                not clipped and self.momentum > 0.5,
+                self.has_penalty and self.momentum > 0.5,
                 "Momentum above 0.5 makes the two networks chase each other: set train.momentum to 0.",
             ),
             (
@@ -95,7 +97,7 @@ class Recipe(Frozen):
         return [sentence for applies, sentence in mixes if applies]
 
 
-_RECIPES: dict[RecipeName, dict[str, Any]] = {
+RECIPES: dict[str, dict[str, Any]] = {
     "fast": {
         "batch_size": 32,
         "reuse_fakes": True,
@@ -125,23 +127,16 @@ _RECIPES: dict[RecipeName, dict[str, Any]] = {
     # Gulrajani et al. 2017, algorithm 1.
     "paper-wgan-gp": {"generator_lr": 1e-4, "critic_lr": 1e-4, "critic_steps": 5, "latent_size": 128},
 }
-# A clipped critic's weights are a hundredth of a penalised one's, so `fast` gives it steps to match.
-_FAST_CLIPPED = {
-    "optimizer": "rmsprop",
-    "generator_lr": 1e-3,
-    "critic_lr": 2e-4,
-    "critic_steps": 3,
-    "drift": 0.0,
-    "beta2": 0.9,
-    "warm_up": 0,
-}
+RecipeName: TypeAlias = Literal[tuple(RECIPES)]  # type: ignore[valid-type]
 
 
 def uneven_batch(batch_size: int, replicas: int) -> str:
+    """The message for a batch that cannot be shared equally."""
     better = batch_size + -batch_size % replicas
     return f"train.batch_size {batch_size} does not divide among {replicas} replicas: use {better}"
 
 
-def resolve(name: RecipeName, overrides: dict[str, Any]) -> Recipe:
-    for_loss = _FAST_CLIPPED if name == "fast" and overrides.get("loss") == "wgan-clip" else {}
-    return Recipe(**{**_RECIPES[name], **for_loss, **overrides})
+def resolve(name: str, overrides: dict[str, Any]) -> Recipe:
+    """The named recipe, with these of its fields changed."""
+    for_loss = registry.LOSSES[overrides["loss"]].fast if name == "fast" and "loss" in overrides else None
+    return Recipe(**{**RECIPES[name], **(for_loss or {}), **overrides})

@@ -2,20 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
 from wgan.schemas.records.job import Shape, StrategyName
-from wgan.schemas.settings import recipes
-from wgan.schemas.settings.base import Section, Share, Text, as_list, as_share
+from wgan.schemas.settings import recipes, registry
+from wgan.schemas.settings.base import Positive, Section, Share, Text, as_list, as_share
 from wgan.schemas.settings.operation import GuardSettings, KeepSettings, NotifySettings, ScheduleSettings
-from wgan.schemas.settings.recipes import Count, Decay, NonNegative, Positive
 from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import custom_code
 from wgan.schemas.support.errors import SettingsError
 
-Features = Literal["inception", "resnet18", "random"]
+Features: TypeAlias = Literal[tuple(registry.BACKBONES)]  # type: ignore[valid-type]
 ImageSide = Annotated[int, Field(ge=8, le=256)]
 
 # Each sample's own side; all are square and grey.
@@ -82,38 +82,22 @@ class DataSettings(Section):
         return self.holdout if isinstance(self.holdout, tuple) else ()
 
 
-class TrainSettings(Section):
-    recipe: recipes.RecipeName = Field("fast", description="Gives every setting below that is left out.")
-    loss: recipes.Loss | None = Field(None, description="Gradient penalty, one-sided penalty, or weight clipping.")
-    steps: Count | None = Field(None, description="Generator updates in a run.")
-    batch_size: int | None = Field(None, ge=1, le=65_536, description="Images per update, over all replicas together.")
-    critic_steps: int | None = Field(None, ge=1, le=1000, description="Critic updates per generator update.")
-    critic_boost: int | None = Field(
-        None, ge=0, le=1000, description="Critic updates in the first 25 steps and every 500th."
-    )
-    reuse_fakes: bool | None = Field(None, description="Update the generator on the images that the critic just saw.")
-    penalty_weight: NonNegative | None = Field(None, description="The weight of the gradient penalty.")
-    penalty_stride: Count | None = Field(None, description="The penalty is taken on every Nth image of a batch.")
-    clip: Positive | None = Field(None, description="The bound on the critic's weights under wgan-clip.")
-    drift: NonNegative | None = Field(None, description="The weight of the term that keeps scores near 0.")
-    optimizer: recipes.Optimizer | None = Field(None, description="For both networks.")
-    momentum: Decay | None = Field(None, description="Adam's beta 1, or RMSProp's momentum.")
-    beta2: Decay | None = Field(None, description="The decay of the optimizer's squared gradients.")
-    generator_lr: Positive | None = Field(None, description="The generator's learning rate.")
-    critic_lr: Positive | None = Field(None, description="The critic's learning rate.")
-    warm_up: int | None = Field(None, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
-    lr_decay: Share | None = Field(None, description="The last share of the steps, over which the rates fall to 0.")
-    lr_floor: Share | None = Field(None, description="The least share of the rates at which a model is continued.")
-    generator: recipes.NetworkName | None = Field(None, description="conv, resnet, or your own module:function.")
-    critic: recipes.NetworkName | None = Field(None, description="conv, resnet, or your own module:function.")
+def _optional(field: FieldInfo) -> tuple[Any, Any]:
+    """A recipe's field as a setting: with the same type and bounds, and None where the recipe's value holds."""
+    kind: Any = field.rebuild_annotation()
+    return kind | None, Field(None, description=field.description)
+
+
+if TYPE_CHECKING:  # Code reads these fields through `resolved`.
+    _RecipeOverrides = Section
+else:
+    _fields = {name: _optional(field) for name, field in recipes.Recipe.model_fields.items()}
+    _RecipeOverrides = create_model("RecipeOverrides", __base__=Section, **_fields)
+
+
+class TrainSettings(_RecipeOverrides):
+    recipe: recipes.RecipeName = Field("fast", description="Gives every training setting that is left out.")
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
-    latent_size: int | None = Field(None, ge=1, le=4096, description="The length of the generator's input.")
-    width: int | None = Field(
-        None, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks."
-    )
-    precision: recipes.Precision | None = Field(None, description="Of the layers; weights and losses stay float32.")
-    augment: bool | None = Field(None, description="Random shifts, for small collections.")
-    mirror: bool | None = Field(None, description="Also train on mirror images.")
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
     strategy: StrategyName = Field("auto", description="The tf.distribute strategy.")
@@ -123,17 +107,20 @@ class TrainSettings(Section):
 
     @property
     def resolved(self) -> recipes.Recipe:
+        """The recipe, with the settings that override it."""
         chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
         return recipes.resolve(self.recipe, chosen)
 
     def warnings(self) -> list[str]:
         loss = self.resolved.loss
-        unused = ("penalty_weight", "penalty_stride") if loss == "wgan-clip" else ("clip",)
-        idle = [name for name in unused if getattr(self, name) is not None]
+        specific = {name for each in registry.LOSSES.values() for name in each.settings}
+        idle = sorted(
+            name for name in specific - set(registry.LOSSES[loss].settings) if getattr(self, name) is not None
+        )
         return [*(f"train.{name} has no effect under train.loss {loss}." for name in idle), *self.resolved.warnings()]
 
     def own_sources(self) -> dict[str, Path]:
-        """The files of the user's own networks, which this process can import from now on."""
+        """Returns the source files of the user's own networks, and makes them importable in this process."""
         custom_code.add_to_path(self.code_folder)
         return custom_code.sources(self.resolved.own_networks)
 
@@ -161,8 +148,8 @@ class EvaluateSettings(Section):
     def _consistent(self) -> "EvaluateSettings":
         if self.max_fid is not None and "features" not in self.model_fields_set:
             raise ValueError("evaluate.max_fid depends on the feature network: set evaluate.features too")
-        if self.weights is not None and self.features == "random":
-            raise ValueError("random features have no weights: remove evaluate.weights, or change evaluate.features")
+        if self.weights is not None and not registry.BACKBONES[self.features].url:
+            raise ValueError(f"{self.features} features have no weights: remove evaluate.weights, or choose others")
         if self.weights_sha256 is not None and self.weights is None:
             raise ValueError("evaluate.weights_sha256 describes a file of your own: set evaluate.weights too")
         return self
@@ -200,5 +187,5 @@ class Settings(Section):
         return self.model_copy(update={"root": self.vertex.root})
 
     def without_secrets(self) -> "Settings":
-        """For cards and the metadata store: a webhook's address is its password."""
+        """The settings without the webhook's address, which works as a password, for cards and the metadata store."""
         return self.model_copy(update={"notify": NotifySettings()})

@@ -1,4 +1,4 @@
-"""Weights made from a seed, for the layers that tests/components/scoring/data/inception.json lists."""
+"""Weights made from a seed, for the layers that tests/trainer/backbones/data/inception.json lists."""
 
 import numpy as np
 

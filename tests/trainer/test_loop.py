@@ -13,7 +13,7 @@ from wgan.schemas.support.errors import WganError
 from wgan.trainer import __main__ as entry
 from wgan.trainer import checkpoints, schedule
 from wgan.trainer.loop import Loop
-from wgan.trainer.networks.build import CLASS_LAYER
+from wgan.trainer.networks.blocks import CLASS_LAYER
 from wgan.trainer.state import State
 
 ALWAYS = 1e-9  # Minutes between checkpoints.
@@ -29,6 +29,7 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
 
 
+@pytest.mark.slow
 def test_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatch):
     chosen = jobs.recipe(steps=20, critic_steps=2, momentum=0.5, augment=True)
     straight, broken = (jobs.job(tmp_path / name, chosen, classes=("a", "b")) for name in "ab")
@@ -48,6 +49,7 @@ def test_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_real_process_that_is_terminated_and_then_killed_ends_where_it_would_have(tmp_path):
     chosen = jobs.recipe(steps=400)
     straight = jobs.job(tmp_path / "a", chosen)
@@ -118,6 +120,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
         checkpoints.restore(str(tmp_path), state)
 
 
+@pytest.mark.slow
 def test_a_continued_model_trains_at_the_runs_share_of_its_steps_down_to_the_floor(tmp_path):
     first = jobs.job(tmp_path / "first", jobs.recipe(steps=3))
     jobs.train(first)

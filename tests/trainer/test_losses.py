@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from tf_keras import layers
 
 from wgan.trainer.devices.replicas import Noise, Purpose
+from wgan.trainer.losses import base as losses
 from wgan.trainer.losses import terms
+from wgan.trainer.networks import blocks
 from wgan.trainer.networks import build as networks
 
 REAL, FAKE = tf.random.stateless_uniform([2, 16, 8, 8, 3], [0, 0], -1, 1)
@@ -24,7 +26,7 @@ def linear_critic(norm, dtype="float32"):
 
 
 def penalty(critic, loss="wgan-gp"):
-    return terms.penalty(terms.gradient_norm(critic, terms.mix(REAL, FAKE, SHARE)), one_sided=loss == "wgan-lp")
+    return losses.for_recipe(jobs.recipe(loss=loss)).penalty(terms.gradient_norm(critic, terms.mix(REAL, FAKE, SHARE)))
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
@@ -47,7 +49,7 @@ def test_the_penalty_has_the_gradients_that_tensorflows_own_leaky_relu_gives(mon
         return np.concatenate([np.ravel(g) for g in tape.gradient(found, model.weights, unconnected_gradients="zero")])
 
     ours = gradients()
-    monkeypatch.setattr(networks, "_leaky_relu", tf.nn.leaky_relu)
+    monkeypatch.setattr(blocks, "_leaky_relu", tf.nn.leaky_relu)
     assert np.abs(ours).max() > 0.1
     np.testing.assert_allclose(ours, gradients(), atol=1e-5)
 
@@ -73,7 +75,7 @@ def test_penalty_of_a_linear_critic(loss, norm, expected):
     np.testing.assert_allclose(10 * penalty(linear_critic(norm), loss), expected, atol=1e-3)
 
 
-def test_in_bfloat16():
+def test_the_penalty_of_a_bfloat16_critic_is_float32():
     found = penalty(linear_critic(3, "mixed_bfloat16"))
     assert found.dtype == tf.float32
     np.testing.assert_allclose(10 * found, 40, rtol=0.02)
@@ -84,5 +86,6 @@ def test_the_critics_loss_is_the_papers_formula(norm, drift):
     critic = linear_critic(norm)
     real, fake = critic(REAL).numpy(), critic(FAKE).numpy()
     expected = fake - real + drift * (real**2 + fake**2)
-    np.testing.assert_allclose(terms.critic_loss(critic(REAL), critic(FAKE), drift), expected, rtol=1e-4, atol=1e-4)
-    np.testing.assert_allclose(terms.generator_loss(critic, FAKE), -fake)
+    loss = losses.for_recipe(jobs.recipe(drift=drift))
+    np.testing.assert_allclose(loss.critic(critic(REAL), critic(FAKE)), expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(loss.generator(critic(FAKE)), -fake)

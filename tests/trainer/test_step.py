@@ -15,6 +15,8 @@ from wgan.trainer.step import METRICS, NEVER, Stepper
 # With no momentum, Adam's first moment is exactly the gradient that it was handed, after summing over replicas.
 # The rates are too small to move a weight, so that rounding in one update cannot grow in the next.
 PROBING = {"optimizer": "adam", "momentum": 0, "critic_lr": 1e-20, "generator_lr": 1e-20, "critic_steps": 1}
+RESNETS = {"generator": "resnet", "critic": "resnet"}
+SLOW = pytest.mark.slow
 
 
 def advance(job, replicas, steps=1, networks=None):
@@ -34,9 +36,9 @@ def flat(arrays):
 @pytest.mark.parametrize(
     ("changes", "classes"),
     [
-        ({"loss": "wgan-gp"}, ()),
-        ({"loss": "wgan-lp", "generator": "resnet", "critic": "resnet", "reuse_fakes": False, "penalty_stride": 3}, ()),
-        ({"loss": "wgan-clip", "clip": 0.2}, ()),
+        pytest.param({"loss": "wgan-gp"}, (), marks=SLOW),
+        pytest.param(RESNETS | {"loss": "wgan-lp", "reuse_fakes": False, "penalty_stride": 3}, (), marks=SLOW),
+        pytest.param({"loss": "wgan-clip", "clip": 0.2}, (), marks=SLOW),
         ({"augment": True, "mirror": True}, ("a", "b", "c")),
     ],
     ids=["gp", "lp-resnet", "clip", "conditional-augmented"],
@@ -118,6 +120,7 @@ def test_the_fused_optimizer_takes_adams_steps():
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
+@pytest.mark.slow
 def test_the_penalty_reaches_every_kernel(tmp_path, network):
     def kernel_gradients(weight):
         chosen = jobs.recipe(**PROBING, penalty_weight=weight, critic=network)
@@ -188,8 +191,8 @@ def test_rates_and_the_average_follow_the_step(tmp_path):
 
 @pytest.mark.skipif(importlib.util.find_spec("libtpu") is not None, reason="tensorflow-tpu has no XLA for CPUs.")
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("network", ["conv", "resnet"])
-@pytest.mark.parametrize("loss", ["wgan-gp", "wgan-lp", "wgan-clip"])
+@pytest.mark.parametrize("network", ["conv", pytest.param("resnet", marks=SLOW)])
+@pytest.mark.parametrize("loss", ["wgan-gp", *(pytest.param(loss, marks=SLOW) for loss in ("wgan-lp", "wgan-clip"))])
 def test_every_loss_and_network_compiles_with_xla(loss, network, precision):
     chosen = jobs.recipe(loss=loss, generator=network, critic=network, precision=precision, augment=True, mirror=True)
     profile = jobs.profile(9, 8, 3, classes=("a", "b"))

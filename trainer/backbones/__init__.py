@@ -1,1 +1,1 @@
-"""Pretrained feature networks, for scores and for critics."""
+"""Feature networks. Each is registered in schemas/settings/registry.py."""

@@ -1,56 +1,63 @@
-"""Finds, fetches and checks the weights of the feature networks. Imports no TensorFlow."""
+"""Downloads, checks and reads the weights of the feature networks. Imports no TensorFlow."""
 
+import contextlib
+import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from wgan.schemas.settings.sections import EvaluateSettings, Features
+import safetensors.numpy
+
+from wgan.schemas.settings.registry import BACKBONES, Backbone
+from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.support import downloads, events, files
 from wgan.schemas.support.errors import WganError, describe
+from wgan.trainer.backbones import torch_file
+from wgan.trainer.backbones.folding import StateDict
 
-INCEPTION_URL = (
-    "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth"
-)
-RESNET_REPOSITORY = "timm/resnet18.a1_in1k"
-RESNET_FILE = "model.safetensors"
-RESNET_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
-SHA256 = {
-    "inception": "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
-    "resnet18": "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
-}
+_HUB_URL = re.compile(r"https://huggingface\.co/(?P<repo_id>.+)/resolve/(?P<revision>\w+)/(?P<filename>.+)")
 
 
 @dataclass(frozen=True)
 class Weights:
-    network: Features
+    """A checked file of a feature network's weights."""
+
+    network: str
     path: str = ""
     sha256: str = ""
 
     @property
     def name(self) -> str:
         """The `features` of a score. Other weights than the published ones give another name."""
-        return self.network if self.sha256 == SHA256.get(self.network, "") else f"{self.network}-{self.sha256[:8]}"
+        return self.network if self.sha256 == BACKBONES[self.network].sha256 else f"{self.network}-{self.sha256[:8]}"
+
+    @contextlib.contextmanager
+    def loaded(self) -> Iterator[StateDict]:
+        """Yields the arrays. If the block finds one missing or misshapen, the error names the file."""
+        load = torch_file.load if BACKBONES[self.network].url.endswith(".pth") else safetensors.numpy.load
+        try:
+            yield load(files.read(self.path)) if self.path else {}
+        except (ValueError, KeyError, safetensors.SafetensorError) as error:
+            raise WganError(f"{self.path} does not hold {self.network} weights ({describe(error)}).") from error
 
 
 def fetch(settings: EvaluateSettings) -> Weights:
-    network = settings.features
-    if network == "random":
+    """The weights that the settings choose: the user's own file, or else the published one, downloaded once."""
+    network, backbone = settings.features, BACKBONES[settings.features]
+    if not backbone.url:
         return Weights(network)
     if settings.weights is not None:
-        return _supplied(network, settings.weights, settings.weights_sha256 or SHA256[network])
+        return _supplied(network, settings.weights, settings.weights_sha256 or backbone.sha256)
     try:
-        path = _inception() if network == "inception" else _resnet()
+        return Weights(network, _download(network, backbone), backbone.sha256)
     except Exception as error:  # The hub client's errors share no base class across its versions.
-        origin = (
-            INCEPTION_URL if network == "inception" else f"https://huggingface.co/{RESNET_REPOSITORY} ({RESNET_FILE})"
-        )
         raise WganError(
-            f"Could not download the {network} weights ({describe(error)}). Fetch {origin} another way and set "
+            f"Could not download the {network} weights ({describe(error)}). Fetch {backbone.url} another way and set "
             "evaluate.weights to the file, or choose other evaluate.features (random needs no download)."
         ) from error
-    return Weights(network, path, SHA256[network])
 
 
-def _supplied(network: Features, path: str, expected: str) -> Weights:
+def _supplied(network: str, path: str, expected: str) -> Weights:
     try:
         found = files.sha256(path)
     except OSError as error:
@@ -65,33 +72,24 @@ def _supplied(network: Features, path: str, expected: str) -> Weights:
     return Weights(network, path, found)
 
 
-def _inception() -> str:
-    path = downloads.cache_path("weights", INCEPTION_URL.rsplit("/", 1)[1])
-    if not _whole("inception", path):
-        events.note("Downloading the Inception weights (96 MB).")
-        downloads.download(INCEPTION_URL, path)
-        if not _whole("inception", path):
-            files.remove(path)
-            raise WganError("the download has the wrong checksum")
-    return path
-
-
-def _resnet() -> str:
+def _download(network: str, backbone: Backbone) -> str:
+    """Returns the file's path. Hugging Face's files come through its own client, with its cache and mirrors."""
+    notice = f"Downloading the {network} weights ({backbone.megabytes} MB)."
+    if not (hub := _HUB_URL.fullmatch(backbone.url)):
+        place = ("weights", backbone.url.rpartition("/")[2])
+        if not files.exists(downloads.cache_path(*place)):
+            events.note(notice)
+        return downloads.fetch(backbone.url, backbone.sha256, *place)
     import huggingface_hub
 
-    path = huggingface_hub.try_to_load_from_cache(RESNET_REPOSITORY, RESNET_FILE, revision=RESNET_REVISION)
-    if not isinstance(path, str) or not _whole("resnet18", path):
-        events.note("Downloading the ResNet-18 weights (47 MB).")
-        path = huggingface_hub.hf_hub_download(
-            RESNET_REPOSITORY, RESNET_FILE, revision=RESNET_REVISION, force_download=isinstance(path, str)
-        )
-        if not _whole("resnet18", path):
-            raise WganError("the download has the wrong checksum")
+    cached = huggingface_hub.try_to_load_from_cache(**hub.groupdict())
+    if isinstance(cached, str) and files.sha256(cached) == backbone.sha256:
+        return cached
+    events.note(notice)
+    path = huggingface_hub.hf_hub_download(**hub.groupdict(), force_download=isinstance(cached, str))
+    if files.sha256(path) != backbone.sha256:
+        raise WganError("the download has the wrong checksum")
     return path
-
-
-def _whole(network: Features, path: str) -> bool:
-    return files.exists(path) and files.sha256(path) == SHA256[network]
 
 
 if __name__ == "__main__":  # The Dockerfile fills its cache this way.

@@ -16,8 +16,8 @@ def share_of_mean(per_example: tf.Tensor, global_batch: int) -> tf.Tensor:
     return tf.reduce_sum(per_example) / global_batch
 
 
-def every(stride: int, global_batch: int) -> tuple[slice, tf.Tensor]:
-    """Picks every `stride`-th image of the global batch: the rows to compute here, and each one's weight in the mean.
+def every_nth(stride: int, global_batch: int) -> tuple[slice, tf.Tensor]:
+    """Selects every `stride`-th image of the global batch. Returns this replica's rows, and their weights in a mean.
 
     Replicas must have equal shapes. Where the stride does not divide their rows, all are computed, and some weigh 0.
     """

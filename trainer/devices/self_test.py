@@ -22,14 +22,14 @@ _PROBING = {"momentum": 0, "critic_lr": 1e-20, "generator_lr": 1e-20, "width": 8
 
 
 def all_devices() -> tf.distribute.Strategy:
-    """Every accelerator; with none, two logical CPUs."""
+    """A strategy over every accelerator, or over two logical CPUs if there is none."""
     if strategies.automatic(None) == "single" and not tf.config.list_physical_devices("GPU"):
         return strategies.create("mirrored", 2)
     return strategies.create("auto", None)
 
 
 def run(strategy: tf.distribute.Strategy) -> str:
-    """What was found; raises if it is wrong."""
+    """Returns a sentence about the result, and raises if the test fails."""
     devices, replicas = strategies.summary(strategy), strategy.num_replicas_in_sync
     recipe = recipes.resolve("fast", {**_PROBING, "batch_size": ROWS * replicas})
     together = _gradients(strategy, recipe)
@@ -47,7 +47,7 @@ def run(strategy: tf.distribute.Strategy) -> str:
 
 
 def _gradients(strategy: tf.distribute.Strategy, recipe: recipes.Recipe) -> list[np.ndarray]:
-    """Of the critic and of the generator, after one real step."""
+    """The gradients of the critic and of the generator in one real step."""
     images = np.random.default_rng(0).uniform(-1, 1, (recipe.batch_size, *_SHAPE.dims)).astype(np.float32)
     batch: Batch = images, np.arange(recipe.batch_size, dtype=np.int32) % 2
 

@@ -41,7 +41,7 @@ def automatic(replicas: int | None) -> StrategyName:
 
 
 def choose(tpu: bool, workers: int, gpus: int, replicas: int | None) -> StrategyName:
-    """What `auto` means on a machine."""
+    """The strategy that `auto` stands for on a machine with these devices."""
     if tpu:
         return "tpu"
     if workers > 1:
@@ -50,7 +50,7 @@ def choose(tpu: bool, workers: int, gpus: int, replicas: int | None) -> Strategy
 
 
 def one_device_of(strategy: tf.distribute.Strategy) -> tf.distribute.Strategy:
-    """Another kind of device would round differently, and may draw other random numbers."""
+    """A strategy on one device of the same kind, since another kind would round differently."""
     if not isinstance(strategy, tf.distribute.TPUStrategy):
         return create("single", None)
     resolver, topology = _tpu_system()
@@ -77,8 +77,8 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return not _has_peers(strategy) or bool(strategy.extended.should_checkpoint)
 
 
-class Poll:
-    """Lets workers decide together. Each must call it at the same points, with as many numbers."""
+class Workers:
+    """Lets the workers of a job agree on a decision. All must call `highest` at the same points."""
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
         self._strategy = strategy
@@ -152,7 +152,7 @@ def _tpu() -> tf.distribute.Strategy:
 
 @functools.cache
 def _tpu_system() -> tuple[tf.distribute.cluster_resolver.ClusterResolver, tf.tpu.experimental.Topology]:
-    """Starting it a second time would wipe the chips' memory."""
+    """Starts the TPU system, once: a second start would wipe the chips' memory."""
     if not _tpu_attached():
         raise SettingsError("train.strategy is tpu, but this machine has no TPU: run on a TPU VM, or use auto.")
     try:

@@ -1,1 +1,1 @@
-"""The Wasserstein losses."""
+"""The Wasserstein losses. Each is registered in schemas/settings/registry.py."""

@@ -1,4 +1,4 @@
-"""The Wasserstein losses, per example. Nothing here averages: see replicas.share_of_mean."""
+"""The formulas that the losses are made of, as pure functions with one result per example."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ Critic = Callable[[tf.Tensor], tf.Tensor]  # [N, ...] -> float32 scores [N], wit
 
 
 def mix(real: tf.Tensor, fake: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
-    """A point on the line between each pair; `share` [N] is one number per example, not per pixel."""
+    """fake + share * (real - fake), with one number of `share` [N] for each pair of images."""
     share = tf.reshape(share, [-1] + [1] * (real.shape.rank - 1))
     return fake + share * (real - fake)
 
@@ -25,17 +25,13 @@ def gradient_norm(critic: Critic, points: tf.Tensor) -> tf.Tensor:
 
 
 def penalty(norm: tf.Tensor, one_sided: bool) -> tf.Tensor:
-    """Two-sided as in Gulrajani et al. 2017, or one-sided as in Petzka et al. 2018."""
+    """(norm - 1)^2, or if one-sided, max(0, norm - 1)^2."""
     return tf.square(tf.nn.relu(norm - 1) if one_sided else norm - 1)
 
 
 def critic_loss(on_real: tf.Tensor, on_fake: tf.Tensor, drift: float) -> tf.Tensor:
-    """From the scores of each pair, without the penalty.
+    """f(fake) - f(real) + drift * (f(real)^2 + f(fake)^2), without the penalty.
 
     The drift term (Karras et al. 2018) holds the scores near 0, which also damps the swings between the networks.
     """
     return on_fake - on_real + drift * (tf.square(on_real) + tf.square(on_fake))
-
-
-def generator_loss(critic: Critic, fake: tf.Tensor) -> tf.Tensor:
-    return -critic(fake)

@@ -15,7 +15,7 @@ _RANDOM_LAYERS = (tf_keras.layers.Dropout, tf_keras.layers.GaussianNoise, tf_ker
 
 
 def check_networks(recipe: Recipe, profile: DataProfile) -> list[str]:
-    """Raises on a fault, and returns warnings. It works on copies of its own."""
+    """Builds the user's networks afresh and tries them. Raises on a fault, and returns warnings."""
     if not recipe.own_networks:
         return []
     label = tf.one_hot(tf.range(ROWS) % max(1, len(profile.classes)), max(1, len(profile.classes)))
@@ -62,7 +62,7 @@ def _critic(model: tf_keras.Model, images: tf.Tensor, label: tf.Tensor, recipe: 
     def critic(points: tf.Tensor) -> tf.Tensor:
         return model([points, label], training=True)[:, 0]
 
-    if recipe.loss != "wgan-clip":
+    if recipe.has_penalty:
         with tf.GradientTape() as tape:
             tape.watch(images)
             first = critic(images)[0]
@@ -90,7 +90,7 @@ def _critic(model: tf_keras.Model, images: tf.Tensor, label: tf.Tensor, recipe: 
 
 
 def _outputs_with_other_weights(model: tf_keras.Model, inputs: tf.Tensor, label: tf.Tensor) -> np.ndarray:
-    """Starting weights are so small that an unbounded network looks bounded."""
+    """The outputs under several sets of large weights. With its starting weights, any network looks bounded."""
     outputs = []
     for trial in range(4):
         for index, weight in enumerate(model.trainable_weights):

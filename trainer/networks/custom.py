@@ -13,7 +13,6 @@ from wgan.schemas.support.errors import SettingsError, describe
 
 
 def generator(recipe: Recipe, profile: DataProfile, latent: Any, label: Any) -> Any:
-    """Symbolic images."""
     name = f"train.generator {recipe.generator}"
     images = _applied(name, _built(name, recipe.generator, recipe, profile), latent, label, profile)
     if tuple(images.shape[1:]) != profile.shape.dims:
@@ -25,7 +24,6 @@ def generator(recipe: Recipe, profile: DataProfile, latent: Any, label: Any) -> 
 
 
 def critic(recipe: Recipe, profile: DataProfile, images: Any, label: Any) -> Any:
-    """Symbolic scores."""
     name = f"train.critic {recipe.critic}"
     scores = _applied(name, _built(name, recipe.critic, recipe, profile), images, label, profile)
     if tuple(scores.shape[1:]) not in ((), (1,)):

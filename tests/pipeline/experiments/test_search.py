@@ -26,10 +26,10 @@ def test_it_closes_in_on_a_known_optimum_from_outside_its_ranges():
 
 
 @pytest.mark.parametrize(("score", "hopeless"), [(15, False), (25, True)])
-def test_a_trial_behind_the_median_is_hopeless(score, hopeless):
+def test_a_trial_behind_the_median_should_prune(score, hopeless):
     start = jobs.recipe()
     earlier = [trial(number, search.values_of(start), 10.0 * (number + 1)) for number in range(3)]
-    assert search.Proposal(start, earlier, 0).is_hopeless(0, score) is hopeless
+    assert search.Proposal(start, earlier, 0).should_prune(0, score) is hopeless
 
 
 def test_under_clipping_it_searches_the_bound():

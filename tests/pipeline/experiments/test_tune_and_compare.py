@@ -30,7 +30,7 @@ def settings(tmp_path):
 def test_experiments_neither_train_nor_score_on_the_gates_images(settings, tmp_path, monkeypatch):
     data, scored, extract = settings().data, [], Extractor.__call__
     monkeypatch.setattr(Extractor, "__call__", lambda self, images: scored.append(images) or extract(self, images))
-    with trial_data.prepared(settings()) as prepared:
+    with trial_data.prepare_trial_data(settings()) as prepared:
         trained = np.concatenate([images for images, _ in image_streams.stored(prepared.train, data.shape)()])
     found = collection.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
     allowed = packs.read_pixels(found.folder, found.train, data.shape)
@@ -85,6 +85,7 @@ def test_compare_gives_a_page_and_a_csv_and_resumes(settings, tmp_path, monkeypa
     assert not Path(settings().destination).exists()
 
 
+@pytest.mark.slow
 def test_a_side_that_diverges_is_reported(settings, tmp_path):
     (tmp_path / "wild.yaml").write_text("train: {critic_lr: 1e30}")
     compared = pipeline.compare(settings(), "fast", tmp_path / "wild.yaml", seeds=1, steps=4, overrides=SMALL)

@@ -12,6 +12,7 @@ import serving
 
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.schemas.records.verdict import distance_name
+from wgan.schemas.settings.registry import BACKBONES
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.support.errors import WganError
 from wgan.schemas.support.files import sha256
@@ -26,13 +27,13 @@ def site(tmp_path, monkeypatch):
     """The Inception download, served from loopback."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with serving.folder(tmp_path) as address:
-        monkeypatch.setattr(weights, "INCEPTION_URL", f"{address}/inception.pth")
+        monkeypatch.setitem(BACKBONES, "inception", BACKBONES["inception"]._replace(url=f"{address}/inception.pth"))
         yield tmp_path / "inception.pth"
 
 
 def test_inception_is_downloaded_once_and_gives_torch_fidelitys_features(site, monkeypatch):
     pth.write(site, seeded_weights.inception(json.loads((DATA / "inception.json").read_text())))
-    monkeypatch.setitem(weights.SHA256, "inception", sha256(str(site)))
+    monkeypatch.setitem(BACKBONES, "inception", BACKBONES["inception"]._replace(sha256=sha256(str(site))))
     fetched = weights.fetch(EvaluateSettings())
     site.unlink()
     assert weights.fetch(EvaluateSettings()) == fetched

@@ -7,6 +7,7 @@ import socket
 
 import jobs
 import numpy as np
+import pytest
 
 from wgan.trainer.state import State
 
@@ -28,6 +29,7 @@ def workers(job):
             process.wait()
 
 
+@pytest.mark.slow
 def test_two_workers_match_one_process_and_resume_after_one_is_killed_or_stopped(tmp_path):
     # Low rates keep rounding differences from growing, as they do in any GAN.
     chosen = jobs.recipe(steps=60, generator_lr=1e-5, critic_lr=1e-5, augment=True)

@@ -49,6 +49,7 @@ def test_a_broken_tf_config_is_named(monkeypatch):
         strategy.create("auto", None)
 
 
+@pytest.mark.slow
 def test_the_trainer_runs_without_tfx_or_beam(tmp_path):
     job = jobs.job(tmp_path, jobs.recipe(steps=2), replicas=2)
     job.write(f"{tmp_path}/job.json")

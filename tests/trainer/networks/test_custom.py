@@ -77,12 +77,14 @@ def first_gradients(job, replicas):
 @pytest.mark.parametrize(
     "changes", [{"critic": "Subclassed"}, {"critic": "batch_norm", "loss": "wgan-clip", "clip": 10}]
 )
+@pytest.mark.slow
 def test_plain_batch_norm_is_made_exact_on_replicas(tmp_path, changes):
     job = jobs.job(tmp_path, recipe(generator="generator", **PROBING, **changes))
     alone, together = (np.concatenate([each.ravel() for each in first_gradients(job, count)[1]]) for count in (1, 4))
     assert np.linalg.norm(alone - together) < 1e-4 * np.linalg.norm(alone)
 
 
+@pytest.mark.slow
 def test_a_weight_regulariser_counts_once_however_many_replicas(tmp_path):
     state, found = first_gradients(jobs.job(tmp_path, recipe(critic="regularised", **PROBING)), 2)
     _, plain = first_gradients(jobs.job(tmp_path, recipe(critic="unregularised", **PROBING)), 1)
@@ -97,6 +99,7 @@ def test_a_weight_regulariser_counts_once_however_many_replicas(tmp_path):
         ("labelled_generator", ("a", "b"), {"classes": ("a", "c")}, "the classes changed"),
     ],
 )
+@pytest.mark.slow
 def test_a_warm_start_that_no_longer_fits_starts_cold_and_says_so(tmp_path, heard, generator, classes, later, said):
     first = jobs.job(tmp_path / "1", recipe(generator=generator, steps=2), classes=classes)
     jobs.train(first)

@@ -1,0 +1,73 @@
+"""The losses, network families and feature networks that settings can name. docs/architecture.md shows how to add one.
+
+Each entry names its code as text, so that settings can be checked without importing TensorFlow.
+"""
+
+from typing import Any, NamedTuple
+
+
+class Loss(NamedTuple):
+    code: str  # A subclass of wgan.trainer.losses.base.WassersteinLoss, as module:class.
+    settings: tuple[str, ...]  # The `train` settings that have an effect only under this loss.
+    search: dict[str, tuple[float, float]]  # The ranges that `wgan tune` searches.
+    gradient_norms: tuple[float, float] | None = None  # Their healthy range, for a loss with a gradient penalty.
+    fast: dict[str, Any] | None = None  # What the recipe `fast` changes under this loss.
+
+
+class Backbone(NamedTuple):
+    code: str  # A module with a function `features(weights, pixels)`.
+    distance: str  # What its Frechet distance is called.
+    url: str = ""  # Of its weights, as safetensors or a PyTorch .pth file. Empty if it has none.
+    sha256: str = ""
+    megabytes: int = 0
+    cpu_batch: int = 100  # Images per call on a CPU. Larger batches of a large network leave the processor's cache.
+
+
+_PENALTY_SETTINGS = ("penalty_weight", "penalty_stride")
+_PENALTY_SEARCH = {"penalty_weight": (0.1, 30), "generator_lr": (1e-4, 1e-2), "critic_lr": (1e-4, 1e-2)}
+
+LOSSES = {
+    "wgan-gp": Loss("wgan.trainer.losses.penalty:GradientPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0.5, 2)),
+    "wgan-lp": Loss("wgan.trainer.losses.penalty:LipschitzPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0, 2)),
+    # A clipped critic's weights are a hundredth of a penalised one's, so it takes more and smaller updates.
+    "wgan-clip": Loss(
+        "wgan.trainer.losses.clipping:WeightClipping",
+        settings=("clip",),
+        search={"clip": (3e-3, 0.1), "generator_lr": (1e-4, 1e-2), "critic_lr": (1e-5, 1e-3)},
+        fast={
+            "optimizer": "rmsprop",
+            "generator_lr": 1e-3,
+            "critic_lr": 2e-4,
+            "critic_steps": 3,
+            "drift": 0.0,
+            "beta2": 0.9,
+            "warm_up": 0,
+        },
+    ),
+}
+
+# Each is a module with the functions `generator` and `critic`.
+NETWORKS = {
+    "conv": "wgan.trainer.networks.conv",
+    "resnet": "wgan.trainer.networks.resnet",
+}
+
+BACKBONES = {
+    # Only this network gives a number that may be called FID.
+    "inception": Backbone(
+        "wgan.trainer.backbones.inception",
+        "FID",
+        "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth",
+        "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
+        megabytes=96,
+        cpu_batch=4,
+    ),
+    "resnet18": Backbone(
+        "wgan.trainer.backbones.resnet18",
+        "FD-ResNet18",
+        "https://huggingface.co/timm/resnet18.a1_in1k/resolve/491b427b45c94c7fb0e78b5474cc919aff584bbf/model.safetensors",
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+        megabytes=47,
+    ),
+    "random": Backbone("wgan.trainer.backbones.random_convolutions", "FD-random"),
+}

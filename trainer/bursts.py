@@ -1,0 +1,52 @@
+"""Runs training steps in bursts: many steps for each call from the host, with time to look around in between."""
+
+import time
+
+import numpy as np
+import tensorflow as tf
+
+from wgan.schemas.records.job import TrainingTask
+from wgan.trainer import data, schedule
+from wgan.trainer.state import State
+from wgan.trainer.step import METRICS, NEVER, DivergedError, Stepper
+
+BURST_SECONDS = 2.0  # Long enough to hide the host's overhead, and short enough to answer a signal.
+
+
+class Bursts:
+    def __init__(
+        self, strategy: tf.distribute.Strategy, state: State, task: TrainingTask, step: int = 0, seconds: float = 0.0
+    ) -> None:
+        """`step` and `seconds` say how much training the state has had."""
+        self.step, self.seconds = step, seconds
+        self.length = 1  # The steps of the next burst.
+        self.seconds_per_step = 0.0  # Of the last burst.
+        self._recipe = task.recipe
+        self._stepper = Stepper(strategy, state, task.recipe, task.profile.class_shares, task.seed)
+        self._batches = data.distributed_batches(strategy, task, int(schedule.critic_updates_before(task.recipe, step)))
+        self._sums, self._summed_steps = np.zeros(len(METRICS)), 0
+        self._stepper.run(self._batches, tf.constant(step), tf.constant(step))  # Tracing is not training time.
+
+    def run_one(self, goal: int) -> dict[str, float]:
+        """Runs one burst, which stops at step `goal` at the latest. Returns the means of its metrics."""
+        count, began = min(self.length, goal - self.step), time.monotonic()
+        totals = self._stepper.run(self._batches, tf.constant(self.step), tf.constant(self.step + count))
+        if int(totals.first_bad_step) != NEVER:
+            raise DivergedError(int(totals.first_bad_step) + 1)
+        self.seconds_per_step = (time.monotonic() - began) / count
+        self.step += count
+        self.seconds += count * self.seconds_per_step
+        self.length = max(1, int(BURST_SECONDS / self.seconds_per_step))
+        self._sums += totals.sums.numpy()
+        self._summed_steps += count
+        return self._named(totals.sums.numpy() / count)
+
+    def take_means(self) -> dict[str, float]:
+        """The means of the metrics over the steps since the last call. Empty if there were none."""
+        means = self._named(self._sums / self._summed_steps) if self._summed_steps else {}
+        self._sums, self._summed_steps = np.zeros(len(METRICS)), 0
+        return means
+
+    def _named(self, values: np.ndarray) -> dict[str, float]:
+        unused = () if self._recipe.has_penalty else ("penalty", "gradient_norm")
+        return {name: float(value) for name, value in zip(METRICS, values, strict=True) if name not in unused}
