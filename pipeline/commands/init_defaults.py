@@ -1,4 +1,4 @@
-"""The choices of `wgan init`, as pure functions of what it has seen."""
+"""The choices of `wgan init`, as pure functions of the images and the machine."""
 
 import math
 import re
@@ -24,7 +24,7 @@ HELD_OUT_NAMES = {"test", "testing", "val", "valid", "validation", "eval"}
 @dataclass(frozen=True)
 class Choice:
     value: Any
-    reason: str
+    reason: str = ""  # Written as a comment beside the setting.
 
 
 Choices = dict[str, Choice]  # By setting, such as "data.size".
@@ -56,7 +56,7 @@ def for_machine(accelerated: bool, chips: int) -> Choices:
 
 
 def steps(count: int, seconds_per_step: float | None, accelerated: bool) -> Choice:
-    """What the time allows, but no more than a small collection can feed."""
+    """Chooses as many steps as fit in the time budget, but no more than `count` images benefit from."""
     useful = max(3000, 10 * count)
     if seconds_per_step is None:
         return Choice(min(useful, 50_000), "by the collection's size; not timed")
@@ -66,13 +66,14 @@ def steps(count: int, seconds_per_step: float | None, accelerated: bool) -> Choi
 
 
 def augment(count: int, images_seen: int) -> Choice:
-    """It pays once the critic could memorise the images."""
+    """Turns augmentation on if a run sees each image often enough for the critic to memorise it."""
     passes = round(images_seen / count)
     wanted = passes > PASSES_TO_MEMORISE
     return Choice(wanted, f"a run sees each image {passes:,} times, {'enough' if wanted else 'too few'} to memorise it")
 
 
 def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
+    """Keeps the images' own size if most share a small one; else their median aspect ratio, at about `side`."""
     (height, width), count = Counter(sizes).most_common(1)[0]
     if (
         count >= 0.9 * len(sizes)
@@ -83,10 +84,8 @@ def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
     aspect = float(np.median([h / w for h, w in sizes]))
     side = min(side, int(np.median([math.sqrt(h * w) for h, w in sizes])))
     height, width = (min(256, max(8, 4 * round(side * aspect**power / 4))) for power in (0.5, -0.5))
-    return Choice(
-        height if height == width else [height, width],
-        "their usual proportions, at a size that this machine trains well",
-    )
+    reason = "their usual proportions, at a size that this machine trains well"
+    return Choice(height if height == width else [height, width], reason)
 
 
 def _conditional(labels: Mapping[str, int]) -> Choice:

@@ -3,7 +3,7 @@
 import difflib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -15,7 +15,7 @@ from wgan.schemas.settings.yaml_document import Key
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
 
-Chosen = dict[Key, tuple[Any, str]]  # Each setting's value, and where it was given.
+Chosen = dict[Key, tuple[Any, str]]  # Each setting's value and its origin, such as "pipeline.yaml line 3".
 DEFAULT_FILE = "pipeline.yaml"
 _PATHS = {
     ("root",),
@@ -30,18 +30,24 @@ _PATHS = {
 def load_settings(
     path: str | os.PathLike[str] | None = None, overrides: Iterable[str] = (), *, default_file: bool = True
 ) -> Settings:
-    """From a file (with `default_file`, ./pipeline.yaml if there is one), then overrides such as "train.steps=500".
+    """Reads a settings file, then applies overrides such as "train.steps=500".
 
-    Relative paths start from the file's folder, or from the working folder in an override.
+    With no `path` and `default_file`, the file is ./pipeline.yaml if that exists. Relative paths start from the file's
+    folder, or from the working folder in an override.
     """
     if path is None and default_file and os.path.exists(DEFAULT_FILE):
         path = DEFAULT_FILE
-    return _validated(*_given(path, overrides), path)
+    return _validated(*_collect(path, overrides), path)
+
+
+def settings_from_values(values: Mapping[str, Any]) -> Settings:
+    """Builds Settings from values by name, such as {"train.steps": 500}. Paths must be absolute already."""
+    return _validated(_as_overrides(values), os.getcwd(), None)
 
 
 def load_train_settings(path: str | None, overrides: Iterable[str], base: Settings) -> TrainSettings:
-    """A file's `train` section, for the data of `base`. The file may leave its data out, but may not have other."""
-    chosen, folder = _given(path, overrides)
+    """Returns a file's `train` section. Any `data` settings in the file must agree with those of `base`."""
+    chosen, folder = _collect(path, overrides)
     stated = [key[1] for key in chosen if key[0] == "data"]
     shared = {("data", name): (value, "") for name, value in base.data.model_dump(exclude_unset=True).items()}
     settings = _validated(shared | chosen, folder, path)
@@ -58,8 +64,8 @@ def load_train_settings(path: str | None, overrides: Iterable[str], base: Settin
     return settings.train
 
 
-def _given(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tuple[Chosen, str]:
-    """Also the folder that relative paths start from."""
+def _collect(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tuple[Chosen, str]:
+    """Returns the file's values with the overrides applied, and the folder that relative paths start from."""
     chosen: Chosen = {}
     folder = os.getcwd()
     if path is not None:
@@ -67,9 +73,11 @@ def _given(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tup
         for key, value in _flattened(document.values, (), document.name):
             origin = f"{document.name} line {document.lines[key]}"
             chosen[key] = _checked(key, value, folder, origin), origin
-    for name, value in override_values(overrides).items():
-        chosen[tuple(name.split("."))] = value, "--set"
-    return chosen, folder
+    return chosen | _as_overrides(override_values(overrides)), folder
+
+
+def _as_overrides(values: Mapping[str, Any]) -> Chosen:
+    return {tuple(name.split(".")): (value, "--set") for name, value in values.items()}
 
 
 def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None) -> Settings:
@@ -92,7 +100,7 @@ def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None)
 
 
 def override_values(overrides: Iterable[str]) -> dict[str, Any]:
-    """By setting, with paths made absolute. The value is plain text, unless it is null or a [list]."""
+    """Parses overrides into values by name, with absolute paths. A value stays text unless it is null or a [list]."""
     values = {}
     for override in overrides:
         name, equals, text = (part.strip() for part in override.partition("="))
@@ -107,7 +115,7 @@ def override_values(overrides: Iterable[str]) -> dict[str, Any]:
 
 
 def absolute_overrides(overrides: Iterable[str]) -> list[str]:
-    """The same overrides, for use from any folder."""
+    """Returns the overrides with absolute paths, so that they mean the same in any working folder."""
 
     def text(value: Any) -> str:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -158,8 +166,8 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
     if key == ("data", "holdout") and isinstance(as_share(value), float):
         return value
     if isinstance(value, list):
-        return [_absolute(item, folder, origin) for item in value]
-    return _absolute(value, folder, origin)
+        return [absolute_path(item, folder, origin) for item in value]
+    return absolute_path(value, folder, origin)
 
 
 def _suggestion(key: Key, known: list[str]) -> str:
@@ -172,19 +180,21 @@ def _suggestion(key: Key, known: list[str]) -> str:
     return f"The nearest is {nearest[0]}."
 
 
-def _absolute(path: Any, folder: str, origin: str) -> Any:
+def absolute_path(path: Any, folder: str, origin: str) -> Any:
+    """Resolves a local path against `folder`, and normalises a URL or a sample's name. Errors name `origin`."""
     if not isinstance(path, str) or not path:
         return path  # Validation says what is wrong with it.
     if path.lower().startswith("sample:"):
         if path.lower() not in SAMPLES:
             raise SettingsError(f"{origin}: there is no {path}. The samples are {', '.join(SAMPLES)}.")
         return path.lower()
-    return (
-        path.rstrip("/") if files.is_remote(path) else os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
-    )
+    if files.is_remote(path):
+        return path.rstrip("/")
+    return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
 
 
 def _explained(error: ValidationError, chosen: Chosen) -> str:
+    """Returns one line for each wrong setting. A webhook's address is a secret, so it is not shown."""
     sentences: dict[Key, str] = {}
     for problem in error.errors():
         key = tuple(map(str, problem["loc"][:2]))
