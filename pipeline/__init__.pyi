@@ -1,0 +1,31 @@
+# lazy-loader reads this file at run time, and takes only relative imports.
+# ruff: noqa: TID251, TID252
+from .commands.check import check as check
+from .commands.clean import clean as clean
+from .commands.evaluate import evaluate as evaluate
+from .commands.evaluate import report as report
+from .commands.generate import generate as generate
+from .commands.history import history as history
+from .commands.init import init as init
+from .commands.inspect import inspect as inspect
+from .commands.rollback import release as release
+from .commands.rollback import rollback as rollback
+from .commands.schedule import schedule_apply as schedule_apply
+from .commands.schedule import schedule_delete as schedule_delete
+from .commands.schedule import schedule_pause as schedule_pause
+from .commands.schedule import schedule_resume as schedule_resume
+from .commands.schedule import schedule_show as schedule_show
+from .commands.score import score as score
+from .commands.status import status as status
+from .experiments.compare import compare as compare
+from .experiments.tune import tune as tune
+from .local.run import run as run
+from .reexports import LockedError as LockedError
+from .reexports import SettingsError as SettingsError
+from .reexports import WganError as WganError
+from .reexports import load_settings as load_settings
+from .vertex.images import vertex_images as vertex_images
+from .vertex.jobs import vertex_cancel as vertex_cancel
+from .vertex.jobs import vertex_status as vertex_status
+from .vertex.jobs import vertex_submit as vertex_submit
+from .vertex.spec import vertex_compile as vertex_compile
