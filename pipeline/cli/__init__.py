@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wgan.pipeline.cli import experiments, models, schedule, status, vertex
+from wgan.pipeline.cli import experiments, maintenance, models, schedule, training, vertex
 
 app = typer.Typer(
     help="Turn a collection of images into a served Wasserstein GAN, and keep it fresh.",
@@ -15,9 +15,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+app.add_typer(training.app)
 app.add_typer(models.app)
 app.add_typer(experiments.app)
-app.add_typer(status.app)
+app.add_typer(maintenance.app)
 app.add_typer(vertex.app, name="vertex")
 app.add_typer(schedule.app, name="schedule")
 

@@ -1,4 +1,4 @@
-"""The commands that try settings, and push nothing."""
+"""The commands that try settings and push nothing: tune and compare."""
 
 import os
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import wgan.pipeline as api
-from wgan.pipeline.cli.options import Config, Json, Overrides, Verbose, opened, settings_of
+from wgan.pipeline.cli.formatting import distance_name, table
+from wgan.pipeline.cli.options import Context, command
 
 if TYPE_CHECKING:
     from wgan.schemas.records.experiments import ComparisonResult, Tuning
@@ -14,53 +15,42 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
 def tune(
+    context: Context,
     minutes: Annotated[float, typer.Option(help="The whole budget, with what a resumed search has used.")] = 15,
     trial_seconds: Annotated[
         float | None, typer.Option(help="Each trial's training time. Default: a 25th of the budget, or 10.")
     ] = None,
     trials: Annotated[int | None, typer.Option(help="Stop after this many, even with time left.")] = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
 ) -> None:
     """Search the penalty weight, learning rates and critic updates."""
-    with opened(as_json, verbose) as terminal:
-        tuning = api.tune(settings_of(config, overrides), minutes=minutes, trial_seconds=trial_seconds, trials=trials)
-        terminal.result(tuning.model_dump(), _of_tuning(tuning))
+    tuning = api.tune(context.settings(), minutes=minutes, trial_seconds=trial_seconds, trials=trials)
+    context.terminal.result(tuning, _of_tuning(tuning))
 
 
-@app.command()
+@command(app)
 def compare(
+    context: Context,
     a: Annotated[str, typer.Argument(help="A recipe's name, or a settings file.")],
     b: Annotated[str, typer.Argument(help="Another.")],
     seeds: Annotated[int, typer.Option(help="Training runs for each side.")] = 3,
     minutes: Annotated[float | None, typer.Option(help="Each run's training time. Default: 2.")] = None,
     steps: Annotated[int | None, typer.Option(help="Give each run equal steps, in place of equal time.")] = None,
     out: Annotated[str | None, typer.Option(help="A folder for the page and the CSV. Default: in the root.")] = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
 ) -> None:
     """Train two recipes or settings files from scratch, side by side."""
-    with opened(as_json, verbose) as terminal:
-        from wgan.schemas.settings.loading import DEFAULT_FILE
+    from wgan.schemas.settings.loading import DEFAULT_FILE
 
-        # With no other settings at hand, the first file among the two gives the data.
-        first = next(filter(os.path.isfile, (DEFAULT_FILE, a, b)), None)
-        settings = api.load_settings(config or first, overrides or [])
-        compared = api.compare(
-            settings, a, b, seeds=seeds, minutes=minutes, steps=steps, overrides=overrides or [], out=out
-        )
-        terminal.result(compared.model_dump(), _of_comparison(compared))
+    # Without -c or a pipeline.yaml, the data comes from the first of A and B that is a file.
+    path = context.config or next(filter(os.path.isfile, (DEFAULT_FILE, a, b)), None)
+    overrides = context.overrides
+    settings = api.load_settings(path, overrides)
+    compared = api.compare(settings, a, b, seeds=seeds, minutes=minutes, steps=steps, overrides=overrides, out=out)
+    context.terminal.result(compared, _of_comparison(compared))
 
 
 def _of_tuning(tuning: "Tuning") -> list[str]:
-    from wgan.schemas.records.verdict import distance_name
-
     start, found = tuning.trials[0], tuning.confirmation
     pruned = sum(trial.state == "pruned" for trial in tuning.trials)
     lines = [
@@ -82,9 +72,6 @@ def _of_tuning(tuning: "Tuning") -> list[str]:
 
 
 def _of_comparison(compared: "ComparisonResult") -> list[str]:
-    from wgan.pipeline.cli.summaries import table
-    from wgan.schemas.records.verdict import distance_name
-
     rows = {
         each.name: f"{distance_name(compared.features)} {_score(each.mean)}"
         + ("" if each.spread is None else f" \u00b1 {each.spread:.2g}")

@@ -1,8 +1,10 @@
-"""What all commands share. Nothing slow is imported until one runs."""
+"""The options that commands share, and the decorator that adds them. Nothing slow is imported until a command runs."""
 
-import contextlib
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,14 +29,57 @@ Reset = Annotated[bool, typer.Option("--reset", help="Start afresh; needed after
 AcceptData = Annotated[
     bool, typer.Option("--accept-data", help="Accept a change in the images that the guard stopped.")
 ]
+Command = Callable[..., int | None]
 
 
-def opened(as_json: bool, verbose: bool) -> contextlib.AbstractContextManager["Terminal"]:
-    from wgan.pipeline.cli import terminal
+@dataclass(frozen=True)
+class Context:
+    """A command's first argument: the open terminal, and the values of the common options."""
 
-    return terminal.command(as_json, verbose)
+    terminal: "Terminal"
+    config: Path | None
+    overrides: list[str]
+    on_vertex: bool
+    verbose: bool
+
+    def settings(self, *more_overrides: str) -> "Settings":
+        """Loads the settings that --config, --set and --vertex describe."""
+        settings = api.load_settings(self.config, [*self.overrides, *more_overrides])
+        return settings.on_vertex() if self.on_vertex else settings
 
 
-def settings_of(config: Path | None, overrides: list[str] | None, on_vertex: bool = False) -> "Settings":
-    settings = api.load_settings(config, overrides or [])
-    return settings.on_vertex() if on_vertex else settings
+def command(app: typer.Typer, name: str | None = None, *, vertex: bool = False) -> Callable[[Command], Command]:
+    """Registers a command, and adds --config, --set, --json, --verbose and, with `vertex`, --vertex to its options.
+
+    The function takes a Context and then its own arguments. It may return an exit status.
+    """
+
+    def register(function: Command) -> Command:
+        def invoke(
+            on_vertex: OnVertex = False,
+            config: Config = None,
+            overrides: Overrides = None,
+            as_json: Json = False,
+            verbose: Verbose = False,
+            **arguments: Any,
+        ) -> None:
+            from wgan.pipeline.cli.terminal import open_terminal
+
+            with open_terminal(as_json, verbose) as terminal:
+                status = function(Context(terminal, config, overrides or [], on_vertex, verbose), **arguments)
+            raise typer.Exit(status or 0)
+
+        # Typer reads the options from the signature.
+        _context, *own = inspect.signature(function).parameters.values()
+        on_vertex, *common, _arguments = inspect.signature(invoke).parameters.values()
+        parameters = [*own, on_vertex, *common] if vertex else [*own, *common]
+        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        app.command(name or function.__name__, help=inspect.getdoc(function))(invoke)
+        return function
+
+    return register
+
+
+def as_overrides(options: dict[str, object]) -> list[str]:
+    """Turns options that stand for settings into overrides, leaving out those that were not given."""
+    return [f"{name}={value}" for name, value in options.items() if value is not None]

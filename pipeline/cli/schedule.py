@@ -1,87 +1,59 @@
-"""`wgan schedule`."""
+"""The `wgan schedule` commands."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import wgan.pipeline as api
-from wgan.pipeline.cli.options import Config, DryRun, Json, Overrides, Verbose, opened, settings_of
+from wgan.pipeline.cli.formatting import run_outcome, table
+from wgan.pipeline.cli.options import Context, DryRun, command
 
 if TYPE_CHECKING:
-    from wgan.pipeline.schedule.operations import Schedule
+    from wgan.pipeline.commands.schedule import Schedule
 
 app = typer.Typer(help="Retrain on a schedule, on Vertex or on this machine.", no_args_is_help=True)
 Local = Annotated[bool, typer.Option("--local", help="Use this machine's cron, and not Vertex.")]
 
 
-def _print(operation: Callable[[], "Schedule"], as_json: bool, verbose: bool) -> None:
-    with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import status_summaries
-
-        schedule = operation()
-        terminal.result(schedule.model_dump(), status_summaries.of_schedule(schedule))
-
-
-@app.command()
-def apply(
-    local: Local = False,
-    dry_run: DryRun = False,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def apply(context: Context, local: Local = False, dry_run: DryRun = False) -> None:
     """Create the schedule, or bring it up to date with the settings."""
-    _print(lambda: api.schedule_apply(config, overrides or [], local=local, dry_run=dry_run), as_json, verbose)
+    _print(context, api.schedule_apply(context.config, context.overrides, local=local, dry_run=dry_run))
 
 
-@app.command()
-def show(
-    local: Local = False,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def show(context: Context, local: Local = False) -> None:
     """Show the next times and the last outcome."""
-    _print(lambda: api.schedule_show(settings_of(config, overrides), local=local), as_json, verbose)
+    _print(context, api.schedule_show(context.settings(), local=local))
 
 
-@app.command()
-def pause(
-    local: Local = False,
-    dry_run: DryRun = False,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def pause(context: Context, local: Local = False, dry_run: DryRun = False) -> None:
     """Start no more runs until it is resumed."""
-    _print(lambda: api.schedule_pause(settings_of(config, overrides), local=local, dry_run=dry_run), as_json, verbose)
+    _print(context, api.schedule_pause(context.settings(), local=local, dry_run=dry_run))
 
 
-@app.command()
-def resume(
-    local: Local = False,
-    dry_run: DryRun = False,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def resume(context: Context, local: Local = False, dry_run: DryRun = False) -> None:
     """Start runs again."""
-    _print(lambda: api.schedule_resume(settings_of(config, overrides), local=local, dry_run=dry_run), as_json, verbose)
+    _print(context, api.schedule_resume(context.settings(), local=local, dry_run=dry_run))
 
 
-@app.command()
-def delete(
-    local: Local = False,
-    dry_run: DryRun = False,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def delete(context: Context, local: Local = False, dry_run: DryRun = False) -> None:
     """Remove the schedule. Its runs and models stay."""
-    _print(lambda: api.schedule_delete(settings_of(config, overrides), local=local, dry_run=dry_run), as_json, verbose)
+    _print(context, api.schedule_delete(context.settings(), local=local, dry_run=dry_run))
+
+
+def _print(context: Context, schedule: "Schedule") -> None:
+    if schedule.action:
+        headline = f"The schedule {'would be' if schedule.dry_run else 'is'} {schedule.action}."
+    else:
+        headline = "There is no schedule." if schedule.state == "none" else f"The schedule is {schedule.state}."
+    rows = {
+        "When": schedule.cron and f"{schedule.cron} in {schedule.timezone}{', paused' * (schedule.state == 'paused')}",
+        "Next": ", ".join(schedule.next_times) or None,
+        "Entry": schedule.entry,
+        "Last run": run_outcome(schedule.last),
+    }
+    context.terminal.result(schedule, [headline, *table(rows)])

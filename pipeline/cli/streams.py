@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 
 class _Stream(io.FileIO):
-    """Drops what cannot be written for one reason, so that a reader who has left does not end the work."""
+    """A copy of a descriptor that ignores one kind of write error, so that a closed pipe does not end the command."""
 
     def __init__(self, descriptor: int, harmless: type[OSError]) -> None:
         super().__init__(os.dup(descriptor), "w")
@@ -31,7 +31,7 @@ def diverted(log: str | None) -> Iterator[tuple[TextIO, TextIO]]:
         )
         sink = errors.fileno()
         if log is not None:
-            with contextlib.suppress(OSError):  # Noise is better than no result.
+            with contextlib.suppress(OSError):  # If the log cannot be opened, the noise goes to standard error.
                 os.makedirs(os.path.dirname(log), exist_ok=True)
                 sink = stack.enter_context(open(log, "wb")).fileno()
         _redirect(sink, sink)

@@ -1,4 +1,4 @@
-"""A command's surroundings: library noise goes to a log, progress to standard error, errors to one sentence."""
+"""A command's output: the result on standard output, progress and errors on standard error, library noise in a log."""
 
 import contextlib
 import json
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TextIO
 
+from pydantic import BaseModel
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
@@ -23,7 +24,7 @@ PLAIN_PROGRESS_SECONDS = 30
 
 
 class Display:
-    """A line per step and a bar with the time left. Without a terminal, the bar is a line now and then."""
+    """Shows events as a line for each step and a progress bar. Without a terminal, it prints progress now and then."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -79,24 +80,27 @@ class Terminal:
     errors: TextIO
     as_json: bool
 
-    def result(self, fields: dict[str, Any], lines: list[str]) -> None:
+    def result(self, result: BaseModel | dict[str, Any], lines: list[str]) -> None:
+        """Prints `result` with --json, and else `lines`."""
         self.display.bar.stop()
+        fields = result.model_dump() if isinstance(result, BaseModel) else result
         print(json.dumps(fields, indent=2) if self.as_json else "\n".join(lines), file=self.output)
 
-    def failure(self, fields: dict[str, Any], lines: list[str]) -> None:
+    def failure(self, result: BaseModel | dict[str, Any], lines: list[str]) -> None:
+        """Prints `lines` on standard error and, with --json, `result` on standard output."""
         self.display.bar.stop()
         print("\n".join(lines), file=self.errors)
         if self.as_json:
-            self.result(fields, [])
+            self.result(result, [])
 
 
 @contextlib.contextmanager
-def command(as_json: bool, verbose: bool) -> Iterator[Terminal]:
-    """Exits with the error's status if the body raises."""
+def open_terminal(as_json: bool, verbose: bool) -> Iterator[Terminal]:
+    """Yields the terminal for one command. If the command raises, prints one sentence and exits with its status."""
     with streams.diverted(None if verbose else downloads.cache_path("last-command.log")) as (output, errors):
         display = Display(Console(file=errors, highlight=False, soft_wrap=True))
         terminal = Terminal(display, output, errors, as_json)
-        # These end a command as Ctrl-C does, unless nohup or the like has turned them off.
+        # SIGTERM and SIGHUP end a command as Ctrl-C does, unless something like nohup has turned them off.
         endings = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
         for number in endings:
             signal.signal(number, signal.default_int_handler)
@@ -118,7 +122,7 @@ def _reason(error: BaseException) -> str:
         return "Interrupted."
     if (sentence := foreseen(error)) is not None:
         return sentence
-    # In a file of its own, since the next command starts the libraries' log anew.
+    # The traceback gets its own file, because the next command overwrites last-command.log.
     with contextlib.suppress(OSError):
         files.write(path := downloads.cache_path("last-error.log"), events.printable(traceback.format_exc()).encode())
         return f"{describe(error)} (the traceback is in {path})"

@@ -1,51 +1,40 @@
-"""`wgan vertex`."""
+"""The `wgan vertex` commands."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import wgan.pipeline as api
-from wgan.pipeline.cli.options import (
-    AcceptData,
-    Config,
-    DryRun,
-    Force,
-    Json,
-    Overrides,
-    Reset,
-    Verbose,
-    opened,
-    settings_of,
-)
+from wgan.pipeline.cli.formatting import run_lines, table
+from wgan.pipeline.cli.options import AcceptData, Context, DryRun, Force, Reset, command
+
+if TYPE_CHECKING:
+    from wgan.pipeline.vertex.jobs import VertexJob
 
 app = typer.Typer(help="Run the pipeline on Vertex Pipelines.", no_args_is_help=True)
 JobId = Annotated[str | None, typer.Argument(help="A pipeline job's id. Default: this root's latest.")]
 
 
-@app.command()
-def images(config: Config = None, overrides: Overrides = None, as_json: Json = False, verbose: Verbose = False) -> None:
+@command(app)
+def images(context: Context) -> None:
     """Print the commands that build and push the container images."""
-    with opened(as_json, verbose) as terminal:
-        commands = api.vertex_images(settings_of(config, overrides))
-        terminal.result({"commands": commands}, commands)
+    commands = api.vertex_images(context.settings())
+    context.terminal.result({"commands": commands}, commands)
 
 
-@app.command("compile")
+@command(app, "compile")
 def compile_spec(
+    context: Context,
     out: Annotated[str, typer.Option(help="A .json for the whole job, or a .yaml for its spec alone.")],
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
 ) -> None:
     """Write the pipeline's spec, offline."""
-    with opened(as_json, verbose) as terminal:
-        api.vertex_compile(settings_of(config, overrides), out)
-        terminal.result({"out": out}, [f"Wrote {out}."])
+    api.vertex_compile(context.settings(), out)
+    context.terminal.result({"out": out}, [f"Wrote {out}."])
 
 
-@app.command()
+@command(app)
 def submit(
+    context: Context,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the job to its end.")] = False,
     smoke: Annotated[
         bool, typer.Option("--smoke", help="A short trial of the whole set-up, with a self-test.")
@@ -54,51 +43,36 @@ def submit(
     force: Force = False,
     reset: Reset = False,
     accept_data: AcceptData = False,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+) -> int:
     """Start a run on Vertex."""
-    with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import status_summaries
-
-        settings = settings_of(config, overrides)
-        job = api.vertex_submit(
-            settings, wait=wait, dry_run=dry_run, smoke=smoke, force=force, reset=reset, accept_data=accept_data
-        )
-        terminal.result(job.model_dump(), status_summaries.of_job(job))
-    raise typer.Exit(int(job.failed))
+    job = api.vertex_submit(
+        context.settings(), wait=wait, dry_run=dry_run, smoke=smoke, force=force, reset=reset, accept_data=accept_data
+    )
+    _print(context, job)
+    return int(job.failed)
 
 
-@app.command()
-def status(
-    job: JobId = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def status(context: Context, job: JobId = None) -> int:
     """Show a job's steps and outcome. Exits 1 if it failed."""
-    with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import status_summaries
-
-        found = api.vertex_status(settings_of(config, overrides), job)
-        terminal.result(found.model_dump(), status_summaries.of_job(found))
-    raise typer.Exit(int(found.failed))
+    found = api.vertex_status(context.settings(), job)
+    _print(context, found)
+    return int(found.failed)
 
 
-@app.command()
-def cancel(
-    job: JobId = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+@command(app)
+def cancel(context: Context, job: JobId = None) -> None:
     """Cancel a job, and the training job that it started."""
-    with opened(as_json, verbose) as terminal:
-        from wgan.pipeline.cli import status_summaries
+    _print(context, api.vertex_cancel(context.settings(), job))
 
-        found = api.vertex_cancel(settings_of(config, overrides), job)
-        terminal.result(found.model_dump(), status_summaries.of_job(found))
+
+def _print(context: Context, job: "VertexJob") -> None:
+    rows = {"Page": job.url, "Error": job.error, **job.steps}
+    if job.request:
+        rows = {
+            "Artifacts": job.request["runtimeConfig"]["gcsOutputDirectory"],
+            "Account": job.request.get("serviceAccount", "the project's default"),
+            "Request": "--json prints it whole",
+        }
+    last_run = run_lines(job.run) if job.run else []
+    context.terminal.result(job, [f"Job {job.job}: {job.state}.", *table(rows), *last_run])

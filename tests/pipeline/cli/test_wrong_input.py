@@ -1,6 +1,8 @@
 """Wrong input gives a sentence and the right exit status, and changes nothing."""
 
+import contextlib
 import errno
+import json
 import os
 import shlex
 import subprocess
@@ -12,6 +14,7 @@ import stored
 from commands import WGAN, wgan
 
 from wgan import pipeline
+from wgan.pipeline import cli
 from wgan.pipeline.commands import check, outputs
 from wgan.schemas.support import errors
 
@@ -44,15 +47,25 @@ def contents(folder):
         ("vertex compile -c p.yaml --out job.json", 2, "vertex.root"),
     ],
 )
-def test_a_failure_is_a_sentence_and_an_exit_status(tmp_path, line, status, cause):
+def test_a_failure_is_a_sentence_and_an_exit_status(tmp_path, monkeypatch, capfd, line, status, cause):
     np.savez(tmp_path / "a.npz", images=made.pictures(4))
     (tmp_path / "p.yaml").write_text("data: {source: a.npz}")
     before = contents(tmp_path)
-    result = wgan(tmp_path, *shlex.split(line), status=status)
-    assert result["outcome"] == "failed"
+    monkeypatch.chdir(tmp_path)
+    # The command diverts descriptor 2, which pytest's own sys.stderr would bypass.
+    with open(2, "w", closefd=False) as stderr, contextlib.redirect_stderr(stderr), pytest.raises(SystemExit) as ended:
+        cli.app([*shlex.split(line), "--json"])
+    output, messages = capfd.readouterr()
+    result = json.loads(output)
+    assert (ended.value.code, result["outcome"]) == (status, "failed")
     assert cause in result["reason"]
-    assert result["messages"] == f"Error: {result['reason']}\n"
+    assert messages == f"Error: {result['reason']}\n"
     assert contents(tmp_path) == before
+
+
+def test_the_installed_command_prints_only_the_sentence(tmp_path):
+    result = wgan(tmp_path, "run", status=2)
+    assert result["messages"] == f"Error: {result['reason']}\n"
 
 
 def test_verbose_shows_the_traceback(tmp_path):
@@ -60,7 +73,7 @@ def test_verbose_shows_the_traceback(tmp_path):
 
 
 @pytest.mark.parametrize(("arguments", "status"), [(["history", "--set", "data.source=a"], 0), (["history"], 2)])
-def test_a_reader_who_has_left_changes_no_exit_status(tmp_path, arguments, status):
+def test_a_closed_pipe_does_not_change_the_exit_status(tmp_path, arguments, status):
     reading, writing = os.pipe()
     os.close(reading)
     with open(writing, "wb") as closed:

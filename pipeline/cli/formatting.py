@@ -1,0 +1,45 @@
+"""Text that several commands print. `wgan --help` imports this, so it must not import pydantic."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wgan.schemas.records.runs import Metrics, RunRecord
+
+
+def table(rows: Mapping[str, str | None]) -> list[str]:
+    """Returns a line for each name and value, leaving out the values that are None."""
+    width = max(map(len, rows), default=0)
+    return [f"  {name:<{width}}  {value}" for name, value in rows.items() if value is not None]
+
+
+def run_lines(record: "RunRecord") -> list[str]:
+    if record.outcome == "failed":
+        return [f"failed: {record.reason}", *table({"Log": record.log})]
+    rows = metric_rows(record.metrics) if record.metrics else {}
+    rows |= {
+        "Served": f"version {record.version}, {record.served}" if record.version else "nothing yet",
+        "Candidate": record.model if record.outcome == "kept" else None,
+        "Samples": record.samples,
+        "Report": record.report,
+    }
+    return [f"{record.outcome}: {record.reason}", *table(rows)]
+
+
+def run_outcome(run: "RunRecord | None") -> str | None:
+    return f"{run.run_id}, {run.outcome if run.finished else 'not finished'}" if run else None
+
+
+def metric_rows(metrics: "Metrics") -> dict[str, str | None]:
+    champion = "" if metrics.champion_fid is None else f"; champion {metrics.champion_fid:.3g}"
+    counts = f"{metrics.generated_count:,} generated against {metrics.real_count:,} real"
+    return {
+        distance_name(metrics.features): f"{metrics.fid:.3g} ({counts}){champion}",
+        "Wasserstein": f"{metrics.wasserstein:.3g}",
+    }
+
+
+def distance_name(features: str) -> str:
+    from wgan.schemas.records import verdict
+
+    return verdict.distance_name(features)

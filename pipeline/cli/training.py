@@ -1,0 +1,105 @@
+"""The commands that lead from images to a served model: init, inspect, check and run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import wgan.pipeline as api
+from wgan.pipeline.cli.formatting import run_lines, table
+from wgan.pipeline.cli.options import AcceptData, Context, Force, Reset, as_overrides, command
+
+if TYPE_CHECKING:
+    from wgan.pipeline.commands.init import InitResult
+    from wgan.schemas.records.ingest import IngestReport
+
+MAX_LISTED = 10
+
+app = typer.Typer()
+
+
+@command(app)
+def init(
+    context: Context,
+    source: Annotated[str, typer.Argument(help="A folder, archive, array, table, gs:// prefix or sample:NAME.")],
+    tpu: Annotated[
+        str | None, typer.Option(help="Choose for this TPU, such as v5e-8, and not for this machine.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing settings file.")] = False,
+) -> None:
+    """Write a pipeline.yaml that suits the images and this machine."""
+    path = context.config or "pipeline.yaml"
+    written = api.init(source, path, tpu=tpu, overrides=context.overrides, overwrite=overwrite)
+    context.terminal.result(written, _init_lines(written))
+
+
+@command(app)
+def inspect(
+    context: Context,
+    source: Annotated[str | None, typer.Argument(help="Default: the settings' data.source.")] = None,
+    size: Annotated[str | None, typer.Option(help="A side, or HEIGHTxWIDTH.")] = None,
+    channels: Annotated[int | None, typer.Option(help="1 or 3.")] = None,
+    out: Annotated[str | None, typer.Option(help="A .npz for all the images, or a .png for a sheet of some.")] = None,
+) -> None:
+    """Show which images a run would take, and why it skips others."""
+    no_holdout = ["data.holdout=null"] if source else []  # The file's holdout belongs to the file's source.
+    chosen = as_overrides({"data.source": source, "data.size": size, "data.channels": channels})
+    report = api.inspect(api.load_settings(context.config, no_holdout + context.overrides + chosen), out)
+    context.terminal.result(report, _ingest_lines(report))
+
+
+@command(app, vertex=True)
+def check(
+    context: Context,
+    tpu: Annotated[str | None, typer.Option(help="Experimental: compile the training step for this TPU.")] = None,
+) -> int:
+    """Find now what would fail late in a run.
+
+    It checks settings, data, weights, disk, devices and destination.
+    """
+    try:
+        settings = api.load_settings(context.config, context.overrides)
+    except api.SettingsError as error:
+        context.terminal.failure({"ok": False, "problems": str(error).splitlines()}, [f"Error: {error}"])
+        return error.exit_status
+    checked = api.check(settings, tpu=tpu, vertex=context.on_vertex)
+    lines = [f"{'ok    ' if each.ok else 'FAILED'}  {each.name:<12} {each.text}" for each in checked.checks]
+    context.terminal.result(checked, lines + [f"Warning: {warning}" for warning in checked.warnings])
+    return 0 if checked.ok else 1
+
+
+@command(app)
+def run(context: Context, force: Force = False, reset: Reset = False, accept_data: AcceptData = False) -> int:
+    """Read the images, train, and push the model if it is better."""
+    terminal = context.terminal
+    record = api.run(context.settings(), force=force, reset=reset, accept_data=accept_data, on_event=terminal.display)
+    if context.verbose and record.log:
+        print(Path(record.log).read_text(errors="replace"), file=terminal.errors)
+    show = terminal.failure if record.outcome == "failed" else terminal.result
+    show(record, run_lines(record))
+    return record.exit_status
+
+
+def _init_lines(written: "InitResult") -> list[str]:
+    values = {name: str(each).lower() if isinstance(each, bool) else each for name, each in written.settings.items()}
+    chosen = {name: f"{values[name]} ({reason})" for name, reason in written.reasons.items()}
+    next_step = (
+        f"A run should take about {written.minutes} min here. Next: wgan run"
+        if written.minutes
+        else "A TPU's time cannot be measured from here. Next: the vertex settings, then wgan vertex images"
+    )
+    return [f"Wrote {written.path} for {written.images:,} images.", *table(chosen), next_step]
+
+
+def _ingest_lines(report: "IngestReport") -> list[str]:
+    lists = {
+        "Labels": [f"{label}: {count:,}" for label, count in report.labels.items()],
+        "Skipped": [f"{item.path}: {item.reason}" for item in report.skipped],
+        "Under two labels": [f"{item.path} and {item.twin}" for item in report.label_conflicts],
+        "Too like a training image to score": [f"{item.path} and {item.twin}" for item in report.near_duplicates],
+    }
+    lines = [report.sentence()]
+    for heading, items in lists.items():
+        more = [f"  and {len(items) - MAX_LISTED:,} more (--json lists all)"] if len(items) > MAX_LISTED else []
+        lines += [heading, *(f"  {item}" for item in items[:MAX_LISTED]), *more] if items else []
+    return lines
