@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -15,9 +13,9 @@ from wgan.components.survey import planning
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
-from wgan.schemas.settings.sections import SAMPLES, Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError, WganError, describe_exit, explain
+from wgan.schemas.settings.sections import SAMPLES, Settings, TrainSettings
+from wgan.schemas.support import files, processes
+from wgan.schemas.support.errors import SettingsError, WganError, explain
 
 if TYPE_CHECKING:
     from wgan.components.example_gen.readers.base import Record
@@ -42,7 +40,7 @@ class CheckResult(Frozen):
 
 
 def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -> CheckResult:
-    """With `tpu`, also compiles the training step for it. With `vertex`, checks a run there, not one here."""
+    """Checks a run here or, with `vertex`, on Vertex. With `tpu`, also compiles the training step for that TPU."""
     warnings = settings.train.warnings()
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
     if settings.train.resolved.own_networks:
@@ -70,7 +68,7 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
 
 
 def preflight(settings: Settings) -> None:
-    """What `wgan run` does first. Survey, its first step, looks at the weights and the champion."""
+    """The quick checks at the start of `wgan run`. The weights and the champion are left to the Survey step."""
     for source in settings.data.source + settings.data.holdout_sources:
         if source not in SAMPLES:
             files.require_source(source)
@@ -82,7 +80,7 @@ def preflight(settings: Settings) -> None:
 
 
 def _data(settings: Settings) -> str:
-    """Only each source's first images, so that the size of the collection does not matter."""
+    """Decodes only the first images of each source, so that a large collection takes no longer."""
     from wgan.components.example_gen import decoding
     from wgan.components.example_gen.readers.base import NoImagesError
 
@@ -164,20 +162,19 @@ def _destination(settings: Settings, warnings: list[str]) -> str:
 
 
 def _devices(settings: Settings) -> str:
-    """In a process of its own, which lets go of the devices when it ends."""
+    """Looks for devices in a child process, because TensorFlow holds them until its process ends."""
     train = settings.train
     if train.strategy == "multi-worker" or (train.strategy == "auto" and "TF_CONFIG" in os.environ):
         return "Not checked: with TF_CONFIG, that would wait for every worker."
-    arguments = [train.strategy, str(train.replicas or 0), str(train.resolved.batch_size)]
-    command = [sys.executable, "-m", "wgan.trainer.devices.probe", *arguments]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd="/", check=False)
-    said = done.stdout.strip().rpartition("\n")[2]
-    if done.returncode:
-        kind = SettingsError if done.returncode == SettingsError.exit_status else WganError
-        raise kind(
-            said or f"TensorFlow {describe_exit(done.returncode)} while it looked for devices: check its install."
-        )
-    return said
+    return processes.call("look for devices", _describe_devices, train)
+
+
+def _describe_devices(train: TrainSettings) -> str:
+    from wgan.trainer.devices import strategy as strategies
+
+    strategy = strategies.create(train.strategy, train.replicas)
+    strategies.require_even_batch(train.resolved.batch_size, strategy.num_replicas_in_sync)
+    return f"Training would use {strategies.summary(strategy)}."
 
 
 def _vertex(settings: Settings) -> str:

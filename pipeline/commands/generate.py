@@ -40,7 +40,7 @@ def generate(
         raise SettingsError(f"--out cannot be a {suffix} file: name a folder, a .npy or a .png.")
     target = (outputs.file if suffix in (".png", ".npy") else outputs.folder)(out, settings)
     folder = find_model(settings, model)
-    # Only now, so that a mistake is told without the wait for TensorFlow.
+    # Imported late, so that wrong arguments are reported without waiting for TensorFlow.
     from wgan.components.evaluator import image_streams, models
 
     exported = models.ExportedModel(folder)

@@ -24,7 +24,10 @@ SHEET_IMAGES = 256
 
 
 def inspect(settings: Settings, out: str | os.PathLike[str] | None = None) -> IngestReport:
-    """`out` is a .png for a sheet of the first images, or a .npz for all `images`, `paths`, `labels` and `splits`."""
+    """Reads the sources as a run would, and returns what was used and skipped.
+
+    `out` is a .png for a sheet of the first images, or a .npz for all `images`, `paths`, `labels` and `splits`.
+    """
     suffix = Path(out).suffix.lower() if out is not None else None
     if suffix not in (None, ".npz", ".png"):
         raise SettingsError(f"--out is {out}: name a .npz or a .png file.")
@@ -58,6 +61,6 @@ def _npz(found: Collection, shape: Shape) -> bytes:
 
 
 def _natural(path: str) -> tuple[str, int]:
-    """By path, and within an array or a table by row."""
+    """A sort key: by path, and within an array or a table by row number."""
     row = re.fullmatch(r"(.*)(?:\[(\d+)\]| line (\d+))", path, re.DOTALL)
     return (row[1], int(row[2] or row[3])) if row else (path, 0)

@@ -1,4 +1,4 @@
-"""Where a command is asked to write, checked before it does its work."""
+"""Checks the path that a command is asked to write, before the command does its work."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from wgan.schemas.support.errors import SettingsError
 
 
 def file(out: str | os.PathLike[str], settings: Settings | None = None, option: str = "--out") -> str:
-    """With settings, it may not be among their images."""
+    """Returns the path of a file that can be written and, given `settings`, is not inside one of their sources."""
     path = os.path.expanduser(out)
     if os.path.isdir(path):
         raise SettingsError(f"{option} is {out}, which is a folder: name a file.")
@@ -30,7 +30,7 @@ def folder(out: str | os.PathLike[str], settings: Settings | None = None) -> str
 
 
 def _require_apart(out: str, settings: Settings | None) -> None:
-    """It could replace the user's images, or be trained on by the next run."""
+    """Refuses a path inside a source, where output could replace the user's images or be trained on."""
     if settings is None:
         return
     place, own = _resolved(out), Root(settings.root).own_folders(settings.destination)

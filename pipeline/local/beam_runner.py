@@ -47,7 +47,7 @@ def _check_store(path: str, shown_as: str) -> None:
 
 
 def _plain_link(root: str) -> str:
-    """The root, or a lasting link to it if its name has characters that Beam and TensorFlow take for patterns."""
+    """Returns the root, or a symlink to it if its path has characters that Beam and TensorFlow read as a pattern."""
     if re.fullmatch(r"[\w/. +@=,-]*", root, re.ASCII):
         return root
     link = downloads.cache_path("roots", digest(root)[:16])
@@ -58,6 +58,8 @@ def _plain_link(root: str) -> str:
 
 
 class _Step(PipelineNodeAsDoFn):
+    """Runs one node of the graph, and emits its events."""
+
     def _run_node(self) -> None:
         step, began = self._node_id, time.monotonic()
         try:
@@ -66,22 +68,22 @@ class _Step(PipelineNodeAsDoFn):
                 return
             events.emit(Event(kind="started", step=step))
             super()._run_node()
-            self._confirm()
+            self._require_complete()
         except Exception as error:
             events.fail(error, step)
             raise
         events.emit(Event(kind="finished", step=step, seconds=time.monotonic() - began))
 
     def _is_unchanged(self) -> bool:
-        """Whether this run's Survey has said so."""
+        """Whether this run's Survey found that nothing has changed."""
         with metadata.Metadata(self._mlmd_connection_config) as handle:
             context = handle.store.get_context_by_type_and_name("pipeline_run", self._run_name)
             artifacts = handle.store.get_artifacts_by_context(context.id) if context else []
         properties = (artifact.custom_properties for artifact in artifacts)
         return any("changed" in each and each["changed"].string_value == "no" for each in properties)
 
-    def _confirm(self) -> None:
-        """TFX returns normally from a step whose inputs did not resolve, or whose condition lacked its property."""
+    def _require_complete(self) -> None:
+        """Raises unless the step ran. TFX silently skips a step whose inputs or condition cannot be resolved."""
         names = {"pipeline_run": self._run_name, "node": f"{self._pipeline_info.id}.{self._node_id}"}
         with metadata.Metadata(self._mlmd_connection_config) as handle:
             contexts = [handle.store.get_context_by_type_and_name(*name) for name in names.items()]

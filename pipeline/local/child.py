@@ -1,4 +1,4 @@
-"""The process that `running.run` starts: it reads its order from standard input and runs the graph."""
+"""The child process of a local run. It reads its arguments from standard input, as JSON, and runs the graph."""
 
 import json
 import os
@@ -14,12 +14,12 @@ from wgan.schemas.support.errors import exit_status
 
 
 def main() -> int:
-    order = json.loads(sys.stdin.readline())
+    arguments = json.loads(sys.stdin.readline())
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         from wgan.pipeline.local import beam_runner
 
-        beam_runner.run(Settings.model_validate(order["settings"]), order["run_id"], RunFlags(**order["request"]))
+        beam_runner.run(Settings(**arguments["settings"]), arguments["run_id"], RunFlags(**arguments["flags"]))
     except Exception as error:
         traceback.print_exc()
         events.fail(error)
@@ -28,7 +28,7 @@ def main() -> int:
 
 
 def _die_with_parent() -> None:
-    """The parent holds the root's lock. Once it is gone, neither this process nor its children may go on writing."""
+    """Kills this process group when standard input closes: the parent has died, so the root is no longer locked."""
     os.read(sys.stdin.fileno(), 1)
     os.killpg(os.getpid(), signal.SIGKILL)
 

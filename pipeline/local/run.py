@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO
@@ -16,23 +15,24 @@ from wgan.components.store.root import Root
 from wgan.pipeline.commands import check
 from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError, WganError, describe_exit, exit_status, explain
+from wgan.schemas.support import events, files, processes
+from wgan.schemas.support.errors import SettingsError, WganError, exit_status, explain
 from wgan.schemas.support.events import Event, Listener
 
-CHILD = [sys.executable, "-m", "wgan.pipeline.local.child"]
 INTERRUPTED = "It was interrupted. The same command continues from the last checkpoint."
 
 
 @dataclass
 class _Progress:
+    """What the events of a run have said so far."""
+
     listener: Listener | None
     seconds: dict[str, float] = field(default_factory=dict)
     step: str = ""
     failure: Event | None = None
 
     def follow(self, lines: IO[bytes]) -> None:
-        """Until every process of the run has closed the pipe."""
+        """Reads events, and passes them to the listener, until every process of the run has closed the pipe."""
         for line in lines:
             event = Event.model_validate_json(line)
             if event.kind == "failed":
@@ -45,7 +45,7 @@ class _Progress:
                 self.listener(event)
 
     def fail(self, text: str) -> Event:
-        """The first failure stands."""
+        """Records a failure of the current step, unless there was an earlier one. Returns the first failure."""
         self.failure = self.failure or Event(kind="failed", step=self.step, text=text)
         return self.failure
 
@@ -63,18 +63,18 @@ def run(
         raise SettingsError(
             f"root is {settings.root}, but a local run keeps an SQLite file there: use a local folder's absolute path."
         )
-    root, request = Root(settings.root), RunFlags(force=force, reset=reset, accept_data=accept_data)
+    root, flags = Root(settings.root), RunFlags(force=force, reset=reset, accept_data=accept_data)
     with webhook.reporting_errors(settings), lock.held(root):
         try:
-            record = _recorded(settings, request, _Progress(on_event))
+            record = _run_and_record(settings, flags, _Progress(on_event))
         finally:
-            with contextlib.suppress(KeyboardInterrupt):  # The outcome stands, and the next run cleans up.
+            with contextlib.suppress(KeyboardInterrupt):  # The run has its outcome, and the next one cleans up.
                 retention.after_run(settings)
     webhook.send(settings, record)
     return record
 
 
-def _recorded(settings: Settings, request: RunFlags, progress: _Progress) -> RunRecord:
+def _run_and_record(settings: Settings, flags: RunFlags, progress: _Progress) -> RunRecord:
     root, run_id = Root(settings.root), new_run_id()
     begun = history.begin(root, run_id, files.join(root.artifacts, run_id), log=root.log(run_id))
     try:
@@ -83,22 +83,20 @@ def _recorded(settings: Settings, request: RunFlags, progress: _Progress) -> Run
         history.write(root, begun.model_copy(update={"log": None}))
         cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
         return history.fail(root, run_id, settings.destination, "Check", cause, exit_status(error))
-    order = {"settings": settings.without_secrets().model_dump(), "run_id": run_id, "request": request.model_dump()}
-    with _child(order, root.log(run_id)) as (child, lines):
+    arguments = {"settings": settings.without_secrets().model_dump(), "run_id": run_id, "flags": flags.model_dump()}
+    with _child(arguments, root.log(run_id)) as (child, lines):
         try:
             progress.follow(lines)
         except KeyboardInterrupt:
             progress.fail(INTERRUPTED)
-            # The trainer answers with a checkpoint. A second interrupt does not wait for it.
+            # On SIGTERM the trainer saves a checkpoint. A second interrupt stops waiting for that.
             with contextlib.suppress(KeyboardInterrupt, ProcessLookupError):
                 os.killpg(child.pid, signal.SIGTERM)
                 progress.listener = None  # The terminal may be gone.
                 progress.follow(lines)
     record = history.find(root, run_id) or begun
     if not record.finished:
-        failure = progress.fail(
-            f"The pipeline's process {describe_exit(child.returncode)}. Check its memory and the disk."
-        )
+        failure = progress.fail(str(processes.crash_error("run the pipeline", child.returncode)))
         record = history.fail(root, run_id, settings.destination, failure.step, failure.text, failure.exit_status)
     record = record.model_copy(update={"seconds": progress.seconds})
     history.write(root, record)
@@ -106,19 +104,17 @@ def _recorded(settings: Settings, request: RunFlags, progress: _Progress) -> Run
 
 
 @contextlib.contextmanager
-def _child(order: Mapping[str, object], log_path: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
-    """The child, which leads a process group of its own, and the pipe of that group's events."""
+def _child(arguments: Mapping[str, object], log_path: str) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
+    """Yields the child and the pipe of its events. The child leads a process group, which is killed at the end."""
     files.make_folder(os.path.dirname(log_path))
     reading, writing = os.pipe()
     with open(log_path, "ab") as log, open(reading, "rb") as lines:
         with open(writing, "wb"):
-            child = subprocess.Popen(
-                CHILD,
+            child = processes.start(
+                "wgan.pipeline.local.child",
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                # `python -m` imports from the working folder, where the user's own files could shadow a library.
-                cwd=os.path.dirname(log_path),
                 env={**os.environ, events.PIPE_VARIABLE: str(writing)},
                 pass_fds=[writing],
                 start_new_session=True,
@@ -126,7 +122,7 @@ def _child(order: Mapping[str, object], log_path: str) -> Iterator[tuple[subproc
         with child:
             try:
                 assert child.stdin is not None
-                child.stdin.write(json.dumps(order).encode() + b"\n")
+                child.stdin.write(json.dumps(arguments).encode() + b"\n")
                 child.stdin.flush()
                 yield child, lines
             finally:

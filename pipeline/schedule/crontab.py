@@ -1,4 +1,4 @@
-"""One line of the user's crontab. Every other line keeps its bytes."""
+"""Finds and replaces a root's line in the user's crontab, and leaves every other line exactly as it is."""
 
 import os
 import shlex
@@ -11,11 +11,11 @@ from wgan.schemas.base import digest
 from wgan.schemas.support import downloads, files
 from wgan.schemas.support.errors import SettingsError, WganError
 
-MOST_COMMAND_BYTES = 990  # Debian's cron.
+MOST_COMMAND_BYTES = 990  # The limit of Debian's cron.
 
 
 def entry(root: str, command: list[str], log: str) -> str:
-    """Runs from /, so that no file in the home folder can shadow a module."""
+    """Returns a line that runs `command` every minute, from / so that no file of the user's can shadow a module."""
     text = f"cd / && {' '.join(map(quoted, command))} >>{quoted(log)} 2>&1 {_mark(root)}"
     if len(os.fsencode(text)) > MOST_COMMAND_BYTES:
         raise SettingsError(f"The paths are too long for cron's {MOST_COMMAND_BYTES} bytes: choose a shorter root.")
@@ -23,7 +23,7 @@ def entry(root: str, command: list[str], log: str) -> str:
 
 
 def quoted(word: str) -> str:
-    """For cron and then for sh. Cron ends a command at a bare %, and its variants disagree about backslashes."""
+    """Quotes a word for cron and sh. Cron ends a command at a bare %, and its variants disagree about backslashes."""
     if "\n" in word or "\r" in word:
         raise SettingsError(f"{word!r} has a line break, which a crontab cannot hold: rename it.")
     parts = (shlex.quote(part) if part else "" for part in word.split("\\"))
@@ -35,7 +35,7 @@ def find(root: str) -> str | None:
 
 
 def replace(root: str, line: str | None) -> None:
-    """With None, removes the root's line."""
+    """Sets the root's line, or removes it if `line` is None."""
     files.make_folder(downloads.cache_path())
     with filelock.FileLock(downloads.cache_path("crontab.lock")):
         before = _lines()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -15,26 +14,27 @@ from wgan.schemas.base import Stored
 from wgan.schemas.records.runs import RunRecord, new_run_id
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.operation import NotifySettings
-from wgan.schemas.support import files
+from wgan.schemas.support import files, processes
 from wgan.schemas.support.errors import LockedError, SettingsError, WganError
 
 LOG_BYTES = 1 << 20
-RUN = [sys.executable, "-m", "wgan.pipeline.cli", "run"]
 
 
 class LocalSchedule(Stored):
+    """A root's schedule.json."""
+
     cron: str
     timezone: str
     arguments: tuple[str, ...]  # Of `wgan run`.
     environment: dict[str, str]
-    since: float  # Times up to this one, in seconds since 1970, have been dealt with.
+    since: float  # Scheduled times up to this one, in seconds since 1970, are no longer due.
     paused: bool = False
-    # As they were when it was applied, for a run whose settings cannot be read.
+    # Copied from the settings, so that the webhook can be told when those can no longer be read.
     name: str = ""
     notify: NotifySettings = NotifySettings()
 
     def write(self, path: str) -> None:
-        # A webhook's address is its password.
+        # A webhook's address is a secret, so only the owner may read it.
         with files.writing(path, 0o600 if self.notify.webhook else 0o666) as stream:
             stream.write(self.encoded())
 
@@ -49,16 +49,19 @@ def update(path: str, **changes: object) -> None:
 
 
 def tick(path: str, now: datetime) -> bool:
-    """Whether it ran. Any number of missed times make one run, and a run that a reboot cut short is still due."""
+    """Starts a run if one is due, and returns whether it did.
+
+    Any number of missed times make one run, and a run that a reboot cut short is still due.
+    """
     with contextlib.suppress(filelock.Timeout), filelock.FileLock(f"{path}.running", timeout=0):
         schedule = LocalSchedule.read(path)
         if schedule.paused or next(schedule.times()) > now:
             return False
-        with contextlib.suppress(OSError):  # On a full disk the run must still start, and tell its webhook.
-            os.write(sys.stdout.fileno(), f"--- {now:%Y-%m-%d %H:%M} UTC\n".encode())
-        environment = os.environ | schedule.environment
+        _log(f"--- {now:%Y-%m-%d %H:%M} UTC")
         began = new_run_id()
-        status = subprocess.run([*RUN, *schedule.arguments], env=environment, check=False).returncode
+        status = processes.run("wgan.pipeline.cli", "run", *schedule.arguments, env=os.environ | schedule.environment)
+        if status < 0:
+            _log(str(processes.crash_error("run the pipeline", status)))
         if status == SettingsError.exit_status:
             _report_wrong_settings(Root(os.path.dirname(path)), schedule, began)
         if status != LockedError.exit_status:
@@ -67,8 +70,13 @@ def tick(path: str, now: datetime) -> bool:
     return False
 
 
+def _log(line: str) -> None:
+    with contextlib.suppress(OSError):  # On a full disk the run must still start, and tell its webhook.
+        os.write(sys.stdout.fileno(), f"{line}\n".encode())
+
+
 def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
-    """A run that cannot read its settings knows neither its root nor its webhook."""
+    """Writes the record and tells the webhook, for a run that could not because its settings are wrong."""
     from wgan.components.finish import webhook
     from wgan.components.store import history, lock
 
@@ -82,7 +90,7 @@ def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> N
 
 
 def _note_done(path: str, schedule: LocalSchedule) -> None:
-    """While the disk is too full for it, this waits with the lock held, or the run would repeat every minute."""
+    """Saves `since`. On a full disk it retries until the next run is due, or the run would repeat every minute."""
     while True:
         with contextlib.suppress(OSError):
             return update(path, since=schedule.since)
@@ -92,7 +100,7 @@ def _note_done(path: str, schedule: LocalSchedule) -> None:
 
 
 def _shorten(log: str) -> None:
-    """In place, since cron's shell holds it open for appending."""
+    """Cuts a long log down to its end. It does so in place, because cron's shell holds the file open."""
     if files.exists(log) and files.size(log) > LOG_BYTES:
         with open(log, "r+b") as stream:
             tail = stream.read()[-LOG_BYTES // 2 :]

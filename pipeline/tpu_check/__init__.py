@@ -14,7 +14,7 @@ def for_settings(settings: Settings, tpu: str) -> str:
 
 
 def for_recipe(recipe: Recipe, profile: DataProfile, tpu: str) -> str:
-    """What was found; raises if the step does not compile, or does not fit."""
+    """Returns a sentence on the step's memory and reductions. Raises if it does not compile or does not fit."""
     chip = machines.tpu(tpu)
     if recipe.batch_size % chip.replicas:
         raise WganError(f"{uneven_batch(recipe.batch_size, chip.replicas)}.")

@@ -32,7 +32,7 @@ _VARIABLES = {
 
 
 def prepare() -> Path:
-    """Returns its Python."""
+    """Installs the environment if need be, and returns the path of its Python."""
     folder = Path(downloads.cache_path("tpu-compiler", digest(_REQUIREMENTS.read_text())[:8]))
     python = folder / "bin/python"
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +55,7 @@ def compile_for(hlo: bytes, tpu: Tpu) -> dict[str, Any]:
 
 
 def _without_network() -> list[str]:
-    """A prefix for a command, where the system allows one."""
+    """Returns a command prefix that cuts off the network, or nothing if the system does not allow that."""
     for unshare in (["unshare", "--net"], ["unshare", "--net", "--map-root-user"]):
         if _works([*unshare, "true"]):
             return unshare

@@ -14,6 +14,8 @@ from tensorflow.python.distribute import distribute_lib, one_device_strategy
 
 
 class _OneOfMany(one_device_strategy.OneDeviceExtended):
+    """One CPU that traces a step as if it were one of `replicas` TPU cores."""
+
     def __init__(self, strategy: tf.distribute.Strategy, replicas: int) -> None:
         super().__init__(strategy, "/CPU:0")
         self._replicas = replicas
@@ -35,7 +37,7 @@ class _Strategy(distribute_lib.Strategy):
 
 
 def step_as_hlo(recipe: Recipe, profile: DataProfile, replicas: int) -> bytes:
-    """A critic update and a generator update, which is the largest program of a step."""
+    """Returns the HLO of a critic update plus a generator update, which is the largest program of a step."""
     strategy, rows = _Strategy(replicas), recipe.batch_size // replicas
     with strategy.scope():
         stepper = Stepper(strategy, State.fresh(recipe, profile, 0), recipe, profile.class_shares, 0)

@@ -10,7 +10,7 @@ _FIELD = re.compile(r"([\d*/,-]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|
 
 
 def checked_line(text: str) -> str:
-    """Five fields, in the syntax that Vertex takes too. Raises ValueError."""
+    """Returns the line as five fields, in a syntax that Vertex accepts too. Raises ValueError if it is wrong."""
     import cronsim
 
     fields = _NAMED.get(text.strip().lower(), text).split()
@@ -25,7 +25,7 @@ def checked_line(text: str) -> str:
 
 
 def checked_zone(text: str) -> str:
-    """The zone's own spelling. Raises ValueError."""
+    """Returns the zone's name as IANA spells it. Raises ValueError if there is no such zone."""
     if text == "UTC":
         return text
     zones = {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
@@ -37,6 +37,6 @@ def checked_zone(text: str) -> str:
 def times_after(line: str, zone: str, moment: datetime) -> Iterator[datetime]:
     import cronsim
 
-    # In the hour that repeats, the first answer can lie before `moment`.
+    # When the clocks go back, an hour repeats, and cronsim's first time can lie before `moment`.
     times = cronsim.CronSim(line, moment.astimezone(ZoneInfo(zone)))
     return (time for time in times if time.timestamp() > moment.timestamp())

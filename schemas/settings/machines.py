@@ -12,7 +12,7 @@ CPU_MACHINE = "n1-standard-16"
 
 class Tpu(NamedTuple):
     replicas: int
-    gibibytes: int  # Of one replica.
+    gibibytes: int  # The memory of one replica.
     machine: dict[str, str | int]  # A MachineSpec.
     regions: tuple[str, ...]
     compiler_topology: str
@@ -58,5 +58,5 @@ def tpu(name: str) -> Tpu:
 
 
 def cores() -> int:
-    """Of this machine, as far as this process may use them."""
+    """Returns the number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""The sections of pipeline.yaml that matter once it runs unattended."""
+"""The sections of pipeline.yaml for unattended runs: schedule, guard, keep and notify."""
 
 from typing import Annotated, get_args
 from urllib.parse import urlsplit

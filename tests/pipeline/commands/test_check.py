@@ -27,6 +27,7 @@ def settings(tmp_path, monkeypatch):
     return lambda *overrides: pipeline.load_settings(None, overrides)
 
 
+@pytest.mark.slow
 def test_good_settings_pass_and_nothing_is_written(settings, tmp_path):
     result = wgan(tmp_path, "check")
     assert (result["ok"], result["problems"], (tmp_path / "runs").exists()) == (True, [], False)

@@ -1,11 +1,11 @@
 """The local schedule, with a stand-in for the crontab command. scripts/check-cron.sh uses the real cron."""
 
 import itertools
+import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 from datetime import datetime, timedelta, timezone
 
 import made
@@ -20,6 +20,7 @@ from wgan.components.store import history, lock
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule import crontab, tick
 from wgan.schemas.settings import cron
+from wgan.schemas.support import processes
 
 OTHERS = b"MAILTO=me\n# caf\xe9\r\n\n5 4 * * * backup\n"
 CRONTAB = """#!/bin/sh
@@ -43,7 +44,7 @@ def utc(text):
     return datetime.fromisoformat(text).replace(tzinfo=timezone.utc)
 
 
-def test_one_entry_among_the_users_own(table, tmp_path):
+def test_a_schedule_adds_one_crontab_line_and_leaves_the_others(table, tmp_path):
     table.write_bytes(OTHERS)
     dry = wgan(tmp_path, "schedule", "apply", "--local", "--dry-run")
     assert (table.read_bytes(), (tmp_path / "runs").exists()) == (OTHERS, False)
@@ -104,15 +105,15 @@ def test_missed_times_make_one_run_and_a_busy_root_leaves_it_due(table, tmp_path
     pipeline.schedule_apply(None, ["data.source=other photos"], local=True)
     path = str(tmp_path / "runs/schedule.json")
     tick.update(path, since=utc("2026-06-01T00:00").timestamp())
+    commands = []
 
     def ticked(moment, status=0):
-        script = f"import sys; open('arguments', 'w').write(repr(sys.argv)); sys.exit({status})"
-        monkeypatch.setattr(tick, "RUN", [sys.executable, "-c", script])
+        monkeypatch.setattr(processes, "run", lambda *command, env: commands.append(command) or status)
         return tick.tick(path, utc(moment))
 
     # Monday 3:00 in Tokyo is Sunday 18:00 UTC.
     assert [ticked("2026-06-07T17:59"), ticked("2026-06-07T18:00"), ticked("2026-06-07T18:01")] == [False, True, False]
-    assert f"--set=data.source={tmp_path}/other photos" in (tmp_path / "arguments").read_text()
+    assert f"--set=data.source={tmp_path}/other photos" in commands[0]
     assert [ticked("2026-07-01T00:00", 3), ticked("2026-07-01T00:01", 1), ticked("2026-07-01T00:02")] == [
         True,
         True,
@@ -160,6 +161,34 @@ def test_a_schedule_that_cannot_start_fails_the_status_and_can_be_applied_or_del
         assert "No scheduled run can start" in pipeline.status(settings).problems[0]
         assert mend().action in ("created", "deleted")
         assert pipeline.status(settings).ok
+
+
+@pytest.mark.parametrize("has_line", [True, False])
+def test_a_newer_schedule_is_refused_as_newer_and_left_alone(table, tmp_path, has_line):
+    settings, path = pipeline.load_settings(), tmp_path / "runs/schedule.json"
+    pipeline.schedule_apply(local=True)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    if not has_line:
+        table.write_bytes(OTHERS)
+    before = path.read_bytes(), table.read_bytes()
+    for operation in (
+        lambda: pipeline.status(settings),
+        lambda: pipeline.schedule_apply(local=True),
+        lambda: pipeline.schedule_show(settings, local=True),
+        lambda: pipeline.schedule_pause(settings, local=True),
+        lambda: pipeline.schedule_delete(settings, local=True),
+        lambda: tick.tick(str(path), datetime.now(timezone.utc)),
+    ):
+        with pytest.raises(pipeline.WganError, match="newer wgan-pipeline"):
+            operation()
+    assert (path.read_bytes(), table.read_bytes()) == before
+
+
+def test_a_killed_run_is_named_in_the_log(table, tmp_path, monkeypatch, capfd):
+    pipeline.schedule_apply(local=True)
+    monkeypatch.setattr(processes, "run", lambda *_, env: -9)
+    assert tick.tick(str(tmp_path / "runs/schedule.json"), datetime.now(timezone.utc) + timedelta(8))
+    assert "killed by signal 9" in capfd.readouterr().out
 
 
 def test_settings_that_break_under_a_schedule_leave_a_record_and_reach_the_webhook(table, tmp_path):
