@@ -82,7 +82,8 @@ def init(
     settings, count = settings_from_values(_values(choices)), sum(probe.labels.values())
     step_seconds = None if tpu else _seconds_per_step(settings, len(probe.labels))
     choices.setdefault("train.steps", init_defaults.steps(count, step_seconds, chips > 0))
-    recipe, steps = settings.train.resolved, settings.train.steps or choices["train.steps"].value
+    recipe = settings.train.resolved
+    steps = recipe.steps if "train.steps" in given else choices["train.steps"].value
     choices.setdefault("train.augment", init_defaults.augment(count, steps * recipe.critic_steps * recipe.batch_size))
 
     files.write(path, _yaml(choices, os.path.dirname(path)).encode())

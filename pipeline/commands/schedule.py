@@ -8,7 +8,7 @@ from typing import Literal
 
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.pipeline.schedule.base import AppliedSchedule, Scheduler
+from wgan.pipeline.schedule.applied import AppliedSchedule
 from wgan.pipeline.schedule.local import CronScheduler
 from wgan.pipeline.schedule.vertex import VertexScheduler
 from wgan.schemas.base import Frozen
@@ -18,6 +18,8 @@ from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_overrides, load
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events
 from wgan.schemas.support.errors import SettingsError, WganError
+
+Scheduler = CronScheduler | VertexScheduler
 
 
 class Schedule(Frozen):

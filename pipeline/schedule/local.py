@@ -7,7 +7,7 @@ import time
 
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule import crontab, tick
-from wgan.pipeline.schedule.base import AppliedSchedule
+from wgan.pipeline.schedule.applied import AppliedSchedule
 from wgan.pipeline.schedule.tick import LocalSchedule
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files

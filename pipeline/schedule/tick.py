@@ -81,7 +81,8 @@ def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> N
     from wgan.components.store import history, lock
 
     with contextlib.suppress(OSError, WganError):
-        if not any(record.run_id >= began for record in history.newest_first(root)):
+        last = next(history.newest_first(root), None)
+        if last is None or last.run_id < began:
             reason = f"The settings cannot be used: `wgan check` and {root.schedule_log} say why."
             record = RunRecord(run_id=began, outcome="failed", reason=reason, exit_status=SettingsError.exit_status)
             webhook.tell(schedule.notify, schedule.name, record)

@@ -2,7 +2,7 @@
 
 import time
 
-from wgan.pipeline.schedule.base import AppliedSchedule
+from wgan.pipeline.schedule.applied import AppliedSchedule
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support.errors import SettingsError

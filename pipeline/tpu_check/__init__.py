@@ -2,24 +2,21 @@
 
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
-from wgan.schemas.settings.recipes import Recipe, uneven_batch
+from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import custom_code, events
 from wgan.schemas.support.errors import WganError
 
 
 def for_settings(settings: Settings, tpu: str) -> str:
-    custom_code.add_to_path(settings.train.code_folder)
-    return for_recipe(settings.train.resolved, DataProfile.assumed(settings.data.shape, settings.data.conditional), tpu)
-
-
-def for_recipe(recipe: Recipe, profile: DataProfile, tpu: str) -> str:
     """Returns a sentence on the step's memory and reductions. Raises if it does not compile or does not fit."""
-    chip = machines.tpu(tpu)
+    chip, recipe = machines.tpu(tpu), settings.train.resolved
     if recipe.batch_size % chip.replicas:
         raise WganError(f"{uneven_batch(recipe.batch_size, chip.replicas)}.")
     from wgan.pipeline.tpu_check import environment, lowering
 
+    custom_code.add_to_path(settings.train.code_folder)
+    profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     environment.prepare()
     events.note(f"Compiling for {tpu}, which is experimental and can take minutes.")
     result = environment.compile_for(lowering.step_as_hlo(recipe, profile, chip.replicas), chip)

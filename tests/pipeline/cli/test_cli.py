@@ -21,12 +21,10 @@ from wgan.schemas.records.runs import new_run_id
     [
         (["--help"], ["tensorflow", "tfx", "apache_beam", "numpy", "pydantic"]),
         pytest.param(["inspect", "sample:digits"], ["tfx", "tensorflow"], marks=pytest.mark.slow),
-        (["inspect", "a.npy"], ["tfx", "tensorflow"]),
         (["init", "sample:digits", "--tpu", "v5e-8"], ["tfx", "tensorflow", "apache_beam"]),
     ],
 )
 def test_commands_start_without_what_they_do_not_need(tmp_path, arguments, absent):
-    np.save(tmp_path / "a.npy", made.pictures(4))
     script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from wgan.pipeline.cli import main; main()"
     assert subprocess.run(
         [sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, check=True

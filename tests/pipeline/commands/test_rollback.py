@@ -9,9 +9,8 @@ def test_release_ends_a_damaged_hold(tmp_path):
     assert [pipeline.release(stored.settings(tmp_path)) for _ in range(2)] == [True, False]
 
 
-@pytest.mark.parametrize("content", ['{"format_version": 99}'])
-def test_a_newer_hold_is_refused_as_newer_and_not_removed(tmp_path, content):
-    (tmp_path / "hold.json").write_text(content)
+def test_a_newer_hold_is_refused_as_newer_and_not_removed(tmp_path):
+    (tmp_path / "hold.json").write_text('{"format_version": 99}')
     with pytest.raises(pipeline.WganError, match="newer wgan-pipeline"):
         pipeline.release(stored.settings(tmp_path))
     assert (tmp_path / "hold.json").exists()
