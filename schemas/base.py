@@ -7,9 +7,11 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import DamagedError, WganError, describe
+from wgan.schemas.support.errors import DamagedError, NewerError, WganError, describe
 
 S = TypeVar("S", bound="Stored")
+# pydantic's errors for a key or a choice that it does not know, as opposed to one that is missing or of another type.
+_UNKNOWN = ("extra_forbidden", "literal_error", "enum", "string_pattern_mismatch", "value_error")
 
 
 class Frozen(BaseModel):
@@ -17,7 +19,11 @@ class Frozen(BaseModel):
 
 
 class Stored(Frozen):
-    """A JSON file of our own. Raise FORMAT when a change would make an older release misread it."""
+    """A JSON file of our own. One with a higher format, an unknown key or an unknown choice is refused as newer.
+
+    Every field is written, even at its default, so adding a field makes earlier releases refuse every such file.
+    Raise FORMAT when a field changes its meaning or its type, or is removed.
+    """
 
     FORMAT: ClassVar[int] = 1
     format_version: int = FORMAT
@@ -39,7 +45,7 @@ class Stored(Frozen):
 
     @classmethod
     def read_if_valid(cls: type[S], path: str) -> S | None:
-        """For files that can be done without."""
+        """Returns None if the file is missing or damaged. A newer one still raises."""
         try:
             return cls.read(path) if files.exists(path) else None
         except DamagedError:
@@ -50,13 +56,17 @@ class Stored(Frozen):
         try:
             fields = json.loads(content)
             if fields["format_version"] > cls.FORMAT:
-                raise WganError(f"{origin} was written by a newer wgan-pipeline: upgrade to read it.")
+                raise NewerError.of(origin)
             return cls.model_validate(fields)
-        except (ValidationError, ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError) as error:
+            for problem in error.errors() if isinstance(error, ValidationError) else ():
+                if problem["type"] in _UNKNOWN:
+                    key = ".".join(map(str, problem["loc"]))
+                    raise NewerError.of(origin, f"this one does not understand its {key or 'values'}") from error
             raise DamagedError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error
 
 
 def digest(*parts: Any) -> str:
-    """A short hash of JSON-like values and models, the same in every process."""
+    """Returns a short hash of JSON-like values and models, the same in every process."""
     text = json.dumps(parts, sort_keys=True, default=lambda model: model.model_dump())
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -3,21 +3,19 @@
 import contextlib
 import pickle
 import re
-import subprocess
-import sys
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError, describe_exit
+from wgan.schemas.support.errors import WganError
 
 MakePipeline = Callable[[], Any]
 FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 
 
 def local_pipeline(workers: int = 1) -> Any:
-    """A pipeline on the runner that needs no download: newer Beam's default would fetch Prism."""
+    """Returns a pipeline on the runner that needs no download: newer Beam's default would fetch Prism."""
     import apache_beam as beam
     from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -26,14 +24,14 @@ def local_pipeline(workers: int = 1) -> Any:
 
 
 def use_plain_local_runner() -> None:
-    """Newer Beam would try to download Prism, and neither TFX's outer pipeline nor its steps take a runner."""
+    """Sets Beam's default runner, since TFX lets us choose none and newer Beam would try to download Prism."""
     from apache_beam.options.pipeline_options import StandardOptions
 
     StandardOptions.DEFAULT_RUNNER = FN_API_RUNNER
 
 
 def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Sequence[Any], *arguments: Any) -> None:
-    """Call `function(item, *arguments)` for each item, spread over the pipeline's workers."""
+    """Calls `function(item, *arguments)` for each item, spread over the pipeline's workers."""
     import apache_beam as beam
     from apache_beam.options.pipeline_options import GoogleCloudOptions
 
@@ -77,20 +75,3 @@ def _call_staged(path: str) -> None:
 def _call(work: bytes) -> None:
     function, item, arguments = pickle.loads(work)
     function(item, *arguments)
-
-
-def in_subprocess(item: Any, function: Callable[..., None], *arguments: Any) -> None:
-    """`function(item, *arguments)` in a new process.
-
-    Beam's own worker processes are not used: it waits for ever on one that dies, or whose path has a space.
-    """
-    command, work = [sys.executable, "-m", __name__], pickle.dumps((function, item, arguments))
-    done = subprocess.run(command, input=work, stderr=subprocess.PIPE, cwd="/", check=False)
-    sys.stderr.write(said := done.stderr.decode(errors="replace"))
-    if done.returncode:
-        cause = said.strip().rpartition("\n")[2] if done.returncode > 0 else "memory may have run out"
-        raise WganError(f"A process that read images {describe_exit(done.returncode)}: {cause}.")
-
-
-if __name__ == "__main__":
-    _call(sys.stdin.buffer.read())

@@ -21,7 +21,7 @@ from wgan.schemas.support.events import printable
 
 @dataclass(frozen=True)
 class Collection:
-    """Pictures are in hash order, and their pixels in the packs of `folder`."""
+    """The lists are in hash order. The pixels are in the packs in `folder`."""
 
     folder: str
     used: list[PackedImage]
@@ -38,14 +38,17 @@ def gather(
     split_history: SplitHistory | None = None,
     make_pipeline: beam_workers.MakePipeline | None = None,
 ) -> Collection:
+    """Decodes the listed files, drops duplicates, and splits the rest into training and held-out images."""
     folder = ingest.cache_folder(cache, settings)
-    pictures, skipped = _named(entries, ingest.ingest(entries, settings, folder, make_pipeline))
+    pictures, skipped = _with_paths(entries, ingest.ingest(entries, settings, folder, make_pipeline))
     split_history = split_history or SplitHistory()
     used, copies = _distinct(pictures)
     share = None if isinstance(settings.holdout, tuple) else settings.holdout
-    sides = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, split_history)
-    train = [picture for picture, held in zip(used, sides.held_out, strict=True) if not held]
-    held_out = [picture for picture, held in zip(used, sides.held_out & (sides.twin == -1), strict=True) if held]
+    assignment = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, split_history)
+    train = [picture for picture, held in zip(used, assignment.held_out, strict=True) if not held]
+    held_out = [
+        picture for picture, held in zip(used, assignment.held_out & (assignment.twin == -1), strict=True) if held
+    ]
     ingest_report = IngestReport(
         found=len(pictures) + len(skipped),
         used=len(used),
@@ -62,15 +65,15 @@ def gather(
             DuplicatePair(
                 path=picture.path, twin="its group, or an earlier run" if twin == split.EARLIER else used[twin].path
             )
-            for picture, twin in zip(used, sides.twin, strict=True)
+            for picture, twin in zip(used, assignment.twin, strict=True)
             if twin != -1
         ),
     )
-    return Collection(folder, used, train, held_out, ingest_report, sides.split_history)
+    return Collection(folder, used, train, held_out, ingest_report, assignment.split_history)
 
 
 def of_root(settings: Settings) -> Collection:
-    """Today's images, split as a run would split them, for work that records nothing."""
+    """Returns the current images, split as a run would split them, without updating the split history."""
     root, data = Root(settings.root), settings.data
     entries = list_collection(data, root.hashes, root.own_folders(settings.destination))
     found = gather(entries, data, root.cache, SplitHistory.read(root.split_history))
@@ -97,35 +100,37 @@ def require_trainable(collection: Collection, settings: DataSettings) -> None:
         )
 
 
-def _named(entries: Sequence[Entry], outcomes: dict[str, list[TaskResult]]) -> tuple[list[PackedImage], list[Skipped]]:
-    """Outcomes are kept by content; here they get the paths and labels that their files have today."""
+def _with_paths(
+    entries: Sequence[Entry], results: dict[str, list[TaskResult]]
+) -> tuple[list[PackedImage], list[Skipped]]:
+    """Gives the results, which are cached by content, the paths and labels that their files have now."""
     pictures: list[PackedImage] = []
     skipped: list[Skipped] = []
-    fruitful: set[str] = set()
-    excuses: dict[str, str] = {}
+    sources_with_images: set[str] = set()
+    first_problems: dict[str, str] = {}
     for entry in entries:
         path = printable(entry.source if entry.named else entry.path)
-        parts = [] if entry.problem else outcomes[entry.key]
+        parts = [] if entry.problem else results[entry.key]
         problems = [("", entry.problem, names.claims_picture(path))] if entry.problem else []
         problems += [("", part.problem, True) for part in parts if part.problem]
         for name, reason, bad in problems + [item for part in parts for item in part.skipped]:
             skipped.append(Skipped(path=path + printable(name), reason=printable(reason), bad=bad))
-            excuses.setdefault(entry.source, f" ({skipped[-1].path}: {skipped[-1].reason})")
+            first_problems.setdefault(entry.source, f" ({skipped[-1].path}: {skipped[-1].reason})")
         for picture in (picture for part in parts for picture in part.pictures):
-            fruitful.add(entry.source)
+            sources_with_images.add(entry.source)
             label = entry.label if picture.label is None else picture.label
             pictures.append(
                 dataclasses.replace(
                     picture, path=path + printable(picture.path), label=label, from_holdout=entry.held_out
                 )
             )
-    for source in sorted({entry.source for entry in entries} - fruitful):
-        raise WganError(f"{source} holds no image that can be read{excuses.get(source, '')}.")
+    for source in sorted({entry.source for entry in entries} - sources_with_images):
+        raise WganError(f"{source} holds no image that can be read{first_problems.get(source, '')}.")
     return pictures, skipped
 
 
 def _distinct(pictures: list[PackedImage]) -> tuple[list[PackedImage], list[tuple[PackedImage, PackedImage]]]:
-    """One picture per hash, in hash order; and each other copy with the one kept. A training copy wins."""
+    """Returns one picture per hash, in hash order, and (copy, kept) pairs. A training copy is preferred."""
     used: list[PackedImage] = []
     copies = []
     for picture in sorted(pictures, key=lambda p: (p.key, p.from_holdout, not p.label, p.label or "", p.path)):

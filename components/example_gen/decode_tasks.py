@@ -1,4 +1,4 @@
-"""A unit is one Beam worker's piece of the decoding. It leaves packs, and an index of what became of each record."""
+"""One Beam worker's share of the decoding. It writes packs, and an index of what became of each record."""
 
 import itertools
 import json
@@ -10,7 +10,6 @@ from wgan.components.example_gen.decoding import UnreadableError
 from wgan.components.example_gen.packs import PackedImage, PackWriter
 from wgan.components.example_gen.readers import kinds
 from wgan.components.example_gen.readers.base import NoImagesError
-from wgan.components.example_gen.sources import storage
 from wgan.components.example_gen.sources.hashing import Hasher
 from wgan.components.example_gen.sources.listing import Entry
 from wgan.schemas.settings.sections import DataSettings
@@ -33,7 +32,7 @@ class TaskGroup(NamedTuple):
 
 @dataclass
 class TaskResult:
-    """Of one task. One with a `problem` or an `error` is not reused: the next run may fare better."""
+    """What one task decoded. A result with a `problem` or an `error` is not reused: the next run may fare better."""
 
     key: str
     stripe: int
@@ -45,12 +44,12 @@ class TaskResult:
     exit_status: int = 1
 
 
-def decode(unit: TaskGroup, settings: DataSettings, folder: str) -> None:
+def decode(group: TaskGroup, settings: DataSettings, folder: str) -> None:
     writer = PackWriter(folder)
-    outcomes = [_decode_task(task, settings, writer) for task in unit.tasks]
+    results = [_decode_task(task, settings, writer) for task in group.tasks]
     writer.flush()
-    rows = [{**vars(outcome), "pictures": list(map(_row, outcome.pictures))} for outcome in outcomes]
-    files.write(files.join(folder, f"{unit.name}.json"), json.dumps(rows).encode())
+    rows = [{**vars(result), "pictures": list(map(_row, result.pictures))} for result in results]
+    files.write(files.join(folder, f"{group.name}.json"), json.dumps(rows).encode())
 
 
 def read_index(path: str) -> list[TaskResult]:
@@ -65,30 +64,30 @@ def _row(picture: PackedImage) -> list[object]:
 
 
 def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> TaskResult:
-    outcome = _decode_records(task, settings, writer)
+    result = _decode_records(task, settings, writer)
     if _is_as_listed(task.entry):
-        return outcome
+        return result
     # What was read must not be cached under the hash of what was listed.
-    if len(outcome.pictures) > 1 or outcome.error:
+    if len(result.pictures) > 1 or result.error:
         return TaskResult(task.entry.key, 0, 1, error=f"{task.entry.path} changed during the run: run again.")
     return TaskResult(task.entry.key, 0, 1, problem="it was changed or removed during the run")
 
 
 def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> TaskResult:
     entry, shape = task.entry, settings.shape
-    outcome = TaskResult(entry.key, task.stripe, task.stripes)
+    result = TaskResult(entry.key, task.stripe, task.stripes)
     records = kinds.records(entry.path, settings, entry.labels_path, entry.named)
     own = itertools.islice(records, task.stripe, None, task.stripes)
     while True:
         # Only reading is guarded: a failure to write a pack, as on a full disk, is not the file's fault.
         try:
             if (record := next(own, None)) is None:
-                return outcome
+                return result
             try:
                 content = record.load()
                 decoded = decoding.decode(content, shape, settings.fit)
             except (UnreadableError, NoImagesError) as error:
-                outcome.skipped.append((record.name, str(error), isinstance(error, UnreadableError)))
+                result.skipped.append((record.name, str(error), isinstance(error, UnreadableError)))
                 continue
         except NoImagesError as error:
             return TaskResult(entry.key, 0, 1, skipped=[("", str(error), False)])
@@ -99,12 +98,12 @@ def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> T
         except (OSError, *kinds.DAMAGE) as error:
             return TaskResult(entry.key, 0, 1, error=kinds.damaged(entry.path, error))
         origin = packs.short_hash(content if isinstance(content, bytes) else content.tobytes())
-        outcome.pictures.append(writer.add(record.name, record.label, origin, decoded))
+        result.pictures.append(writer.add(record.name, record.label, origin, decoded))
 
 
 def _is_as_listed(entry: Entry) -> bool:
     def holds(path: str, stamp: str, digest: str) -> bool:
-        now = storage.stat_file(path)
+        now = files.stat_file(path)
         return now is not None and (now.stamp == stamp or Hasher(None).one(now)[0] == digest)
 
     labels_hold = not entry.labels_path or holds(entry.labels_path, "", entry.labels_digest)

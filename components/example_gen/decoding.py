@@ -38,7 +38,7 @@ pi_heif.register_heif_opener()
 
 
 class UnreadableError(Exception):
-    """One image cannot be used. The message is the reason that the account shows."""
+    """One image cannot be used. The message is the reason that the ingest report shows."""
 
 
 class Decoded(NamedTuple):
@@ -52,7 +52,7 @@ def is_picture(head: bytes) -> bool:
 
 
 def decode(content: bytes | np.ndarray, shape: Shape | None, fit: Fit = "crop") -> Decoded:
-    """`content` is a picture file's bytes, or uint8 [H, W, 1 to 4]. With no shape, it is RGB at its own size."""
+    """Decodes a picture file's bytes, or uint8 [H, W, 1 to 4]. With no shape, the result is RGB at its own size."""
     if isinstance(content, np.ndarray):
         height, width, channels = content.shape
         if shape and content.shape == shape.dims:
@@ -96,7 +96,7 @@ def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
 
 
 def _orientation(image: Image.Image) -> int:
-    """ImageOps.exif_transpose would fail a whole photo over one odd tag. Pillow turns a TIFF upright by itself."""
+    """Returns the EXIF orientation, or 1 for a TIFF, which Pillow turns itself. exif_transpose fails on odd tags."""
     if image.format == "PNG":
         image.load()  # Looking for a PNG's EXIF loads it, and damage found then must not be taken for a bad tag.
     try:
@@ -119,7 +119,7 @@ def _repair_colour_key(image: Image.Image, content: bytes) -> None:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """To L, LA, RGB, RGBA or CMYK. Pillow's own conversion would clip deeper pixels, not scale them."""
+    """Converts to L, LA, RGB, RGBA or CMYK. Pillow's own conversion would clip deeper pixels, not scale them."""
     if image.mode == "F" or image.mode.startswith("I"):
         # Pillow leaves a deep TIFF's values as they are stored.
         tags = getattr(image, "tag_v2", {})

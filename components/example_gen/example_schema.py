@@ -12,5 +12,5 @@ def whole() -> schema_pb2.Schema:
 
 
 def without_pixels() -> schema_pb2.Schema:
-    """Statistics of whole images, taken as strings, would be slow and say nothing."""
+    """Returns the schema for StatisticsGen, where pixels, taken as strings, would be slow and say nothing."""
     return schema_pb2.Schema(feature=[feature for feature in whole().feature if feature.name != "pixels"])

@@ -20,7 +20,7 @@ def write(
     shape: Shape,
     make_pipeline: beam_workers.MakePipeline | None,
 ) -> None:
-    """`splits` maps each split's folder to its pictures. Files sort in the pictures' order."""
+    """Writes each split's pictures to the folder that is its key. The files sort in the pictures' order."""
     work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline()
     beam_workers.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
@@ -37,7 +37,7 @@ def for_job(
     settings: DataSettings,
     folder: str,
 ) -> dict[str, Any]:
-    """A job's `train`, `held_out` and `profile`, for training without the pipeline's ExampleGen and Transform."""
+    """Writes examples, and returns a job's `train`, `held_out` and `profile`, without ExampleGen and Transform."""
     parts = {"train": train, "held_out": held_out}
     write({files.join(folder, name): part for name, part in parts.items()}, packs_folder, settings.shape, None)
     sample = train[: max(1, FILE_BYTES // math.prod(settings.shape.dims))]
@@ -48,14 +48,12 @@ def for_job(
 
 
 def _parts(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> Iterator[tuple[str, Sequence[PackedImage]]]:
-    """An empty split still gets a file, because TFX's readers refuse a folder with none."""
+    """Yields each file's path and pictures. An empty split gets one too, as TFX refuses a folder with none."""
     per_file = max(1, FILE_BYTES // max(math.prod(shape.dims), 1024))
     starts = range(0, max(1, len(pictures)), per_file)
     for number, start in enumerate(starts):
-        yield (
-            files.join(folder, f"data_tfrecord-{number:05d}-of-{len(starts):05d}.gz"),
-            pictures[start : start + per_file],
-        )
+        name = f"data_tfrecord-{number:05d}-of-{len(starts):05d}.gz"
+        yield files.join(folder, name), pictures[start : start + per_file]
 
 
 def _write_file(part: tuple[str, Sequence[PackedImage]], packs_folder: str, shape: Shape) -> None:

@@ -1,4 +1,4 @@
-"""A collection's outline, and the changes in it that look like an accident."""
+"""A collection's statistics, and the changes in it that look like an accident."""
 
 import math
 
@@ -12,12 +12,12 @@ from wgan.schemas.settings.sections import DataSettings
 
 SAMPLED = 2000
 BLANK_CONTRAST = 4.0  # In grey levels; a dark sensor's noise stays below it.
-# Two samples of one distribution differ by less than this many of their scale 99 times in 100 (Kolmogorov-Smirnov).
+# The two-sample Kolmogorov-Smirnov test's critical value at 1% is this times sqrt(1/n + 1/m).
 _NOISE = 1.63
 
 
 def of(collection: Collection, settings: DataSettings) -> DataStats:
-    sample = collection.used[:SAMPLED]  # Hash order is fair, and picks mostly the same images next time.
+    sample = collection.used[:SAMPLED]  # Hash order is unbiased, and picks mostly the same images next time.
     blocks = (sample[start : start + 100] for start in range(0, len(sample), 100))
     parts = [measures(packs.read_pixels(collection.folder, block, settings.shape)) for block in blocks]
     classes = {picture.label or "" for picture in collection.train} if settings.conditional else set()
@@ -26,7 +26,7 @@ def of(collection: Collection, settings: DataSettings) -> DataStats:
 
 
 def measures(images: np.ndarray) -> dict[str, np.ndarray]:
-    """For uint8 [N, H, W, C], a few numbers [N] in grey levels."""
+    """Returns brightness, contrast and so on, each [N] in grey levels, for uint8 [N, H, W, C]."""
     pixels = images.astype(np.float32)
     grey, colour = pixels.mean(axis=3), pixels.mean(axis=(1, 2))
     found = {
@@ -69,7 +69,7 @@ def alarming_changes(before: DataStats, now: DataStats, limits: GuardSettings) -
 
 
 def _gap(first: tuple[float, ...], second: tuple[float, ...]) -> float:
-    """The widest gap between two distribution functions, of which either may be off by half a grey level."""
+    """Returns the Kolmogorov-Smirnov statistic max |F - G| of two percentile lists, allowing half a grey level."""
 
     def lead(ahead: tuple[float, ...], behind: tuple[float, ...]) -> float:
         below = np.searchsorted(behind, np.add(ahead, 0.5), side="right")

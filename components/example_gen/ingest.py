@@ -1,12 +1,12 @@
 """Decodes, in Beam workers, the files of a listing that no earlier run has decoded."""
 
 import contextlib
+import functools
 import math
 import posixpath
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import PIL
 
@@ -18,25 +18,26 @@ from wgan.components.store import sweeping
 from wgan.schemas.base import digest
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
-from wgan.schemas.support import files
+from wgan.schemas.support import code, files, processes
 from wgan.schemas.support.errors import with_status
 
 STRIPE_BYTES = 16 << 20
 REMOTE_WORKERS = 16
-# Rough costs on one core. They only balance the units, and tell whether more processes repay their start.
+# Rough costs on one core. They only balance the groups, and tell whether more processes repay their start.
 SECONDS_PER_FILE = 3e-4
 SECONDS_PER_BYTE = 1 / 80e6
 SECONDS_PER_CONTAINER_BYTE = 1 / 8e6  # An array or an archive may hold very many small images.
 PROCESS_START_SECONDS = 3.0
-UNIT_SECONDS = 20.0
+GROUP_SECONDS = 20.0
 LEAST_USED_SHARE = 0.5  # So that the cache is at most about twice the collection.
 
 
 def cache_folder(cache: str, settings: DataSettings) -> str:
-    """Where pixels decoded with these settings, by this code, are kept."""
-    code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    """Returns the folder for pixels decoded with these settings, by this code."""
     reading = settings.model_dump(include={"size", "fit", "column", "label_column", "range", "layout"})
-    return files.join(cache, "pixels", digest(settings.shape, reading, code, PIL.__version__)[:16])
+    return files.join(
+        cache, "pixels", digest(settings.shape, reading, code.logic_digest(code.DECODING), PIL.__version__)[:16]
+    )
 
 
 def ingest(
@@ -45,40 +46,42 @@ def ingest(
     folder: str,
     make_pipeline: beam_workers.MakePipeline | None = None,
 ) -> dict[str, list[TaskResult]]:
-    """The outcomes for each entry's key. Without `make_pipeline`, Beam runs on this machine's cores."""
+    """Returns the results for each entry's key. Without `make_pipeline`, Beam runs on this machine's cores."""
     wanted = {entry.key: entry for entry in entries if not entry.problem}
-    outcomes = _cached(folder, set(wanted))
-    missing = [entry for key, entry in wanted.items() if key not in outcomes]
+    results = _cached(folder, set(wanted))
+    missing = [entry for key, entry in wanted.items() if key not in results]
     if not missing:
-        return outcomes
+        return results
     worth_processes = sum(_seconds(Task(entry)) for entry in missing) > 2 * PROCESS_START_SECONDS
     workers = REMOTE_WORKERS if make_pipeline else machines.cores() if worth_processes else 1
-    work = list(_units(missing, workers))
+    work = list(_task_groups(missing, workers))
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline(min(workers, len(work)))
-    if make_pipeline or workers == 1:
-        beam_workers.run_each(pipeline, "Decode", decode_tasks.decode, work, settings, folder)
-    else:
-        beam_workers.run_each(
-            pipeline, "Decode", beam_workers.in_subprocess, work, decode_tasks.decode, settings, folder
-        )
-    for unit in work:
-        for outcome in decode_tasks.read_index(files.join(folder, f"{unit.name}.json")):
-            if outcome.error:
-                raise with_status(outcome.error, outcome.exit_status)
-            _add(outcomes.setdefault(outcome.key, []), outcome)
-    return outcomes
+    decode: Callable[..., None] = decode_tasks.decode
+    if workers > 1 and not make_pipeline:
+        # Not Beam's own worker processes: it waits for ever on one that dies, or whose path has a space.
+        decode = functools.partial(processes.call, "read images", decode)
+    beam_workers.run_each(pipeline, "Decode", decode, work, settings, folder)
+    for group in work:
+        for result in decode_tasks.read_index(files.join(folder, f"{group.name}.json")):
+            if result.error:
+                raise with_status(result.error, result.exit_status)
+            _add(results.setdefault(result.key, []), result)
+    return results
 
 
 def prune(folder: str, entries: Sequence[Entry]) -> None:
-    """Removes pixels decoded with other settings or code, and units that the collection no longer needs much of."""
+    """Removes pixels decoded with other settings or code, and task groups whose images are mostly gone."""
     wanted, needed = {entry.key for entry in entries}, set()
     for name, index in _indexes(folder, files.names(folder)):
-        sizes = [(max(1, len(outcome.pictures)), _is_usable(outcome, wanted)) for outcome in index]
+        sizes = [(max(1, len(result.pictures)), _is_usable(result, wanted)) for result in index]
         if sum(size for size, usable in sizes if usable) >= LEAST_USED_SHARE * sum(size for size, _ in sizes):
-            needed |= {name.removesuffix(".json"), *(p.pack for outcome in index for p in outcome.pictures)}
-    parent = posixpath.dirname(folder)
-    for other in (files.join(parent, name) for name in files.names(parent)):
-        sweeping.sweep(other, sweeping.PIXELS, spare=needed if other == folder else ())
+            needed |= {name.removesuffix(".json"), *(p.pack for result in index for p in result.pictures)}
+    for name in files.names(folder):
+        if name.partition(".")[0] not in needed:
+            files.remove(files.join(folder, name))
+    for other in sweeping.pixel_folders(posixpath.dirname(folder)):
+        if other != folder:
+            sweeping.Sweeper().remove(other)
 
 
 def _indexes(folder: str, names: Iterable[str]) -> Iterator[tuple[str, list[TaskResult]]]:
@@ -87,37 +90,37 @@ def _indexes(folder: str, names: Iterable[str]) -> Iterator[tuple[str, list[Task
             yield name, decode_tasks.read_index(files.join(folder, name))
 
 
-def _is_usable(outcome: TaskResult, wanted: set[str]) -> bool:
-    return outcome.key in wanted and not (outcome.problem or outcome.error)
+def _is_usable(result: TaskResult, wanted: set[str]) -> bool:
+    return result.key in wanted and not (result.problem or result.error)
 
 
-def _add(stripes: list[TaskResult], outcome: TaskResult) -> None:
-    """An outcome for the whole file, which every stripe may have reached, replaces those for its parts."""
-    if outcome.stripes == 1:
-        stripes[:] = [outcome]
+def _add(stripes: list[TaskResult], result: TaskResult) -> None:
+    """Adds to a file's results. One for the whole file, which every stripe may report, replaces the others."""
+    if result.stripes == 1:
+        stripes[:] = [result]
     elif not stripes or stripes[0].stripes > 1:
-        stripes.append(outcome)
+        stripes.append(result)
 
 
 def _cached(folder: str, wanted: set[str]) -> dict[str, list[TaskResult]]:
     present = set(files.names(folder))
     stripes: dict[tuple[str, int], dict[int, TaskResult]] = defaultdict(dict)
     for _, index in _indexes(folder, present):
-        for outcome in index:
-            stored = all(packs.is_present(present, pack) for pack in {p.pack for p in outcome.pictures})
-            if stored and _is_usable(outcome, wanted):
-                stripes[outcome.key, outcome.stripes][outcome.stripe] = outcome
+        for result in index:
+            stored = all(packs.is_present(present, pack) for pack in {p.pack for p in result.pictures})
+            if stored and _is_usable(result, wanted):
+                stripes[result.key, result.stripes][result.stripe] = result
     return {key: list(parts.values()) for (key, count), parts in stripes.items() if len(parts) == count}
 
 
-def _units(entries: Sequence[Entry], workers: int) -> Iterator[TaskGroup]:
-    """Units of about equal cost, in a multiple of the workers' number: the local runner deals them out in turn."""
+def _task_groups(entries: Sequence[Entry], workers: int) -> Iterator[TaskGroup]:
+    """Yields groups of about equal cost, as many for each worker: the local runner deals them out in turn."""
     tasks = []
     for entry in entries:
         stripes = max(1, min(workers, math.ceil(entry.size / STRIPE_BYTES)))
         tasks += [Task(entry, stripe, stripes) for stripe in range(stripes)]
     tasks.sort(key=_seconds, reverse=True)
-    count = workers * math.ceil(sum(map(_seconds, tasks)) / (workers * UNIT_SECONDS))
+    count = workers * math.ceil(sum(map(_seconds, tasks)) / (workers * GROUP_SECONDS))
     for first in range(min(count, len(tasks))):
         yield TaskGroup(uuid.uuid4().hex[:16], tasks[first::count])
 

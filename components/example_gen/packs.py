@@ -24,7 +24,7 @@ PACK_BYTES = 32 << 20
 
 @dataclass(slots=True)
 class PackedImage:
-    """One decoded image. In a unit's index, `path` and `label` are only what its container said of it."""
+    """One decoded image. In a task group's index, `path` and `label` are only what its container said of it."""
 
     path: str
     label: str | None
@@ -47,7 +47,7 @@ class PackWriter:
         self._waiting: list[tuple[PackedImage, np.ndarray]] = []
 
     def add(self, name: str, label: str | None, origin: int, decoded: Decoded) -> PackedImage:
-        """The picture's `pack` and `slot` are filled in by a later flush."""
+        """Queues an image. A later flush fills in its `pack` and `slot`."""
         pixels = np.array(decoded.pixels, order="C")  # A copy lets go of the block that it was cut from.
         picture = PackedImage(
             name, label, short_hash(pixels.tobytes()), origin, decoded.source_height, decoded.source_width
@@ -90,17 +90,14 @@ def read_thumbnails(folder: str, pictures: Sequence[PackedImage]) -> np.ndarray:
 
 
 def _read(folder: str, kind: str, pictures: Sequence[PackedImage], size: int) -> np.ndarray:
-    """One read per pack, which covers little else when the pictures are neighbours in hash order."""
+    """Reads one range of each pack, which holds little else when the pictures are neighbours in hash order."""
     result, short = np.empty((len(pictures), size), np.uint8), set()
     by_pack = sorted(range(len(pictures)), key=lambda index: pictures[index].pack)
     for pack, group in itertools.groupby(by_pack, key=lambda index: pictures[index].pack):
         places = list(group)
         slots = np.array([pictures[index].slot for index in places])
         first, count = int(slots.min()), int(slots.max() - slots.min()) + 1
-        path = files.join(folder, f"{pack}.{kind}")
-        with files.reading(path) as stream:
-            stream.seek(first * size)
-            content = stream.read(count * size)
+        content = files.read(files.join(folder, f"{pack}.{kind}"), first * size, count * size)
         if len(content) < count * size:
             short.add(pack)
         else:
@@ -110,7 +107,7 @@ def _read(folder: str, kind: str, pictures: Sequence[PackedImage], size: int) ->
 
 
 def _discard(folder: str, damaged: set[str]) -> None:
-    """Without its pixels, a pack's images are decoded again."""
+    """Removes damaged packs, so that the next run decodes their images again, and raises if there were any."""
     for pack in damaged:
         files.remove(files.join(folder, f"{pack}.pixels"))
     if damaged:

@@ -29,7 +29,7 @@ class ImageSample:
         return sum(map(len, self.places.values()))
 
     def decoded(self, shape: Shape | None) -> Iterator[tuple[Decoded, str]]:
-        """Each readable image, with its path. Warns of the unreadable ones at the end."""
+        """Yields each readable image, with its path. Warns of the unreadable ones at the end."""
         problems, count = [], 0
         for entry, places in self.places.items():
             for place, record in enumerate(itertools.islice(records_of(entry, self.settings), max(places) + 1)):
@@ -52,7 +52,7 @@ class ImageSample:
 
 
 def sample_images(settings: DataSettings, count: int) -> ImageSample:
-    """The first `count` of one file whose labels are mixed, as published scores take them; else evenly spaced ones."""
+    """Picks evenly spaced images; or from one shuffled file the first `count`, as published scores do."""
     found: list[tuple[Entry, int, str]] = []
     for entry in listing.list_collection(settings):
         if entry.problem:
@@ -73,7 +73,7 @@ def sample_images(settings: DataSettings, count: int) -> ImageSample:
 
 
 def _is_image(record: Record) -> bool:
-    """An archive's members may be captions and the like."""
+    """Returns False for an archive's captions and other members that are no images."""
     if record.name.startswith("/") and not names.claims_picture(record.name):
         try:
             record.load()

@@ -32,13 +32,13 @@ def thumbnails(images: np.ndarray) -> np.ndarray:
 
 
 def tolerance(collection: np.ndarray) -> float:
-    """How far apart twins may be: less in a collection whose images all look alike."""
+    """Returns how far apart near-duplicates may be: less in a collection whose images all look alike."""
     sample = collection[:: max(1, len(collection) // 2000)].astype(np.float32)
     return min(MOST_LEVELS, 0.1 * float(np.sqrt(sample.var(axis=0).mean())))
 
 
 def twins(queries: np.ndarray, known: np.ndarray, levels: float) -> np.ndarray:
-    """For each thumbnail, the index of a known one within `levels` of it, or -1."""
+    """Returns, for each thumbnail, the index of a known one within `levels` of it, or -1."""
     from scipy.spatial import KDTree
 
     result = np.full(len(queries), -1)

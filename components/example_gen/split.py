@@ -1,4 +1,4 @@
-"""Decides which images are held out, so that none is scored that any model in the line has trained on."""
+"""Decides which images are held out, so that no model is scored on one that it or its ancestors trained on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from wgan.components.example_gen import similarity
 from wgan.components.example_gen.packs import PackedImage, short_hash
 from wgan.components.example_gen.split_history import SplitHistory
 
-EARLIER = -2
+EARLIER = -2  # In place of a twin's index: the image's group, or an earlier run, was trained on it.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def assign(
     share: float | None,
     split_history: SplitHistory,
 ) -> Assignment:
-    """For distinct pictures. With no `share`, exactly those from the holdout source are held out."""
+    """Splits distinct pictures. With no `share`, exactly those from the holdout source are held out."""
     hashes = np.array([(picture.key, picture.origin) for picture in pictures], np.uint64)
     levels = similarity.tolerance(thumbnails)
     trained = split_history.train.knows(hashes)

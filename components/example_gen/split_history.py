@@ -9,14 +9,16 @@ import numpy as np
 
 from wgan.components.example_gen.similarity import THUMBNAIL_BYTES
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError, describe
+from wgan.schemas.support.errors import DamagedError, NewerError, describe
 
 FORMAT = 1
+_SIDES = ("train", "held_out")
+_KEYS = {"format_version", *(f"{side}_{part}" for side in _SIDES for part in ("hashes", "thumbnails"))}
 
 
 @dataclass(frozen=True)
 class SplitImages:
-    """Hashes, of pixels and of files, recognise renames, copies and decoder upgrades; thumbnails, re-encodings."""
+    """One side's images. Hashes find them after a rename or a decoder upgrade, and thumbnails after re-encoding."""
 
     hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     thumbnails: np.ndarray = field(default_factory=lambda: np.empty((0, THUMBNAIL_BYTES), np.uint8))
@@ -37,7 +39,7 @@ class SplitHistory:
 
     @classmethod
     def of_all(cls, split_histories: Sequence["SplitHistory"]) -> "SplitHistory":
-        """What any of several lines of models has trained on."""
+        """Returns the union of the training sides of several histories."""
         hashes = np.unique(np.concatenate([each.train.hashes for each in split_histories]))
         return cls(
             SplitImages(hashes, np.unique(np.concatenate([each.train.thumbnails for each in split_histories]), axis=0))
@@ -48,23 +50,18 @@ class SplitHistory:
         if not files.exists(path):
             return cls()
         try:
-            with files.reading(path) as stream, np.load(stream) as stored:
-                if stored["format_version"] > FORMAT:
-                    raise WganError(f"{path} was written by a newer wgan-pipeline: upgrade to read it.")
-                return cls(
-                    *(
-                        SplitImages(stored[f"{side}_hashes"], stored[f"{side}_thumbnails"])
-                        for side in ("train", "held_out")
-                    )
-                )
+            with np.load(io.BytesIO(files.read(path))) as stored:
+                # Unknown arrays would be lost when the run writes this file again.
+                if stored["format_version"] > FORMAT or set(stored) > _KEYS:
+                    raise NewerError.of(path)
+                return cls(*(SplitImages(stored[f"{side}_hashes"], stored[f"{side}_thumbnails"]) for side in _SIDES))
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise WganError(
+            raise DamagedError(
                 f"{path}, which records the images that were trained on, is damaged ({describe(error)}): restore it, "
                 "or remove it to split by hash alone."
             ) from error
 
     def write(self, path: str) -> None:
         arrays = {f"{name}_{part}": array for name, side in vars(self).items() for part, array in vars(side).items()}
-        buffer = io.BytesIO()  # Not every file system can seek while writing.
-        np.savez(buffer, format_version=FORMAT, **arrays)
-        files.write(path, buffer.getvalue())
+        with files.writing(path) as stream:
+            np.savez(stream, format_version=FORMAT, **arrays)

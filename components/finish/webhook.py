@@ -23,7 +23,7 @@ def send(settings: Settings, record: RunRecord) -> None:
 
 
 def tell(notify: NotifySettings, name: str, record: RunRecord) -> None:
-    """Never fails, and never shows more of the address than its host."""
+    """Posts a run's record. A failure is only a warning, which shows no more of the address than its host."""
     url = notify.webhook
     if url is None or record.outcome not in notify.outcomes:
         return
@@ -42,7 +42,7 @@ def tell(notify: NotifySettings, name: str, record: RunRecord) -> None:
 
 @contextlib.contextmanager
 def reporting_errors(settings: Settings) -> Iterator[None]:
-    """For failures that leave no record, such as of a disk too full to write one."""
+    """Tells the webhook of an error that leaves no record, such as a disk too full to write one."""
     try:
         yield
     except LockedError:
@@ -53,7 +53,7 @@ def reporting_errors(settings: Settings) -> Iterator[None]:
 
 
 def _post(url: str, body: str) -> str:
-    """The problem, if there was one."""
+    """Returns what went wrong, or an empty string."""
     import requests
 
     headers = {"Content-Type": "application/json"}

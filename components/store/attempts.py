@@ -28,7 +28,7 @@ def claim(folder: str, run_id: str) -> None:
 
 
 def newest_first(root: Root) -> list[str]:
-    """The work folders, by the run that last claimed each."""
+    """Returns the work folders, ordered by the run that last claimed each."""
 
     def last_run(folder: str) -> bytes:
         path = files.join(folder, _LAST_RUN)
@@ -39,7 +39,7 @@ def newest_first(root: Root) -> list[str]:
 
 
 def close(folder: str, keep_checkpoints: bool = False) -> None:
-    """After a verdict or a divergence, resuming would only repeat it."""
+    """Marks an attempt as over. After a verdict or a divergence, resuming would only repeat it."""
     files.write(files.join(folder, _CLOSED), b"")
     if not keep_checkpoints:
         files.remove(files.join(folder, CHECKPOINTS_FOLDER))

@@ -53,7 +53,7 @@ def fail(root: Root, run_id: str, destination: str, step: str, cause: str, exit_
 
 
 def of_job(root: Root, job: str) -> RunRecord | None:
-    """A job's record is among the last few, since runs do not overlap."""
+    """Returns a Vertex job's record. It is among the last few, since runs do not overlap."""
     return next((record for record in itertools.islice(newest_first(root), 10) if record.job == job), None)
 
 
@@ -62,7 +62,7 @@ def highest_version(root: Root) -> int:
 
 
 def waiting_candidates(root: Root, champion: versions.ServedVersion) -> Iterator[RunRecord]:
-    """Newest first, the runs whose model lost to this champion only by too small a gain, or by a hold."""
+    """Yields the runs, newest first, whose model lost to this champion only by too small a gain or by a hold."""
     for record in newest_first(root):
         if record.outcome == "pushed":
             return

@@ -12,7 +12,7 @@ from wgan.schemas.support.errors import LockedError, WganError
 
 @contextlib.contextmanager
 def held(root: Root) -> Iterator[None]:
-    """The system drops this lock with its process, so a killed run leaves nothing to clean up."""
+    """Holds the root's lock. The system drops it with its process, so a killed run leaves nothing to clean up."""
     lock = filelock.FileLock(root.lock)
     try:
         files.make_folder(root.path)

@@ -10,7 +10,7 @@ from wgan.schemas.support.errors import SettingsError, WganError
 
 
 def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> ServedVersion:
-    """Withdraws the weights of every later version. It works during a run, which then does not push."""
+    """Serves a version again, and withdraws the later ones. It works during a run, which then does not push."""
     with lock.for_push(root):
         cards = versions.cards(destination)  # Not verified: a damaged champion is a reason to roll back.
         if not cards:
@@ -30,7 +30,7 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
             "restores": number,
             "withdrawn": tuple(sorted(withdrawn)),
         }
-        # First, since repeating a rollback for the sake of its hold would go a version further back.
+        # The hold comes first: if it failed last, repeating the command would go another version back.
         if begins_hold := hold and not files.exists(root.hold):
             Hold(since=new_run_id()).write(root.hold)
         try:

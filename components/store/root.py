@@ -1,81 +1,28 @@
-"""The folders under a run root. docs/formats.md describes what each holds."""
-
-from dataclasses import dataclass
+"""The files and folders under a run root. docs/formats.md describes what each holds."""
 
 from wgan.schemas.support.files import join
 
 
-@dataclass(frozen=True)
 class Root:
-    path: str
-
-    @property
-    def artifacts(self) -> str:
-        return join(self.path, "artifacts")
-
-    @property
-    def metadata(self) -> str:
-        return join(self.path, "metadata.sqlite")
-
-    @property
-    def earlier_metadata(self) -> str:
-        return join(self.path, "metadata.earlier.sqlite")
-
-    @property
-    def lock(self) -> str:
-        return join(self.path, "lock")
-
-    @property
-    def history(self) -> str:
-        return join(self.path, "history")
-
-    @property
-    def split_history(self) -> str:
-        return join(self.path, "splits.npz")
-
-    @property
-    def cache(self) -> str:
-        return join(self.path, "cache")
-
-    @property
-    def hashes(self) -> str:
-        return join(self.cache, "hashes.json.gz")
-
-    @property
-    def features(self) -> str:
-        return join(self.cache, "features")
-
-    @property
-    def training(self) -> str:
-        return join(self.path, "training")
-
-    @property
-    def reports(self) -> str:
-        return join(self.path, "reports")
-
-    @property
-    def experiments(self) -> str:
-        return join(self.path, "experiments")
-
-    @property
-    def push_lock(self) -> str:
-        return join(self.path, "push.lock")
-
-    @property
-    def hold(self) -> str:
-        return join(self.path, "hold.json")
-
-    @property
-    def accepted(self) -> str:
-        return join(self.path, "accepted.json")
-
-    @property
-    def schedule(self) -> str:
-        return join(self.path, "schedule.json")
-
-    @property
-    def schedule_log(self) -> str:
-        return join(self.path, "schedule.log")
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.artifacts = join(path, "artifacts")
+        self.metadata = join(path, "metadata.sqlite")
+        self.earlier_metadata = join(path, "metadata.earlier.sqlite")
+        self.history = join(path, "history")
+        self.split_history = join(path, "splits.npz")
+        self.cache = join(path, "cache")
+        self.hashes = join(self.cache, "hashes.json.gz")
+        self.features = join(self.cache, "features")
+        self.training = join(path, "training")
+        self.reports = join(path, "reports")
+        self.experiments = join(path, "experiments")
+        self.lock = join(path, "lock")
+        self.push_lock = join(path, "push.lock")
+        self.hold = join(path, "hold.json")
+        self.accepted = join(path, "accepted.json")
+        self.schedule = join(path, "schedule.json")
+        self.schedule_log = join(path, "schedule.log")
 
     def log(self, run_id: str) -> str:
         return join(self.path, "logs", f"{run_id}.log")
@@ -87,5 +34,5 @@ class Root:
         return join(self.reports, f"{run_id}.png")
 
     def own_folders(self, destination: str) -> list[str]:
-        """What is never part of a source, though it may lie inside one."""
+        """Returns the folders that are never part of a source, though they may lie inside one."""
         return [self.path, destination]

@@ -1,18 +1,14 @@
 """The push destination: numbered SavedModels in TensorFlow Serving's layout. The highest whole one is the champion."""
 
-import contextlib
-import os
-import tempfile
 from typing import Any, NamedTuple
 
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.runs import CARD_FILE, Card, Version
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
+from wgan.schemas.support.errors import NewerError, WganError
 
 MODEL_FILE = "saved_model.pb"
-_STAGING = ".wgan-staging-"
 
 
 class ServedVersion(NamedTuple):
@@ -22,24 +18,24 @@ class ServedVersion(NamedTuple):
 
 
 def model_digest(folder: str) -> str:
-    """Of every file but the card, and but what a file browser may have added."""
+    """Hashes a model's files, except its card and the hidden files that a file browser may add."""
     names = [name for name in files.walk(folder) if name != CARD_FILE and "/." not in f"/{name}"]
     return digest({name: files.sha256(files.join(folder, name)) for name in names})
 
 
 def weights_digest(folder: str) -> str:
-    """Unlike the model's digest, the same whenever the same weights are exported."""
+    """Hashes the weights alone. Unlike the model's digest, it is the same for every export of them."""
     return files.sha256(files.join(folder, WEIGHTS_FILE))
 
 
 def complete_numbers(destination: str) -> list[int]:
-    """Highest first."""
+    """Returns the numbers of the versions that have a graph, highest first."""
     found = reversed(numbers(destination))
     return [number for number in found if files.exists(files.join(destination, str(number), MODEL_FILE))]
 
 
 def champion(destination: str) -> ServedVersion | None:
-    """A whole version that cannot be read is an error: taking it for no champion would let any model through."""
+    """Returns the served version. A damaged one raises, since taking it for none would let any model through."""
     return next((verified(destination, number) for number in complete_numbers(destination)), None)
 
 
@@ -54,11 +50,15 @@ def verified(destination: str, number: int) -> ServedVersion:
 
 
 def cards(destination: str) -> dict[int, Card]:
-    """Of the whole versions whose card can be read, highest first."""
+    """Returns the cards of the complete versions, highest first. Damaged ones are left out, and a newer one raises."""
     found = {}
     for number in complete_numbers(destination):
-        with contextlib.suppress(WganError):
+        try:
             found[number] = Card.read(files.join(destination, str(number), CARD_FILE))
+        except NewerError:
+            raise
+        except WganError:
+            continue
     return found
 
 
@@ -73,40 +73,28 @@ def is_withdrawn(folder: str, served: Card | None) -> bool:
 
 
 def record_fields(served: ServedVersion | None) -> dict[str, Any]:
-    """What a run's record says of the model that is served after it."""
+    """Returns the fields of a run's record that name the model served after it."""
     if served is None:
         return {}
     return {"version": served.version.number, "served": served.folder, "served_digest": served.version.digest}
 
 
 def next_number(destination: str, highest_ever: int) -> int:
-    """Numbers are never reused, because a server would not load one that it has seen."""
+    """Returns a number that was never used, because a server would not load one that it has seen."""
     return max([highest_ever, *numbers(destination)]) + 1
 
 
 def publish(model_folder: str, card: Card, destination: str) -> ServedVersion:
-    """All at once: a server never sees part of a version."""
+    """Writes a new version, so that no reader takes part of it for the whole."""
     target = files.join(destination, str(card.version))
-    if files.is_remote(destination):
-        _fill(model_folder, card, target)
-    else:
-        files.make_folder(destination)
-        for name in files.names(destination):
-            if name.startswith(_STAGING):  # Left by a push that was killed.
-                files.remove(files.join(destination, name))
-        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=destination) as staging:
-            _fill(model_folder, card, files.join(staging, "model"))
-            os.rename(files.join(staging, "model"), target)
+    with files.writing_folder(target) as folder:
+        # In a bucket the files appear one by one. The card marks the folder as ours, and the graph as complete.
+        card.write(files.join(folder, CARD_FILE))
+        for name in sorted(set(files.walk(model_folder)) - {CARD_FILE}, key=lambda name: name == MODEL_FILE):
+            files.copy(files.join(model_folder, name), files.join(folder, name))
     return ServedVersion(target, Version(number=card.version, digest=card.digest), card)
 
 
-def _fill(model_folder: str, card: Card, target: str) -> None:
-    """For stores that cannot rename a folder: the card, which marks it as ours, goes first, and the graph last."""
-    card.write(files.join(target, CARD_FILE))
-    for name in sorted(set(files.walk(model_folder)) - {CARD_FILE}, key=lambda name: name == MODEL_FILE):
-        files.copy(files.join(model_folder, name), files.join(target, name))
-
-
 def numbers(destination: str) -> list[int]:
-    """Of every version, whole or not, lowest first."""
+    """Returns the number of every version, complete or not, lowest first."""
     return sorted(int(name) for name in files.names(destination) if name.isascii() and name.isdigit())

@@ -48,7 +48,7 @@ def parse(content: bytes, name: str) -> Document:
 
 
 def _limit_depth(text: str, name: str) -> None:
-    """Before composing, which recurses."""
+    """Refuses deep nesting before the composer, which recurses, can overflow the stack."""
     depth = 0
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

@@ -22,13 +22,13 @@ def add_to_path(folder: str | None) -> None:
 
 
 def sources(references: Iterable[str]) -> dict[str, Path]:
-    """By path below their import root: the modules, and those of the user's that they import. None is run."""
+    """Returns the modules' files and the user's files that they import, by relative path, without running any."""
     found: dict[str, Path] = {}
     for reference in references:
         module = reference.partition(":")[0]
         folder, waiting, seen = root(module), [module], {module}
         for name in waiting:
-            # Beside an installed package lie all the libraries.
+            # The neighbours of an installed package are libraries, not the user's code.
             if is_installed(folder) and name.split(".")[0] != module.split(".")[0]:
                 continue
             if (path := _file(folder, name)) is not None:
@@ -62,7 +62,7 @@ def function(reference: str) -> Callable[..., Any]:
 
 
 def root(module: str) -> Path:
-    """The folder from which a module is imported."""
+    """Returns the folder from which a module is imported."""
     top = module.split(".")[0]
     if top == "__main__":
         raise SettingsError("The training process cannot import __main__: move the networks to a module of their own.")
@@ -96,7 +96,7 @@ def _parents(module: str) -> list[str]:
 
 
 def _imports(path: Path, package: str) -> Iterator[str]:
-    """Every name that the file may import as a module."""
+    """Yields every name that the file may import as a module."""
     try:
         for node in ast.walk(ast.parse(path.read_bytes(), path.name)):
             if isinstance(node, ast.Import):

@@ -1,13 +1,8 @@
 """The user's cache folder, and downloads into it."""
 
 import os
-import shutil
-import urllib.request
-from http.client import HTTPException
 
 import platformdirs
-
-from wgan.schemas.support import files
 
 TIMEOUT_SECONDS = 30
 
@@ -34,12 +29,3 @@ def fetch(url: str, sha256: str | None, *parts: str) -> str:
     if is_new:
         os.chmod(path, 0o644)  # pooch leaves it private, but an image's cache is read by other users.
     return path
-
-
-def download(url: str, target: str) -> None:
-    """Raises OSError on any failure, and leaves no partial file."""
-    try:
-        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, files.writing(target) as stream:
-            shutil.copyfileobj(response, stream)
-    except HTTPException as error:
-        raise OSError(repr(error)) from error

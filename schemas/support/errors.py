@@ -27,8 +27,16 @@ class DamagedError(WganError):
     """A stored file of ours cannot be understood."""
 
 
+class NewerError(WganError):
+    """A stored file comes from a later release. It must not be taken for a missing or damaged one, or rewritten."""
+
+    @classmethod
+    def of(cls, path: str, detail: str = "") -> "NewerError":
+        return cls(f"{path} was written by a newer wgan-pipeline{detail and f' ({detail})'}: upgrade to read it.")
+
+
 def describe(error: BaseException) -> str:
-    """One line for any error, to be part of a sentence. Those that we did not foresee keep their type's name."""
+    """Returns one line about any error, to be part of a sentence. An unexpected error keeps its type's name."""
     if isinstance(error, WganError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -38,7 +46,7 @@ def describe(error: BaseException) -> str:
 
 
 def foreseen(error: BaseException) -> str | None:
-    """The cause and the way out, for our own errors and for those of the machine."""
+    """Returns the cause and the remedy for our own errors and for disk, network and memory errors, or else None."""
     if isinstance(error, WganError):
         return str(error)
     if isinstance(error, OSError) and error.errno == errno.EIO:
@@ -51,7 +59,7 @@ def foreseen(error: BaseException) -> str | None:
 
 
 def explain(error: BaseException) -> str:
-    """Why a command or a step failed."""
+    """Returns the message for a command or a step that failed with this error."""
     return foreseen(error) or describe(error)
 
 
@@ -60,10 +68,10 @@ def exit_status(error: BaseException) -> int:
 
 
 def with_status(message: str, status: int) -> WganError:
-    """An error that another process reported."""
+    """Rebuilds an error that another process reported."""
     return SettingsError(message) if status == SettingsError.exit_status else WganError(message)
 
 
 def describe_exit(return_code: int) -> str:
-    """How a child process ended, to follow its name in a sentence."""
+    """Says how a child process ended, to follow its name in a sentence."""
     return f"was killed by signal {-return_code}" if return_code < 0 else f"ended with status {return_code}"

@@ -39,7 +39,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def inherited_pipe() -> tuple[int, ...]:
-    """The descriptors that a child process needs in order to send events."""
+    """Returns the descriptors that a child process needs in order to send events."""
     return (int(os.environ[PIPE_VARIABLE]),) if PIPE_VARIABLE in os.environ else ()
 
 
@@ -54,7 +54,7 @@ def emit(event: Event) -> None:
 
 
 def printable(text: str) -> str:
-    """`text` with the bytes of a file name that is not valid Unicode spelt out."""
+    """Returns `text` with the bytes of a file name that is not valid Unicode spelt out."""
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -36,30 +36,30 @@ def run(module: str, *arguments: str, **options: Any) -> int:
 def call(purpose: str, function: Callable[..., T], *arguments: Any) -> T:
     """Returns `function(*arguments)` from a new process, or raises its error. `purpose` is such as "read images"."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "call")
-        path.write_bytes(pickle.dumps((function, arguments)))
-        if status := run(__name__, str(path)):
+        Path(folder, "call").write_bytes(pickle.dumps((function, arguments)))
+        status, answer = run(__name__, folder), Path(folder, "answer")
+        if status or not answer.exists():
             raise crash_error(purpose, status)
-        result, error = pickle.loads(path.read_bytes())
+        result, error = pickle.loads(answer.read_bytes())
     if error:
         raise error
     return result
 
 
 def crash_error(purpose: str, status: int, advice: str = "") -> WganError:
-    """For a child that ended without giving a reason."""
+    """Returns the error for a child that ended without giving a reason."""
     cause = f"The process that was to {purpose} {describe_exit(status)}: memory or disk space may have run out."
     return WganError(f"{cause} {advice}".strip())
 
 
-def _answer_call(path: Path) -> None:
-    function, arguments = pickle.loads(path.read_bytes())
+def _answer_call(folder: Path) -> None:
     try:
-        answer = function(*arguments), None
+        function, arguments = pickle.loads((folder / "call").read_bytes())
+        answer = pickle.dumps((function(*arguments), None))
     except Exception as error:
         traceback.print_exc()
-        answer = None, error if isinstance(error, WganError) else WganError(explain(error))
-    path.write_bytes(pickle.dumps(answer))
+        answer = pickle.dumps((None, error if isinstance(error, WganError) else WganError(explain(error))))
+    (folder / "answer").write_bytes(answer)
 
 
 if __name__ == "__main__":

@@ -1,32 +1,30 @@
 """Text files as editors and spreadsheets save them."""
 
-import codecs
-
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Given every encoding, the library would take Windows-1252, which Excel writes, for Windows-1250.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-def detect_encoding(head: bytes) -> str:
-    """From a file's first bytes. What is not Unicode is taken for Windows-1252, which Excel writes."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:200:2].count(0), head[1:200:2].count(0)
-    if max(even, odd) > len(head[:200]) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
+def detect_encoding(content: bytes) -> str:
+    """Raises UnicodeError if the bytes are not text in any of the usual encodings."""
+    from charset_normalizer import from_bytes
+
+    # At its defaults, the library takes a table's digits and punctuation for signs of a wrong encoding.
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, chunk_size=16, preemptive_behaviour=False).best()
+    if match is None:
+        raise UnicodeError("it is not text in a usual encoding, such as UTF-8")
+    return match.encoding.replace("utf_8", "utf_8_sig")  # Which drops a byte order mark, if there is one.
+
+
+def whole_characters(head: bytes, limit: int) -> bytes:
+    """Shortens the first `limit` bytes of a file so that they do not end inside a character, in any encoding."""
+    if len(head) < limit:
+        return head
+    return next((head[:end] for end in range(limit, 0, -4) if head[end - 2 : end].isascii()), head)
+
+
+def looks_like_text(content: bytes) -> bool:
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
-
-
-def looks_like_text(head: bytes) -> bool:
-    text = head.decode(detect_encoding(head), errors="ignore")
+        text = content.decode(detect_encoding(content))
+    except UnicodeError:
+        return False
     return bool(text) and all(character >= " " or character in "\t\r\n\f\x1a" for character in text)

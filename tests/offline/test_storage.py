@@ -1,18 +1,65 @@
 """Sources and stores under gs://."""
 
+import runpy
 import shutil
+from pathlib import Path
 
 import made
 import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.example_gen.sources import listing, storage
+from wgan.components.example_gen.sources import listing
 from wgan.components.store import versions
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
+from wgan.schemas.support.errors import WganError, explain
 
 IMAGES = made.pictures(20)
+
+# What holds on a disk must hold in a bucket, so these files' tests run again here, with the two fixtures below.
+for shared in ("schemas/support/test_files.py", "components/store/test_versions.py"):
+    defined = runpy.run_path(str(Path(__file__).parents[1] / shared))
+    globals().update({name: test for name, test in defined.items() if name.startswith("test_")})
+
+
+@pytest.fixture
+def folder(bucket):
+    return "gs://bucket/a [b]*"
+
+
+@pytest.fixture
+def destination(bucket):
+    return "gs://bucket/serving"
+
+
+def test_a_read_a_range_and_a_write_take_one_request_each(bucket, monkeypatch):
+    requests, answer = [], bucket.answer
+    monkeypatch.setattr(bucket, "answer", lambda *request: requests.append(request[1]) or answer(*request))
+    files.write("gs://bucket/a", b"content")
+    assert (files.read("gs://bucket/a"), files.read("gs://bucket/a", 1, 2)) == (b"content", b"on")
+    assert len([target for target in requests if "/bucket/o" in target]) == 3
+
+
+def test_a_file_too_large_for_one_request_is_copied_whole(bucket, tmp_path):
+    content = made.pictures(1, 3000).tobytes()
+    files.copy(str(made.write(tmp_path / "a", content)), "gs://bucket/a")
+    files.copy("gs://bucket/a", "gs://bucket/b")
+    assert bucket.objects["b"] == content
+
+
+def test_tensorflows_folder_objects_are_no_files_and_go_with_their_folder(bucket):
+    bucket.objects.update({"a/": b"", "a/b/": b"", "a/c": b""})
+    assert (files.names("gs://bucket/a"), list(files.walk("gs://bucket/a"))) == (["b", "c"], ["c"])
+    files.remove("gs://bucket/a")
+    assert bucket.objects == {}
+
+
+def test_a_refusal_is_an_os_error_with_a_remedy_and_no_missing_file(bucket, monkeypatch):
+    monkeypatch.setattr(bucket, "answer", lambda *_: (403, {"error": {"code": 403, "message": "Denied"}}))
+    for function in (files.exists, files.names, files.read, files.remove, lambda path: files.write(path, b"")):
+        with pytest.raises(OSError) as caught:
+            function("gs://bucket/a")
+        assert all(part in explain(caught.value) for part in ("403", "gs://bucket/a", "credentials"))
 
 
 def test_every_kind_of_source(bucket, tmp_path):
@@ -36,13 +83,13 @@ def test_a_picture_is_fetched_once_a_large_file_in_parts_and_a_removed_one_is_kn
     bucket.objects["a"] = content = bytes(range(250))
 
     def look_and_read():
-        with storage.opened("gs://bucket/a") as stream:
+        with files.reading("gs://bucket/a") as stream:
             stream.read(10)
             stream.seek(0)
             return stream.read()
 
     assert (look_and_read(), bucket.downloads) == (content, ["a"])
-    monkeypatch.setattr(storage, "CHUNK_BYTES", 100)
+    monkeypatch.setattr("wgan.schemas.support.bucket.CHUNK_BYTES", 100)
     assert look_and_read() == content
     bucket.objects.clear()
     with pytest.raises(FileNotFoundError):

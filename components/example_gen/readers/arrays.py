@@ -73,13 +73,10 @@ def read_array(source: Source) -> Iterator[Record]:
 def read_npz(source: Source, archive: zipfile.ZipFile) -> Iterator[Record]:
     arrays = {name.removesuffix(".npy"): Array.open(archive.open(name)) for name in archive.namelist()}
     candidates = [name for name, array in arrays.items() if _why_not_images(source, array) is None]
-    # Keras's x_train and x_test are parts of one collection, not rivals.
+    # Keras's x_train and x_test are parts of one collection, not alternatives.
     parts = len({re.sub("train|test|val(id(ation)?)?", "", name.lower()) for name in candidates}) == 1
-    chosen = (
-        candidates
-        if candidates and parts and not source.settings.column
-        else [columns.image_column(source, candidates)]
-    )
+    take_all = candidates and parts and not source.settings.column
+    chosen = candidates if take_all else [columns.image_column(source, candidates)]
     for name in chosen:
         usual = names.label_names(name) + (list(LABEL_COLUMNS) if len(chosen) == 1 else [])
         label = columns.label_column(source, [other for other in arrays if other not in chosen], usual)

@@ -14,10 +14,11 @@ from typing import IO, Any
 from wgan.components.example_gen.decoding import UnreadableError, is_picture
 from wgan.components.example_gen.readers import archives, arrays, parquet, pixel_table, tfrecords
 from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Reader, Record, Source
-from wgan.components.example_gen.sources import names, storage
+from wgan.components.example_gen.sources import names
 from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.support import files
 from wgan.schemas.support.errors import describe
-from wgan.schemas.support.text import looks_like_text
+from wgan.schemas.support.text import looks_like_text, whole_characters
 
 HEAD_BYTES = 512
 # What the standard library and pyarrow raise on a file that is cut short or spoilt.
@@ -41,9 +42,9 @@ _OTHER_ARCHIVES = (b"7z\xbc\xaf", b"Rar!", b"\x28\xb5\x2f\xfd")
 
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[tuple[IO[bytes], bytes]]:
-    """A file's stream, decompressed if need be, and that stream's first bytes."""
+    """Yields a file's stream, decompressed if need be, and that stream's first bytes."""
     with contextlib.ExitStack() as stack:
-        stream = stack.enter_context(storage.opened(path))
+        stream = stack.enter_context(files.reading(path))
         head = _head(stream)
         for magic, decompressor in _DECOMPRESSORS.items():
             if head.startswith(magic) and not tfrecords.is_tfrecord(head):
@@ -54,7 +55,7 @@ def opened(path: str) -> Iterator[tuple[IO[bytes], bytes]]:
 
 
 def records(path: str, settings: DataSettings, labels_path: str = "", named: bool = True) -> Iterator[Record]:
-    """The images in any file. A table is only read if it was `named` as a source: in a folder it is usually notes."""
+    """Yields the images in any file. A table is read only if `named` as a source: in a folder it is usually notes."""
     with contextlib.ExitStack() as stack:
         stream, head = stack.enter_context(opened(path))
         reader = _reader(path, head, named)
@@ -65,12 +66,12 @@ def records(path: str, settings: DataSettings, labels_path: str = "", named: boo
 
 
 def damaged(path: str, error: BaseException) -> str:
-    """A broken container fails the run, where a broken picture is skipped: it could hide any number of images."""
+    """Returns the message for a broken container, which fails the run because it could hide any number of images."""
     return f"{path} is damaged, cut short or unreadable ({describe(error)}): copy it again, or remove it."
 
 
 def is_table(head: bytes) -> bool:
-    return _container(head) is None and not is_picture(head) and looks_like_text(head)
+    return _container(head) is None and not is_picture(head) and looks_like_text(whole_characters(head, HEAD_BYTES))
 
 
 def _reader(path: str, head: bytes, named: bool) -> Reader:

@@ -21,7 +21,7 @@ class Axes:
 
 
 def axes(source: Source, dims: tuple[int, ...]) -> Axes:
-    """For one image with these dimensions."""
+    """Returns the layout of one image with these dimensions."""
     if len(dims) == 1:
         dims = unflattened(source, dims[0])
     if len(dims) not in (2, 3) or 0 in dims:
@@ -46,7 +46,7 @@ def could_be_flat_image(source: Source, count: int) -> bool:
 
 
 def unflattened(source: Source, count: int) -> tuple[int, ...]:
-    """The dimensions of an image that is stored as one row: those of data.size if they fit, or else a square's."""
+    """Returns the dimensions of an image stored as one row: those of data.size if they fit, or else a square's."""
     settings = source.settings
     for channels in (1, 3):
         side = _side(count / channels)
@@ -65,7 +65,7 @@ def unflattened(source: Source, count: int) -> tuple[int, ...]:
 
 
 def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = False) -> tuple[float, float]:
-    """The usual range that the values fill more than half of. Bytes are taken as they are, unless all 0 or 1."""
+    """Returns the usual range that the values fill over half of. Bytes are 0 to 255, unless all are 0 or 1."""
     if source.settings.range is not None:
         return source.settings.range
     low, high = math.inf, -math.inf

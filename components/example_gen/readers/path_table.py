@@ -23,7 +23,7 @@ class ListedFile(NamedTuple):
 
 
 def read(source: Source) -> list[ListedFile] | None:
-    """None if the table is no such list. Relative paths start from the table's folder."""
+    """Returns None if the table is no such list. Relative paths start from the table's folder."""
     table = Table.open(source.stream)
     rows = table.first_rows()
     header = _header(source, rows)
@@ -52,7 +52,7 @@ def read(source: Source) -> list[ListedFile] | None:
 
 
 def _header(source: Source, rows: list[TableRow]) -> TableRow | None:
-    """The row above the first picture; or, for files with no suffix, a row that names a path column."""
+    """Returns the row above the first picture; or, for files with no suffix, a row that names a path column."""
     wanted = (source.settings.column.lower(),) if source.settings.column else _PATH_COLUMNS
     place = _picture_place(rows)
     above: TableRow | None = None

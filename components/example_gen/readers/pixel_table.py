@@ -89,7 +89,7 @@ def _columns(source: Source, table: Table) -> _Columns:
 
 
 def _by_header(source: Source, header: list[str]) -> tuple[int | None, list[int]]:
-    """The label's place and the pixels' places. Where pixels are numbered, as pixel7 or 3x4, their numbers rule."""
+    """Returns the label's column and the pixels' columns, in the order of names such as pixel7 or 3x4."""
     name = columns.label_column(source, header)
     label = header.index(name) if name is not None else None
     places = [place for place, cell in enumerate(header) if place != label and cell.lower() not in _ROW_NUMBERS]
@@ -104,7 +104,7 @@ def _by_header(source: Source, header: list[str]) -> tuple[int | None, list[int]
 
 
 def _label_end(source: Source, table: Table, rows: list[TableRow], places: list[int]) -> int:
-    """With one column too many for an image, which end of the row is the label."""
+    """Returns the label's column, the first or the last, in rows with one value more than an image needs."""
     ends = {"first": places[0], "last": places[-1]}
     if source.settings.label_column is not None:
         return ends[columns.label_column(source, list(ends)) or "first"]

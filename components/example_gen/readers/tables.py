@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
-from wgan.schemas.support.text import detect_encoding
+from wgan.schemas.support.text import detect_encoding, whole_characters
 
+BYTES_TO_PROBE = 1 << 20
 ROWS_TO_PROBE = 200
 _SEPARATORS = ",;\t|"
 
@@ -28,21 +29,21 @@ class Table:
 
     @classmethod
     def open(cls, stream: IO[bytes]) -> "Table":
-        encoding = detect_encoding(stream.read(1 << 20))
+        encoding = detect_encoding(whole_characters(stream.read(BYTES_TO_PROBE), BYTES_TO_PROBE))
 
-        def telling(separator: str) -> tuple[bool, int, int]:
+        def plausibility(separator: str) -> tuple[bool, int, int]:
             widths = Counter(len(row.cells) for row in cls(stream, encoding, separator).first_rows())
             width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
             # Decimal commas make more cells than the semicolons between the numbers do, so commas lose a tie.
             return width > 1, count, separator != ","
 
-        return cls(stream, encoding, max(_SEPARATORS, key=telling))
+        return cls(stream, encoding, max(_SEPARATORS, key=plausibility))
 
     def first_rows(self) -> list[TableRow]:
         return list(itertools.islice(self.rows(), ROWS_TO_PROBE))
 
     def rows(self) -> Iterator[TableRow]:
-        """From the start, less blank rows, Excel's `sep=` line, and empty cells at the ends of rows."""
+        """Yields every row, without blank ones, Excel's `sep=` line, and empty cells at the ends of rows."""
         self.stream.seek(0)
         text = io.TextIOWrapper(self.stream, self.encoding, errors="surrogateescape", newline="")
         csv.field_size_limit(1 << 28)  # With the wrong separator, a whole row of pixels is one cell.
@@ -58,7 +59,7 @@ class Table:
             text.detach()  # Or it would close the stream.
 
     def numeric(self, cell: str) -> str:
-        """A cell in the spelling that float() takes."""
+        """Returns a cell in the spelling that float() takes."""
         return cell.replace(",", ".")
 
     def is_number(self, cell: str) -> bool:

@@ -9,18 +9,11 @@ from typing import IO, Any
 import google_crc32c
 
 from wgan.components.example_gen.decoding import UnreadableError, is_picture
-from wgan.components.example_gen.readers import columns
-from wgan.components.example_gen.readers.base import (
-    LABEL_COLUMNS,
-    MAX_MEMBER_BYTES,
-    NoImagesError,
-    Record,
-    Source,
-    read_exactly,
-)
+from wgan.components.example_gen.readers import base, columns
+from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source, read_exactly
 from wgan.components.example_gen.sources import names
 
-_LABELS = ("image/class/text", "image/class/label", *LABEL_COLUMNS)
+_LABELS = ("image/class/text", "image/class/label", *base.LABEL_COLUMNS)
 _RECORDS_TO_PROBE = 20
 
 
@@ -41,7 +34,7 @@ def read(source: Source) -> Iterator[Record]:
 
 
 def _payloads(stream: IO[bytes]) -> Iterator[bytes]:
-    """TensorFlow's own reader takes only paths, and cannot share our streams."""
+    """Yields each record's bytes. TensorFlow's own reader takes only paths, not streams."""
     while header := stream.read(12):
         if not is_tfrecord(header):
             raise ValueError("a record's length is damaged")

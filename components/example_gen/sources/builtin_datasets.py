@@ -21,6 +21,7 @@ INSTALLED = "/usr/share/datasets/fashion-mnist"
 OFFICIAL = "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion"
 PACKAGE = "dataset-fashion-mnist"
 APT_FOLDER = "/etc/apt"
+_FASHION_CACHE = ("samples", "fashion-mnist")
 # Images, then labels. The hashes are of the uncompressed bytes, because Debian recompressed the files.
 FASHION = {
     "sample:fashion-mnist": {
@@ -35,7 +36,7 @@ FASHION = {
 
 
 def locate(source: str) -> str:
-    """The file that stands for a sample, fetched if need be. Any other source is returned as it is."""
+    """Returns the file of a built-in data set, fetched if need be. Any other source is returned as it is."""
     if source == "sample:digits":
         return _digits()
     return _fashion(FASHION[source]) if source in FASHION else source
@@ -60,7 +61,7 @@ def _is_whole_zip(path: str) -> bool:
 
 
 def _fashion(wanted: dict[str, str]) -> str:
-    cache, images = downloads.cache_path("samples", "fashion-mnist"), next(iter(wanted))
+    cache, images = downloads.cache_path(*_FASHION_CACHE), next(iter(wanted))
     for folder in (cache, INSTALLED):
         if _whole(folder, wanted):
             return os.path.join(folder, images)
@@ -97,11 +98,12 @@ def _whole(folder: str, wanted: dict[str, str]) -> bool:
 
 def _download(folder: str, names: list[str]) -> None:
     for name in names:
-        downloads.download(f"{OFFICIAL}/{name}", os.path.join(folder, name))
+        files.remove(os.path.join(folder, name))  # With no checksum of the compressed bytes, a damaged copy would stay.
+        downloads.fetch(f"{OFFICIAL}/{name}", None, *_FASHION_CACHE, name)
 
 
 def _unpack_package(folder: str) -> None:
-    """Needs no root: apt gets private lists and caches, and asks only the distribution's own archives."""
+    """Unpacks Debian's package without root: apt gets private lists, and asks only the distribution's archives."""
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("lists/partial", "cache/archives/partial", "sources"):
             os.makedirs(os.path.join(scratch, name))

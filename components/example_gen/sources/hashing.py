@@ -1,5 +1,6 @@
 """Content hashes of the user's files, remembered between runs."""
 
+import contextlib
 import gzip
 import json
 import time
@@ -7,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from wgan.components.example_gen.sources import storage
 from wgan.schemas.support import files
 
 # A file system's clock is coarse: a file this fresh could change again and keep its stamp.
@@ -23,20 +23,18 @@ class Hasher:
         self._seen: dict[str, str] = {}
         self._settled_before = time.time_ns() - SETTLING_SECONDS * 10**9
         if path and files.exists(path):
-            try:
-                self._known = json.loads(gzip.decompress(files.read(path)))
-            except (ValueError, EOFError, gzip.BadGzipFile, zlib.error):
-                self._known = {}  # Only time is lost.
+            with contextlib.suppress(ValueError, TypeError, EOFError, gzip.BadGzipFile, zlib.error):  # It is a cache.
+                self._known = dict(json.loads(gzip.decompress(files.read(path))))
 
-    def all(self, found: list[storage.FileInfo]) -> Iterator[tuple[str, str]]:
+    def all(self, found: list[files.FileInfo]) -> Iterator[tuple[str, str]]:
         chunks = (found[start : start + 64] for start in range(0, len(found), 64))
         with ThreadPoolExecutor() as pool:
             for results in pool.map(lambda chunk: [self.one(file) for file in chunk], chunks):
                 yield from results
 
-    def one(self, file: storage.FileInfo) -> tuple[str, str]:
-        """The file's digest, or else the problem."""
-        if file.problem or files.is_remote(file.path):
+    def one(self, file: files.FileInfo) -> tuple[str, str]:
+        """Returns the file's digest, and why it cannot be read if it cannot."""
+        if file.problem or file.stamp_is_checksum:
             return file.stamp, file.problem
         key = f"{file.stamp}:{file.path}"
         try:

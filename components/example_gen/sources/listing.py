@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from wgan.components.example_gen.readers import kinds, path_table
 from wgan.components.example_gen.readers.base import Source
-from wgan.components.example_gen.sources import builtin_datasets, names, storage
+from wgan.components.example_gen.sources import builtin_datasets, names
 from wgan.components.example_gen.sources.hashing import Hasher
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, describe
 
-LookUp = Callable[[str], storage.FileInfo | None]
+LookUp = Callable[[str], files.FileInfo | None]
 
 
 class Entry(NamedTuple):
@@ -43,16 +43,13 @@ class Entry(NamedTuple):
 def list_collection(
     settings: DataSettings, hashes_path: str | None = None, leave_out: Sequence[str] = ()
 ) -> list[Entry]:
-    """`hashes_path` remembers hashes between runs. `leave_out` is our own folders, which may lie inside a source."""
+    """Lists and hashes every source, except the folders in `leave_out`. `hashes_path` keeps hashes between runs."""
     hasher = Hasher(hashes_path)
     entries: list[Entry] = []
     for held_out, sources in ((False, settings.source), (True, settings.holdout_sources)):
         for source in sources:
             others = [*leave_out, *(() if held_out else settings.holdout_sources)]
-            try:
-                found = _list_source(source, settings, hasher, frozenset(map(storage.real_path, others)))
-            except (OSError, *kinds.DAMAGE) as error:
-                raise _unreadable(source, error) from error
+            found = _list_source(source, settings, hasher, others)
             if not found:
                 raise SettingsError(f"{source} holds no files: check that the path is right and its disk is mounted.")
             # In [cats/, dogs/], each folder is a class.
@@ -64,7 +61,7 @@ def list_collection(
 
 
 def fingerprint(entries: Iterable[Entry], settings: DataSettings) -> str:
-    """Changes with anything that changes the examples. A file's name counts only through its label and group."""
+    """Hashes all that decides the examples. A file's name counts only through its label and group."""
     lines = sorted(
         ascii((entry.key, entry.held_out, settings.conditional and entry.label, settings.group and entry.path))
         for entry in entries
@@ -82,44 +79,40 @@ def read(path: str) -> list[Entry]:
 
 
 def first_files(source: str, settings: DataSettings, leave_out: Sequence[str], count: int) -> list[Entry]:
-    """The start of a source, without hashes."""
-    try:
-        return _list_source(source, settings, None, frozenset(map(storage.real_path, leave_out)), count)
-    except (OSError, *kinds.DAMAGE) as error:
-        raise _unreadable(source, error) from error
-
-
-def _unreadable(source: str, error: BaseException) -> WganError:
-    return WganError(f"Cannot read {source} ({describe(error)}).")
+    """Returns the first files of a source, without hashes."""
+    return _list_source(source, settings, None, leave_out, count)
 
 
 def _list_source(
-    source: str, settings: DataSettings, hasher: Hasher | None, leave_out: frozenset[str], most: int | None = None
+    source: str, settings: DataSettings, hasher: Hasher | None, leave_out: Sequence[str], most: int | None = None
 ) -> list[Entry]:
-    path = builtin_datasets.locate(source)
-    if (itself := storage.stat_file(path)) is not None:
+    try:
+        path = builtin_datasets.locate(source)
+        if (itself := files.stat_file(path)) is None:
+            files.require_source(path)
+            found = {file.path: file for file in islice(files.scan(path, names.is_clutter, leave_out), most)}
+            labels = (sys.intern(names.folder_label(name[len(path) :].lstrip("/"))) for name in found)
+            return _entries(source, list(zip(found.values(), labels, strict=True)), hasher, found.get)
         with kinds.opened(path) as (stream, head):
             listed = path_table.read(Source(path, stream, settings)) if kinds.is_table(head) else None
         if listed is None:
-            return [entry._replace(named=True) for entry in _entries(source, [(itself, "")], hasher, storage.stat_file)]
+            return [entry._replace(named=True) for entry in _entries(source, [(itself, "")], hasher, files.stat_file)]
         with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
             labelled = list(pool.map(lambda row: (_listed_file(path, row), row.label or ""), islice(listed, most)))
-        return _entries(source, labelled, hasher, storage.stat_file)
-    files.require_source(path)
-    found = {file.path: file for file in islice(storage.walk(path, leave_out), most)}
-    labelled = [(file, sys.intern(names.folder_label(file.path[len(path) :].lstrip("/")))) for file in found.values()]
-    return _entries(source, labelled, hasher, found.get)
+        return _entries(source, labelled, hasher, files.stat_file)
+    except (OSError, *kinds.DAMAGE) as error:
+        raise WganError(f"Cannot read {source} ({describe(error)}).") from error
 
 
-def _listed_file(table: str, row: path_table.ListedFile) -> storage.FileInfo:
-    found = storage.stat_file(row.path) if row.path else None
-    return found or storage.FileInfo(
+def _listed_file(table: str, row: path_table.ListedFile) -> files.FileInfo:
+    found = files.stat_file(row.path) if row.path else None
+    return found or files.FileInfo(
         row.path or f"{table} line {row.line}", problem=f"listed on line {row.line}, but missing"
     )
 
 
 def _entries(
-    source: str, labelled: list[tuple[storage.FileInfo, str]], hasher: Hasher | None, look_up: LookUp
+    source: str, labelled: list[tuple[files.FileInfo, str]], hasher: Hasher | None, look_up: LookUp
 ) -> list[Entry]:
     entries, found = [], [file for file, _ in labelled]
     digests = hasher.all(found) if hasher else (("", file.problem) for file in found)
@@ -131,7 +124,7 @@ def _entries(
     return entries
 
 
-def _labels_beside(path: str, look_up: LookUp) -> storage.FileInfo | None:
+def _labels_beside(path: str, look_up: LookUp) -> files.FileInfo | None:
     folder, name = posixpath.split(path)
     guesses = [] if names.claims_picture(name) else names.label_names(name)
     return next(filter(None, (look_up(posixpath.join(folder, guess)) for guess in guesses)), None)

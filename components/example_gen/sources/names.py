@@ -24,13 +24,13 @@ def claims_picture(name: str) -> bool:
 
 
 def folder_label(relative_path: str) -> str:
-    """The parent folder's name; empty for a file at the top."""
+    """Returns the parent folder's name; empty for a file at the top."""
     parent = posixpath.basename(posixpath.dirname(relative_path))
     return "" if parent == "." else tidy_label(parent)
 
 
 def tidy_label(label: object) -> str:
-    """Labels as text, in one spelling: macOS stores accents apart from their letters, and tables store 3 as 3.0."""
+    """Returns a label in one spelling: macOS stores accents apart from their letters, and tables store 3 as 3.0."""
     if isinstance(label, bytes):
         label = label.decode(errors="backslashreplace")
     if isinstance(label, float) and label.is_integer():
@@ -39,7 +39,7 @@ def tidy_label(label: object) -> str:
 
 
 def label_names(images_name: str) -> list[str]:
-    """What the labels that go with an array of images are usually called, as a file or inside an npz."""
+    """Returns the usual names of the labels that go with an array of images, as a file or inside an npz."""
     plain = images_name.removesuffix(".gz")
     guesses = [
         re.sub("images?|imgs|data", "labels", plain).replace("idx3", "idx1").replace("idx4", "idx1"),

@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import sys
@@ -5,25 +6,29 @@ import sys
 import pytest
 
 from wgan.components.example_gen import beam_workers
+from wgan.schemas.support import processes
 from wgan.schemas.support.errors import WganError
+
+
+def in_processes(function, items):
+    call = functools.partial(processes.call, "work", function)
+    beam_workers.run_each(beam_workers.local_pipeline(2), "Work", call, items)
 
 
 def test_workers_start_from_a_path_with_a_space(tmp_path, monkeypatch):
     (tmp_path / "my env").symlink_to(sys.prefix)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "my env/bin/python"))
-    beam_workers.run_each(
-        beam_workers.local_pipeline(2), "Make", beam_workers.in_subprocess, [str(tmp_path / n) for n in "abc"], os.mkdir
-    )
+    in_processes(os.mkdir, [str(tmp_path / name) for name in "abc"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "c", "my env"]
 
 
 @pytest.mark.parametrize(
     ("function", "item", "said"),
     [
-        (signal.raise_signal, 9, "killed by signal 9: memory may have run out.$"),
-        (os.mkdir, "/", "status 1: FileExists"),
+        (signal.raise_signal, 9, "killed by signal 9: memory or disk space may have run out.$"),
+        (os.mkdir, "/", "exists"),
     ],
 )
 def test_a_worker_that_dies_fails_the_run(function, item, said):
     with pytest.raises(WganError, match=said):
-        beam_workers.run_each(beam_workers.local_pipeline(2), "Die", beam_workers.in_subprocess, [item, item], function)
+        in_processes(function, [item, item])

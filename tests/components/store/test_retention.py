@@ -63,10 +63,11 @@ def test_what_the_versions_and_the_next_run_need_stays(settings):
     assert (len(runs), runs[2].model, runs[-1].run_id) == (12, None, pushed.run_id)
 
 
-def test_files_that_are_not_ours_stay_wherever_they_lie(settings, tmp_path):
+def test_files_in_folders_that_are_not_ours_stay(settings, tmp_path):
     first = play(settings, "pushed")
     foreign = stored.model(tmp_path / "serving/0")
-    folders = [path for path in tmp_path.rglob("*") if path.is_dir() and "serving/1" not in str(path)]
+    shared = ["", "artifacts", "artifacts/mine", "cache", "cache/pixels/mine", "history", "logs", "reports", "serving"]
+    folders = [tmp_path / name for name in (*shared, "serving/0", "training", "training/mine")]
     (tmp_path / "artifacts" / first.run_id / "link").symlink_to(foreign)
     for _ in range(3):
         play(settings, "pushed")
@@ -78,6 +79,17 @@ def test_files_that_are_not_ours_stay_wherever_they_lie(settings, tmp_path):
     assert all(path.exists() for path in mine)
     assert files.exists(f"{foreign}/saved_model.pb")
     assert everything(tmp_path / "serving/1") == {"variables/notes.json"}
+    assert not (tmp_path / "artifacts" / first.run_id).exists()
+
+
+@pytest.mark.parametrize("artifacts", ["mine", "artifacts/../mine", "artifacts/"])
+def test_a_record_that_names_another_folder_does_not_get_it_removed(settings, tmp_path, artifacts):
+    mine = [made.write(tmp_path / folder / "notes.txt", b"mine") for folder in ("mine", "artifacts")]
+    history.finish(Root(settings.root), new_run_id(), "kept", "", job="job", artifacts=f"{tmp_path}/{artifacts}")
+    for _ in range(2):
+        play(settings, "kept")
+    pipeline.clean(settings)
+    assert all(path.exists() for path in mine)
 
 
 def test_it_waits_for_no_run_and_sets_a_large_metadata_store_aside(settings, tmp_path, monkeypatch):

@@ -1,5 +1,3 @@
-import uuid
-
 import pytest
 import stored
 
@@ -8,9 +6,10 @@ from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
 
 
-@pytest.fixture(params=["local", "remote"])
-def destination(request, tmp_path):
-    return f"{tmp_path}/serving" if request.param == "local" else f"ram://{uuid.uuid4().hex}"
+@pytest.fixture
+def destination(tmp_path):
+    """tests/offline/test_storage.py runs these tests again with a bucket."""
+    return f"{tmp_path}/serving"
 
 
 def test_the_champion_is_the_highest_whole_version_and_numbers_are_not_reused(tmp_path, destination):

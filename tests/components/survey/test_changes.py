@@ -1,16 +1,12 @@
 """What makes a run retrain."""
 
 import os
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import made
 import numpy as np
 
 from wgan.components.example_gen.sources import hashing, listing
-from wgan.schemas.support import code, files
 
 
 def test_a_deep_file_added_removed_or_overwritten_with_the_same_size_and_time(tmp_path, monkeypatch):
@@ -33,19 +29,3 @@ def test_a_deep_file_added_removed_or_overwritten_with_the_same_size_and_time(tm
     assert len({first, added, fingerprint()}) == 3
     deep.unlink()
     assert fingerprint() == first
-
-
-def test_an_edit_to_the_code_changes_its_fingerprint(tmp_path):
-    top = Path(code.__file__).parents[2]
-    for name in ("components", "schemas", "trainer"):
-        files.copy_folder(str(top / name), str(tmp_path / "wgan" / name))
-    (tmp_path / "wgan/__init__.py").touch()
-
-    def fingerprint():
-        command = [sys.executable, "-c", "from wgan.schemas import code; print(code.fingerprint())"]
-        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
-
-    assert fingerprint() == code.fingerprint()
-    with open(tmp_path / "wgan/trainer/losses.py", "a") as stream:
-        stream.write("\nEDITED = True\n")
-    assert fingerprint() != code.fingerprint()

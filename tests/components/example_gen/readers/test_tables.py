@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made import Taken, expected
 
+from wgan.components.example_gen.readers import tables
 from wgan.schemas.support.errors import SettingsError
 
 IMAGES = made.pictures(12)
@@ -111,6 +112,15 @@ def test_a_list_reads_the_same_however_it_is_saved(tmp_path_factory, style, head
     rows = [header] * bool(header) + [[f"all{slash}{number:04d}.png", labels[number % 3]] for number in range(12)]
     taken = Taken(table(folder / "list.csv", [row[::-1] if label_first else row for row in rows], **style))
     assert (taken.found, taken.ingest_report.found) == (expected(IMAGES, labels), 12)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("label", ["\u732b", "\u043a\u043e\u0448\u043a\u0430", "\U0001f431"])
+def test_labels_in_other_scripts_survive_wherever_the_probe_ends(monkeypatch, encoding, label):
+    content = "".join(f'"all/{number:04d}.png";"{label}"\r\n' for number in range(12)).encode(encoding)
+    for limit in (*range(100, 200, 4), 1000):
+        monkeypatch.setattr(tables, "BYTES_TO_PROBE", limit)
+        assert {row.cells[1] for row in tables.Table.open(io.BytesIO(content)).rows()} == {label}
 
 
 def test_a_listed_file_that_is_missing_is_reported(tmp_path):

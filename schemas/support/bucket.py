@@ -1,0 +1,171 @@
+"""Files under gs://. Use them through `files`; `disk` documents each function.
+
+A folder is a prefix of object names. TensorFlow also writes an empty object, whose name ends in /, for each.
+"""
+
+import contextlib
+import errno
+import functools
+import io
+import tempfile
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from typing import IO, Any
+
+from wgan.schemas.support.disk import FileInfo
+from wgan.schemas.support.errors import SettingsError
+
+CHUNK_BYTES = 8 << 20
+
+
+def exists(path: str) -> bool:
+    return stat_file(path) is not None or is_folder(path)
+
+
+def stat_file(path: str) -> FileInfo | None:
+    with contextlib.suppress(FileNotFoundError), _object(path) as blob:
+        if blob.name and not path.endswith("/"):
+            blob.reload()
+            return _info(blob)
+    return None
+
+
+def size(path: str) -> int:
+    with _object(path) as blob:
+        blob.reload()
+        return blob.size
+
+
+def is_folder(path: str) -> bool:
+    with contextlib.suppress(FileNotFoundError), _listing(path, max_results=1) as (prefix, blobs):
+        return bool(list(blobs)) or not prefix
+    return False
+
+
+def names(folder: str) -> list[str]:
+    with contextlib.suppress(FileNotFoundError), _listing(folder, delimiter="/") as (prefix, blobs):
+        found = [blob.name for blob in blobs] + list(blobs.prefixes)  # The prefixes are known only after the last page.
+        return sorted({name.removeprefix(prefix).rstrip("/") for name in found} - {""})
+    return []
+
+
+def walk(folder: str) -> Iterator[str]:
+    with contextlib.suppress(FileNotFoundError), _listing(folder) as (prefix, blobs):
+        yield from (blob.name.removeprefix(prefix) for blob in blobs if not blob.name.endswith("/"))
+
+
+def scan(folder: str, is_ignored: Callable[[str], bool], leave_out: Collection[str]) -> Iterator[FileInfo]:
+    excluded = tuple(f"{path}/" for path in leave_out)
+    with _listing(folder) as (prefix, blobs):
+        for blob in blobs:
+            if blob.name.endswith("/") or is_ignored(blob.name.removeprefix(prefix)):
+                continue
+            if not f"{(file := _info(blob)).path}/".startswith(excluded):
+                yield file
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[IO[bytes]]:
+    with _object(path) as blob:
+        blob.reload()
+        if blob.size <= CHUNK_BYTES:  # The client's stream would fetch it all again after a look at the first bytes.
+            yield io.BytesIO(read(path))
+            return
+        with blob.open("rb", chunk_size=CHUNK_BYTES, raw_download=True) as stream:
+            yield stream
+
+
+def read(path: str, start: int = 0, count: int | None = None) -> bytes:
+    from google.api_core.exceptions import RequestRangeNotSatisfiable
+
+    end = None if count is None else start + count - 1
+    with _object(path) as blob, contextlib.suppress(RequestRangeNotSatisfiable):
+        # As stored: the client would unzip what `gsutil cp -Z` uploaded, and then lose its place in it.
+        return blob.download_as_bytes(start=start or None, end=end, raw_download=True)
+    return b""
+
+
+@contextlib.contextmanager
+def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """An object appears whole by itself. The upload waits for the end, so that a failed writer leaves none."""
+    with tempfile.TemporaryFile() as stream:
+        yield stream
+        with _object(path) as blob:
+            blob.upload_from_file(stream, size=stream.seek(0, io.SEEK_END), rewind=True, retry=_retry())
+
+
+def writing_folder(path: str) -> contextlib.AbstractContextManager[str]:
+    """A bucket cannot rename a folder, so its files appear one by one: write the one that completes it last."""
+    return contextlib.nullcontext(path)
+
+
+def make_folder(path: str) -> None:
+    """A bucket needs no folders."""
+
+
+def try_writing(folder: str) -> None:
+    with writing(probe := f"{folder.rstrip('/')}/.wgan-check-{uuid.uuid4().hex}"):
+        pass
+    remove(probe)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError), _object(path) as blob:
+        return blob.delete(retry=_retry())
+    with contextlib.suppress(FileNotFoundError), _listing(path) as (_, blobs):
+        blobs.bucket.delete_blobs(list(blobs), on_error=lambda already_gone: None, retry=_retry())
+    return None
+
+
+def _info(blob: Any) -> FileInfo:
+    checksum = blob.md5_hash or blob.crc32c  # Objects that were composed of parts have no MD5.
+    return FileInfo(
+        f"gs://{blob.bucket.name}/{blob.name}", blob.size, f"{blob.size}:{checksum}", stamp_is_checksum=True
+    )
+
+
+@contextlib.contextmanager
+def _listing(folder: str, **options: Any) -> Iterator[tuple[str, Any]]:
+    """Yields a folder's prefix, and an iterator over the objects that have it."""
+    with _object(folder) as blob:
+        prefix = f"{blob.name.rstrip('/')}/" if blob.name else ""
+        fields = "items(name,size,md5Hash,crc32c),prefixes,nextPageToken"
+        yield prefix, blob.bucket.list_blobs(prefix=prefix, fields=fields, **options)
+
+
+@contextlib.contextmanager
+def _object(path: str) -> Iterator[Any]:
+    """Yields the client's handle on a path, and turns the client's errors into those that local files raise."""
+    if not path.startswith("gs://"):
+        raise SettingsError(f"{path} cannot be used: download it, or use a local path or gs://.")
+    from google.api_core.exceptions import GoogleAPIError, NotFound
+    from google.auth.exceptions import GoogleAuthError, TransportError
+    from google.resumable_media import DataCorruption
+
+    bucket, _, name = path.removeprefix("gs://").partition("/")
+    try:
+        yield _client().bucket(bucket).blob(name)
+    except NotFound as error:
+        raise FileNotFoundError(errno.ENOENT, "No such object or bucket", path) from error
+    except TransportError as error:
+        raise OSError(errno.EIO, "Google's sign-in service cannot be reached; check the network") from error
+    except GoogleAuthError as error:
+        raise OSError(
+            errno.EIO, "No working Google credentials; run `gcloud auth application-default login`"
+        ) from error
+    except (GoogleAPIError, DataCorruption) as error:
+        raise OSError(errno.EIO, " ".join(str(error).split()), path) from error
+
+
+@functools.cache
+def _client() -> Any:
+    from google.cloud.storage import Client
+
+    return Client(project=None)
+
+
+def _retry() -> Any:
+    """Before version 3, the client repeats a failed upload or deletion only if it is told to."""
+    from google.cloud.storage.retry import DEFAULT_RETRY
+
+    return DEFAULT_RETRY

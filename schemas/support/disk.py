@@ -1,0 +1,164 @@
+"""Files on this machine. Use them through `files`."""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from typing import IO, NamedTuple
+
+_STAGING = ".wgan-staging-"
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int = 0
+    stamp: str = ""  # Changes whenever the content may have.
+    changed_ns: int = 0
+    problem: str = ""  # Why it cannot be read.
+    stamp_is_checksum: bool = False
+
+
+def exists(path: str) -> bool:
+    """Unlike os.path.exists, raises for a file that may be there but cannot be reached."""
+    return _status(path) is not None
+
+
+def stat_file(path: str) -> FileInfo | None:
+    """Returns None unless `path` is a file."""
+    status = _status(path)
+    return _info(path, status) if status and stat.S_ISREG(status.st_mode) else None
+
+
+def size(path: str) -> int:
+    return os.lstat(path).st_size
+
+
+def is_folder(path: str) -> bool:
+    return os.path.isdir(path)
+
+
+def names(folder: str) -> list[str]:
+    """Returns the sorted entries of a folder, or none if it does not exist."""
+    return sorted(os.listdir(folder)) if exists(folder) else []
+
+
+def walk(folder: str) -> Iterator[str]:
+    """Yields the relative path of every file below a folder. Links to folders are not followed."""
+    for name in names(folder):
+        path = os.path.join(folder, name)
+        if is_folder(path) and not os.path.islink(path):
+            yield from (os.path.join(name, below) for below in walk(path))
+        else:
+            yield name
+
+
+def scan(folder: str, is_ignored: Callable[[str], bool], leave_out: Collection[str]) -> Iterator[FileInfo]:
+    """Yields every file below a user's folder, following links, except ignored names and the paths in `leave_out`."""
+    excluded = set(map(os.path.realpath, leave_out))
+
+    def below(folder: str, parents: frozenset[str]) -> Iterator[FileInfo]:
+        real = os.path.realpath(folder)
+        if real in excluded:
+            return
+        if any(os.path.commonpath([real, parent]) == real for parent in parents):
+            yield FileInfo(folder, problem="a link that loops back to a folder above it")
+            return
+        # A folder that cannot be listed raises: it could hide any number of images.
+        for name in sorted(name for name in os.listdir(folder) if not is_ignored(name)):
+            path = os.path.join(folder, name)
+            try:
+                status = os.stat(path)
+            except OSError as error:
+                yield FileInfo(path, problem=f"a link that leads nowhere ({error.strerror})")
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                yield from below(path, parents | {real})
+            elif not stat.S_ISREG(status.st_mode):
+                yield FileInfo(path, problem="not a regular file")
+            elif os.path.join(real, name) not in excluded:
+                yield _info(path, status)
+
+    return below(folder, frozenset())
+
+
+def reading(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """Opens a seekable stream."""
+    return open(path, "rb")
+
+
+def read(path: str, start: int = 0, count: int | None = None) -> bytes:
+    """Returns the whole file, or at most `count` bytes from `start` on."""
+    with open(path, "rb") as stream:
+        if start:  # A pipe cannot seek.
+            stream.seek(start)
+        return stream.read(count)
+
+
+@contextlib.contextmanager
+def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """Opens a stream whose file appears whole or not at all. `mode` is its permissions, before the umask."""
+    folder, name = os.path.split(path)
+    partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
+    make_folder(folder)
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        if error.filename == partial:
+            error.filename, error.filename2 = path, None
+        raise
+    finally:
+        remove(partial)
+
+
+@contextlib.contextmanager
+def writing_folder(path: str) -> Iterator[str]:
+    """Yields a folder to fill, which then appears at `path` all at once. Its parent takes one writer at a time."""
+    make_folder(parent := os.path.dirname(path))
+    for name in names(parent):
+        if name.startswith(_STAGING):  # Left by a writer that was killed.
+            remove(os.path.join(parent, name))
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=parent) as staging:
+        yield (folder := os.path.join(staging, "folder"))
+        os.rename(folder, path)
+
+
+def make_folder(path: str) -> None:
+    os.makedirs(path or ".", exist_ok=True)
+
+
+def nearest_folder(path: str) -> str:
+    """Returns `path`, or the nearest path above it that exists."""
+    while not os.path.lexists(path):
+        path = os.path.dirname(path) or "."
+    return path
+
+
+def try_writing(folder: str) -> None:
+    """Raises OSError unless files can be written in a folder. Leaves nothing behind, not even the folder."""
+    tempfile.TemporaryFile(dir=nearest_folder(folder)).close()
+
+
+def remove(path: str) -> None:
+    """Removes a file, or a folder with all that it holds, if it exists."""
+    if exists(path):
+        (shutil.rmtree if is_folder(path) else os.remove)(path)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _info(path: str, status: os.stat_result) -> FileInfo:
+    # Programs can set mtime back, but not ctime.
+    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+    return FileInfo(path, status.st_size, stamp, status.st_ctime_ns)
