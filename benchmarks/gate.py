@@ -14,11 +14,11 @@ import fashion
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.evaluator import evaluation, gate
-from wgan.components.evaluator.image_streams import PixelBatch
+from wgan.components.evaluator import gate, scoring
+from wgan.components.evaluator.image_streams import PixelBatch, RealImages
 from wgan.components.evaluator.metrics import copying, distances
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Linearised
-from wgan.components.evaluator.models import ExportedModel
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Statistic
+from wgan.components.evaluator.models import Champion, ExportedModel
 from wgan.schemas.records.verdict import Estimate, Scores
 
 # isort: split
@@ -32,7 +32,7 @@ FULL_TRIALS = {300: 2, 5000: 1}  # By the number held out.
 class Pool(NamedTuple):
     images: np.ndarray
     features: np.ndarray
-    closeness: np.ndarray
+    ratios: np.ndarray
 
 
 class Draw(NamedTuple):
@@ -99,7 +99,7 @@ def draws(trials: int, held_out: int, available: int, same_seeds: bool) -> list[
     return result
 
 
-def kids(real: Pool, model: Pool, rows: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Linearised]:
+def kids(real: Pool, model: Pool, rows: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Statistic]:
     """For all trials at once, from the pools' kernels. The real images' own term is left out: it cancels in a gain."""
     generated, reference = model.features.astype(np.float64), real.features.astype(np.float64)
     picked_real, picked = np.zeros((len(reference), len(rows))), np.zeros((len(generated), len(rows)))
@@ -126,8 +126,8 @@ def resampled(
         [*dict(gains[0]).values()], [*dict(full.comparison.kid_gain).values()], rtol=1e-4, atol=1e-9
     )
     for draw, gain in zip(drawn, gains, strict=True):
-        queried = slice(evaluation.COPY_QUERIES)
-        copied = copying.excess(candidate.closeness[draw.candidate[queried]], real.closeness[draw.real[queried]])
+        queried = slice(scoring.COPY_QUERIES)
+        copied = copying.excess(candidate.ratios[draw.candidate[queried]], real.ratios[draw.real[queried]])
         if gain.value <= gate.SIGNIFICANT * gain.error or copied > gate.MOST_COPYING:
             continue  # Refused whatever the costly scores are.
         reference = FeatureSet(real.features[draw.real])
@@ -161,7 +161,7 @@ def main() -> None:
 
     def pooled(images: np.ndarray) -> Pool:
         return Pool(
-            images, data.extract(images), copying.nearness(images, (part for part, _ in batches(data.train))).ratio
+            images, data.extract(images), copying.neighbours(images, (part for part, _ in batches(data.train))).ratio
         )
 
     real, early = pooled(data.unseen), pooled(fashion.images(third, POOL))
@@ -177,15 +177,16 @@ def main() -> None:
             drawn = draws(1000 if name == "equal" else 200, held_out, len(real.images), same_seeds=name != "equal")
             verdicts = []
             for draw in drawn[:full_trials]:
-                images = evaluation.Data(
+                images = RealImages(
                     fashion.SHAPE,
                     lambda: batches(data.train),
                     lambda rows=draw.real: batches(real.images[rows]),
                     held_out,
                 )
-                rival = evaluation.Champion(Replay(champion.images[draw.champion], final), 1)
+                served = Champion(Replay(champion.images[draw.champion], final), 1)
                 model = Replay(candidate.images[draw.candidate], final)
-                verdicts.append(evaluation.evaluate(model, rival, images, fashion.EVALUATE, lookup, None).verdict)
+                scores, _ = scoring.score(model, served, images, SAMPLES, lookup)
+                verdicts.append(gate.decide(scores, fashion.EVALUATE))
             scores = verdicts[0].scores
             pushes, gains = resampled(real, candidate, champion, drawn, scores)
             failed = sorted({check.name for verdict in verdicts for check in verdict.checks if not check.passed})

@@ -1,64 +1,113 @@
-"""How the steps pass settings and files to one another.
+"""The base classes of our components, and the channels through which they pass files to one another.
 
-Only standard artifact types and plain properties are used, because nothing else survives Vertex.
+Only standard artifact types and plain properties are used, because Vertex supports nothing else.
 """
 
 import json
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
 
 from tfx import types
+from tfx.dsl.components.base import base_beam_component, base_component, base_executor, executor_spec
 from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
 from wgan.components.example_gen import examples
 from wgan.schemas.records.ingest import IngestReport
-from wgan.schemas.records.job import Split
+from wgan.schemas.records.job import JOB_FILE, Job, Split
 from wgan.schemas.records.runs import Plan
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
 
 Artifacts = dict[str, list[types.Artifact]]
-Properties = dict[str, Any]
+ExecutorClass = TypeVar("ExecutorClass", bound=type)
 
 TRAIN, HELD_OUT = "train", "eval"
-PLAN_FILE, LISTING_FILE, INGEST_REPORT_FILE = "plan.json", "listing.jsonl.gz", "account.json"
 JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"  # On Vertex, where a compiled spec cannot hold them.
-DATA_STATS_FILE = "outline.json"
-SETTINGS_PARAMETER = {"settings": ExecutionParameter(type=str)}
+PLAN_FILE, LISTING_FILE = "plan.json", "listing.jsonl.gz"  # In a PLAN artifact.
+INGEST_REPORT_FILE, DATA_STATS_FILE = "account.json", "outline.json"  # In an EXAMPLES artifact.
+
+TEXT = ExecutionParameter(type=str)
 PLAN = ChannelParameter(type=standard_artifacts.HyperParameters)  # The nearest stable type that Vertex takes.
+SCHEMA = ChannelParameter(type=standard_artifacts.Schema)
 EXAMPLES = ChannelParameter(type=standard_artifacts.Examples)
 MODEL = ChannelParameter(type=standard_artifacts.Model)
+MODEL_RUN = ChannelParameter(type=standard_artifacts.ModelRun)
 BLESSING = ChannelParameter(type=standard_artifacts.ModelBlessing)
 
 
-def settings_of(properties: Properties) -> Settings:
-    return Settings.model_validate(json.loads(properties["settings"]))
+class Spec(types.ComponentSpec):
+    """A step's parameters and channels. By default it takes the settings and has no channels."""
+
+    PARAMETERS: ClassVar[dict[str, ExecutionParameter]] = {"settings": TEXT}
+    INPUTS: ClassVar[dict[str, ChannelParameter]] = {}
+    OUTPUTS: ClassVar[dict[str, ChannelParameter]] = {}
 
 
-def one(artifacts: Artifacts, key: str) -> types.Artifact:
-    return artifact_utils.get_single_instance(artifacts[key])
+class Component(base_component.BaseComponent):
+    """A TFX component that creates its own output channels. Its executor is marked with `@Component.executor`."""
+
+    EXECUTOR_SPEC = None
+
+    def __init__(self, **arguments: Any) -> None:
+        outputs = {key: types.Channel(type=parameter.type) for key, parameter in self.SPEC_CLASS.OUTPUTS.items()}
+        super().__init__(self.SPEC_CLASS(**arguments, **outputs))
+
+    @classmethod
+    def executor(cls, executor_class: ExecutorClass) -> ExecutorClass:
+        uses_beam = issubclass(cls, base_beam_component.BaseBeamComponent)
+        spec_class = executor_spec.BeamExecutorSpec if uses_beam else executor_spec.ExecutorClassSpec
+        cls.EXECUTOR_SPEC = spec_class(executor_class)
+        return executor_class
 
 
-def plan_of(inputs: Artifacts) -> Plan:
-    return Plan.read(files.join(one(inputs, "plan").uri, PLAN_FILE))
+class Step(Component):
+    """A step of our own pipeline. Its settings are stored in ML Metadata, so secrets are left out of them."""
+
+    def __init__(self, settings: Settings, **arguments: Any) -> None:
+        super().__init__(settings=json.dumps(settings.without_secrets().model_dump()), **arguments)
 
 
-def ingest_report_of(inputs: Artifacts) -> IngestReport:
-    return IngestReport.read(files.join(one(inputs, "examples").uri, INGEST_REPORT_FILE))
+class Executor(base_executor.BaseExecutor):
+    """Subclasses implement `run`, and find their input and output artifacts by the channel's name."""
 
+    def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
+        self.artifacts, self.parameters = {**input_dict, **output_dict}, exec_properties
+        self.run()
 
-def splits_of(inputs: Artifacts, ingest_report: IngestReport) -> tuple[Split, Split]:
-    """The training and the held-out examples."""
-    train, held_out = (artifact_utils.get_split_uri(inputs["examples"], name) for name in (TRAIN, HELD_OUT))
-    return examples.split(train, ingest_report.train), examples.split(held_out, ingest_report.held_out)
+    def run(self) -> None:
+        raise NotImplementedError
 
+    def artifact(self, channel: str) -> types.Artifact:
+        return artifact_utils.get_single_instance(self.artifacts[channel])
 
-def model_folder(artifacts: Artifacts, key: str) -> str:
-    return str(path_utils.serving_model_dir(one(artifacts, key).uri))
+    def path(self, channel: str, name: str) -> str:
+        return files.join(self.artifact(channel).uri, name)
 
+    def model_folder(self, channel: str) -> str:
+        return str(path_utils.serving_model_dir(self.artifact(channel).uri))
 
-def spec(kind: type[types.ComponentSpec], settings: Settings, **arguments: Any) -> types.ComponentSpec:
-    """A step's spec, with a new channel for each of its outputs."""
-    outputs = {key: types.Channel(type=parameter.type) for key, parameter in kind.OUTPUTS.items()}
-    return kind(settings=json.dumps(settings.without_secrets().model_dump()), **arguments, **outputs)
+    def split_folder(self, channel: str, split: str) -> str:
+        return str(artifact_utils.get_split_uri(self.artifacts[channel], split))
+
+    def splits(self) -> tuple[Split, Split]:
+        """Returns the training and the held-out examples."""
+        train, held_out = (self.split_folder("examples", split) for split in (TRAIN, HELD_OUT))
+        return examples.split(train, self.ingest_report.train), examples.split(held_out, self.ingest_report.held_out)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.model_validate(json.loads(self.parameters["settings"]))
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.read(self.path("plan", PLAN_FILE))
+
+    @cached_property
+    def ingest_report(self) -> IngestReport:
+        return IngestReport.read(self.path("examples", INGEST_REPORT_FILE))
+
+    @cached_property
+    def training_job(self) -> Job:
+        return Job.read(self.path("model_run", JOB_FILE))

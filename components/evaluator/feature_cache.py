@@ -1,4 +1,4 @@
-"""Features by the content of each image, so that a run computes only those of images that it has not met."""
+"""Caches features by each image's content, so that a run computes them only for new images."""
 
 import contextlib
 import hashlib
@@ -38,7 +38,7 @@ class FeatureCache:
     def _load(self, name: str) -> None:
         if self._folder is None or not files.exists(self._path(name)):
             return
-        with contextlib.suppress(safetensors.SafetensorError, KeyError):  # To any damage, only time is lost.
+        with contextlib.suppress(safetensors.SafetensorError, KeyError):  # Damaged ones are computed again.
             stored = safetensors.numpy.load(files.read(self._path(name)))
             if np.array_equal(stored["checksum"], _checksum(stored["keys"], stored["features"])):
                 self._known.update(zip(map(bytes, stored["keys"]), stored["features"], strict=True))

@@ -9,7 +9,7 @@ from wgan.schemas.records.verdict import Check, Comparison, Estimate, LabelScore
 from wgan.schemas.settings.sections import EvaluateSettings
 
 LEAST_HELD_OUT = 50
-# One-sided. A weekly run takes this chance 52 times a year.
+# The one-sided chance of pushing a model that is no better. It is small because weekly runs take it 52 times a year.
 SIGNIFICANCE = 0.005
 SIGNIFICANT = NormalDist().inv_cdf(1 - SIGNIFICANCE)
 NO_WORSE = 2.0  # In standard errors.
@@ -22,10 +22,11 @@ _GAIN_CHECKS = {"lower_fid", "kid_gain"}
 
 
 def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = False) -> Verdict:
+    """Blesses the candidate if it passes every check that applies. docs/gate.md lists them."""
     checks = [_finite(scores)]
     if checks[0].passed:
-        checks += _on_its_own(scores, limits)
-        checks += _against_rival(scores, may_lose_classes)
+        checks += _absolute_checks(scores, limits)
+        checks += _against_champion(scores, may_lose_classes)
     failed = [check for check in checks if not check.passed]
     gained_too_little = bool(failed) and {check.name for check in failed} <= _GAIN_CHECKS
     return Verdict(
@@ -60,7 +61,7 @@ def _finite(scores: Scores) -> Check:
     return _check("finite", not names, "Every score is finite.", sentence, missing=len(names))
 
 
-def _on_its_own(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
+def _absolute_checks(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
     model, critic, name = scores.candidate, scores.critic, distance_name(scores.features)
     yield _check(
         "critic_alive",
@@ -101,10 +102,10 @@ def _on_its_own(scores: Scores, limits: EvaluateSettings) -> Iterator[Check]:
         most=MOST_COPYING,
     )
     if scores.labels is not None:
-        yield from _labels_right(scores.labels)
+        yield from _label_checks(scores.labels)
 
 
-def _labels_right(labels: LabelScores) -> Iterator[Check]:
+def _label_checks(labels: LabelScores) -> Iterator[Check]:
     worst, best = labels.worst, labels.best
     yield _check(
         "labels",
@@ -123,7 +124,7 @@ def _labels_right(labels: LabelScores) -> Iterator[Check]:
         )
 
 
-def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
+def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
     name = distance_name(scores.features)
     if scores.champion_version is None and scores.trivial is not None:
         ours, theirs = scores.trivial.candidate_fid, scores.trivial.fid
@@ -137,19 +138,19 @@ def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
             trivial=theirs,
         )
         return
-    rival = f"version {scores.champion_version}"
+    champion = f"version {scores.champion_version}"
     yield _check(
         "enough_held_out",
         scores.comparison is not None and scores.held_out >= LEAST_HELD_OUT,
-        f"{scores.held_out:,} held-out images are enough to compare it with {rival}.",
-        f"It cannot be compared with {rival}: that needs {LEAST_HELD_OUT} held-out images of classes that both "
+        f"{scores.held_out:,} held-out images are enough to compare it with {champion}.",
+        f"It cannot be compared with {champion}: that needs {LEAST_HELD_OUT} held-out images of classes that both "
         "have. Add images, or give data.holdout a source of its own.",
         held_out=scores.held_out,
         least=LEAST_HELD_OUT,
     )
     if scores.comparison is not None:
         if lost := scores.comparison.lost_classes:
-            sentence = f"It lacks {', '.join(lost[:10])}, which {rival} serves"
+            sentence = f"It lacks {', '.join(lost[:10])}, which {champion} serves"
             yield _check(
                 "classes_kept",
                 may_lose_classes,
@@ -157,11 +158,11 @@ def _against_rival(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
                 f"{sentence}. Bring those images back, or run with --accept-data to drop or rename a class.",
                 lost=len(lost),
             )
-        yield from _vetoes(scores.comparison, rival)
-        yield from _gains(scores.comparison, rival, name)
+        yield from _regression_checks(scores.comparison, champion)
+        yield from _gain_checks(scores.comparison, champion, name)
 
 
-def _vetoes(comparison: Comparison, rival: str) -> Iterator[Check]:
+def _regression_checks(comparison: Comparison, champion: str) -> Iterator[Check]:
     for key, measure, gain, errors in (
         ("fresh_critic", "By a fresh critic", comparison.fresh_critic_gain, SIGNIFICANT),
         ("coverage", "In covering the real images", comparison.coverage_gain, NO_WORSE),
@@ -169,8 +170,8 @@ def _vetoes(comparison: Comparison, rival: str) -> Iterator[Check]:
         yield _check(
             key,
             _no_worse(gain, errors),
-            f"{measure} it is no worse than {rival} (gain {gain}).",
-            f"{measure} it is worse than {rival} (gain {gain}).",
+            f"{measure} it is no worse than {champion} (gain {gain}).",
+            f"{measure} it is worse than {champion} (gain {gain}).",
             gain=gain.value,
             error=gain.error,
         )
@@ -180,15 +181,15 @@ def _vetoes(comparison: Comparison, rival: str) -> Iterator[Check]:
         yield _check(
             "classes",
             not worse,
-            f"None of {len(gains)} classes is worse than in {rival}.",
-            f"It is worse than {rival} on: {', '.join(worse[:10])}.",
+            f"None of {len(gains)} classes is worse than in {champion}.",
+            f"It is worse than {champion} on: {', '.join(worse[:10])}.",
             classes=len(gains),
             worse=len(worse),
             least_gain=min(gain.value for gain in gains.values()),
         )
 
 
-def _gains(comparison: Comparison, rival: str, name: str) -> Iterator[Check]:
+def _gain_checks(comparison: Comparison, champion: str, name: str) -> Iterator[Check]:
     gain, ours, theirs = comparison.kid_gain, comparison.candidate_fid, comparison.champion.fid
     figures = f"{name} {ours:.3g} against {theirs:.3g}"
     if comparison.added_classes and not comparison.lost_classes:  # A renamed class is no gain.
@@ -196,8 +197,8 @@ def _gains(comparison: Comparison, rival: str, name: str) -> Iterator[Check]:
         yield _check(
             "shared_classes",
             _no_worse(gain),
-            f"{added}, and is no worse than {rival} on the other classes: {figures}, KID gain {gain}.",
-            f"{added}, but is worse than {rival} on the other classes: {figures}, KID gain {gain}.",
+            f"{added}, and is no worse than {champion} on the other classes: {figures}, KID gain {gain}.",
+            f"{added}, but is worse than {champion} on the other classes: {figures}, KID gain {gain}.",
             gain=gain.value,
             error=gain.error,
         )
@@ -205,16 +206,16 @@ def _gains(comparison: Comparison, rival: str, name: str) -> Iterator[Check]:
     yield _check(
         "lower_fid",
         ours < theirs,
-        f"It scores lower than {rival}: {figures}.",
-        f"It is no better than {rival}: {figures}.",
+        f"It scores lower than {champion}: {figures}.",
+        f"It is no better than {champion}: {figures}.",
         candidate=ours,
         champion=theirs,
     )
     yield _check(
         "kid_gain",
         gain.value > SIGNIFICANT * gain.error,
-        f"It beats {rival} by more than sampling noise: {figures}, KID gain {gain}.",
-        f"It does not beat {rival} by more than sampling noise: {figures}, KID gain {gain}.",
+        f"It beats {champion} by more than sampling noise: {figures}, KID gain {gain}.",
+        f"It does not beat {champion} by more than sampling noise: {figures}, KID gain {gain}.",
         gain=gain.value,
         error=gain.error,
         needed=SIGNIFICANT * gain.error,

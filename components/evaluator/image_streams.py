@@ -1,8 +1,9 @@
-"""Streams of images, boiled down to what scoring needs so that memory does not grow with their size."""
+"""Streams of images, and their reduction to features, so that memory does not grow with the images' size."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.metrics.distances import PAIRWISE_LIMIT
 from wgan.components.evaluator.models import Model, batch_size
 from wgan.components.example_gen import packs
+from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.similarity import shrink
 from wgan.schemas.records.job import Shape, Split
 from wgan.schemas.support import events
@@ -19,13 +21,28 @@ SMALL_SIDE = 32
 SHOWN = 64
 
 PixelBatch = tuple[np.ndarray, np.ndarray]  # uint8 images [N, H, W, C], and their labels as strings [N].
-Stream = Callable[
-    [], Iterator[PixelBatch]
-]  # Each call starts again, in the same order, and any start is a fair sample.
+# Each call starts again, in the same order. That order is random, so any prefix is a fair sample.
+Stream = Callable[[], Iterator[PixelBatch]]
+
+
+class RealImages(NamedTuple):
+    shape: Shape
+    train: Stream
+    held_out: Stream
+    held_out_count: int
+
+    @classmethod
+    def of_splits(cls, train: Split, held_out: Split, shape: Shape) -> "RealImages":
+        return cls(shape, stored(train, shape), stored(held_out, shape), held_out.count)
+
+    @classmethod
+    def of_collection(cls, found: Collection, shape: Shape) -> "RealImages":
+        train, held_out = (packed(found.folder, part, shape) for part in (found.train, found.held_out))
+        return cls(shape, train, held_out, len(found.held_out))
 
 
 @dataclass(frozen=True)
-class Sample:
+class EmbeddedImages:
     features: np.ndarray
     labels: np.ndarray
     small: np.ndarray  # The first PAIRWISE_LIMIT images, at most SMALL_SIDE on a side.
@@ -34,15 +51,17 @@ class Sample:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def of(self, classes: tuple[str, ...]) -> "Sample":
+    def of(self, classes: tuple[str, ...]) -> "EmbeddedImages":
         rows = among(self.labels, classes)
         if rows.all():
             return self
-        return Sample(*(part[rows[: len(part)]] for part in (self.features, self.labels, self.small, self.shown)))
+        return EmbeddedImages(
+            *(part[rows[: len(part)]] for part in (self.features, self.labels, self.small, self.shown))
+        )
 
 
 def among(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
-    """Which labels are of these classes; all, if there are none."""
+    """Returns a mask of the labels that are among `classes`. With no classes, all are."""
     return np.isin(labels, classes) if classes else np.ones(len(labels), bool)
 
 
@@ -72,7 +91,7 @@ def generated(model: Model, seeds: np.ndarray, labels: np.ndarray, shape: Shape)
 
 
 def limited(batches: Iterable[PixelBatch], count: int, classes: tuple[str, ...] = ()) -> Iterator[PixelBatch]:
-    """The first `count` images; with classes, only of those."""
+    """Yields the first `count` images, of the given classes if there are any."""
     for images, labels in batches:
         wanted = np.flatnonzero(among(labels, classes))[:count]
         if len(wanted):
@@ -88,7 +107,8 @@ def smaller(images: np.ndarray) -> np.ndarray:
     return shrink(images, max(1, round(height * scale)), max(1, round(width * scale)))
 
 
-def collect(name: str, batches: Iterable[PixelBatch], expected: int, cache: FeatureCache) -> Sample:
+def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: FeatureCache) -> EmbeddedImages:
+    """Computes the features of a stream, and caches them under `name`. `expected` is for showing progress."""
     keys, features, labels, small, shown = [], [], [], [], []
     done, began = 0, time.monotonic()
     for images, batch_labels in batches:
@@ -105,7 +125,7 @@ def collect(name: str, batches: Iterable[PixelBatch], expected: int, cache: Feat
             f"Features of {name} images", done, expected, (time.monotonic() - began) * (expected / done - 1)
         )
     if not done:
-        return Sample(*[np.empty(0)] * 4)
-    sample = Sample(*map(np.concatenate, (features, labels, small, shown)))
+        return EmbeddedImages(*[np.empty(0)] * 4)
+    sample = EmbeddedImages(*map(np.concatenate, (features, labels, small, shown)))
     cache.keep(name, np.concatenate(keys), sample.features)
     return sample

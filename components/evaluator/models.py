@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -31,6 +31,13 @@ class Model(Protocol):
 
     def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The critic's score and gradient norm, each [N], at float32 images in [-1, 1]."""
+
+
+class Champion(NamedTuple):
+    """The model that a candidate must beat."""
+
+    model: Model
+    version: int
 
 
 class ExportedModel:
@@ -64,7 +71,7 @@ def _strings(labels: Sequence[str]) -> tf.Tensor:
 
 def _load(folder: str) -> Any:
     try:
-        with _plainly_named(folder) as path:
+        with _loadable_path(folder) as path:
             return tf.saved_model.load(path)
     except Exception as error:  # A damaged SavedModel raises errors of TensorFlow, protobuf and Python alike.
         raise WganError(
@@ -73,8 +80,8 @@ def _load(folder: str) -> Any:
 
 
 @contextlib.contextmanager
-def _plainly_named(folder: str) -> Iterator[str]:
-    """TensorFlow's loader reads its folder's name as a pattern."""
+def _loadable_path(folder: str) -> Iterator[str]:
+    """Yields the folder, or a copy if its name has characters that TensorFlow's loader would read as a pattern."""
     if not re.search(r"[\[*?\\]", folder):
         yield folder
         return

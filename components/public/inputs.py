@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -14,53 +14,57 @@ from tfx.types import BaseChannel, artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
 from wgan.components import channels
-from wgan.components.example_gen import collection
+from wgan.components.example_gen import run_collection
+from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.decoding import is_picture
-from wgan.components.example_gen.sources import listing
+from wgan.components.example_gen.sources.names import tidy_label
 from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.public import packing
 from wgan.components.public.options import Images, Options
-from wgan.schemas.settings.sections import DataSettings
-from wgan.schemas.support import events, files
+from wgan.components.public.packing import BATCH, RawImage
+from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, describe
 
 SPLIT_HISTORY_FILE = "splits.npz"  # In a Model artifact: the images that it or an ancestor was trained on.
-BATCH = 64
-INPUTS = {
-    "examples": channels.EXAMPLES,
-    "transform_graph": ChannelParameter(type=standard_artifacts.TransformGraph, optional=True),
-    "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
-}
 
 FeatureRow = Mapping[str, Any]  # A flat sequence of values for each feature.
+
+
+class Spec(channels.Spec):
+    """What both public components take."""
+
+    PARAMETERS: ClassVar = {"options": channels.TEXT}
+    INPUTS: ClassVar = {
+        "examples": channels.EXAMPLES,
+        "transform_graph": ChannelParameter(type=standard_artifacts.TransformGraph, optional=True),
+        "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
+    }
 
 
 def is_transformed(examples: BaseChannel) -> bool:
     return getattr(examples, "output_key", None) == "transformed_examples"
 
 
-def gather(
-    inputs: channels.Artifacts, options: Options, split_history: SplitHistory, scratch: str
-) -> tuple[collection.Collection, DataSettings]:
-    """The pixels stay in the folder `scratch`."""
-    images = options.images
+def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHistory, scratch: str) -> Collection:
+    """Decodes both splits into the folder `scratch`, and checks that they can be trained on."""
+    images, settings = options.images, options.images.data_settings()
     graph = inputs.get("transform_graph") if not options.transformed else None
     transform = tft.TFTransformOutput(graph[0].uri) if graph else None
-    paths = [files.join(scratch, name) for name in ("train", "eval")]
-    for path, split in zip(paths, (images.train_split, images.eval_split), strict=True):
+    packed, skipped = [], []
+    for split, held_out in ((images.train_split, False), (images.eval_split, True)):
         try:
-            _write_encoded(_rows(_split_files(inputs, split), transform), images, path, split)
+            raw = _raw_images(_rows(_split_files(inputs, split), transform), images, split)
+            readable, unreadable = packing.pack(split, raw, settings, scratch, held_out)
         except tf.errors.OpError as error:
             raise WganError(
                 f"The {split} examples cannot be read ({describe(error)}). With a transform graph, they must be "
                 "those that went into Transform, or its transformed_examples."
             ) from error
-    settings = images.data_settings(*paths)
-    found = collection.gather(listing.list_collection(settings), settings, scratch, split_history)
-    events.note(found.ingest_report.sentence())
-    collection.require_trainable(found, settings)
-    for warning in found.ingest_report.warnings():
-        events.warn(warning)
-    return found, settings
+        packed += readable
+        skipped += unreadable
+    found = packing.assemble(packed, skipped, scratch, split_history)
+    run_collection.report_and_check(found, settings)
+    return found
 
 
 def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:
@@ -74,7 +78,7 @@ def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:
 
 
 def _rows(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator[FeatureRow]:
-    """With a graph, its dense outputs replace the features of the same name."""
+    """Yields each example's features. With a graph, its dense outputs replace the features of the same name."""
     for path in paths:
         for records in tf.data.TFRecordDataset(path, "GZIP" if path.endswith(".gz") else "").batch(BATCH):
             outputs = {}
@@ -88,8 +92,7 @@ def _rows(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator
                 yield row | {key: values[index : index + 1].ravel() for key, values in outputs.items()}
 
 
-def _write_encoded(rows: Iterator[FeatureRow], images: Images, path: str, split: str) -> None:
-    """As one TFRecord file of picture files and labels."""
+def _raw_images(rows: Iterator[FeatureRow], images: Images, split: str) -> Iterator[RawImage]:
     first = list(itertools.islice(rows, BATCH))
     if not first:
         raise WganError(f"The {split} split has no examples: give ExampleGen more, or name another split in Images.")
@@ -100,18 +103,15 @@ def _write_encoded(rows: Iterator[FeatureRow], images: Images, path: str, split:
     # By majority, since raw pixels can begin like a picture file by chance.
     heads = [value for row in first for value in row.get(images.key, ())[:1]]
     encoded = 2 * sum(isinstance(head, bytes) and is_picture(head) for head in heads) > len(heads)
-    with tf.io.TFRecordWriter(path) as writer:
-        for row in itertools.chain(first, rows):
-            example, values = tf.train.Example(), row.get(images.key, ())
-            content = b"" if not len(values) else values[0] if encoded else _png(values, images)
-            example.features.feature["image"].bytes_list.value.append(content)
-            for label in row.get(images.label_key or "", ())[:1]:
-                text = label if isinstance(label, bytes) else f"{label:.15g}".encode()
-                example.features.feature["label"].bytes_list.value.append(text)
-            writer.write(example.SerializeToString())
+    for row in itertools.chain(first, rows):
+        values = row.get(images.key, ())
+        content = b"" if not len(values) else values[0] if encoded else _pixels(values, images)
+        label = next(iter(row.get(images.label_key or "", ())), b"")
+        yield RawImage(content, tidy_label(label if isinstance(label, bytes) else f"{label:.15g}"))
 
 
-def _png(values: Any, images: Images) -> bytes:
+def _pixels(values: Any, images: Images) -> np.ndarray:
+    """Converts a feature's raw values to uint8 [H, W, C]."""
     numbers = np.frombuffer(values[0], np.uint8) if isinstance(values[0], bytes) else np.asarray(values)
     shape = images.raw_shape or (*images.size, images.channels)
     if numbers.size != math.prod(shape):
@@ -128,4 +128,4 @@ def _png(values: Any, images: Images) -> bytes:
             f"The feature {images.key} has values from {numbers.min():g} to {numbers.max():g}, outside {black:g} to "
             f"{white:g}: give Images their range."
         )
-    return bytes(tf.io.encode_png(levels.astype(np.uint8).reshape(shape), compression=0).numpy())
+    return levels.astype(np.uint8).reshape(shape)

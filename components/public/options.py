@@ -1,4 +1,4 @@
-"""What the public components are told. It travels to their executors as one JSON property."""
+"""The public components' arguments, which reach their executors as one JSON parameter."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -25,9 +25,10 @@ class Images(Section):
     train_split: Text = "train"
     eval_split: Text = "eval"
 
-    def data_settings(self, train: str, held_out: str) -> DataSettings:
+    def data_settings(self) -> DataSettings:
+        """Returns the same as `data` settings. Their sources are placeholders, which nothing reads."""
         shared = self.model_dump(include={"size", "channels", "fit", "range"})
-        return DataSettings(source=(train,), holdout=(held_out,), conditional=self.label_key is not None, **shared)
+        return DataSettings(source=("train",), holdout=("eval",), conditional=self.label_key is not None, **shared)
 
 
 class Options(Frozen):
@@ -43,7 +44,7 @@ class Options(Frozen):
     def checked(cls, **given: Any) -> "Options":
         try:
             options = cls(**{name: value for name, value in given.items() if value is not None})
-            options.images.data_settings("train", "eval")
+            options.images.data_settings()
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
             raise SettingsError(f"{' '.join(problems)} docs/settings.md lists the settings.") from error

@@ -12,7 +12,7 @@ from wgan.schemas.support import events
 
 
 def synchronise(settings: Settings) -> None:
-    """Adds the served version as the default one, unless it is there, so a later run makes up for a failure."""
+    """Registers the served version as the default, if it is missing. A later run thus makes up for a failure."""
     from google.cloud.aiplatform_v1 import Model
 
     vertex = settings.vertex

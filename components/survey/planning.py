@@ -1,5 +1,7 @@
 """Whether a run has anything to do, and where its training starts."""
 
+from collections.abc import Iterator
+
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
@@ -10,14 +12,15 @@ from wgan.schemas.settings.sections import DataSettings, Settings, TrainSettings
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError, WganError
 
-_WHERE = {"code_folder", "checkpoint_minutes", "strategy", "replicas"}
+# The train settings that say where and how training runs, and do not change its result.
+_OPERATIONAL = {"code_folder", "checkpoint_minutes", "strategy", "replicas"}
 
 
 def fingerprints(settings: Settings, data: str) -> Fingerprints:
-    """Of the settings, only those that shape a model or its verdict: not where and when it runs or is kept."""
+    """Hashes the code, and those settings that affect a model or its verdict. `data` is the files' hash."""
     chosen = settings.model_dump(
         include={"data", "train", "evaluate"},
-        exclude={"data": {"source"}, "train": _WHERE},
+        exclude={"data": {"source"}, "train": _OPERATIONAL},
         exclude_defaults=True,
     )
     if settings.data.holdout_sources:
@@ -27,7 +30,7 @@ def fingerprints(settings: Settings, data: str) -> Fingerprints:
 
 
 def last_attempt(root: Root, besides: str = "") -> RunRecord | None:
-    """The last run that had something to do."""
+    """Returns the last run that had something to do."""
     earlier = (record for record in history.newest_first(root) if record.run_id != besides)
     return next((record for record in earlier if record.outcome != "unchanged"), None)
 
@@ -35,7 +38,7 @@ def last_attempt(root: Root, besides: str = "") -> RunRecord | None:
 def why_run(
     last: RunRecord | None, now: Fingerprints, champion: ServedVersion | None, on_hold: bool = False
 ) -> str | None:
-    """None if nothing has changed since the last run."""
+    """Returns the reason to train, or None if nothing has changed since the last run."""
     if last is None:
         return "this is the first run"
     if last.outcome == "failed" or last.fingerprints is None:
@@ -50,9 +53,9 @@ def why_run(
 
 
 def require_served(root: Root, champion: ServedVersion | None, destination: str) -> None:
-    """An unmounted disk looks like a first run, in which any model that beats a trivial one would be pushed."""
-    telling = (record for record in history.newest_first(root) if record.version or record.outcome != "failed")
-    if champion is None and (last := next(telling, None)) and last.version:
+    """Raises if the served model has vanished. That would look like a first run, which pushes almost any model."""
+    informative = (record for record in history.newest_first(root) if record.version or record.outcome != "failed")
+    if champion is None and (last := next(informative, None)) and last.version:
         raise WganError(
             f"Version {last.version} was being served, but {destination} holds no model to compare a new one with. "
             "Mount its disk, or bring the versions there, or pass --reset to start afresh."
@@ -60,6 +63,7 @@ def require_served(root: Root, champion: ServedVersion | None, destination: str)
 
 
 def champion_competes(champion: ServedVersion | None, settings: Settings, reset: bool) -> bool:
+    """Returns whether the candidate must beat the champion. Raises if the size or fit changed without --reset."""
     if champion is None:
         return False
     card, data = champion.card, settings.data
@@ -72,7 +76,7 @@ def champion_competes(champion: ServedVersion | None, settings: Settings, reset:
 
 
 def caller_warnings(champion: ServedVersion | None, data: DataSettings) -> list[str]:
-    """How a push would break the programs that call the served model."""
+    """Returns how a push would break the programs that call the served model."""
     if champion is None or bool(champion.card.settings.get("data", {}).get("conditional")) == data.conditional:
         return []
     change = "must then send a `label`" if data.conditional else "can then send no `label`"
@@ -80,33 +84,31 @@ def caller_warnings(champion: ServedVersion | None, data: DataSettings) -> list[
 
 
 def start(root: Root, settings: Settings, champion: ServedVersion | None, champion_copy: str) -> WarmStart | None:
-    """The latest waiting candidate, so that small gains add up; else the champion."""
+    """Returns the model to continue from: the latest waiting candidate, so small gains add up, or the champion."""
     if champion is None or not settings.train.warm_start:
         return None
-    options = [
-        (str(record.model), f"the candidate of run {record.run_id}, which was not worse than the served model")
-        for record in history.waiting_candidates(root, champion)
-        if _is_as_scored(record)
-    ]
-    options.append((champion_copy, f"version {champion.version.number}"))
-    for folder, name in options:
-        reason = obstacle(folder, settings.train, settings.data)
+    for name, option in _warm_starts(root, champion, champion_copy):
+        reason = why_no_warm_start(option.folder, settings.train, settings.data)
         if reason is None:
             events.note(f"Continuing from {name}.")
-            return WarmStart(folder=folder, digest=versions.model_digest(folder))
+            return option
     events.note(f"Training from scratch: {reason}.")
     return None
 
 
-def _is_as_scored(record: RunRecord) -> bool:
-    if record.model_digest in (None, versions.model_digest(str(record.model))):
-        return True
-    events.warn(f"The candidate of run {record.run_id} is damaged or gone, so it is not continued.")
-    return False
+def _warm_starts(root: Root, champion: ServedVersion, champion_copy: str) -> Iterator[tuple[str, WarmStart]]:
+    for record in history.waiting_candidates(root, champion):
+        option = WarmStart(folder=str(record.model), digest=versions.model_digest(str(record.model)))
+        if record.model_digest in (None, option.digest):
+            yield f"the candidate of run {record.run_id}, which was not worse than the served model", option
+        else:
+            events.warn(f"The candidate of run {record.run_id} is damaged or gone, so it is not continued.")
+    # The champion's files were checked against this digest when it was found.
+    yield f"version {champion.version.number}", WarmStart(folder=champion_copy, digest=champion.version.digest)
 
 
-def obstacle(folder: str, train: TrainSettings, data: DataSettings) -> str | None:
-    """What prevents continuing from an exported model, if anything does."""
+def why_no_warm_start(folder: str, train: TrainSettings, data: DataSettings) -> str | None:
+    """Returns why training cannot continue from an exported model, or None if it can."""
     if not all(files.exists(files.join(folder, name)) for name in (TRAINING_FILE, WEIGHTS_FILE)):
         return "the training state is gone"
     earlier = TrainingSummary.read(files.join(folder, TRAINING_FILE))

@@ -1,48 +1,76 @@
-"""Starts a training job, in a child process or on Vertex, and waits for it."""
+"""Builds a training job, runs it in a child process or on Vertex, and waits for it. Both Trainers use this."""
 
 import os
 import shlex
-import subprocess
-import sys
-from typing import Any
 
 from wgan.components.store import attempts
+from wgan.components.store.root import Root
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import FAILURE_FILE, JOB_FILE, Failure, Job
+from wgan.schemas.records.job import FAILURE_FILE, JOB_FILE, DataProfile, Failure, Job, Split
 from wgan.schemas.records.runs import VertexJobContext, WarmStart
-from wgan.schemas.settings.sections import TrainSettings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import LESS_MEMORY, WganError, describe_exit, with_status
+from wgan.schemas.settings.recipes import uneven_batch
+from wgan.schemas.settings.sections import DataSettings, TrainSettings
+from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.support import events, files, processes
+from wgan.schemas.support.errors import LESS_MEMORY, WganError, with_status
 
 
-def job_for(chosen: TrainSettings, attempt: attempts.Attempt, start: WarmStart | None, **fields: Any) -> Job:
-    """`fields` are the job's data and its model folder."""
-    origin = start.digest if start else None
-    is_first = attempt.number == 0 and start is None
-    return Job(
-        recipe=chosen.resolved,
+def attempt(
+    root: str, settings: TrainSettings, start: WarmStart | None, images_hash: str, data: DataSettings, code_hash: str
+) -> attempts.Attempt:
+    """Returns the work folder for this training. The devices are not in its key, so it can resume on other ones."""
+    key = digest(images_hash, data.shape, settings.resolved, settings.seed, code_hash, start and start.digest)
+    return attempts.current(Root(root), key[:16])
+
+
+def launch(
+    settings: TrainSettings,
+    attempt: attempts.Attempt,
+    start: WarmStart | None,
+    on_vertex: VertexJobContext | None,
+    *,
+    profile: DataProfile,
+    train: Split,
+    held_out: Split,
+    model_folder: str,
+) -> Job:
+    """Trains, exports to `model_folder`, and returns the job. A divergence closes the attempt."""
+    # A repeated or continued training gets a seed of its own.
+    derived_seed = int(digest(settings.seed, attempt.number, start and start.digest), 16) % 2**31
+    job = Job(
+        recipe=settings.resolved,
+        profile=profile,
+        train=train,
+        held_out=held_out,
         work_folder=attempt.folder,
+        model_folder=model_folder,
         start_from=start.folder if start else None,
-        seed=chosen.seed if is_first else int(digest(chosen.seed, attempt.number, origin), 16) % 2**31,
-        **chosen.model_dump(include={"minutes", "checkpoint_minutes", "strategy", "replicas", "code_folder"}),
-        **fields,
+        seed=derived_seed if attempt.number or start else settings.seed,
+        **settings.model_dump(include={"minutes", "checkpoint_minutes", "strategy", "replicas", "code_folder"}),
     )
-
-
-def train(job: Job, order: VertexJobContext | None) -> None:
-    """Here, unless there is an order for Vertex. A divergence closes the attempt, so the next has a new seed."""
     try:
-        if order is None:
+        if on_vertex is None:
             _run_here(job)
         else:
             from wgan.components.trainer import vertex_job
 
-            vertex_job.run(job, order)
+            vertex_job.run(job, on_vertex)
     except WganError:
-        failure = Failure.of(job.work_folder)
-        if failure and failure.diverged:
+        if (failure := Failure.of(job.work_folder)) and failure.diverged:
             attempts.close(job.work_folder, keep_checkpoints=True)
         raise
+    return job
+
+
+def vertex_problems(vertex: VertexSettings, settings: TrainSettings, needs_image: bool = False) -> list[str]:
+    """Returns what would stop a Vertex training job. With `needs_image`, vertex.image is required in any case."""
+    images = {"image": needs_image or not (vertex.tpu or vertex.trainer_image), "trainer_image": vertex.tpu}
+    needed = ["project", "region", "root", *(name for name, is_needed in images.items() if is_needed)]
+    missing = [f"vertex.{name}" for name in needed if getattr(vertex, name) is None]
+    found = [f"Vertex needs {', '.join(missing)}: docs/vertex.md shows how to get them."] if missing else []
+    if (batch_size := settings.resolved.batch_size) % vertex.replicas:
+        found.append(f"{uneven_batch(batch_size, vertex.replicas)}.")
+    return found
 
 
 def _run_here(job: Job) -> None:
@@ -51,13 +79,9 @@ def _run_here(job: Job) -> None:
     files.remove(files.join(job.work_folder, FAILURE_FILE))
     if "TF_CONFIG" in os.environ:
         events.note(f"On every other worker, run: python -m wgan.trainer {shlex.quote(path)}")
-    command = [sys.executable, "-m", "wgan.trainer", path]
-    status = subprocess.run(command, stdin=subprocess.DEVNULL, pass_fds=events.inherited_pipe(), check=False).returncode
-    if status == 0:
+    # It keeps our working folder, because a user's own pipeline may have a relative root.
+    if (status := processes.run("wgan.trainer", path, cwd=None)) == 0:
         return
-    if (failure := Failure.of(job.work_folder)) is None:
-        raise WganError(
-            f"The training process {describe_exit(status)}: memory or disk space may have run out. {LESS_MEMORY} "
-            "The same command continues from the last checkpoint."
-        )
-    raise with_status(failure.reason, status)
+    if failure := Failure.of(job.work_folder):
+        raise with_status(failure.reason, status)
+    raise processes.crash_error("train", status, f"{LESS_MEMORY} The same command continues from the last checkpoint.")

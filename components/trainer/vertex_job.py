@@ -1,4 +1,4 @@
-"""Trains in a Vertex custom job. All that it knows is in the API and the work folder, so a retried step carries on."""
+"""Trains in a Vertex custom job. All its state is in the API and the work folder, so a retried step can carry on."""
 
 import contextlib
 import time
@@ -18,14 +18,14 @@ from wgan.schemas.support.errors import WganError
 
 MOST_POLL_SECONDS = 30.0
 OUTAGE_SECONDS = 3600.0
-FRUITLESS_JOBS = 3  # In a row, ended by Vertex with no new checkpoint.
+MOST_STALLED_JOBS = 3  # Jobs in a row that Vertex ended before they made a new checkpoint.
 _FINAL = {"SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"}
-_PASSING_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
+_TRANSIENT_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
 _QUOTA_CODE = 8
 
 
-def run(job: Job, order: VertexJobContext) -> None:
-    vertex, build = order.vertex, code.build(custom_code.sources(job.recipe.own_networks))
+def run(job: Job, context: VertexJobContext) -> None:
+    vertex, build = context.vertex, code.build(custom_code.sources(job.recipe.own_networks))
     # The job exports into its work folder, because a retried step may be given another output folder.
     changes = {
         "model_folder": files.join(job.work_folder, "model"),
@@ -36,13 +36,13 @@ def run(job: Job, order: VertexJobContext) -> None:
     strategy = "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single"  # Never auto, which could take a CPU.
     machine = digest(_machine(vertex), vertex.job_image)
     remote = job.model_copy(update={**changes, "strategy": strategy, "machine": machine})
-    _prepare(remote, order.request.force)
+    _write_job(remote, context.flags.force)
     try:
         with api.explaining_errors("train on Vertex"):
-            _see_through(remote, order)
+            _run_until_done(remote, context)
     except BaseException:  # SIGTERM too: Vertex leaves the job running, and billing, when a pipeline is cancelled.
         with contextlib.suppress(WganError):
-            cancel(vertex, None if order.owns_root else job.work_folder)
+            cancel(vertex, None if context.owns_root else job.work_folder)
         raise
     files.copy_folder(remote.model_folder, job.model_folder)
 
@@ -50,14 +50,17 @@ def run(job: Job, order: VertexJobContext) -> None:
 def cancel(vertex: VertexSettings, work_folder: str | None = None) -> list[str]:
     """Cancels the unfinished jobs of the root, or of one work folder, and returns their names."""
     with api.explaining_errors("cancel the training job"):
-        names = [job.name for job in _of_work(_listed(vertex, 20), work_folder) if _state(job) not in _FINAL]
+        names = [
+            job.name for job in _in_work_folder(_jobs_of_root(vertex, 20), work_folder) if _state(job) not in _FINAL
+        ]
         for name in names:
             with contextlib.suppress(exceptions.FailedPrecondition):  # It has just ended.
                 api.client(vertex, "Job").cancel_custom_job(name=name, **api.retry_options(20))
     return names
 
 
-def _prepare(job: Job, force: bool) -> None:
+def _write_job(job: Job, force: bool) -> None:
+    """Writes the job file, unless the same job has already failed in a way that would repeat."""
     path, failure = files.join(job.work_folder, JOB_FILE), Failure.of(job.work_folder)
     same_machine = (earlier := Job.read_if_valid(path)) is not None and earlier.machine == job.machine
     if failure and failure.lasting and same_machine and not (force or failure.wrong_build):
@@ -68,11 +71,11 @@ def _prepare(job: Job, force: bool) -> None:
     job.write(path)
 
 
-def _see_through(job: Job, order: VertexJobContext) -> None:
-    vertex, fruitless = order.vertex, 0
+def _run_until_done(job: Job, context: VertexJobContext) -> None:
+    vertex, stalled = context.vertex, 0
     while True:
         checkpoints = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER))
-        current = _found_or_created(job, order)
+        current = _find_or_create(job, context)
         ended = _wait(current, vertex, job.work_folder)
         if _state(ended) == "SUCCEEDED":
             return
@@ -81,28 +84,28 @@ def _see_through(job: Job, order: VertexJobContext) -> None:
         if _state(current) == "CANCELLING":  # By this step's own earlier try.
             continue
         advanced = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER)) != checkpoints
-        fruitless = 0 if advanced else fruitless + 1
-        worth_another = advanced or vertex.spot or failure is not None or ended.error.code in _PASSING_CODES
-        if _state(ended) != "FAILED" or ended.error.code == _QUOTA_CODE or not worth_another:
+        stalled = 0 if advanced else stalled + 1
+        can_retry = advanced or vertex.spot or failure is not None or ended.error.code in _TRANSIENT_CODES
+        if _state(ended) != "FAILED" or ended.error.code == _QUOTA_CODE or not can_retry:
             raise WganError(_why_it_ended(ended, vertex))
-        if fruitless >= FRUITLESS_JOBS:
-            raise WganError(f"{fruitless} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
+        if stalled >= MOST_STALLED_JOBS:
+            raise WganError(f"{stalled} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
         events.note(f"The training job was interrupted ({ended.error.message}); another continues it.")
 
 
-@retry.Retry(retry.if_exception_type(*api.PASSING), initial=1, maximum=60, timeout=OUTAGE_SECONDS)
-def _found_or_created(job: Job, order: VertexJobContext) -> Any:
-    """Creating is not safe to repeat, so each try first looks whether the one before worked after all."""
-    vertex = order.vertex
-    of_root = _listed(vertex, OUTAGE_SECONDS)
-    earlier = _of_work(of_root, job.work_folder)
+@retry.Retry(retry.if_exception_type(*api.TRANSIENT), initial=1, maximum=60, timeout=OUTAGE_SECONDS)
+def _find_or_create(job: Job, context: VertexJobContext) -> Any:
+    """Returns the job to wait for. Creating is not safe to repeat, so each try first looks for an existing job."""
+    vertex = context.vertex
+    of_root = _jobs_of_root(vertex, OUTAGE_SECONDS)
+    earlier = _in_work_folder(of_root, job.work_folder)
     exported = files.exists(files.join(job.model_folder, TRAINING_FILE))
     if earlier and (_state(earlier[-1]) not in _FINAL or (exported and _state(earlier[-1]) == "SUCCEEDED")):
         events.note(f"Reattaching to the training job {earlier[-1].name}.")
         return earlier[-1]
-    if order.owns_root and any(_state(each) not in _FINAL for each in of_root):
+    if context.owns_root and any(_state(each) not in _FINAL for each in of_root):
         cancel(vertex)  # Left by a run whose own cancelling failed.
-    return _create(job, order, _time_left(earlier, vertex, order.run_id))
+    return _create(job, context, _time_left(earlier, vertex, context.run_id))
 
 
 def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timedelta:
@@ -114,23 +117,23 @@ def _time_left(earlier: list[Any], vertex: VertexSettings, run_id: str) -> timed
     return timedelta(seconds=int(left.total_seconds()))
 
 
-def _create(job: Job, order: VertexJobContext, limit: timedelta) -> Any:
+def _create(job: Job, context: VertexJobContext, limit: timedelta) -> Any:
     from google.cloud.aiplatform_v1 import CustomJob
 
-    vertex = order.vertex
-    arguments = [*(["--self-test"] if order.request.self_test else []), files.join(job.work_folder, JOB_FILE)]
+    vertex = context.vertex
+    arguments = [*(["--self-test"] if context.flags.self_test else []), files.join(job.work_folder, JOB_FILE)]
     variables = [{"name": "WGAN_TPU", "value": vertex.tpu}] if vertex.tpu else []
     command = ["python", "-m", "wgan.trainer"]
     container = {"image_uri": vertex.job_image, "command": command, "args": arguments, "env": variables}
     request = CustomJob(
-        display_name=f"{order.name}-{order.run_id}",
+        display_name=f"{context.name}-{context.run_id}",
         job_spec={
             "worker_pool_specs": [{"machine_spec": _machine(vertex), "replica_count": 1, "container_spec": container}],
             "scheduling": {"timeout": limit, "strategy": "SPOT" if vertex.spot else "STANDARD"},
             "service_account": vertex.service_account,
             "network": vertex.network,
         },
-        **api.common_fields(vertex, work=api.short_name(job.work_folder), run=order.run_id),
+        **api.common_fields(vertex, work=api.short_name(job.work_folder), run=context.run_id),
     )
     created = api.client(vertex, "Job").create_custom_job(
         parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS
@@ -150,7 +153,7 @@ def _machine(vertex: VertexSettings) -> dict[str, str | int]:
 
 
 def _wait(job: Any, vertex: VertexSettings, work_folder: str) -> Any:
-    """Until the job ends, or its trainer has failed for good, which Vertex would answer with restarts."""
+    """Waits until the job ends, or until its trainer fails for good: Vertex would only restart it."""
     began = time.monotonic()
     while _state(job) not in _FINAL:
         time.sleep(min(MOST_POLL_SECONDS, 0.2 + (time.monotonic() - began) / 10))
@@ -172,14 +175,14 @@ def _why_it_ended(job: Any, vertex: VertexSettings) -> str:
     return f"The training job {job.name} ended as {_state(job).lower().replace('_', ' ')}{said}. {advice}"
 
 
-def _listed(vertex: VertexSettings, patience: float) -> list[Any]:
-    """The root's jobs, oldest first."""
+def _jobs_of_root(vertex: VertexSettings, retry_seconds: float) -> list[Any]:
+    """Returns the root's jobs, oldest first."""
     request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
-    jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.retry_options(patience))
+    jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.retry_options(retry_seconds))
     return sorted(jobs, key=lambda job: job.create_time)
 
 
-def _of_work(jobs: list[Any], work_folder: str | None) -> list[Any]:
+def _in_work_folder(jobs: list[Any], work_folder: str | None) -> list[Any]:
     return [job for job in jobs if work_folder is None or job.labels.get("wgan-work") == api.short_name(work_folder)]
 
 

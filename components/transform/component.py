@@ -1,15 +1,24 @@
-"""Transform: the stock component, set to analyse only."""
+"""The Transform step."""
 
-from tfx import components, types
+from tfx.components import Transform
 from tfx.proto import transform_pb2
+from tfx.types import BaseChannel
 
 from wgan.components import channels
 from wgan.components.transform import preprocessing
 from wgan.schemas.settings.sections import Settings
 
 
-def transform(settings: Settings, *, examples: types.BaseChannel, schema: types.BaseChannel) -> components.Transform:
-    return components.Transform(
+def analysing_transform(settings: Settings, *, examples: BaseChannel, schema: BaseChannel) -> Transform:
+    """Returns the stock Transform, set to analyse the training images without writing transformed ones.
+
+    Inputs:
+        examples: From ExampleGen.
+        schema: Survey's schema, with the pixels.
+    Outputs:
+        transform_graph: The labels' counts and the pixels' moments, which `preprocessing.read_profile` reads.
+    """
+    return Transform(
         examples=examples,
         schema=schema,
         # An import path: a module file would be built into a wheel and installed with pip on every run.

@@ -1,4 +1,4 @@
-"""Clients for Vertex's API, with retries, and a sentence for each way in which it refuses."""
+"""Clients for Vertex's API, with retries, and advice for each kind of error."""
 
 import concurrent.futures
 import contextlib
@@ -15,12 +15,12 @@ from wgan.schemas.support.errors import SettingsError, WganError
 
 ROOT_LABEL = "wgan-root"
 CALL_SECONDS = 60
-PASSING = (exceptions.ServerError, exceptions.Aborted)
+TRANSIENT = (exceptions.ServerError, exceptions.Aborted)
 _EMULATOR = re.compile(r"(127\.0\.0\.1|localhost):\d+")
 
 
 def client(vertex: VertexSettings, service: str) -> Any:
-    """`service` is Job, Model, Pipeline or Schedule."""
+    """Returns a client. `service` is Job, Model, Pipeline or Schedule."""
     if not (vertex.project and vertex.region):
         raise SettingsError("Vertex needs vertex.project and vertex.region: set both.")
     return _client(service, vertex.endpoint or f"{vertex.region}-aiplatform.googleapis.com")
@@ -28,8 +28,8 @@ def client(vertex: VertexSettings, service: str) -> Any:
 
 def retry_options(seconds: float = 60) -> dict[str, Any]:
     """Options for a call that is safe to repeat. Here a used-up quota is only a limit on requests per minute."""
-    passing = retry.if_exception_type(*PASSING, exceptions.TooManyRequests)
-    return {"retry": retry.Retry(passing, initial=0.5, maximum=60, timeout=seconds), "timeout": CALL_SECONDS}
+    transient = retry.if_exception_type(*TRANSIENT, exceptions.TooManyRequests)
+    return {"retry": retry.Retry(transient, initial=0.5, maximum=60, timeout=seconds), "timeout": CALL_SECONDS}
 
 
 def root_label(vertex: VertexSettings) -> str:
@@ -37,7 +37,7 @@ def root_label(vertex: VertexSettings) -> str:
 
 
 def common_fields(vertex: VertexSettings, **labels: str) -> dict[str, Any]:
-    """What every job and model carries."""
+    """Returns the labels and the encryption key that every job and model is given."""
     own = {ROOT_LABEL: root_label(vertex), **{f"wgan-{name}": value for name, value in labels.items()}}
     key = {"encryption_spec": {"kms_key_name": vertex.encryption_key}} if vertex.encryption_key else {}
     return {"labels": vertex.labels | own, **key}
@@ -49,7 +49,7 @@ def short_name(resource: str) -> str:
 
 @contextlib.contextmanager
 def explaining_errors(doing: str) -> Iterator[None]:
-    """`doing` follows "Could not"."""
+    """Turns an API error into a WganError that begins "Could not {doing}"."""
     try:
         yield
     except concurrent.futures.TimeoutError as error:
@@ -57,10 +57,10 @@ def explaining_errors(doing: str) -> Iterator[None]:
     except exceptions.GoogleAPIError as error:
         cause = error.cause if isinstance(error, exceptions.RetryError) else error
         said = str(getattr(cause, "message", cause)).strip().rstrip(".")
-        raise WganError(f"Could not {doing}: {said}. {_way_out(cause)}") from error
+        raise WganError(f"Could not {doing}: {said}. {_advice(cause)}") from error
 
 
-def _way_out(error: BaseException) -> str:
+def _advice(error: BaseException) -> str:
     if isinstance(error, exceptions.Unauthorized):
         return "Sign in again with `gcloud auth application-default login`."
     if isinstance(error, exceptions.Forbidden):
@@ -72,7 +72,7 @@ def _way_out(error: BaseException) -> str:
         return "Ask for more of that quota under IAM & Admin > Quotas, or choose another machine or vertex.region."
     if isinstance(error, exceptions.NotFound):
         return "Check the name, vertex.project and vertex.region."
-    if isinstance(error, PASSING):
+    if isinstance(error, TRANSIENT):
         return "Check the network and vertex.region, and try again."
     return "Check the vertex settings."
 
@@ -95,7 +95,7 @@ def _credentials() -> Any:
 
     try:
         credentials, _ = google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])
-        # Inside a call, gRPC would report stale credentials as a passing outage.
+        # Inside a call, gRPC would report stale credentials as a transient outage.
         credentials.refresh(google.auth.transport.requests.Request())
     except google.auth.exceptions.TransportError as error:
         raise WganError("Google's sign-in service cannot be reached: check the network.") from error

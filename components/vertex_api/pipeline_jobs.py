@@ -23,22 +23,22 @@ def is_over(job: Any) -> bool:
 
 
 def create(vertex: VertexSettings, job: Any, job_id: str) -> Any:
-    """The id makes it safe to repeat."""
+    """Submits a job and returns it. The fixed id makes the call safe to repeat."""
     with api.explaining_errors("submit the pipeline"), contextlib.suppress(exceptions.AlreadyExists):
         return api.client(vertex, "Pipeline").create_pipeline_job(
             parent=vertex.parent,
             pipeline_job=job,
             pipeline_job_id=job_id,
-            retry=retry.Retry(retry.if_exception_type(*api.PASSING), initial=0.5, timeout=60),
+            retry=retry.Retry(retry.if_exception_type(*api.TRANSIENT), initial=0.5, timeout=60),
             timeout=api.CALL_SECONDS,
         )
     return get(vertex, job_id)
 
 
-def get(vertex: VertexSettings, job_id: str, patience: float = 60) -> Any:
+def get(vertex: VertexSettings, job_id: str, retry_seconds: float = 60) -> Any:
     name = f"{vertex.parent}/pipelineJobs/{api.short_name(job_id)}"
     with api.explaining_errors(f"read the job {job_id}"):
-        return api.client(vertex, "Pipeline").get_pipeline_job(name=name, **api.retry_options(patience))
+        return api.client(vertex, "Pipeline").get_pipeline_job(name=name, **api.retry_options(retry_seconds))
 
 
 def cancel(vertex: VertexSettings, job: Any) -> None:
@@ -47,7 +47,7 @@ def cancel(vertex: VertexSettings, job: Any) -> None:
 
 
 def recent(vertex: VertexSettings) -> list[Any]:
-    """Newest first, with only their names and states."""
+    """Returns the root's latest jobs, newest first, with only their names and states."""
     request = {
         "parent": vertex.parent,
         "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"',
@@ -60,7 +60,7 @@ def recent(vertex: VertexSettings) -> list[Any]:
 
 
 def require_root_is_free(vertex: VertexSettings, job_id: str | None = None) -> None:
-    """A bucket has no locks, so the oldest unfinished job has the root. Without `job_id`, any job is older."""
+    """Raises if a job older than `job_id`, or any job without it, is unfinished. A bucket has no locks."""
     jobs = recent(vertex)
     names = [api.short_name(job.name) for job in jobs]
     for job in jobs[names.index(job_id) + 1 if job_id in names else 0 :]:

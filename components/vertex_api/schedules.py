@@ -12,7 +12,7 @@ SPEC_LABEL = "wgan-spec"
 
 
 def of_root(vertex: VertexSettings, name: str | None = None) -> list[Any]:
-    """Newest first. Given a `name`, refuses if that is the name of a schedule on another root."""
+    """Returns the root's schedules, newest first. Raises if a schedule on another root is called `name`."""
     with api.explaining_errors("list the schedules"):
         found = list(api.client(vertex, "Schedule").list_schedules(parent=vertex.parent, **api.retry_options()))
     for schedule in found:
@@ -37,7 +37,7 @@ def matching(existing: list[Any], job: Any, cron: str) -> Any:
 
 
 def apply(vertex: VertexSettings, existing: list[Any], job: Any, cron: str) -> None:
-    """The new schedule stands before the old one goes, so that no run is missed. A pause carries over."""
+    """Creates the schedule before deleting the old ones, so that no run is missed. A pause carries over."""
     from google.cloud.aiplatform_v1 import Schedule
 
     kept = matching(existing, job, cron)
@@ -72,7 +72,7 @@ def delete(vertex: VertexSettings, schedule: Any) -> None:
         try:
             operation = api.client(vertex, "Schedule").delete_schedule(name=schedule.name, **api.retry_options())
         except exceptions.NotFound:
-            return  # A try whose answer was lost has done it.
+            return  # An earlier try deleted it, and its answer was lost.
         operation.result(timeout=300)
 
 

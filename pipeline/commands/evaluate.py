@@ -11,7 +11,7 @@ from wgan.schemas.support.errors import SettingsError, WganError
 
 
 def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
-    """The folder of a version given by number, of a model given by path, or else of the served one."""
+    """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
     if model is not None and not str(model).isdecimal():
         return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
     if settings is None:
@@ -31,31 +31,26 @@ def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | 
 
 
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
-    """What the gate says of a model, on today's images and against the served one. Nothing is pushed or recorded."""
-    from wgan.components.evaluator import evaluation, models
+    """Returns the gate's verdict on a model, against the served one on today's images. Nothing is pushed."""
+    from wgan.components.evaluator import evaluation
+    from wgan.components.evaluator.image_streams import RealImages
+    from wgan.components.evaluator.models import Champion, ExportedModel
     from wgan.components.example_gen import collection
-    from wgan.trainer.backbones import weights
-    from wgan.trainer.backbones.extractor import Extractor
 
-    root, shape = Root(settings.root), settings.data.shape
-    candidate = models.ExportedModel(find_model(settings, model))
+    candidate, shape = ExportedModel(find_model(settings, model)), settings.data.shape
     if candidate.shape != shape:
         raise SettingsError(f"The model makes {candidate.shape} images, not {shape}: set data.size and data.channels.")
-    extractor = Extractor(weights.fetch(settings.evaluate))
-    champion, rival = versions.champion(settings.destination), None
-    if champion and champion.card.shape == shape:
-        rival = evaluation.Champion(
-            models.ExportedModel(champion.folder), champion.version.number, settings.data.conditional
-        )
+    served, champion = versions.champion(settings.destination), None
+    if served and served.card.shape == shape:
+        champion = Champion(ExportedModel(served.folder), served.version.number)
     found = collection.of_root(settings)
     events.note(found.ingest_report.sentence())
-
-    data = evaluation.Data.of(found, shape)
-    return evaluation.evaluate(candidate, rival, data, settings.evaluate, extractor, root.features).verdict
+    real = RealImages.of_collection(found, shape)
+    return evaluation.evaluate(candidate, champion, real, settings.evaluate, Root(settings.root).features).verdict
 
 
 def report(settings: Settings, run_id: str | None = None) -> str:
-    """The path of a run's report; by default, of the latest run that scored a model. A run id's start will do."""
+    """Returns the path of a run's report, by default the latest. `run_id` may be just the start of an id."""
     root = Root(settings.root)
     for record in history.newest_first(root):
         if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):

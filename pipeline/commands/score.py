@@ -13,7 +13,6 @@ from wgan.schemas.records.verdict import Number
 from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
 from wgan.schemas.support import events
 from wgan.schemas.support.errors import SettingsError
-from wgan.trainer.backbones import weights
 
 BATCH_PIXELS = 1 << 17
 SAME_SIZE = 1.25
@@ -35,15 +34,15 @@ class Score(Frozen):
 def score(
     a: str | DataSettings, b: str | DataSettings, settings: EvaluateSettings | None = None, *, samples: int = 10_000
 ) -> Score:
-    """Up to `samples` images of each source, each given to the feature network whole and at its own size."""
+    """Compares up to `samples` images of each source. The feature network sees each whole, at its own size."""
     if samples < 2:
         raise SettingsError(f"--samples is {samples}: a score needs at least 2 images on each side.")
     sources = [DataSettings(source=(source,)) if isinstance(source, str) else source for source in (a, b)]
     picks = [sampling.sample_images(source, samples) for source in sources]
-    # Only now, so that a wrong path is told without the wait for TensorFlow and the weights.
-    from wgan.trainer.backbones.extractor import Extractor
+    # Imported only now, so that a wrong path is reported without waiting for TensorFlow and the weights.
+    from wgan.components.evaluator.evaluation import load_extractor
 
-    extractor = Extractor(weights.fetch(settings or EvaluateSettings()))
+    extractor = load_extractor(settings or EvaluateSettings())
     (first, side_a), (second, side_b) = (
         _features(picked, name, extractor) for picked, name in zip(picks, "AB", strict=True)
     )
@@ -74,12 +73,11 @@ def score(
 def _features(
     picked: sampling.ImageSample, name: str, extractor: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[FeatureSet, float]:
-    """With the images' median side."""
+    """Returns the images' features, and their median side in pixels."""
 
     def batches() -> Iterator[list[np.ndarray]]:
-        for (height, width, _), group in itertools.groupby(
-            (item.pixels for item, _ in picked.decoded(None)), key=np.shape
-        ):
+        images = (item.pixels for item, _ in picked.decoded(None))
+        for (height, width, _), group in itertools.groupby(images, key=np.shape):
             while batch := list(itertools.islice(group, max(1, BATCH_PIXELS // (height * width)))):
                 yield batch
 

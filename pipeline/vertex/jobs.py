@@ -44,13 +44,13 @@ def vertex_submit(
     reset: bool = False,
     accept_data: bool = False,
 ) -> VertexJob:
-    """With `smoke`, a short run in a root of its own, which starts with the trainer's self-test."""
-    remote = validation.require(_for_smoke(settings) if smoke else settings)
-    request = RunFlags(force=force or smoke, reset=reset, accept_data=accept_data, self_test=smoke)
+    """Submits a run. With `smoke`, it is a short one in a root of its own, starting with the trainer's self-test."""
+    remote = validation.require(_smoke_settings(settings) if smoke else settings)
+    flags = RunFlags(force=force or smoke, reset=reset, accept_data=accept_data, self_test=smoke)
     job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"
     if not dry_run:
         pipeline_jobs.require_root_is_free(remote.vertex)
-    job = spec.pipeline_job(remote, request)
+    job = spec.pipeline_job(remote, flags)
     if dry_run:
         return VertexJob(job=job_id, state="not sent", url=_url(remote, job_id), request=spec.as_fields(job))
     if smoke:
@@ -58,17 +58,17 @@ def vertex_submit(
     job = pipeline_jobs.create(remote.vertex, job, job_id)
     if wait:
         events.note(f"Following {_url(remote, job_id)}. Ctrl-C stops only the waiting.")
-    return _described(remote, _followed(remote, job) if wait else job)
+    return _describe(remote, _follow(remote, job) if wait else job)
 
 
 def vertex_status(settings: Settings, job: str | None = None) -> VertexJob:
-    """Of a job, by default the root's latest."""
-    return _described(*_found(settings, job))
+    """Returns the state of a job, by default the root's latest."""
+    return _describe(*_find_job(settings, job))
 
 
 def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
     """Cancels a job, by default the one that is running, and any training job that it started."""
-    remote, found = _found(settings, job, running=True)
+    remote, found = _find_job(settings, job, running=True)
     name, root = api.short_name(found.name), Root(remote.root)
     if not pipeline_jobs.is_over(found):
         pipeline_jobs.cancel(remote.vertex, found)
@@ -78,12 +78,12 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
             events.note(f"Cancelled the training job {cancelled}.")
         if not record.finished:
             history.fail(root, record.run_id, remote.destination, "", "It was cancelled. The next run carries on.")
-    return _described(remote, pipeline_jobs.get(remote.vertex, name))
+    return _describe(remote, pipeline_jobs.get(remote.vertex, name))
 
 
-def _found(settings: Settings, job: str | None, running: bool = False) -> tuple[Settings, Any]:
-    """The job, and the settings of its root, which may be that of the smoke runs."""
-    remote, smoke = settings.on_vertex(), _for_smoke(settings).on_vertex()
+def _find_job(settings: Settings, job: str | None, running: bool = False) -> tuple[Settings, Any]:
+    """Returns the settings of the job's root, which may be that of the smoke runs, and the job."""
+    remote, smoke = settings.on_vertex(), _smoke_settings(settings).on_vertex()
     if job is None:
         recent = [each for root in (remote, smoke) for each in pipeline_jobs.recent(root.vertex)]
         if not recent:
@@ -97,11 +97,11 @@ def _found(settings: Settings, job: str | None, running: bool = False) -> tuple[
     return (smoke if found.labels.get(api.ROOT_LABEL) == api.root_label(smoke.vertex) else remote), found
 
 
-def _followed(settings: Settings, job: Any) -> Any:
+def _follow(settings: Settings, job: Any) -> Any:
     began, shown = time.monotonic(), set[tuple[str, str]]()
     while not pipeline_jobs.is_over(job):
         time.sleep(min(MOST_POLL_SECONDS, 0.5 + (time.monotonic() - began) / 100))
-        job = pipeline_jobs.get(settings.vertex, job.name, patience=3600)
+        job = pipeline_jobs.get(settings.vertex, job.name, retry_seconds=3600)
         for step, state in _steps(job).items():
             if (step, state) not in shown and state in ("running", "failed"):
                 shown.add((step, state))
@@ -114,7 +114,7 @@ def _steps(job: Any) -> dict[str, str]:
     return {task.task_name: task.state.name.lower().replace("_", " ") for task in tasks}
 
 
-def _described(settings: Settings, job: Any) -> VertexJob:
+def _describe(settings: Settings, job: Any) -> VertexJob:
     name, run = api.short_name(job.name), None
     if pipeline_jobs.is_over(job):
         try:
@@ -130,8 +130,8 @@ def _url(settings: Settings, job: str) -> str:
     return f"https://console.cloud.google.com/{place}?project={settings.vertex.project}"
 
 
-def _for_smoke(settings: Settings) -> Settings:
-    """The user's project, images and machines, and nothing that could touch their model."""
+def _smoke_settings(settings: Settings) -> Settings:
+    """Returns settings with the user's project, images and machines, and nothing that could touch their model."""
     root = settings.vertex.root and f"{settings.vertex.root}/smoke"
     vertex = settings.vertex.model_copy(
         update={"root": root, "registry": False, "hours": min(1, settings.vertex.hours)}

@@ -23,7 +23,7 @@ RETRIED = {"Trainer": {"maxRetryCount": 2, "backoffDuration": "30s"}}
 
 
 def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
-    """Write a .json with the whole pipeline job, or a .yaml with its spec alone."""
+    """Writes a .json with the whole pipeline job, or a .yaml with its spec alone."""
     path = os.path.expanduser(out)
     if not path.endswith((".json", ".yaml", ".yml")):
         raise SettingsError(f"--out is {out}: name a .json or a .yaml file.")
@@ -41,13 +41,14 @@ def as_fields(message: Any) -> dict[str, Any]:
     return dict(json_format.MessageToDict(type(message).pb(message)))
 
 
-def pipeline_job(settings: Settings, request: RunFlags) -> Any:
-    """The API's PipelineJob, for settings that `vetting.require` gave."""
+def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
+    """Returns the API's PipelineJob, for settings that `validation.require` returned."""
     from google.cloud.aiplatform_v1 import PipelineJob
 
-    vertex, spec = settings.vertex, _compiled(settings, request)
-    place = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
-    place["networks"], build = settings.train.resolved.own_networks, code.build(settings.train.own_sources())
+    vertex, spec = settings.vertex, _compiled(settings, flags)
+    # What a step needs in order to record a failure, even in an image that cannot read the settings.
+    context = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
+    context["networks"], build = settings.train.resolved.own_networks, code.build(settings.train.own_sources())
     tasks = {**spec["root"]["dag"]["tasks"], **spec["components"]["tfx-dag"]["dag"]["tasks"]}
     del tasks["tfx-dag"]
     for step, task in tasks.items():
@@ -58,14 +59,12 @@ def pipeline_job(settings: Settings, request: RunFlags) -> Any:
             # In the first step under a Cond, TFX calls this input by a name that the step does not have.
             task["triggerPolicy"]["condition"] = task["triggerPolicy"]["condition"].replace("_Survey.plan", "plan")
         container = spec["deploymentSpec"]["executors"][spec["components"][step]["executorLabel"]]["container"]
-        container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", build, step, json.dumps(place)]
+        container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", build, step, json.dumps(context)]
         container["command"].append("{{$.pipeline_job_resource_name}}")
         container["resources"] = {"cpuLimit": vertex.step_cpus, "memoryLimit": vertex.step_memory_gb}
         if step == "Evaluator" and vertex.evaluator_gpu:
-            container["resources"]["accelerator"] = {
-                "type": machines.GPUS[vertex.evaluator_gpu].accelerator,
-                "count": 1,
-            }
+            accelerator = machines.GPUS[vertex.evaluator_gpu].accelerator
+            container["resources"]["accelerator"] = {"type": accelerator, "count": 1}
     job = PipelineJob(
         display_name=settings.name,
         runtime_config={"gcs_output_directory": Root(settings.root).artifacts},
@@ -96,7 +95,7 @@ def dataflow_arguments(vertex: VertexSettings) -> list[str]:
     return [*(f"--{name}={value}" for name, value in options.items() if value is not None), *labels]
 
 
-def _compiled(settings: Settings, request: RunFlags) -> dict[str, Any]:
+def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
     from wgan.pipeline import graph
 
     # isort: split
@@ -106,7 +105,7 @@ def _compiled(settings: Settings, request: RunFlags) -> dict[str, Any]:
 
     # The images have the user's modules on their import path.
     settings = settings.model_copy(update={"train": settings.train.model_copy(update={"code_folder": None})})
-    pipeline = graph.build(settings, Root(settings.root).artifacts, request=request)
+    pipeline = graph.build(settings, Root(settings.root).artifacts, request=flags)
     for step in pipeline.components:
         if settings.vertex.dataflow and step.id in BEAM_STEPS:
             step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))

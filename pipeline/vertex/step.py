@@ -1,6 +1,6 @@
 """What each step's container runs on Vertex: TFX's entry point, with the run's record kept around it.
 
-python -m wgan.pipeline.vertex.step BUILD STEP PLACE JOB [TFX's arguments]
+python -m wgan.pipeline.vertex.step BUILD STEP CONTEXT JOB [TFX's arguments]
 """
 
 import json
@@ -23,22 +23,22 @@ from wgan.schemas.support.errors import WganError, exit_status, explain
 TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
 
 
-def main(build: str, step: str, place_json: str, job_name: str, *arguments: str) -> int:
+def main(build: str, step: str, context_json: str, job_name: str, *arguments: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the Trainer cancels its job.
-    place, job, record = json.loads(place_json), api.short_name(job_name), None
-    root = Root(place["vertex"]["root"])
+    context, job, record = json.loads(context_json), api.short_name(job_name), None
+    root = Root(context["vertex"]["root"])
     try:
-        if step != "Finish":  # Which must report even that the image is the wrong one.
-            record = history.of_job(root, job) or _begin(root, VertexSettings(**place["vertex"]), job, arguments)
+        if step != "Finish":  # Finish runs even in the wrong image, in order to report that.
+            record = history.of_job(root, job) or _begin(root, VertexSettings(**context["vertex"]), job, arguments)
             if record.finished and record.outcome == "failed":
                 raise WganError(record.reason)
-            code.require(build, place["networks"])
+            code.require(build, context["networks"])
         _run_executor(job, record, arguments)
     except Exception as error:
         traceback.print_exc()
         record = record and history.find(root, record.run_id)  # The step may have completed it before it failed.
         if record and not record.finished:
-            history.fail(root, record.run_id, place["destination"], step, explain(error), exit_status(error))
+            history.fail(root, record.run_id, context["destination"], step, explain(error), exit_status(error))
         return exit_status(error)
     return 0
 

@@ -1,7 +1,7 @@
-"""What would fail on Vertex, found before anything is sent."""
+"""Finds settings that would fail on Vertex, before anything is sent."""
 
+from wgan.components.trainer import launching
 from wgan.schemas.settings import machines
-from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.sections import SAMPLES, Settings
 from wgan.schemas.support import events
 from wgan.schemas.support.errors import SettingsError
@@ -11,9 +11,7 @@ BAKED_WEIGHTS = "/opt/wgan/weights/"  # Where the Dockerfile puts the checkout's
 
 def problems(settings: Settings) -> list[str]:
     vertex, train = settings.vertex, settings.train
-    needed = ["project", "region", "root", "image", *(["trainer_image"] if vertex.tpu else [])]
-    missing = [f"vertex.{name}" for name in needed if getattr(vertex, name) is None]
-    found = [f"Vertex needs {', '.join(missing)}: docs/vertex.md shows how to get them."] if missing else []
+    found = launching.vertex_problems(vertex, train, needs_image=True)
     paths = [("data.source", source) for source in settings.data.source]
     paths += [("data.holdout", source) for source in settings.data.holdout_sources]
     for name, path in [*paths, ("push.destination", settings.push.destination)]:
@@ -24,8 +22,6 @@ def problems(settings: Settings) -> list[str]:
     weights = settings.evaluate.weights
     if weights and not weights.startswith(("gs://", BAKED_WEIGHTS)):
         found.append(f"evaluate.weights is {weights}: on Vertex it must be under gs:// or, baked in, {BAKED_WEIGHTS}.")
-    if train.resolved.batch_size % vertex.replicas:
-        found.append(f"{uneven_batch(train.resolved.batch_size, vertex.replicas)}.")
     suited = ("auto", "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single")
     if train.strategy not in suited or train.replicas:
         found.append(
@@ -37,7 +33,7 @@ def problems(settings: Settings) -> list[str]:
 
 
 def require(settings: Settings) -> Settings:
-    """The settings of the run on Vertex."""
+    """Raises if there are problems, warns of likely ones, and returns the settings as a run on Vertex has them."""
     if found := problems(settings):
         raise SettingsError("\n".join(found))
     vertex = settings.vertex

@@ -1,4 +1,4 @@
-"""The account of a collection: what became of every file."""
+"""What became of every input file, and statistics of the images."""
 
 from wgan.schemas.base import Frozen, Stored
 
@@ -29,7 +29,7 @@ class DataSummary(Frozen):
 
 
 class DataStats(Stored):
-    """What a collection looks like, in few enough numbers to keep with a model."""
+    """Statistics of a collection, small enough to keep with a model. The guard compares them between runs."""
 
     count: int
     classes: tuple[str, ...]  # Of a conditional model.
@@ -61,7 +61,7 @@ class IngestReport(DataSummary, Stored):
         )
 
     def warnings(self) -> list[str]:
-        """What the user may want to mend, with one example each."""
+        """Returns a warning, with one example, for each kind of problem that the user may want to fix."""
         unread = [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES)]
         kinds = {
             "Images that cannot be read": [f"{item.path}: {item.reason}" for item in self.skipped if item.bad],

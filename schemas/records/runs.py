@@ -1,4 +1,4 @@
-"""What a run sets out to do, what it leaves in its record, and the card of a pushed model."""
+"""A run's plan, its record, and the card of a pushed model."""
 
 from datetime import datetime, timezone
 from typing import Any, Literal
@@ -18,7 +18,7 @@ RunOutcome = Literal["pushed", "kept", "unchanged", "failed"]
 
 
 def new_run_id() -> str:
-    """The time in UTC, so that ids sort in the order of their runs."""
+    """Returns the time in UTC, so that ids sort in the order of their runs."""
     return datetime.now(timezone.utc).strftime(_RUN_ID)
 
 
@@ -47,7 +47,7 @@ class WarmStart(Frozen):
 
 
 class RunFlags(Frozen):
-    """What was asked of one run, beyond the settings."""
+    """The command-line flags of one run."""
 
     force: bool = False
     reset: bool = False
@@ -56,24 +56,13 @@ class RunFlags(Frozen):
 
 
 class VertexJobContext(Frozen):
-    """Who asks for a training job on Vertex."""
+    """Where a Vertex training job runs, and which run it belongs to."""
 
     vertex: VertexSettings
     name: str
     run_id: str
-    request: RunFlags
+    flags: RunFlags
     owns_root: bool = True  # Else other pipelines may have jobs there, which must be left alone.
-
-
-class Plan(Stored):
-    """Survey's findings, which every later step reads."""
-
-    run_id: str
-    fingerprints: Fingerprints
-    champion: Version | None
-    champion_competes: bool
-    request: RunFlags = RunFlags()
-    start: WarmStart | None
 
 
 class Metrics(Frozen):
@@ -132,7 +121,30 @@ class RunRecord(Stored):
     exit_status: int = 0
 
 
+class RunSummary(Frozen):
+    """What a report shows of an earlier run."""
+
+    run_id: str
+    outcome: RunOutcome
+    metrics: Metrics | None = None
+
+
+class Plan(Stored):
+    """Survey's findings, which every later step reads. They include all that those steps need of the history."""
+
+    run_id: str
+    fingerprints: Fingerprints
+    champion: Version | None
+    champion_competes: bool
+    request: RunFlags = RunFlags()
+    start: WarmStart | None
+    highest_version: int = 0  # That any run has served.
+    earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
+
+
 class Card(Stored):
+    """The model card, stored with each pushed version."""
+
     version: int
     parent_version: int | None
     run_id: str
@@ -144,7 +156,7 @@ class Card(Stored):
     data: DataSummary
     settings: dict[str, Any]  # As they were, so that a card outlives changes to the settings' models.
     scores: Scores
-    outline: DataStats | None = None
+    outline: DataStats | None = None  # Of the images that it was trained on, for the guard.
     restores: int | None = None  # After a rollback: the version that this is a copy of.
     withdrawn: tuple[str, ...] = ()  # The weights, by SHA-256, that rollbacks have withdrawn so far.
 

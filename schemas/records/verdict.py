@@ -27,7 +27,7 @@ class Estimate(Frozen):
 
 
 class Distances(Frozen):
-    """Between two sets of features."""
+    """The metrics between real and generated features."""
 
     real_count: int
     generated_count: int
@@ -60,7 +60,7 @@ class BaselineFid(Frozen):
     fid: Number
 
 
-class Pair(Frozen):
+class ClassPair(Frozen):
     """Two classes. `agreement` is near 1 if the model tells them apart, 0 if not, and -1 if it exchanges them."""
 
     labels: tuple[str, str]
@@ -68,8 +68,8 @@ class Pair(Frozen):
 
 
 class LabelScores(Frozen):
-    worst: Pair
-    best: Pair | None  # Among the pairs whose real images clearly differ, if any do.
+    worst: ClassPair
+    best: ClassPair | None  # Among the pairs whose real images clearly differ, if any do.
 
 
 class Comparison(Frozen):
@@ -93,8 +93,8 @@ class Scores(Frozen):
     floor: BaselineFid | None = None  # Real training images; None with too few held out.
     labels: LabelScores | None = None
     champion_version: int | None = None  # None unless a champion competes.
-    trivial: BaselineFid | None = None  # Where none does.
-    comparison: Comparison | None = None  # Where one does, and enough images are held out.
+    trivial: BaselineFid | None = None  # Only if no champion competes.
+    comparison: Comparison | None = None  # Only if one competes, and enough images are held out.
 
 
 class Check(Frozen):

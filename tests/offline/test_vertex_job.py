@@ -23,14 +23,14 @@ WORK = "gs://bucket/root/training/0123456789abcdef-0"
 def train(settings, tmp_path):
     job = jobs.job(tmp_path).model_copy(update={"work_folder": WORK})
 
-    def train(*overrides, run_id="1", owns_root=True, **request):
+    def train(*overrides, run_id="1", owns_root=True, **flags):
         vertex_job.run(
             job,
             VertexJobContext(
                 vertex=settings(*overrides).vertex,
                 name="wgan",
                 run_id=run_id,
-                request=RunFlags(**request),
+                flags=RunFlags(**flags),
                 owns_root=owns_root,
             ),
         )
@@ -151,9 +151,9 @@ def test_ends_that_are_final(vertex, train, scene, spot, paid, message):
 
 def test_a_lasting_failure_is_paid_for_once_for_each_machine(vertex, train):
     vertex.on_custom_job = lambda job: Failure(reason="Out of memory.", lasting=True).write(f"{WORK}/failure.json")
-    for overrides, request, paid in [([], {}, 1), ([], {}, 1), ([], {"force": True}, 2), (["vertex.tpu=v3-8"], {}, 3)]:
+    for overrides, flags, paid in [([], {}, 1), ([], {}, 1), ([], {"force": True}, 2), (["vertex.tpu=v3-8"], {}, 3)]:
         with pytest.raises(WganError, match="Out of memory"):
-            train(*overrides, **request)
+            train(*overrides, **flags)
         assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_CANCELLED"] * paid
 
 

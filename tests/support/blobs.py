@@ -5,7 +5,10 @@ import functools
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.evaluator import evaluation
+from wgan.components.evaluator import gate, scoring
+from wgan.components.evaluator.evaluation import Evaluation
+from wgan.components.evaluator.image_streams import RealImages
+from wgan.components.evaluator.models import Champion
 from wgan.schemas.records.job import Shape
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.trainer.backbones.extractor import Extractor
@@ -48,7 +51,7 @@ def data(held_out=500):
             for at in range(0, count, 400)
         )
 
-    return evaluation.Data(SHAPE, stream(0, 1000), stream(1, held_out), held_out)
+    return RealImages(SHAPE, stream(0, 1000), stream(1, held_out), held_out)
 
 
 def noisy(level):
@@ -89,6 +92,6 @@ def extractor():
 
 
 def evaluate(candidate, champion=None, held_out=500, cache=None, **settings):
-    rival = evaluation.Champion(champion, 7) if champion else None
-    chosen = EvaluateSettings(features="random", samples=1000, **settings)
-    return evaluation.evaluate(candidate, rival, data(held_out), chosen, extractor(), cache)
+    champion = Champion(champion, 7) if champion else None
+    scores, images = scoring.score(candidate, champion, data(held_out), 1000, extractor(), cache)
+    return Evaluation(gate.decide(scores, EvaluateSettings(features="random", **settings)), images)

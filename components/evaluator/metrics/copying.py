@@ -1,7 +1,8 @@
-"""How close images lie to the training set, in pixels.
+"""Detects copies of training images, in pixel space.
 
-Closeness is the distance to the nearest training image divided by that to the tenth nearest. Plain distance would
-take blur for copying, since a blurred image is nearer to every training image.
+An image's ratio is d_1 / d_10: its distance to the nearest training image over that to the tenth nearest. This is the
+nearest-neighbour distance ratio (Lowe 2004). Plain distance would take blur for copying, since a blurred image is
+nearer to every training image.
 """
 
 from collections.abc import Iterable
@@ -17,13 +18,13 @@ FIXED_THRESHOLD = 1 / 3  # For when too few images are held out to take a quanti
 _QUERY_BLOCK = 2048
 
 
-class Nearness(NamedTuple):
+class Neighbours(NamedTuple):
     ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
     nearest: np.ndarray  # uint8 [N, H, W, C]: each image's nearest training image.
 
 
-def nearness(images: np.ndarray, training: Iterable[np.ndarray]) -> Nearness:
-    """Streams batches of training images past uint8 `images` [N, H, W, C]."""
+def neighbours(images: np.ndarray, training: Iterable[np.ndarray]) -> Neighbours:
+    """Finds the nearest training images to uint8 `images` [N, H, W, C], in one pass over the training batches."""
     queries = _flat(images)
     lengths = np.square(queries).sum(axis=1, keepdims=True)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
@@ -43,11 +44,11 @@ def nearness(images: np.ndarray, training: Iterable[np.ndarray]) -> Nearness:
             best[start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
     distances = np.sqrt(best.clip(0))
     farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
-    return Nearness(distances[:, 0] / np.maximum(farthest, 1e-6), nearest)
+    return Neighbours(distances[:, 0] / np.maximum(farthest, 1e-6), nearest)
 
 
 def excess(generated: np.ndarray, held_out: np.ndarray | None) -> float:
-    """The share of generated images that are closer than the closest 1% of held-out ones, less that 1%."""
+    """Copying = P(generated ratio <= q) - 0.01, where q is the 1% quantile of the held-out images' ratios."""
     threshold = FIXED_THRESHOLD if held_out is None else np.quantile(held_out, HELD_OUT_QUANTILE)
     return float((generated <= threshold).mean() - HELD_OUT_QUANTILE)
 

@@ -17,7 +17,7 @@ _BLOCK_ROWS = 256
 
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
-    """Features, with what can be worked out from them alone. Pairwise metrics use the first PAIRWISE_LIMIT."""
+    """Features, and their cached statistics. Pairwise metrics use the first PAIRWISE_LIMIT."""
 
     features: np.ndarray
 
@@ -40,7 +40,7 @@ class FeatureSet:
         return self.features.mean(axis=0, dtype=np.float64)
 
     @cached_property
-    def root(self) -> np.ndarray:
+    def covariance_factor(self) -> np.ndarray:
         """R, with no more rows than needed, such that the covariance is R.T @ R."""
         count, size = self.features.shape
         if count <= size:
@@ -70,18 +70,19 @@ class FeatureSet:
 
 
 @dataclass(frozen=True)
-class Linearised:
-    """A statistic, and how much each generated and each real image moves it. Those give its standard error.
+class Statistic:
+    """A statistic with each image's influence on it, from which its standard error follows by the delta method.
 
-    Subtracting two that share their real images and seeds cancels the noise that they have in common.
+    SE^2 = var(per_generated) / N_generated + var(per_real) / N_real. Subtracting two statistics that share their
+    real images and seeds cancels the noise that they have in common.
     """
 
     value: float
     per_generated: np.ndarray
     per_real: np.ndarray
 
-    def __sub__(self, other: "Linearised") -> "Linearised":
-        return Linearised(
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        return Statistic(
             self.value - other.value, self.per_generated - other.per_generated, self.per_real - other.per_real
         )
 
@@ -100,19 +101,23 @@ class FeatureComparison:
 
     @cached_property
     def frechet(self) -> float:
-        """Heusel et al. 2017. The trace of the matrix root is a sum of singular values, so it is always real."""
+        """FID = |m_r - m_g|^2 + tr(C_r + C_g - 2 (C_r C_g)^(1/2)), for means m and covariances C (Heusel et al. 2017).
+
+        With C = R.T @ R, the trace of the root is the sum of the singular values of R_r @ R_g.T, so it is always real.
+        """
         a, b = self.real, self.generated
         if not (np.isfinite(a.mean).all() and np.isfinite(b.mean).all()):
             return math.nan
-        shared = np.linalg.svd(a.root @ b.root.T, compute_uv=False).sum()
-        return max(
-            0.0,
-            float(np.square(a.mean - b.mean).sum() + np.square(a.root).sum() + np.square(b.root).sum() - 2 * shared),
-        )
+        cross = np.linalg.svd(a.covariance_factor @ b.covariance_factor.T, compute_uv=False).sum()
+        trace_a, trace_b = (np.square(side.covariance_factor).sum() for side in (a, b))
+        return max(0.0, float(np.square(a.mean - b.mean).sum() + trace_a + trace_b - 2 * cross))
 
     @cached_property
-    def kid(self) -> Linearised:
-        """Binkowski et al. 2018: the unbiased squared MMD under a cubic kernel, over all pairs."""
+    def kid(self) -> Statistic:
+        """KID = mean k(r, r') + mean k(g, g') - 2 mean k(r, g), over all pairs (Binkowski et al. 2018).
+
+        This is the unbiased squared MMD: no image is paired with itself.
+        """
         per_generated, per_real = np.empty(len(self.generated.rows)), np.zeros(len(self.real.rows))
         for place, block in _blocks(self.generated.rows):
             values = kernel(block, self.real.rows)
@@ -121,24 +126,28 @@ class FeatureComparison:
         return kid_from_means(self.real.kernel_means, self.generated.kernel_means, per_real, per_generated)
 
     @cached_property
-    def _even(self) -> tuple[FeatureSet, FeatureSet]:
-        """As many of each: with more generated images than real ones, coverage would saturate at 1."""
+    def _equal_counts(self) -> tuple[FeatureSet, FeatureSet]:
+        """Both sets, cut to one size: with more generated images than real ones, coverage would saturate at 1."""
         count = min(len(self.real.rows), len(self.generated.rows))
         return self.real.first(count), self.generated.first(count)
 
     @cached_property
     def _inside_real(self) -> tuple[np.ndarray, np.ndarray]:
-        return _in_balls(*self._even)
+        return _in_balls(*self._equal_counts)
 
     @property
-    def coverage(self) -> Linearised:
-        """Naeem et al. 2020: the share of real images with a generated one among their nearest neighbours."""
+    def coverage(self) -> Statistic:
+        """Coverage = the share of real images whose k-NN ball holds a generated one (Naeem et al. 2020)."""
         covered = self._inside_real[1].astype(np.float64)
-        return Linearised(float(covered.mean()), np.empty(0), covered)
+        return Statistic(float(covered.mean()), np.empty(0), covered)
 
     def distances(self) -> Distances:
-        """Precision and recall are those of Kynkaanniemi et al. 2019."""
-        real, generated = self._even
+        """Returns all the metrics. An image's k-NN ball reaches to its NEIGHBOURS-th nearest in its own set.
+
+        Precision = the share of generated images inside some real image's ball, and recall = the share of real images
+        inside some generated image's ball (Kynkaanniemi et al. 2019).
+        """
+        real, generated = self._equal_counts
         return Distances(
             real_count=len(self.real),
             generated_count=len(self.generated),
@@ -152,11 +161,12 @@ class FeatureComparison:
     @property
     def diversity(self) -> float:
         """The mean distance between neighbouring generated images, as a share of that between real ones."""
-        real, generated = (np.sqrt(side.neighbour_distances[:, 0]).mean() for side in self._even)
+        real, generated = (np.sqrt(side.neighbour_distances[:, 0]).mean() for side in self._equal_counts)
         return float(generated / real) if real > 0 else math.nan
 
 
 def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """KID's kernel k(x, y) = (x . y / D + 1)^3, for every pair of rows."""
     base = (a / a.shape[1]) @ b.T
     base += 1
     cubed = base * base
@@ -166,14 +176,14 @@ def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def kid_from_means(
     real: np.ndarray, generated: np.ndarray, real_across: np.ndarray, generated_across: np.ndarray
-) -> Linearised:
-    """From each image's mean kernel value with the others on its own side, and with those across."""
+) -> Statistic:
+    """Computes KID from each image's mean kernel value with the rest of its own set, and with the other set."""
     value = real.mean() + generated.mean() - 2 * real_across.mean()
-    return Linearised(float(value), 2 * (generated - generated_across), 2 * (real - real_across))
+    return Statistic(float(value), 2 * (generated - generated_across), 2 * (real - real_across))
 
 
 def _in_balls(centres: FeatureSet, points: FeatureSet) -> tuple[np.ndarray, np.ndarray]:
-    """Which points lie in some centre's neighbourhood, and which neighbourhoods hold some point."""
+    """Returns which points lie in some centre's k-NN ball, and which balls hold some point."""
     inside, occupied = np.empty(len(points.rows), bool), np.zeros(len(centres.rows), bool)
     radii = centres.neighbour_distances[:, 1].copy()
     for place, block in _distances(points.rows, centres.rows):

@@ -19,25 +19,24 @@ MOST_IMAGES = 5000
 PENALTY_WEIGHT = 10.0
 DRIFT = 5e-4
 
+_State = tuple[list[tf.Tensor], list[tf.Tensor]]  # The weights, and RMSProp's mean squared gradients.
+
 
 def gain(real: np.ndarray, candidate: np.ndarray, champion: np.ndarray) -> Estimate:
-    """The champion's Wasserstein distance less the candidate's, for uint8 images from the same seeds.
+    """Returns W(real, champion) - W(real, candidate), for uint8 images from the same seeds.
 
-    Each round trains on one half of the images and reads on the other; the next round exchanges the halves. The
-    error adds the noise of that reading to the spread between rounds.
+    W = (mean f(real) - mean f(generated)) / mean |grad f|, for a new critic f: an independent critic (Danihelka et al.
+    2017), trained with the one-sided gradient penalty (Petzka et al. 2018). Each round trains on one half of the
+    images and tests on the other, and the next swaps them. The error adds the test noise to the spread between rounds.
     """
-    flat = [
-        scaled(images[:MOST_IMAGES].reshape(min(len(images), MOST_IMAGES), -1))
-        for images in (real, candidate, champion)
-    ]
+    first = (images[:MOST_IMAGES] for images in (real, candidate, champion))
+    reals, *fakes = (scaled(images.reshape(len(images), -1)) for images in first)
     gains, variances = [], []
     for round_number in range(ROUNDS):
-        taught, read = round_number % 2, 1 - round_number % 2
+        train, test = slice(round_number % 2, None, 2), slice(1 - round_number % 2, None, 2)
         (new_real, new_fake), (old_real, old_fake) = (
-            _normalised_scores(
-                flat[0][taught::2], fake[taught::2], flat[0][read::2], fake[read::2], tf.constant(round_number)
-            )
-            for fake in flat[1:]
+            _normalised_scores(reals[train], fake[train], reals[test], fake[test], tf.constant(round_number))
+            for fake in fakes
         )
         on_real, on_fake = (old_real - new_real).numpy(), (old_fake - new_fake).numpy()
         gains.append(on_real.mean() - on_fake.mean())
@@ -66,9 +65,7 @@ def _normalised_scores(
             images, tf.random.stateless_uniform([BATCH], key(stream, update), 0, tf.shape(images)[0], tf.int32)
         )
 
-    def descend(
-        update: tf.Tensor, state: tuple[list[tf.Tensor], list[tf.Tensor]]
-    ) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
+    def descend(update: tf.Tensor, state: _State) -> _State:
         weights, squares = state
         with tf.GradientTape() as tape:
             tape.watch(weights)
@@ -79,9 +76,8 @@ def _normalised_scores(
         gradients = tape.gradient(loss, weights)
         squares = [0.9 * square + 0.1 * tf.square(g) for square, g in zip(squares, gradients, strict=True)]
         rate = RATE * (1 - tf.cast(update, tf.float32) / UPDATES)
-        return [
-            w - rate * g * tf.math.rsqrt(s + 1e-12) for w, g, s in zip(weights, gradients, squares, strict=True)
-        ], squares
+        updates = [rate * g * tf.math.rsqrt(s + 1e-12) for g, s in zip(gradients, squares, strict=True)]
+        return [w - change for w, change in zip(weights, updates, strict=True)], squares
 
     def kernel(layer: int, inputs: tf.Tensor | int, outputs: int) -> tf.Tensor:
         return tf.random.stateless_normal([inputs, outputs], key(3, layer)) * tf.math.rsqrt(tf.cast(inputs, tf.float32))

@@ -14,10 +14,11 @@ IMAGES = 2000
 
 
 def read(model: Model, held_out: Iterable[PixelBatch], train: Iterable[PixelBatch]) -> CriticScores:
+    """W = mean(f(real) - f(generated)) / mean |grad f|, the critic's Wasserstein estimate (Arjovsky et al. 2017)."""
     differences, norms = _probe(model, held_out)
     on_train, _ = _probe(model, train)
     norm = float(norms.mean())
-    scale = 1 / norm if norm else 0.0  # A dead critic is the gate's to name.
+    scale = 1 / norm if norm else 0.0  # The gate reports a dead critic.
     estimate = float(differences.mean())
     error = float(differences.std()) / math.sqrt(max(1, len(differences) - 1))
     return CriticScores(

@@ -1,4 +1,4 @@
-"""The generator that a first model must beat: the mean image plus Gaussian amounts of its main variations."""
+"""The generator that a first model must beat: the mean image plus Gaussian amounts of 8 principal components."""
 
 import numpy as np
 

@@ -14,19 +14,14 @@ Line = Sequence[tuple[float, float]]
 
 
 def lines(series: Mapping[str, Line], x_label: str, markers: bool = False) -> bytes | None:
-    """None if there is nothing to draw."""
+    """Draws a line for each name. Returns None if there is nothing to draw."""
     drawn = {name: points for name, points in series.items() if points}
     if not drawn:
         return None
     axes = _axes()
     for name, points in drawn.items():
-        axes.plot(
-            *zip(*points, strict=True),
-            label=name,
-            linewidth=1.4,
-            marker="o" if markers or len(points) < 3 else "",
-            markersize=4,
-        )
+        marker = "o" if markers or len(points) < 3 else ""
+        axes.plot(*zip(*points, strict=True), label=name, linewidth=1.4, marker=marker, markersize=4)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     if len(drawn) > 1:
         axes.legend(frameon=False, fontsize=9)
@@ -34,7 +29,7 @@ def lines(series: Mapping[str, Line], x_label: str, markers: bool = False) -> by
 
 
 def families(series: Mapping[str, Sequence[Line]], x_label: str, log: bool = False) -> bytes | None:
-    """Several lines in one colour for each name."""
+    """Draws several lines in one colour for each name."""
     axes, keys = _axes(), {}
     for number, (name, family) in enumerate(series.items()):
         for points in filter(None, family):

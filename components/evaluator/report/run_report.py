@@ -8,7 +8,7 @@ from wgan.components.evaluator.evaluation import Evaluation
 from wgan.components.evaluator.report import charts, templates
 from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import TrainingSummary
-from wgan.schemas.records.runs import Metrics, RunRecord
+from wgan.schemas.records.runs import Metrics, RunSummary
 from wgan.schemas.records.verdict import distance_name
 from wgan.trainer import sheets
 
@@ -30,10 +30,10 @@ def render(
     training: TrainingSummary,
     rows: Sequence[Mapping[str, float]],
     ingest_report: IngestReport,
-    earlier: Sequence[RunRecord],
+    earlier: Sequence[RunSummary],
 ) -> bytes:
-    """`rows` is the training log, and `earlier` the runs before this one, oldest first."""
-    verdict, gallery = evaluation.verdict, evaluation.gallery
+    """Returns the page. `rows` is the training log, and `earlier` the runs before this one, oldest first."""
+    verdict, shown = evaluation
     name = distance_name(verdict.scores.features)
     curves = {
         heading: charts.lines(
@@ -52,7 +52,7 @@ def render(
         ],
     }
     trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
-    pictures = {"Real": gallery.real, "Champion": gallery.champion, "Candidate": gallery.candidate}
+    pictures = {"Real": shown.real, "Champion": shown.champion, "Candidate": shown.candidate}
     return templates.render(
         __package__,
         "report.html",
@@ -63,10 +63,10 @@ def render(
         training=training,
         ingest_report=ingest_report,
         listed=LISTED,
-        earlier=[record for record in reversed(earlier) if record.outcome != "unchanged"][:20],
+        earlier=earlier[::-1][:20],
         distance_name=distance_name,
         pictures={label: _png(images) for label, images in pictures.items() if images is not None},
-        nearest=_png(np.concatenate([gallery.closest, gallery.nearest]), len(gallery.closest)),
+        nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),
         curves={heading: templates.address("svg+xml", chart) for heading, chart in curves.items() if chart},
         history=trend and templates.address("svg+xml", trend),
     )

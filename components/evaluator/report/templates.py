@@ -1,4 +1,4 @@
-"""HTML pages that need no other file, and in which all text stays text."""
+"""HTML pages that need no other file, with all text escaped."""
 
 import base64
 from typing import Any
@@ -7,7 +7,7 @@ import jinja2
 
 
 def render(package: str | None, template: str, **values: Any) -> bytes:
-    """A package's template, which may extend page.html."""
+    """Renders a package's template, which may extend page.html."""
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(str(name), ".") for name in (package, __package__)]),
         autoescape=True,
@@ -20,4 +20,5 @@ def render(package: str | None, template: str, **values: Any) -> bytes:
 
 
 def address(kind: str, content: bytes) -> str:
+    """Returns an image as a data URL."""
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

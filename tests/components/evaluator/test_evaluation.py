@@ -81,7 +81,7 @@ def test_copies_of_training_images_are_refused_and_shown(share):
     assert [check.name for check in result.verdict.checks if not check.passed] == ["no_copying"]
     assert result.verdict.scores.candidate.copying == pytest.approx(share, abs=0.04)
     assert not result.verdict.small_gain_only
-    np.testing.assert_array_equal(result.gallery.closest, result.gallery.nearest)
+    np.testing.assert_array_equal(result.images.closest, result.images.nearest)
 
 
 def test_swapped_labels_are_refused_even_in_a_first_model():

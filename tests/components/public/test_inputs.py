@@ -7,11 +7,12 @@ from tfx import types
 from tfx.types import standard_artifacts
 
 from wgan.components import Images, Trainer
-from wgan.components.example_gen import beam_workers, packs
+from wgan.components.example_gen import beam_workers, collection, packs
+from wgan.components.example_gen.sources import listing
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.public import inputs as public_inputs
 from wgan.components.public.options import Options
-from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.errors import SettingsError, WganError
 
 PIXELS = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype=np.uint8)
 PIXELS[0, 0, 0] = (0xFF, 0xD8, 0xFF)  # As a JPEG file begins.
@@ -40,8 +41,8 @@ def examples(folder, form, parts=(slice(8), slice(8, 12))):
 def gather(inputs, folder, split_history=None, transformed=False, **images):
     folder.mkdir()
     options = Options(images=Images(**NAMES | images), transformed=transformed)
-    found, settings = public_inputs.gather(inputs, options, split_history or SplitHistory(), str(folder))
-    pixels = packs.read_pixels(found.folder, found.train, settings.shape)
+    found = public_inputs.gather(inputs, options, split_history or SplitHistory(), str(folder))
+    pixels = packs.read_pixels(found.folder, found.train, options.images.data_settings().shape)
     return found, {image.tobytes(): picture.label for image, picture in zip(pixels, found.train, strict=True)}
 
 
@@ -50,6 +51,31 @@ def test_every_form_gives_the_same_pixels_and_labels(tmp_path, form):
     found, train = gather(examples(tmp_path, form), tmp_path / "scratch", label_key="kind", **FORMS[form][1])
     assert train == {PIXELS[number].tobytes(): str(number % 2) for number in range(8)}
     assert len(found.held_out) == 4
+
+
+def test_examples_give_the_collection_that_the_same_files_give_as_a_source(tmp_path):
+    inputs = examples(tmp_path, "png", (slice(8), slice(6, 12)))
+    found, _ = gather(inputs, tmp_path / "scratch", label_key="kind", size=16)
+    sources = {"source": (f"{tmp_path}/Split-learn/data.gz",), "holdout": (f"{tmp_path}/Split-test/data.gz",)}
+    data = Images(size=16).data_settings().model_copy(update={**sources, "label_column": "kind"})
+    expected = collection.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
+
+    def described(each):
+        splits = [[(image.key, image.origin, image.label) for image in part] for part in (each.train, each.held_out)]
+        return each.ingest_report.summary, splits
+
+    assert described(found) == described(expected)
+    assert found.ingest_report.duplicates == 2
+
+
+@pytest.mark.parametrize(
+    ("damaged", "said"), [(1, r"1 of 12 images are unreadable.*learn\[0\]"), (8, "learn split holds no")]
+)
+def test_damaged_images_are_named(tmp_path, monkeypatch, damaged, said):
+    contents = iter([b"\x89PNG, cut short"] * damaged + [tf.io.encode_png(image).numpy() for image in PIXELS[damaged:]])
+    monkeypatch.setitem(FORMS, "damaged", (lambda _: {"bytes_list": {"value": [next(contents)]}}, {}))
+    with pytest.raises(WganError, match=said):
+        gather(examples(tmp_path, "damaged"), tmp_path / "scratch")
 
 
 def test_raw_pixels_of_another_shape_are_resized(tmp_path):
@@ -104,7 +130,10 @@ def test_a_wrong_description_is_named(tmp_path, form, images, said):
     [
         ({"train": {"step": 5}}, "train.step: Extra inputs"),
         ({"train": {"critic": "absent:make"}}, "no module absent"),
-        ({"vertex": {"tpu": "v5e-4", "project": "my-project"}}, "needs region, root, trainer_image"),
+        (
+            {"vertex": {"tpu": "v5e-4", "project": "my-project"}},
+            "needs vertex.region, vertex.root, vertex.trainer_image",
+        ),
     ],
 )
 def test_wrong_arguments_fail_when_the_pipeline_is_built(arguments, said):

@@ -12,7 +12,7 @@ from wgan.schemas.support.errors import WganError
 SEEDS = st.integers(0, 10**6)
 
 
-def match(real, generated):
+def compare(real, generated):
     return FeatureComparison(FeatureSet(real), FeatureSet(generated))
 
 
@@ -26,7 +26,7 @@ def two_sets(seed, counts=(40, 30), size=6):
 
 def test_a_shift_of_few_wide_features():
     features = np.random.default_rng(0).random((50, 2048), np.float32)
-    assert match(features, features + 0.5).frechet == pytest.approx(512, abs=0.01)
+    assert compare(features, features + 0.5).frechet == pytest.approx(512, abs=0.01)
     with pytest.raises(WganError, match="at least 2"):
         FeatureSet(features[:1])
 
@@ -34,7 +34,7 @@ def test_a_shift_of_few_wide_features():
 @given(SEEDS, st.integers(2, 200), st.integers(1, 100))
 def test_a_set_against_itself_scores_zero(seed, count, size):
     features = 30 * np.random.default_rng(seed).random((count, size), np.float32)
-    assert 0 <= match(features, features.copy()).frechet < 1e-3
+    assert 0 <= compare(features, features.copy()).frechet < 1e-3
 
 
 @given(SEEDS)
@@ -44,7 +44,7 @@ def test_the_frechet_distance_is_that_of_scipys_matrix_root(seed):
     expected = np.square(a.mean(0) - b.mean(0)).sum() + np.trace(
         first + second - 2 * scipy.linalg.sqrtm(first @ second).real
     )
-    assert match(a, b).frechet == pytest.approx(expected, rel=1e-6)
+    assert compare(a, b).frechet == pytest.approx(expected, rel=1e-6)
 
 
 @given(SEEDS)
@@ -61,7 +61,7 @@ def test_pairwise_metrics_are_their_definitions_whatever_the_block_size(seed):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(distances, "_BLOCK_ROWS", 7)
-        found = match(real, fake).distances()
+        found = compare(real, fake).distances()
     assert found.kid.value == pytest.approx(
         mean_kernel(real, real) + mean_kernel(fake, fake) - 2 * mean_kernel(real, fake)
     )
@@ -74,7 +74,7 @@ def test_standard_errors_are_the_spread_over_fresh_draws():
     random, kids, gains = np.random.default_rng(0), [], []
     for _ in range(300):
         real, latent = random.standard_normal((200, 8)), random.standard_normal((300, 8))
-        better, worse = match(real, latent + 0.5).kid, match(real, latent + 0.6).kid
+        better, worse = compare(real, latent + 0.5).kid, compare(real, latent + 0.6).kid
         kids.append(better.estimate)
         gains.append((worse - better).estimate)
     for estimates in (kids, gains):
@@ -84,10 +84,10 @@ def test_standard_errors_are_the_spread_over_fresh_draws():
 
 
 @given(SEEDS, st.integers(1, 40))
-def test_nearness_is_the_same_in_any_batches(seed, batch):
+def test_nearest_neighbours_are_the_same_in_any_batches(seed, batch):
     images = np.random.default_rng(seed).integers(256, size=(50, 4, 4, 1), dtype=np.uint8)
     queries, training = images[:15], images[10:]
-    found = copying.nearness(queries, (training[start : start + batch] for start in range(0, 40, batch)))
+    found = copying.neighbours(queries, (training[start : start + batch] for start in range(0, 40, batch)))
     distances = cdist(queries.reshape(15, -1), training.reshape(40, -1))
     np.testing.assert_allclose(found.ratio, np.sort(distances)[:, 0] / np.sort(distances)[:, 9], atol=2e-3)
     np.testing.assert_array_equal(found.nearest, training[distances.argmin(axis=1)])

@@ -13,7 +13,7 @@ import pytest
 from wgan.components.evaluator.report import run_report
 from wgan.schemas.records.ingest import IngestReport, Skipped
 from wgan.schemas.records.job import TrainingSummary
-from wgan.schemas.records.runs import Metrics, RunRecord
+from wgan.schemas.records.runs import Metrics, RunSummary
 
 pytestmark = pytest.mark.xdist_group("report")
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -53,9 +53,7 @@ def page():
         found=3, used=2, duplicates=0, train=1, held_out=1, labels={MARKUP: 2}, skipped=skipped
     )
     log = [{"step": 10, "wasserstein": 2, "gradient_norm": 1}, {"step": 20, "wasserstein": 1, "diversity": 1}]
-    earlier = [
-        RunRecord(run_id="20260101-000000-0", outcome="pushed", reason="", metrics=Metrics.of(result.verdict.scores))
-    ]
+    earlier = [RunSummary(run_id="20260101-000000-0", outcome="pushed", metrics=Metrics.of(result.verdict.scores))]
     return result.verdict, run_report.render(MARKUP, result, training, log, ingest_report, earlier).decode()
 
 

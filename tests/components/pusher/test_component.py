@@ -1,22 +1,18 @@
-"""What the executors refuse, called directly."""
+"""The Pusher's executor, called directly."""
 
 import json
 
-import made
+import jobs
 import pytest
 import stored
-from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx.types import standard_artifacts
 
 from wgan import pipeline
-from wgan.components.example_gen import component as example_gen
-from wgan.components.example_gen import guard
 from wgan.components.pusher import component as pusher
-from wgan.components.store import history, versions
-from wgan.components.store.root import Root
-from wgan.components.trainer import component as trainer
+from wgan.components.pusher import pushing
+from wgan.components.store import versions
 from wgan.schemas.records.ingest import DataStats, IngestReport
-from wgan.schemas.records.runs import CARD_FILE, Hold, Plan, RunFlags
+from wgan.schemas.records.runs import Hold, Plan
 from wgan.schemas.records.verdict import Verdict
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
@@ -26,14 +22,12 @@ from wgan.schemas.support.errors import WganError
 def step(tmp_path):
     """Inputs, outputs and properties for a blessed first model."""
     kinds = {"plan": "HyperParameters", "examples": "Examples", "model": "Model", "blessing": "ModelBlessing"}
-    kinds |= {"anomalies": "ExampleAnomalies", "pushed_model": "PushedModel"}
+    kinds |= {"model_run": "ModelRun", "pushed_model": "PushedModel"}
     artifacts = {key: [getattr(standard_artifacts, kind)()] for key, kind in kinds.items()}
     for key, [artifact] in artifacts.items():
         artifact.uri = str(tmp_path / key)
-    for key in ("examples", "anomalies"):
-        artifacts[key][0].split_names = '["train", "eval"]'
     model = stored.model(tmp_path / "model/Format-Serving")
-    artifacts["model"][0].set_string_custom_property("work_folder", str(tmp_path / "work"))
+    jobs.job(tmp_path / "job").write(f"{tmp_path}/model_run/job.json")
     artifacts["blessing"][0].set_string_custom_property("model_digest", versions.model_digest(model))
     Plan(run_id="1", fingerprints=stored.FINGERPRINTS, champion=None, champion_competes=False, start=None).write(
         f"{tmp_path}/plan/plan.json"
@@ -55,9 +49,11 @@ def test_the_pusher_refuses_once_the_champion_has_changed(step, tmp_path):
     assert files.names(f"{tmp_path}/serving") == ["1"]
 
 
-def plan_against(settings):
+def plan_against(settings, **fields):
     path = f"{settings.root}/plan/plan.json"
-    Plan.read(path).model_copy(update={"champion": versions.champion(settings.destination).version}).write(path)
+    Plan.read(path).model_copy(update={"champion": versions.champion(settings.destination).version, **fields}).write(
+        path
+    )
 
 
 def test_the_pusher_refuses_another_champion_under_the_same_number(step, tmp_path):
@@ -67,6 +63,15 @@ def test_the_pusher_refuses_another_champion_under_the_same_number(step, tmp_pat
     files.remove(settings.destination)
     stored.push(stored.model(tmp_path / "earlier", b"another"), settings.destination)
     with pytest.raises(WganError, match="served model changed"):
+        pusher.Executor().Do(*step)
+
+
+def test_the_pusher_refuses_once_the_champions_files_have_changed(step, tmp_path):
+    settings = stored.settings(tmp_path)
+    served = stored.push(stored.model(tmp_path / "earlier", b"scored against"), settings.destination)
+    plan_against(settings)
+    stored.model(served.folder, b"overwritten")
+    with pytest.raises(WganError, match="not those that were pushed"):
         pusher.Executor().Do(*step)
 
 
@@ -82,8 +87,7 @@ def test_a_push_carries_on_what_was_withdrawn_and_takes_no_number_that_was_ever_
     for weights in (b"first", b"second"):
         stored.push(stored.model(tmp_path / "earlier", weights), settings.destination)
     pipeline.rollback(settings)
-    history.finish(Root(settings.root), "0", "pushed", "", version=7)
-    plan_against(settings)
+    plan_against(settings, highest_version=7)
     pusher.Executor().Do(*step)
     assert (versions.numbers(settings.destination)[-1], pipeline.history(settings).withdrawn) == (8, (2,))
 
@@ -95,14 +99,6 @@ def test_the_pusher_refuses_files_that_are_not_those_scored(step, tmp_path):
     assert files.names(f"{tmp_path}/serving") == []
 
 
-def test_an_anomaly_stops_the_trainer_before_it_starts_a_job(step, tmp_path):
-    anomalies = anomalies_pb2.Anomalies(anomaly_info={"brightness": anomalies_pb2.AnomalyInfo(description="Too high.")})
-    files.write(f"{tmp_path}/anomalies/Split-train/SchemaDiff.pb", anomalies.SerializeToString())
-    with pytest.raises(WganError, match="brightness: Too high"):
-        trainer.Executor().Do(*step)
-    assert not (tmp_path / "training").exists()
-
-
 def test_withdrawn_weights_are_not_pushed_again(step, tmp_path):
     settings = stored.settings(tmp_path)
     for weights in (b"first", b"weights"):
@@ -111,7 +107,7 @@ def test_withdrawn_weights_are_not_pushed_again(step, tmp_path):
     plan_against(settings)
     pusher.Executor().Do(*step)
     [record] = pipeline.history(settings).runs
-    assert (record.outcome, record.version, record.reason) == ("kept", 3, pusher.WITHDRAWN)
+    assert (record.outcome, record.version, record.reason) == ("kept", 3, pushing.WITHDRAWN)
 
 
 def test_a_hold_keeps_a_blessed_model_for_later(step, tmp_path):
@@ -119,26 +115,3 @@ def test_a_hold_keeps_a_blessed_model_for_later(step, tmp_path):
     pusher.Executor().Do(*step)
     [record] = pipeline.history(stored.settings(tmp_path)).runs
     assert (record.outcome, record.held, files.names(f"{tmp_path}/serving")) == ("kept", True, [])
-
-
-def test_the_guard_stops_a_change_until_it_is_accepted_and_then_only_a_further_one(tmp_path):
-    settings = stored.settings(tmp_path)
-    served = stored.push(stored.model(tmp_path / "model"), settings.destination)
-
-    def of(count):
-        return guard.summarised(guard.measures(made.pictures(50)), count)
-
-    def check(count, **request):
-        fields = {"fingerprints": stored.FINGERPRINTS, "champion_competes": True, "start": None}
-        plan = Plan(run_id="1", champion=served.version, request=RunFlags(**request), **fields)
-        example_gen._guard(of(count), settings, plan)
-
-    served.card.model_copy(update={"outline": of(1000)}).write(f"{served.folder}/{CARD_FILE}")
-    check(700)
-    check(5, reset=True)
-    with pytest.raises(WganError, match=r"from 1,000 to 699.*--accept-data"):
-        check(699)
-    check(400, accept_data=True)
-    check(390)
-    with pytest.raises(WganError, match="to 200"):
-        check(200)

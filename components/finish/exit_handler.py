@@ -1,0 +1,32 @@
+"""Does on Vertex what `wgan run` does after the graph: completes the record, notifies, and cleans up."""
+
+from wgan.components.finish import webhook
+from wgan.components.pusher import model_registry
+from wgan.components.store import history, retention
+from wgan.components.store.root import Root
+from wgan.components.trainer import vertex_job
+from wgan.components.vertex_api import pipeline_jobs
+from wgan.schemas.records.runs import new_run_id
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support.errors import LockedError
+
+
+def finish_run(settings: Settings, job: str, status: str) -> None:
+    """`status` is Vertex's word on how the pipeline job ended, for when no step could record it."""
+    root = Root(settings.root)
+    with webhook.reporting_errors(settings):
+        record = history.of_job(root, job)
+        if record is None:
+            try:
+                pipeline_jobs.require_root_is_free(settings.vertex, job)
+            except LockedError:
+                return  # Another job is using the root, so this one never began a run.
+            record = history.begin(root, new_run_id(), None, job=job)
+        if not record.finished:
+            cause = f"A step was stopped ({status}). If its memory ran out, raise vertex.step_memory_gb."
+            record = history.fail(root, record.run_id, settings.destination, "", cause)
+        webhook.send(settings, record)
+        if record.outcome == "failed":
+            vertex_job.cancel(settings.vertex)
+        retention.after_run(settings)
+        model_registry.synchronise(settings)

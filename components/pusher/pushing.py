@@ -1,0 +1,79 @@
+"""Acts on the gate's verdict: pushes the candidate, or keeps the served model."""
+
+from typing import NamedTuple
+
+from wgan.components.store import history, lock, versions
+from wgan.components.store.root import Root
+from wgan.schemas.records.ingest import DataStats, DataSummary
+from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
+from wgan.schemas.records.runs import Card, Metrics, Plan, RunRecord
+from wgan.schemas.records.verdict import Verdict
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import code, files
+from wgan.schemas.support.errors import WganError
+
+HELD = "The candidate passed the gate, but pushes are on hold: `wgan rollback --release` allows them again."
+WITHDRAWN = "The candidate has the very weights that a rollback withdrew."
+
+
+class Candidate(NamedTuple):
+    folder: str
+    scored_digest: str  # Of its files, when the Evaluator scored them.
+    verdict: Verdict
+    data: DataSummary
+    data_stats: DataStats
+
+
+def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRecord:
+    """Pushes a blessed candidate, unless its weights were withdrawn or there is a hold. Returns the run's record."""
+    root, verdict = Root(settings.root), candidate.verdict
+    with lock.for_push(root):
+        served = versions.champion(settings.destination)
+        if (served.version if served else None) != plan.champion:
+            raise WganError("The served model changed during this run, so its verdict no longer holds: run again.")
+        withdrawn = verdict.blessed and versions.is_withdrawn(candidate.folder, served.card if served else None)
+        held = verdict.blessed and not withdrawn and files.exists(root.hold)
+        pushing = verdict.blessed and not (withdrawn or held)
+        if pushing:
+            if versions.model_digest(candidate.folder) != candidate.scored_digest:
+                raise WganError(
+                    f"The files in {candidate.folder} changed after they were scored, so they are not pushed: "
+                    "run again."
+                )
+            served = versions.publish(candidate.folder, _card(candidate, settings, plan, served), settings.destination)
+            candidate.data_stats.write(root.accepted)
+    return history.finish(
+        root,
+        plan.run_id,
+        "pushed" if pushing else "kept",
+        WITHDRAWN if withdrawn else HELD if held else verdict.reason,
+        model=candidate.folder,
+        model_digest=candidate.scored_digest,
+        report=root.report(plan.run_id),
+        samples=root.samples(plan.run_id),
+        metrics=Metrics.of(verdict.scores),
+        fingerprints=plan.fingerprints,
+        data=candidate.data,
+        small_gain_only=verdict.small_gain_only,
+        held=held,
+        **versions.record_fields(served),
+    )
+
+
+def _card(candidate: Candidate, settings: Settings, plan: Plan, champion: versions.ServedVersion | None) -> Card:
+    training = TrainingSummary.read(files.join(candidate.folder, TRAINING_FILE))
+    return Card(
+        version=versions.next_number(settings.destination, plan.highest_version),
+        parent_version=plan.champion.number if plan.champion and training.total_steps > training.steps else None,
+        run_id=plan.run_id,
+        digest=candidate.scored_digest,
+        code_version=code.version(),
+        fingerprints=plan.fingerprints,
+        shape=settings.data.shape,
+        fit=settings.data.fit,
+        data=candidate.data,
+        settings=settings.model_dump(),
+        scores=candidate.verdict.scores,
+        outline=candidate.data_stats,
+        withdrawn=champion.card.withdrawn if champion else (),
+    )

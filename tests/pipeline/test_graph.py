@@ -1,0 +1,33 @@
+import pytest
+import stored
+from tfx.orchestration import metadata
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+
+from wgan.components.survey import preparation
+from wgan.components.survey.component import Survey
+from wgan.pipeline import graph
+from wgan.schemas.records.runs import RunFlags
+
+STEPS = {"Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"}
+EARLIER_TYPE = "wgan.components.steps.survey.Survey"
+
+
+def build(folder):
+    return graph.build(
+        stored.settings(folder), str(folder), f"{folder}/metadata.sqlite", request=RunFlags(), run_id="1"
+    )
+
+
+def test_the_steps_keep_the_ids_that_records_and_lineage_name(tmp_path):
+    assert {step.id for step in build(tmp_path).components} == STEPS
+
+
+def test_a_metadata_store_takes_runs_after_a_steps_module_has_moved(tmp_path, monkeypatch):
+    monkeypatch.setattr(preparation, "prepare_run", lambda *_: None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Survey, "get_class_type", lambda: EARLIER_TYPE)
+        LocalDagRunner().run(build(tmp_path))
+    LocalDagRunner().run(pipeline := build(tmp_path))
+    with metadata.Metadata(pipeline.metadata_connection_config) as handle:
+        runs = [handle.store.get_executions_by_type(name) for name in (EARLIER_TYPE, Survey.get_class_type())]
+    assert [[run.last_known_state == run.COMPLETE for run in of_type] for of_type in runs] == [[True], [True]]
