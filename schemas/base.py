@@ -62,7 +62,7 @@ class Stored(Frozen):
             for problem in error.errors() if isinstance(error, ValidationError) else ():
                 if problem["type"] in _UNKNOWN:
                     key = ".".join(map(str, problem["loc"]))
-                    raise NewerError.of(origin, f"this one does not understand its {key or 'values'}") from error
+                    raise NewerError.of(origin, f"unknown to this one: {key or 'a value'}") from error
             raise DamagedError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error
 
 

@@ -74,7 +74,7 @@ def test_every_kind_of_source(bucket, tmp_path):
     listing.list_collection(made.settings("gs://bucket/top/photos"))
     assert bucket.downloads == []
     for name in ["photos", "a.zip", "a.tar.gz", "list.csv"]:
-        assert made.Taken(f"gs://bucket/top/{name}").found == made.expected(IMAGES, ("cat", "dog"))
+        assert made.Taken(f"gs://bucket/top/{name}", beam=True).found == made.expected(IMAGES, ("cat", "dog"))
     with pytest.raises(WganError, match="gs://bucket/missing holds no files"):
         made.Taken("gs://bucket/missing")
 

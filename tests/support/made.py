@@ -1,13 +1,15 @@
 """Small collections of pictures, and what ExampleGen makes of them."""
 
+import contextlib
 import io
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
-from wgan.components.example_gen import collection, packs
+from wgan.components.example_gen import beam_workers, collection, packs
 from wgan.components.example_gen.sources import listing
 from wgan.schemas.settings.sections import DataSettings
 
@@ -47,12 +49,22 @@ def settings(source, **changes):
     return DataSettings(**{"source": sources, "size": 8, "channels": 1, **changes})
 
 
+def without_beam():
+    """Runs Beam's work in a plain loop, since starting a pipeline takes longer than most tests' own work."""
+
+    def run_each(pipeline, label, function, items, *arguments):
+        for item in items:
+            function(item, *arguments)
+
+    return mock.patch.multiple(beam_workers, run_each=run_each, local_pipeline=lambda workers=1: None)
+
+
 class Taken:
     """`found` maps each image's bytes to its label, and `held_out` and `train` are sets of those bytes."""
 
-    def __init__(self, source, split_history=None, cache=None, **changes):
+    def __init__(self, source, split_history=None, cache=None, beam=False, **changes):
         self.settings = settings(source, **changes)
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.nullcontext() if beam else without_beam():
             self.collection = collection.gather(
                 listing.list_collection(self.settings), self.settings, str(cache or scratch), split_history
             )

@@ -227,7 +227,7 @@ def test_beams_multi_process_runner_shares_even_a_single_archive(tmp_path, monke
     monkeypatch.setattr(ingest, "PROCESS_START_SECONDS", 0)
     monkeypatch.setattr(ingest.machines, "cores", lambda: 2)
     monkeypatch.setattr(packs.PackWriter, "flush", None)  # So that only another process can succeed.
-    taken = Taken(archive, cache=tmp_path / "cache")
+    taken = Taken(archive, cache=tmp_path / "cache", beam=True)
     assert taken.found == expected(IMAGES, ["cat", "dog"])
     assert taken.ingest_report.duplicates == 0
     assert len({picture.pack for picture in taken.collection.used}) == 2

@@ -19,6 +19,7 @@ def changes(before, now, **limits):
     return " ".join(guard.alarming_changes(before, now, GuardSettings(**limits)))
 
 
+@pytest.mark.slow
 @given(st.integers(10, 300), st.integers(0, 100))
 def test_other_images_of_the_same_kind_pass(count, seed):
     first, second = PHOTOS[np.random.default_rng(seed).permutation(600)[: 2 * count]].reshape(2, count, 48, 48, 3)

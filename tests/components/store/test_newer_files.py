@@ -56,7 +56,9 @@ def test_a_newer_hold_still_holds(settings, tmp_path):
     pipeline.rollback(settings, hold=True)
     text = make_newer(tmp_path / "hold.json")
     pipeline.rollback(settings, hold=True)
-    assert ((tmp_path / "hold.json").read_text(), pipeline.release(settings)) == (text, True)
+    with pytest.raises(NewerError):
+        pipeline.release(settings)
+    assert (tmp_path / "hold.json").read_text() == text
 
 
 @pytest.mark.parametrize("change", [{"format_version": 2}, {"added": [1]}])

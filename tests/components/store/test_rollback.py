@@ -77,6 +77,7 @@ def test_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_pa
     ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(["push", "push", "rollback", "clean"]), max_size=12))
 def test_any_sequence_behaves_as_a_stack_of_the_kept_models(tmp_path_factory, actions):
     root = tmp_path_factory.mktemp("root")
