@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from wgan.schemas.base import Stored
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError, describe
+from wgan.schemas.support.errors import NewerError, WganError, describe
 from wgan.trainer.networks.blocks import CLASS_LAYER
 from wgan.trainer.state import Arrays, State, values
 
@@ -43,6 +43,8 @@ def restore(folder: str, state: State) -> Position | None:
     for path in paths:
         try:
             arrays, position = read(path)
+        except NewerError:
+            raise
         except WganError as error:
             if path == paths[-1]:
                 raise WganError(f"{error} No checkpoint is whole: remove {folder} to train from the start.") from error

@@ -12,8 +12,7 @@ import numpy as np
 import yaml
 
 from wgan.components.example_gen import sampling
-from wgan.components.example_gen.sources import storage
-from wgan.components.example_gen.sources.names import claims_picture
+from wgan.components.example_gen.sources.names import claims_picture, is_clutter
 from wgan.pipeline.commands import init_defaults, outputs
 from wgan.pipeline.commands.init_defaults import Choice, Choices
 from wgan.schemas.base import Frozen
@@ -124,7 +123,7 @@ def _sources(source: str) -> Choices:
     train = [path for name, path in folders.items() if name in init_defaults.TRAIN_NAMES]
     held_out = [path for name, path in folders.items() if name in init_defaults.HELD_OUT_NAMES]
     if len(train) == 1 and held_out:
-        others = storage.walk(source, frozenset(map(storage.real_path, train + held_out)))
+        others = files.scan(source, is_clutter, train + held_out)
         if not any(claims_picture(file.path) for file in others):
             own_split = Choice(held_out if len(held_out) > 1 else held_out[0], "the collection's own split")
             return {"data.source": Choice(train[0]), "data.holdout": own_split}

@@ -23,6 +23,7 @@ DECIDING = (
     "schemas/examples.pbtxt",
     "schemas/records/job.py",
     "schemas/settings/recipes.py",
+    "schemas/settings/registry.py",
     "schemas/settings/sections.py",
 )
 EXCEPTIONS = ("components/evaluator/report/", "components/trainer/vertex_job.py")

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 from wgan.schemas.records.job import TRAINING_FILE, Failure, TrainingSummary
-from wgan.schemas.support.errors import WganError
+from wgan.schemas.support.errors import NewerError, WganError
 from wgan.trainer import __main__ as entry
 from wgan.trainer import checkpoints, schedule
 from wgan.trainer.loop import Loop
@@ -117,6 +117,14 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
     assert "checksum" in heard[0].text
     older.write_bytes(older.read_bytes()[:100])
     with pytest.raises(WganError, match="No checkpoint is whole"):
+        checkpoints.restore(str(tmp_path), state)
+
+
+def test_a_checkpoint_from_a_later_release_is_refused_as_newer_and_not_skipped(tmp_path):
+    state = State.fresh(jobs.recipe(), jobs.profile(), 0)
+    checkpoints.save(str(tmp_path), state.arrays(), checkpoints.Position(step=1))
+    checkpoints.save(str(tmp_path), state.arrays(), checkpoints.Position(step=2, format_version=2))
+    with pytest.raises(NewerError):
         checkpoints.restore(str(tmp_path), state)
 
 
