@@ -1,0 +1,91 @@
+"""Has the installed release fill a project at the placeholder's path, and packs it. record.sh runs this."""
+
+import shutil
+import signal
+import sys
+import tarfile
+import time
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+from stored_project import ARCHIVE, PLACEHOLDER, Project, wgan_command
+
+SETTINGS = """\
+name: digits
+data: {source: digits.npz, size: 8, channels: 1, conditional: true, holdout: 20%}
+train: {steps: 250, width: 12, latent_size: 16}
+evaluate: {features: random, samples: 1000}
+schedule: {cron: "0 3 * * 1", timezone: Asia/Tokyo}
+"""
+CRONTAB = """\
+#!/bin/sh
+if [ "$1" = -l ]; then cat "$0.table"; else cat >"$0.table"; fi
+"""
+OTHER_ENTRY = "5 4 * * * backup\n"
+INTERRUPTED_AFTER = 100  # Steps.
+
+
+def prepare(project):
+    project.folder.mkdir()
+    project.settings_file.write_text(SETTINGS)
+    digits = load_digits()
+    images = np.rint(digits.images * 255 / 16).astype(np.uint8)
+    np.savez(project.folder / "digits.npz", images=images, labels=digits.target)
+    project.crontab.parent.mkdir()
+    project.crontab.write_text(OTHER_ENTRY)
+    project.crontab.with_suffix("").write_text(CRONTAB)
+    project.crontab.with_suffix("").chmod(0o755)
+
+
+def fill(project):
+    longer = "run --set train.steps=1500"
+    for line, outcome in (("run", "pushed"), (longer, "pushed"), (longer, "unchanged")):
+        record = project.succeed(line)
+        print(record["outcome"], record["reason"], flush=True)
+        assert record["outcome"] == outcome
+    project.succeed("rollback --hold")
+    project.succeed("schedule apply --local --set train.seed=7")
+    project.succeed("schedule pause --local")  # So that no answer depends on the day on which it is asked.
+    interrupt_a_run(project)
+
+
+def interrupt_a_run(project):
+    """At constant learning rates, so that the job can be cut short without changing the steps that remain."""
+    line = "run --set train.steps=1000 --set train.lr_decay=0 --set train.warm_up=0 --set train.checkpoint_minutes=1e-4"
+    with project.start(*wgan_command(line)) as process:
+        while latest_checkpoint(project) < INTERRUPTED_AFTER:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert process.returncode == 1
+
+
+def latest_checkpoint(project):
+    paths = project.root.glob("training/*/checkpoints/step-*.safetensors")
+    return max((int(path.stem.removeprefix("step-")) for path in paths), default=0)
+
+
+def pack(project, release):
+    """Without the logs, which name the machine's files, and the large files that nothing needs."""
+    for name in ("logs", "cache/features"):
+        shutil.rmtree(project.root / name)
+    min(project.root.glob("training/*/checkpoints/*.safetensors")).unlink()
+    release.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(release / ARCHIVE, "w:xz", preset=9, format=tarfile.GNU_FORMAT) as archive:
+        for name in ("bin", "project"):
+            archive.add(project.home / name, name, filter=without_owner)
+
+
+def without_owner(member):
+    member.uname = member.gname = ""
+    return member
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell turns it off for a job in the background.
+    written = Project(PLACEHOLDER)
+    prepare(written)
+    fill(written)
+    pack(written, Path(sys.argv[1]))

@@ -1,0 +1,53 @@
+"""A release's models give the same images, its checkpoint resumes, and new models have its signatures."""
+
+import numpy as np
+import pytest
+import stored_models
+from breaking_changes import assert_compatible
+
+from wgan import pipeline
+
+IMAGES = ("serving_default", "images", "pixels")
+
+
+def levels_apart(a, b):
+    assert (a.shape, a.dtype) == (b.shape, b.dtype)
+    return np.abs(a.astype(int) - b)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_every_signature_gives_what_it_gave(project, outputs, version):
+    now = stored_models.outputs(project.root / f"serving/{version}")
+    for name in IMAGES:
+        assert levels_apart(now[name], outputs[f"{version}.{name}"]).max() <= 1, name
+    for name in ("score", "gradient_norm"):
+        np.testing.assert_allclose(now[name], outputs[f"{version}.{name}"], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("model", "version", "seed", "label"), [(None, 3, 10, None), (2, 2, 7, "7")])
+def test_generate_gives_the_same_image_from_the_same_seed(project, outputs, model, version, seed, label):
+    settings, out = pipeline.load_settings(project.settings_file), project.home / "images.npy"
+    pipeline.generate(settings, out, count=1, seed=seed, label=label, model=model)
+    assert levels_apart(np.load(out)[0], outputs[f"{version}.images"][seed]).max() <= 1
+
+
+@pytest.mark.slow
+def test_the_checkpoint_resumes_to_the_model_and_signatures_that_the_release_reached(project, answers, outputs):
+    work = stored_models.interrupted_folder(project)
+    logged = stored_models.log_rows(work)
+    model = stored_models.resume(project)
+    rows = stored_models.log_rows(work)
+    assert rows[: len(logged)] == logged  # Training from the start would reach the same model, with other timings.
+    for name in ("step", "wasserstein", "gradient_norm"):
+        assert rows[-1][name] == pytest.approx(answers["resumed_row"][name], rel=0.02, abs=0.01), name
+    now = stored_models.outputs(model)
+    for name in IMAGES:
+        assert levels_apart(now[name], outputs[f"resumed.{name}"]).mean() < 0.5, name
+    np.testing.assert_allclose(now["score"], outputs["resumed.score"], atol=0.05)
+    assert_compatible(answers["signatures"]["conditional"], stored_models.signatures(model))
+
+
+@pytest.mark.slow
+def test_a_new_unconditional_model_has_the_signatures_of_the_release(project, answers):
+    model = stored_models.train_unconditional(project)
+    assert_compatible(answers["signatures"]["unconditional"], stored_models.signatures(model))

@@ -1,0 +1,87 @@
+"""A root that a release wrote opens whole, rolls back, and keeps its hold and its schedule."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+import command_cases
+import pytest
+from breaking_changes import assert_compatible
+
+from wgan import pipeline
+
+
+@pytest.fixture
+def settings(project):
+    return pipeline.load_settings(project.settings_file)
+
+
+def run_crontab_line(project):
+    line = project.crontab.read_text().splitlines()[-1]
+    done = project.run("sh", "-c", line.removeprefix("* * * * * "))
+    assert done.returncode == 0, (project.root / "schedule.log").read_text()
+
+
+@pytest.mark.parametrize("line", command_cases.READING)
+def test_it_reads_with_every_key_and_value_that_the_release_gave(project, answers, line):
+    assert_compatible(answers["values"][line], command_cases.values(project, line))
+
+
+def test_every_scored_run_keeps_its_report(settings):
+    scored = [run for run in pipeline.history(settings).runs if run.metrics]
+    assert len(scored) == 2
+    for run in scored:
+        assert pipeline.report(settings, run.run_id) == run.report
+        assert Path(run.report).stat().st_size
+
+
+def test_cleaning_removes_nothing_that_the_release_kept(project, settings):
+    before = [path for path in project.root.rglob("*") if path.is_file() and path.stat().st_size]
+    pipeline.clean(settings)
+    assert [path for path in before if not path.exists()] == []
+
+
+def test_a_withdrawn_version_stays_withdrawn(settings):
+    with pytest.raises(pipeline.SettingsError):
+        pipeline.rollback(settings, 2)
+    assert pipeline.status(settings).version == 3
+
+
+def test_it_rolls_back_under_the_next_number(project, settings):
+    card = pipeline.rollback(settings, 2, force=True)
+    assert (card.version, card.restores, pipeline.status(settings).version) == (4, 2, 4)
+    assert pipeline.history(settings).withdrawn == (3, 1)
+    for name in ("saved_model.pb", "variables/variables.data-00000-of-00001", "assets.extra/weights.safetensors"):
+        assert (project.root / "serving/4" / name).read_bytes() == (project.root / "serving/2" / name).read_bytes()
+
+
+def test_the_hold_lasts_until_it_is_released(settings):
+    assert pipeline.status(settings).held
+    assert pipeline.release(settings)
+    assert not pipeline.status(settings).held
+
+
+def test_the_schedule_resumes_at_its_times(settings):
+    schedule = pipeline.schedule_resume(settings, local=True)
+    assert (schedule.action, schedule.state) == ("resumed", "active")
+    assert {f"{datetime.fromisoformat(time):%w %H:%M%z}" for time in schedule.next_times} == {"1 03:00+0900"}
+
+
+def test_the_crontab_line_is_replaced_and_deleted_but_never_doubled(project, settings):
+    other, _ = project.crontab.read_text().splitlines()
+    applied = pipeline.schedule_apply(project.settings_file, local=True)
+    assert (applied.state, project.crontab.read_text().splitlines()) == ("paused", [other, applied.entry])
+    pipeline.schedule_delete(settings, local=True)
+    assert project.crontab.read_text().splitlines() == [other]
+
+
+@pytest.mark.parametrize("paused", [True, False])
+def test_the_crontab_line_starts_one_run_that_is_due_unless_paused(project, settings, paused):
+    path = project.root / "schedule.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"since": 0.0, "paused": paused}))
+    (project.folder / "digits.npz").unlink()  # The run then ends at once, and names the file.
+    before = pipeline.history(settings).runs
+    run_crontab_line(project)
+    run_crontab_line(project)
+    started = [run for run in pipeline.history(settings).runs if run not in before]
+    assert ["digits.npz" in run.reason for run in started] == ([] if paused else [True])

@@ -1,0 +1,84 @@
+"""`wgan run` carries on in a root that a release wrote: first under its hold, and then without."""
+
+import contextlib
+import json
+import sqlite3
+from types import SimpleNamespace
+
+import pytest
+from breaking_changes import assert_compatible
+from stored_project import PLACEHOLDER, Project
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("training-on")]
+
+STEPS = 1500
+# By hashes alone, this share would hold out many images that the release trained on.
+WIDER_HOLDOUT = "--set data.holdout=0.5"
+LINEAGE = {
+    "Artifact": "id, type_id, uri",
+    "Execution": "id, type_id",
+    "Context": "id, name",
+    "Event": "artifact_id, execution_id, type",
+    "ArtifactProperty": "artifact_id, name, string_value, int_value",
+}
+
+
+def lineage(project):
+    with contextlib.closing(sqlite3.connect(project.root / "metadata.sqlite")) as store:
+        return {table: set(store.execute(f"SELECT {columns} FROM {table}")) for table, columns in LINEAGE.items()}
+
+
+def total_steps(project, model):
+    path = project.home / model.removeprefix(f"{PLACEHOLDER}/") / "assets.extra/training.json"
+    return json.loads(path.read_text())["total_steps"]
+
+
+@pytest.fixture(scope="module")
+def runs(release, tmp_path_factory):
+    project = Project.unpack(release, tmp_path_factory.mktemp("training-on"))
+    before = lineage(project)
+    held = project.wgan(f"run --set train.steps={STEPS} {WIDER_HOLDOUT}")
+    assert held["status"] == 0, held["messages"]
+    project.succeed("rollback --release")
+    released = project.wgan(f"run {WIDER_HOLDOUT}")
+    assert released["status"] == 0, released["messages"]
+    messages = held["messages"] + released["messages"]
+    return SimpleNamespace(
+        project=project, lineage=before, held=held["json"], released=released["json"], messages=messages
+    )
+
+
+def test_it_continues_from_the_served_version(runs):
+    assert total_steps(runs.project, runs.held["model"]) == total_steps(runs.project, runs.held["served"]) + STEPS
+
+
+def test_the_hold_blocks_a_better_model_until_it_is_released(runs):
+    assert (runs.held["outcome"], runs.held["held"], runs.held["version"]) == ("kept", True, 3)
+    assert (runs.released["outcome"], runs.released["version"]) == ("pushed", 4)
+
+
+def test_it_keeps_the_split(runs, answers):
+    assert_compatible(answers["values"]["history"]["json"]["versions"][0]["data"], runs.held["data"])
+
+
+def test_nothing_is_called_damaged(runs):
+    assert "damaged" not in runs.messages
+
+
+def test_the_metadata_store_keeps_its_rows_and_takes_new_ones(runs):
+    for table, rows in lineage(runs.project).items():
+        assert rows > runs.lineage[table], table
+
+
+def test_the_history_keeps_its_runs_and_versions(runs, answers):
+    before, now = answers["values"]["history"]["json"], runs.project.succeed("history")
+    assert_compatible(before["versions"], now["versions"][1:])
+    assert [run["run_id"] for run in now["runs"][2:]] == [run["run_id"] for run in before["runs"]]
+    assert now["withdrawn"] == before["withdrawn"]
+
+
+def test_a_run_prints_the_keys_that_the_release_printed(runs, answers):
+    pushed, printed = answers["values"]["history"]["json"]["runs"][-1], runs.released
+    assert pushed.keys() <= printed.keys()
+    for key in ("metrics", "seconds", "fingerprints", "data"):
+        assert pushed[key].keys() <= printed[key].keys(), key
