@@ -8,7 +8,7 @@ from wgan import pipeline
 KILLED_IN_A_PUSH = """
 import os, signal, sys
 def kill_before_publishing(event, arguments):
-    if event == "os.rename" and os.path.basename(arguments[0]).startswith(".wgan-staging-"):
+    if event == "os.rename" and ".wgan-staging-" in str(arguments[0]):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(kill_before_publishing)
 """

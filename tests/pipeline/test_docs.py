@@ -1,4 +1,4 @@
-"""The docs name what exists, and all of it."""
+"""The docs cover every setting, command and function, and name nothing that does not exist."""
 
 import inspect
 import re
@@ -22,7 +22,7 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def commands(group=None, name="wgan"):
-    """Each command's options, by its whole name."""
+    """Returns each command's options, by the command's full name."""
     group = group or typer.main.get_command(cli.app)
     found = {name: {option for parameter in group.params for option in parameter.opts if option.startswith("--")}}
     for word, command in getattr(group, "commands", {}).items():
@@ -95,8 +95,17 @@ def test_links_and_paths_exist(page):
         assert path.exists()
         headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
-    for path in re.findall(r"[` ]((?:benchmarks|scripts|examples|requirements|tests|trainer)/[\w./-]*\w)", text):
+    folders = "benchmarks|components|examples|pipeline|requirements|schemas|scripts|tests|trainer"
+    for path in re.findall(rf"[` ]((?:{folders})/[\w./-]*\w)", text):
         assert (TOP / path).exists()
+
+
+def test_the_architecture_page_shows_every_subpackage():
+    tree = (TOP / "docs/architecture.md").read_text().split("```")[3]
+    shown = {block.partition("/")[0]: block for block in re.split(r"\n(?=\w)", tree)}
+    for package in ("components", "pipeline", "schemas", "trainer"):
+        folders = {path.parent.name for path in TOP.glob(f"{package}/*/__init__.py")}
+        assert set(re.findall(r"  (\w+)/", shown[package])) == folders
 
 
 @pytest.mark.parametrize("path", sorted(TOP.glob("examples/**/*.yaml")), ids=lambda path: path.name)
