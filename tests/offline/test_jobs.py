@@ -30,10 +30,16 @@ def containers(spec):
     }
 
 
+@pytest.mark.slow
+def test_another_process_compiles_the_same_spec(settings, tmp_path):
+    wgan(tmp_path, "vertex", "compile", "--out", "a.json", "--set=vertex.dataflow=yes", "--set=vertex.labels=a=b")
+    pipeline.vertex_compile(settings("vertex.dataflow=yes", "vertex.labels=a=b"), tmp_path / "b.json")
+    assert (tmp_path / "a.json").read_text() == (tmp_path / "b.json").read_text()
+
+
 def test_the_spec_is_repeatable_uncached_and_names_what_exists(vertex, settings, settings_file, tmp_path):
     chosen = ["vertex.dataflow=yes", "vertex.evaluator_gpu=t4", "vertex.labels=a=b", f"vertex.encryption_key={KEY}"]
-    wgan(tmp_path, "vertex", "compile", "--out", "a.json", *(f"--set={each}" for each in chosen))
-    for name in ("b.json", "b.json", "b.yaml"):
+    for name in ("a.json", "b.json", "b.json", "b.yaml"):
         pipeline.vertex_compile(settings(*chosen), tmp_path / name)
     text = (tmp_path / "a.json").read_text()
     assert text == (tmp_path / "b.json").read_text()
@@ -146,6 +152,7 @@ def test_cancel_finds_a_smoke_run_and_does_not_guess_between_two(vertex, setting
     assert [pipeline.vertex_cancel(settings(), job).job for job in (real, None)] == [real, smoke]
 
 
+@pytest.mark.slow
 def test_a_stale_image_is_refused_and_the_exit_handler_reports_it(vertex, bucket, settings, tmp_path, monkeypatch):
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
     monkeypatch.setattr(code, "build", lambda *_: "9.9.9-newer")
@@ -156,6 +163,7 @@ def test_a_stale_image_is_refused_and_the_exit_handler_reports_it(vertex, bucket
     assert re.match("Survey: This image holds .* submitted by 9.9.9-newer", job.run.reason)
 
 
+@pytest.mark.slow
 def test_a_scheduled_run_gives_way_to_one_in_progress(vertex, bucket, settings, settings_file, tmp_path):
     pipeline.vertex_submit(settings())
     pipeline.schedule_apply(settings_file)

@@ -44,9 +44,13 @@ def run_task(spec, name, inputs, folder):
     return json.loads((folder / "executor_output.json").read_text())["artifacts"][output]["artifacts"][0]
 
 
-def test_the_example_compiles_and_its_blessing_has_what_vertexs_resolver_asks_for(example, tmp_path):
+@pytest.fixture
+def spec(example, tmp_path):
     example.compile_for_vertex("gs://bucket/digits", "registry.example/pipeline:1", str(tmp_path / "spec.json"))
-    spec = json.loads((tmp_path / "spec.json").read_text())["pipelineSpec"]
+    return json.loads((tmp_path / "spec.json").read_text())["pipelineSpec"]
+
+
+def test_the_example_compiles_with_a_resolver_for_the_baseline(spec):
     tasks, queries = spec["root"]["dag"]["tasks"], json.dumps(spec["deploymentSpec"]["executors"])
     for name in ("Trainer", "Evaluator"):
         baseline = tasks[name]["inputs"]["artifacts"]["baseline_model"]["taskOutputArtifact"]
@@ -54,7 +58,10 @@ def test_the_example_compiles_and_its_blessing_has_what_vertexs_resolver_asks_fo
     assert "metadata.blessed.number_value=1" in queries
     assert "metadata['current_model_id']" in queries
 
-    options = tasks["Trainer"]["inputs"]["parameters"]["options"]["runtimeValue"]
+
+@pytest.mark.slow
+def test_the_blessing_has_what_vertexs_resolver_asks_for(example, spec, tmp_path):
+    options = spec["root"]["dag"]["tasks"]["Trainer"]["inputs"]["parameters"]["options"]["runtimeValue"]
     options["constant"] = options["constant"].replace('"steps":2000', '"steps":5')
     for split in ("train", "eval"):  # The same images, so that too few are left to compare on.
         example.write_digits(tmp_path / f"examples/Split-{split}")

@@ -39,9 +39,9 @@ def train(settings, tmp_path):
     return train
 
 
-def play(vertex, *scenes):
-    """One scene for each job that is created."""
-    waiting = list(scenes)
+def script(vertex, *behaviours):
+    """Sets one behaviour for each job that is created."""
+    waiting = list(behaviours)
     vertex.on_custom_job = lambda job: waiting.pop(0)(job)
 
 
@@ -88,7 +88,7 @@ def count(vertex):
     ],
 )
 def test_the_machine_and_a_strategy_that_cannot_fall_back(vertex, train, overrides, machine, strategy):
-    play(vertex, succeed)
+    script(vertex, succeed)
     train(*overrides, "vertex.hours=2", "vertex.service_account=a@b.example", "vertex.labels=team=art")
     [job] = vertex.all(v1.CustomJob)
     [pool] = job.job_spec.worker_pool_specs
@@ -98,13 +98,13 @@ def test_the_machine_and_a_strategy_that_cannot_fall_back(vertex, train, overrid
 
 
 def test_passing_errors_neither_fail_it_nor_start_a_second_job(vertex, train):
-    play(vertex, succeed)
+    script(vertex, succeed)
     vertex.fail("ListCustomJobs", "UNAVAILABLE")
     vertex.fail("CreateCustomJob", "UNAVAILABLE")
     vertex.fail("CreateCustomJob", "DEADLINE_EXCEEDED", after=True)
     train()
     assert count(vertex) == 1
-    play(vertex, succeed)
+    script(vertex, succeed)
     files.remove(f"{WORK}/model")
     vertex.fail("GetCustomJob", "INTERNAL")
     vertex.fail("GetCustomJob", "RESOURCE_EXHAUSTED")
@@ -113,7 +113,7 @@ def test_passing_errors_neither_fail_it_nor_start_a_second_job(vertex, train):
 
 
 def test_a_step_that_is_retried_after_its_job_succeeded_pays_for_no_other(vertex, train):
-    play(vertex, succeed)
+    script(vertex, succeed)
     train()
     train()
     assert count(vertex) == 1
@@ -124,7 +124,7 @@ def test_preempted_jobs_go_on_while_they_advance_within_one_time_limit(vertex, t
         job.start_time -= timedelta(hours=1)
         checkpoint_then_crash(job)
 
-    play(vertex, *[slowly] * 4, crash, succeed)
+    script(vertex, *[slowly] * 4, crash, succeed)
     train("vertex.spot=yes", "vertex.hours=10")
     schedules = [job.job_spec.scheduling for job in vertex.all(v1.CustomJob)]
     assert [round(each.timeout / timedelta(hours=1)) for each in schedules] == [10, 9, 8, 7, 6, 6]
@@ -132,7 +132,7 @@ def test_preempted_jobs_go_on_while_they_advance_within_one_time_limit(vertex, t
 
 
 @pytest.mark.parametrize(
-    ("scene", "spot", "paid", "message"),
+    ("behaviour", "spot", "paid", "message"),
     [
         (crash, False, 1, "ended as failed: The replica was killed"),
         (crash, True, 3, "3 jobs in a row made no checkpoint"),
@@ -142,8 +142,8 @@ def test_preempted_jobs_go_on_while_they_advance_within_one_time_limit(vertex, t
         (lambda job: end(job, "FAILED", "No TPUs.", 8), True, 1, "Ask for more quota"),
     ],
 )
-def test_ends_that_are_final(vertex, train, scene, spot, paid, message):
-    vertex.on_custom_job = scene
+def test_ends_that_are_final(vertex, train, behaviour, spot, paid, message):
+    vertex.on_custom_job = behaviour
     with pytest.raises(WganError, match=message):
         train(f"vertex.spot={spot}")
     assert count(vertex) == paid
@@ -169,14 +169,14 @@ def test_a_job_for_other_work_is_cancelled_only_by_the_roots_owner(vertex, train
     chosen = settings().vertex
     left = v1.CreateCustomJobRequest(parent=chosen.parent, custom_job=api.common_fields(chosen, work="other", run="0"))
     vertex.CreateCustomJob(left)
-    play(vertex, succeed)
+    script(vertex, succeed)
     train(owns_root=owns_root)
     other, own = (job.state.name for job in vertex.all(v1.CustomJob))
     assert (other == "JOB_STATE_CANCELLED", own) == (owns_root, "JOB_STATE_SUCCEEDED")
 
 
 def test_a_stale_image_does_not_block_the_next_run(vertex, train):
-    play(
+    script(
         vertex,
         lambda _: Failure(reason="Stale.", lasting=True, wrong_build=True).write(f"{WORK}/failure.json"),
         succeed,
