@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.settings.registry import BACKBONES
 
 VERDICT_FILE = "verdict.json"
 
@@ -113,5 +114,5 @@ class Verdict(Stored):
 
 
 def distance_name(features: str) -> str:
-    """Only the 2015-12-05 Inception gives a number that may be called FID."""
-    return {"inception": "FID", "resnet18": "FD-ResNet18"}.get(features, f"FD-{features}")
+    """Returns what the Frechet distance is called with this feature network, such as FID."""
+    return BACKBONES[features].distance if features in BACKBONES else f"FD-{features}"
