@@ -166,7 +166,7 @@ def _devices(settings: Settings) -> str:
     train = settings.train
     if train.strategy == "multi-worker" or (train.strategy == "auto" and "TF_CONFIG" in os.environ):
         return "Not checked: with TF_CONFIG, that would wait for every worker."
-    return processes.call("look for devices", _describe_devices, train)
+    return processes.call("look for devices", _describe_devices, train, advice="If not, check TensorFlow's install.")
 
 
 def _describe_devices(train: TrainSettings) -> str:

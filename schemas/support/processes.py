@@ -33,13 +33,13 @@ def run(module: str, *arguments: str, **options: Any) -> int:
             child.kill()
 
 
-def call(purpose: str, function: Callable[..., T], *arguments: Any) -> T:
-    """Returns `function(*arguments)` from a new process, or raises its error. `purpose` is such as "read images"."""
+def call(purpose: str, function: Callable[..., T], *arguments: Any, advice: str = "") -> T:
+    """Returns `function(*arguments)` from a new process, or raises its error. For a crash, see `crash_error`."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "call").write_bytes(pickle.dumps((function, arguments)))
         status, answer = run(__name__, folder), Path(folder, "answer")
         if status or not answer.exists():
-            raise crash_error(purpose, status)
+            raise crash_error(purpose, status, advice)
         result, error = pickle.loads(answer.read_bytes())
     if error:
         raise error
@@ -47,7 +47,7 @@ def call(purpose: str, function: Callable[..., T], *arguments: Any) -> T:
 
 
 def crash_error(purpose: str, status: int, advice: str = "") -> WganError:
-    """Returns the error for a child that ended without giving a reason."""
+    """Returns the error for a child that ended without giving a reason. `purpose` is such as "read images"."""
     cause = f"The process that was to {purpose} {describe_exit(status)}: memory or disk space may have run out."
     return WganError(f"{cause} {advice}".strip())
 

@@ -99,3 +99,9 @@ def test_the_images_commands_name_the_dockerfiles_targets_and_arguments(settings
     for command in (first, second):
         assert f" AS {command[command.index('--target') + 1]}\n" in dockerfile
         assert all(f"ARG {word.split('=')[0]}=" in dockerfile for word in command if "=" in word)
+
+
+def test_a_crash_while_looking_for_devices_points_at_tensorflow(settings, monkeypatch):
+    monkeypatch.setattr(check.processes, "run", lambda *_: -4)
+    with pytest.raises(check.WganError, match=r"killed by signal 4.*check TensorFlow's install"):
+        check._devices(settings())
