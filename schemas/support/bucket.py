@@ -119,9 +119,8 @@ def remove(path: str) -> None:
 
 def _info(blob: Any) -> FileInfo:
     checksum = blob.md5_hash or blob.crc32c  # Objects that were composed of parts have no MD5.
-    return FileInfo(
-        f"gs://{blob.bucket.name}/{blob.name}", blob.size, f"{blob.size}:{checksum}", stamp_is_checksum=True
-    )
+    path = f"gs://{blob.bucket.name}/{blob.name}"
+    return FileInfo(path, blob.size, f"{blob.size}:{checksum}", stamp_is_checksum=True)
 
 
 @contextlib.contextmanager
@@ -150,9 +149,8 @@ def _object(path: str) -> Iterator[Any]:
     except TransportError as error:
         raise OSError(errno.EIO, "Google's sign-in service cannot be reached; check the network") from error
     except GoogleAuthError as error:
-        raise OSError(
-            errno.EIO, "No working Google credentials; run `gcloud auth application-default login`"
-        ) from error
+        cause = "No working Google credentials; run `gcloud auth application-default login`"
+        raise OSError(errno.EIO, cause) from error
     except (GoogleAPIError, DataCorruption) as error:
         raise OSError(errno.EIO, " ".join(str(error).split()), path) from error
 
