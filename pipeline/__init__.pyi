@@ -5,7 +5,6 @@ from .commands.clean import clean as clean
 from .commands.evaluate import evaluate as evaluate
 from .commands.evaluate import report as report
 from .commands.generate import generate as generate
-from .commands.history import history as history
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
 from .commands.rollback import release as release
@@ -16,6 +15,7 @@ from .commands.schedule import schedule_pause as schedule_pause
 from .commands.schedule import schedule_resume as schedule_resume
 from .commands.schedule import schedule_show as schedule_show
 from .commands.score import score as score
+from .commands.status import history as history
 from .commands.status import status as status
 from .experiments.compare import compare as compare
 from .experiments.tune import tune as tune

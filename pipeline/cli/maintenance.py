@@ -9,7 +9,7 @@ from wgan.pipeline.cli.formatting import distance_name, run_outcome, table
 from wgan.pipeline.cli.options import Context, DryRun, command
 
 if TYPE_CHECKING:
-    from wgan.pipeline.commands.history import History
+    from wgan.pipeline.commands.status import History
     from wgan.schemas.records.runs import Card, Metrics, RunRecord
 
 _SHARED_HEADINGS = ["Images", "Data", "Settings", "Code", "Score", ""]

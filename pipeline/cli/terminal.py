@@ -1,8 +1,11 @@
 """A command's output: the result on standard output, progress and errors on standard error, library noise in a log."""
 
 import contextlib
+import io
 import json
+import os
 import signal
+import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -15,7 +18,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
-from wgan.pipeline.cli import streams
 from wgan.schemas.support import downloads, events, files
 from wgan.schemas.support.errors import describe, exit_status, foreseen
 from wgan.schemas.support.events import Event
@@ -97,7 +99,7 @@ class Terminal:
 @contextlib.contextmanager
 def open_terminal(as_json: bool, verbose: bool) -> Iterator[Terminal]:
     """Yields the terminal for one command. If the command raises, prints one sentence and exits with its status."""
-    with streams.diverted(None if verbose else downloads.cache_path("last-command.log")) as (output, errors):
+    with _diverted(None if verbose else downloads.cache_path("last-command.log")) as (output, errors):
         display = Display(Console(file=errors, highlight=False, soft_wrap=True))
         terminal = Terminal(display, output, errors, as_json)
         # SIGTERM and SIGHUP end a command as Ctrl-C does, unless something like nohup has turned them off.
@@ -127,3 +129,43 @@ def _reason(error: BaseException) -> str:
         files.write(path := downloads.cache_path("last-error.log"), events.printable(traceback.format_exc()).encode())
         return f"{describe(error)} (the traceback is in {path})"
     return f"{describe(error)} (--verbose shows the traceback)"
+
+
+class _Stream(io.FileIO):
+    """A copy of a descriptor that ignores one kind of write error, so that a closed pipe does not end the command."""
+
+    def __init__(self, descriptor: int, harmless: type[OSError]) -> None:
+        super().__init__(os.dup(descriptor), "w")
+        self._harmless = harmless
+
+    def write(self, content: Any) -> int:
+        with contextlib.suppress(self._harmless):
+            return super().write(content)
+        return len(content)
+
+
+@contextlib.contextmanager
+def _diverted(log: str | None) -> Iterator[tuple[TextIO, TextIO]]:
+    """Points descriptors 1 and 2 at the log, since C libraries write there too, and yields the real streams."""
+    with contextlib.ExitStack() as stack:
+        output, errors = (
+            stack.enter_context(io.TextIOWrapper(io.BufferedWriter(raw), None, "backslashreplace", line_buffering=True))
+            for raw in (_Stream(1, BrokenPipeError), _Stream(2, OSError))
+        )
+        sink = errors.fileno()
+        if log is not None:
+            with contextlib.suppress(OSError):  # If the log cannot be opened, the noise goes to standard error.
+                os.makedirs(os.path.dirname(log), exist_ok=True)
+                sink = stack.enter_context(open(log, "wb")).fileno()
+        _redirect(sink, sink)
+        try:
+            yield output, errors
+        finally:
+            _redirect(output.fileno(), errors.fileno())
+
+
+def _redirect(output: int, errors: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os.dup2(output, 1)
+    os.dup2(errors, 2)

@@ -8,9 +8,7 @@ from typing import Literal
 
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.pipeline.schedule.applied import AppliedSchedule
-from wgan.pipeline.schedule.local import CronScheduler
-from wgan.pipeline.schedule.vertex import VertexScheduler
+from wgan.pipeline.schedule.schedulers import AppliedSchedule, CronScheduler, VertexScheduler
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.runs import RunRecord
 from wgan.schemas.settings import cron

@@ -1,15 +1,14 @@
-"""Says what a root serves, and whether its runs are healthy and on time."""
+"""Says what a root serves and whether its runs are healthy and on time, and lists its past runs and versions."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 
-from wgan.components.store import history, versions
+from wgan.components.store import lock, versions
+from wgan.components.store.history import newest_first
 from wgan.components.store.root import Root
-from wgan.pipeline.commands.history import running_id
-from wgan.pipeline.schedule.local import CronScheduler
-from wgan.pipeline.schedule.vertex import VertexScheduler
+from wgan.pipeline.schedule.schedulers import CronScheduler, VertexScheduler
 from wgan.schemas.base import Frozen
-from wgan.schemas.records.runs import RunRecord, start_time
+from wgan.schemas.records.runs import Card, RunRecord, start_time
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
@@ -30,10 +29,19 @@ class Status(Frozen):
     last: RunRecord | None  # The last run that has ended.
 
 
+class History(Frozen):
+    """`runs` and `versions` are newest first."""
+
+    runs: tuple[RunRecord, ...]
+    versions: tuple[Card, ...]
+    withdrawn: tuple[int, ...]
+    running: str | None
+
+
 def status(settings: Settings) -> Status:
     root, now, problems = Root(settings.root), datetime.now(timezone.utc), []
-    runs = list(history.newest_first(root))
-    running = running_id(settings, runs)
+    runs = list(newest_first(root))
+    running = _running_id(settings, runs)
     ended = [run for run in runs if run.run_id != running]
     if ended and ended[0].outcome == "failed":
         problems.append(f"The last run failed. {ended[0].reason}")
@@ -66,6 +74,23 @@ def status(settings: Settings) -> Status:
         next_time=due.isoformat() if due else None,
         last=ended[0] if ended else None,
     )
+
+
+def history(settings: Settings) -> History:
+    runs, cards = tuple(newest_first(Root(settings.root))), versions.cards(settings.destination)
+    withdrawn = versions.withdrawn_numbers(settings.destination, cards)
+    return History(runs=runs, versions=tuple(cards.values()), withdrawn=withdrawn, running=_running_id(settings, runs))
+
+
+def _running_id(settings: Settings, runs: Sequence[RunRecord]) -> str | None:
+    """Returns the id of the run in progress, if any. An unfinished record may also be that of a killed run."""
+    if not runs or runs[0].finished:
+        return None
+    if runs[0].job is None:
+        return runs[0].run_id if lock.is_held(Root(settings.root)) else None
+    from wgan.components.vertex_api import pipeline_jobs
+
+    return None if pipeline_jobs.is_over(pipeline_jobs.get(settings.vertex, runs[0].job)) else runs[0].run_id
 
 
 def _due(settings: Settings, runs: Sequence[RunRecord]) -> datetime | None:
