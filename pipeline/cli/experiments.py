@@ -10,7 +10,7 @@ from wgan.pipeline.cli.formatting import distance_name, table
 from wgan.pipeline.cli.options import Context, command
 
 if TYPE_CHECKING:
-    from wgan.schemas.records.experiments import ComparisonResult, Tuning
+    from wgan.schemas.records.experiments import Tuning
 
 app = typer.Typer()
 
@@ -47,7 +47,14 @@ def compare(
     overrides = context.overrides
     settings = api.load_settings(path, overrides)
     compared = api.compare(settings, a, b, seeds=seeds, minutes=minutes, steps=steps, overrides=overrides, out=out)
-    context.terminal.result(compared, _of_comparison(compared))
+    rows = {
+        each.name: f"{distance_name(compared.features)} {_score(each.mean)}"
+        + ("" if each.spread is None else f" \u00b1 {each.spread:.2g}")
+        + f" after {each.recipe.steps:,} steps in {each.seconds:.0f} s"
+        for each in compared.contenders
+    }
+    rows |= {"Page": compared.page, "CSV": compared.csv}
+    context.terminal.result(compared, [compared.conclusion, *table(rows)])
 
 
 def _of_tuning(tuning: "Tuning") -> list[str]:
@@ -69,16 +76,6 @@ def _of_tuning(tuning: "Tuning") -> list[str]:
         return [*lines, "Nothing did reliably better than your settings: keep them, or search with more --minutes."]
     settings = (f"  {name.removeprefix('train.')}: {value:g}" for name, value in tuning.best.items())
     return [*lines, "Put these under `train:` in your settings, in place of any that are there:", "", *settings]
-
-
-def _of_comparison(compared: "ComparisonResult") -> list[str]:
-    rows = {
-        each.name: f"{distance_name(compared.features)} {_score(each.mean)}"
-        + ("" if each.spread is None else f" \u00b1 {each.spread:.2g}")
-        + f" after {each.recipe.steps:,} steps in {each.seconds:.0f} s"
-        for each in compared.contenders
-    }
-    return [compared.conclusion, *table({**rows, "Page": compared.page, "CSV": compared.csv})]
 
 
 def _score(score: float | None) -> str:

@@ -49,10 +49,8 @@ def score(
     settings = context.settings(*as_overrides({"data.source": a, "evaluate.features": features}))
     # Only --set says how to read the two sources: the file's range, layout and columns describe the file's own source.
     reading = [override for override in context.overrides if override.startswith("data.")]
-    first, second = (
-        api.load_settings(None, [*reading, f"data.source={side}"], default_file=False).data for side in (a, b)
-    )
-    scores = api.score(first, second, settings.evaluate, samples=samples)
+    sides = [api.load_settings(None, [*reading, f"data.source={side}"], default_file=False) for side in (a, b)]
+    scores = api.score(sides[0].data, sides[1].data, settings.evaluate, samples=samples)
     rows = {
         distance_name(scores.features): f"{scores.fid:.4g} ({scores.counts[0]:,} against {scores.counts[1]:,} images)",
         "KID": f"{scores.kid:.3g} \u00b1 {scores.kid_error:.2g}",

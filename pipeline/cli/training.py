@@ -1,17 +1,13 @@
 """The commands that lead from images to a served model: init, inspect, check and run."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import run_lines, table
 from wgan.pipeline.cli.options import AcceptData, Context, Force, Reset, as_overrides, command
-
-if TYPE_CHECKING:
-    from wgan.pipeline.commands.init import InitResult
-    from wgan.schemas.records.ingest import IngestReport
 
 MAX_LISTED = 10
 
@@ -30,7 +26,15 @@ def init(
     """Write a pipeline.yaml that suits the images and this machine."""
     path = context.config or "pipeline.yaml"
     written = api.init(source, path, tpu=tpu, overrides=context.overrides, overwrite=overwrite)
-    context.terminal.result(written, _init_lines(written))
+    values = {name: str(each).lower() if isinstance(each, bool) else each for name, each in written.settings.items()}
+    chosen = {name: f"{values[name]} ({reason})" for name, reason in written.reasons.items()}
+    next_step = (
+        f"A run should take about {written.minutes} min here. Next: wgan run"
+        if written.minutes
+        else "A TPU's time cannot be measured from here. Next: the vertex settings, then wgan vertex images"
+    )
+    headline = f"Wrote {written.path} for {written.images:,} images."
+    context.terminal.result(written, [headline, *table(chosen), next_step])
 
 
 @command(app)
@@ -45,7 +49,17 @@ def inspect(
     no_holdout = ["data.holdout=null"] if source else []  # The file's holdout belongs to the file's source.
     chosen = as_overrides({"data.source": source, "data.size": size, "data.channels": channels})
     report = api.inspect(api.load_settings(context.config, no_holdout + context.overrides + chosen), out)
-    context.terminal.result(report, _ingest_lines(report))
+    lists = {
+        "Labels": [f"{label}: {count:,}" for label, count in report.labels.items()],
+        "Skipped": [f"{item.path}: {item.reason}" for item in report.skipped],
+        "Under two labels": [f"{item.path} and {item.twin}" for item in report.label_conflicts],
+        "Too like a training image to score": [f"{item.path} and {item.twin}" for item in report.near_duplicates],
+    }
+    lines = [report.sentence()]
+    for heading, items in lists.items():
+        more = [f"  and {len(items) - MAX_LISTED:,} more (--json lists all)"] if len(items) > MAX_LISTED else []
+        lines += [heading, *(f"  {item}" for item in items[:MAX_LISTED]), *more] if items else []
+    context.terminal.result(report, lines)
 
 
 @command(app, vertex=True)
@@ -78,28 +92,3 @@ def run(context: Context, force: Force = False, reset: Reset = False, accept_dat
     show = terminal.failure if record.outcome == "failed" else terminal.result
     show(record, run_lines(record))
     return record.exit_status
-
-
-def _init_lines(written: "InitResult") -> list[str]:
-    values = {name: str(each).lower() if isinstance(each, bool) else each for name, each in written.settings.items()}
-    chosen = {name: f"{values[name]} ({reason})" for name, reason in written.reasons.items()}
-    next_step = (
-        f"A run should take about {written.minutes} min here. Next: wgan run"
-        if written.minutes
-        else "A TPU's time cannot be measured from here. Next: the vertex settings, then wgan vertex images"
-    )
-    return [f"Wrote {written.path} for {written.images:,} images.", *table(chosen), next_step]
-
-
-def _ingest_lines(report: "IngestReport") -> list[str]:
-    lists = {
-        "Labels": [f"{label}: {count:,}" for label, count in report.labels.items()],
-        "Skipped": [f"{item.path}: {item.reason}" for item in report.skipped],
-        "Under two labels": [f"{item.path} and {item.twin}" for item in report.label_conflicts],
-        "Too like a training image to score": [f"{item.path} and {item.twin}" for item in report.near_duplicates],
-    }
-    lines = [report.sentence()]
-    for heading, items in lists.items():
-        more = [f"  and {len(items) - MAX_LISTED:,} more (--json lists all)"] if len(items) > MAX_LISTED else []
-        lines += [heading, *(f"  {item}" for item in items[:MAX_LISTED]), *more] if items else []
-    return lines

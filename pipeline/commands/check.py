@@ -140,9 +140,8 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     root = Root(settings.root)
     for folder in (root.path, root.artifacts, root.cache, root.training, root.reports):
         files.require_writable(folder, "root")
-    places = [
-        place for place in (settings.root, settings.destination, tempfile.gettempdir()) if not files.is_remote(place)
-    ]
+    used = (settings.root, settings.destination, tempfile.gettempdir())
+    places = [place for place in used if not files.is_remote(place)]
     free, place = min((shutil.disk_usage(files.nearest_folder(place)).free, place) for place in places)
     sentence = f"{free / 1e9:.1f} GB is free for {place}."
     if free < LEAST_FREE_BYTES:

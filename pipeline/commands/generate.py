@@ -45,11 +45,8 @@ def generate(
 
     exported = models.ExportedModel(folder)
     if label is not None and label not in exported.classes:
-        has = (
-            f"its labels are {', '.join(exported.classes)}"
-            if exported.classes
-            else "it was trained without data.conditional"
-        )
+        labels = ", ".join(exported.classes)
+        has = f"its labels are {labels}" if exported.classes else "it was trained without data.conditional"
         raise SettingsError(f"The model has no label {label}: {has}.")
     if suffix == ".png" and count * math.prod(exported.shape.dims[:2]) > MOST_SHEET_PIXELS:
         raise SettingsError(f"A sheet of {count:,} images is too large to open: write a folder or a .npy.")

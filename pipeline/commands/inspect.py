@@ -1,6 +1,5 @@
 """What ExampleGen would take from a source, without TFX and without touching the root."""
 
-import io
 import os
 import re
 import tempfile
@@ -35,29 +34,26 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None) -> In
     entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
     with tempfile.TemporaryDirectory() as cache:
         found = collection.gather(entries, data, cache)
-        if target is not None:
-            files.write(target, (_npz if suffix == ".npz" else _sheet)(found, data.shape))
+        if target and suffix == ".npz":
+            _write_npz(target, found, data.shape)
+        elif target:
+            pixels = packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], data.shape)
+            files.write(target, sheets.png(sheets.sheet(pixels)))
     return found.ingest_report
 
 
-def _sheet(found: Collection, shape: Shape) -> bytes:
-    return sheets.png(sheets.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape)))
-
-
-def _npz(found: Collection, shape: Shape) -> bytes:
+def _write_npz(path: str, found: Collection, shape: Shape) -> None:
     pictures = sorted(found.used, key=lambda picture: _natural(picture.path))
-    sides = {
-        picture.key: name for name, side in (("train", found.train), ("held-out", found.held_out)) for picture in side
-    }
-    buffer = io.BytesIO()
-    np.savez(
-        buffer,
-        images=packs.read_pixels(found.folder, pictures, shape),
-        paths=[picture.path for picture in pictures],
-        labels=[picture.label or "" for picture in pictures],
-        splits=[sides.get(picture.key, "near-duplicate") for picture in pictures],
-    )
-    return buffer.getvalue()
+    splits = {"train": found.train, "held-out": found.held_out}
+    split_of = {picture.key: name for name, split in splits.items() for picture in split}
+    with files.writing(path) as stream:
+        np.savez(
+            stream,
+            images=packs.read_pixels(found.folder, pictures, shape),
+            paths=[picture.path for picture in pictures],
+            labels=[picture.label or "" for picture in pictures],
+            splits=[split_of.get(picture.key, "near-duplicate") for picture in pictures],
+        )
 
 
 def _natural(path: str) -> tuple[str, int]:

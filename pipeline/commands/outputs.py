@@ -39,9 +39,8 @@ def _require_apart(out: str, settings: Settings | None) -> None:
             continue
         unread = [each for each in map(_resolved, own) if each.is_relative_to(top)]
         if not (names.is_clutter(str(place.relative_to(top))) or any(map(place.is_relative_to, unread))):
-            raise SettingsError(
-                f"--out is {out}, among the images of {source}: write it elsewhere, such as in {settings.root}."
-            )
+            advice = f"write it elsewhere, such as in {settings.root}"
+            raise SettingsError(f"--out is {out}, among the images of {source}: {advice}.")
 
 
 def _resolved(path: str) -> Path:

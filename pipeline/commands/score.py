@@ -43,9 +43,8 @@ def score(
     from wgan.components.evaluator.evaluation import load_extractor
 
     extractor = load_extractor(settings or EvaluateSettings())
-    (first, side_a), (second, side_b) = (
-        _features(picked, name, extractor) for picked, name in zip(picks, "AB", strict=True)
-    )
+    first, side_a = _features(picks[0], "A", extractor)
+    second, side_b = _features(picks[1], "B", extractor)
     if max(side_a, side_b) > SAME_SIZE * min(side_a, side_b):
         events.warn(
             f"A's images are about {side_a:.0f} pixels a side and B's {side_b:.0f}, so the scores also measure that "
@@ -87,7 +86,6 @@ def _features(
     for batch in batches():
         areas.extend(image.shape[0] * image.shape[1] for image in batch)
         rows.extend(extractor(np.stack(batch)))
-        events.progress(
-            f"Features of {name}", len(rows), len(picked), (time.monotonic() - began) * (len(picked) / len(rows) - 1)
-        )
+        seconds_left = (time.monotonic() - began) * (len(picked) / len(rows) - 1)
+        events.progress(f"Features of {name}", len(rows), len(picked), seconds_left)
     return FeatureSet(np.array(rows)), float(np.median(areas) ** 0.5)

@@ -1,1 +1,1 @@
-"""Training runs whose models are scored and dropped: what `wgan tune` and `wgan compare` are made of."""
+"""`wgan tune` and `wgan compare`, which train and score models but push none."""

@@ -48,10 +48,8 @@ def compare(
         raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
     chosen = {name: _train_settings(name, settings, overrides) for name in names}
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
-    recipes, samples = (
-        {name: each.resolved for name, each in chosen.items()},
-        min(MOST_SAMPLES, settings.evaluate.samples),
-    )
+    recipes = {name: each.resolved for name, each in chosen.items()}
+    samples = min(MOST_SAMPLES, settings.evaluate.samples)
     target = None if out is None else os.path.abspath(outputs.folder(out))
     with prepare_trial_data(settings) as trial_data:
         key = digest(trial_data.key, list(recipes.values()), sources, settings.train.seed, samples, minutes, steps)[:16]
@@ -60,9 +58,8 @@ def compare(
             for warning in chosen[name].warnings() + network_checks.check_networks(recipe, trial_data.profile):
                 events.warn(f"{name}: {warning}")
         stems = {name: files.join(folder, side) for name, side in zip(names, "ab", strict=True)}
-        recipes = {
-            name: _with_budget(trial_data, recipes[name], stems[name], minutes or MINUTES, steps) for name in names
-        }
+        for name in names:
+            recipes[name] = _with_budget(trial_data, recipes[name], stems[name], minutes or MINUTES, steps)
         curves: dict[str, list[TrainingCurve]] = {name: [] for name in names}
         # The two take turns, so that a change in the machine's load falls on both.
         for seed in ((settings.train.seed + number) % 2**31 for number in range(seeds)):
@@ -150,11 +147,8 @@ def _training_curve(
             files.write(f"{stem}.png", sheets.png(sheets.sheet(trial_run.images(64))))
         snapshot, batch = trial_run.snapshot(averaged=False), data.sample(trial_data.train, trial_data.profile, 64)
         assert batch is not None
-        findings = {
-            "weights": layer_stats.histograms(snapshot),
-            "gradient_norms": layer_stats.gradient_norms(snapshot, batch),
-        }
-        curve = TrainingCurve.model_validate({"seed": seed, "points": points, **findings})
+        weights, norms = layer_stats.histograms(snapshot), layer_stats.gradient_norms(snapshot, batch)
+        curve = TrainingCurve(seed=seed, points=tuple(points), weights=weights, gradient_norms=norms)
     curve.write(path)
     events.note(f"{name}, seed {seed}: {'diverged' if curve.diverged else format(_final(curve), '.3g')}.")
     return curve

@@ -28,6 +28,11 @@ def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, 
 
         return chart(line, "seconds of training", log)
 
+    def weights(runs: Sequence[TrainingCurve], network: str) -> bytes | None:
+        # From the first seed that has them. Seeds cannot be pooled, since their bins differ.
+        found = next((run.weights[network] for run in runs if run.weights), None)
+        return charts.histogram(found.edges, found.shares) if found else None
+
     def layers(network: str) -> bytes | None:
         return chart(lambda run: list(enumerate(run.gradient_norms.get(network, ()), 1)), "layer", log=True)
 
@@ -38,9 +43,7 @@ def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, 
             "The critic's gradient norm, under a penalty": curve("gradient_norm"),
         },
         "Weights at the end": {
-            f"{name}: {network}": charts.histogram(*_first_histogram(runs, network))
-            for network in NETWORKS
-            for name, runs in runs_by_name.items()
+            f"{name}: {network}": weights(runs, network) for network in NETWORKS for name, runs in runs_by_name.items()
         },
         "Gradient norm by layer, at the end": {network.capitalize(): layers(network) for network in NETWORKS},
     }
@@ -79,9 +82,3 @@ def _rows(run: TrainingCurve) -> Iterator[list[object]]:
     for network, histogram in run.weights.items():
         centres = np.convolve(histogram.edges, [0.5, 0.5], "valid")
         yield from ([*end, f"{network}_weight_share", *pair] for pair in zip(centres, histogram.shares, strict=True))
-
-
-def _first_histogram(runs_by_name: Sequence[TrainingCurve], network: str) -> tuple[Sequence[float], Sequence[float]]:
-    """The weights' histogram from the first seed that has one. Seeds cannot be pooled, since their bins differ."""
-    found = next((run.weights[network] for run in runs_by_name if run.weights), None)
-    return (found.edges, found.shares) if found else ((), ())

@@ -34,7 +34,7 @@ class Proposal:
             sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=(seed + len(earlier)) % 2**32),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
         )
-        study.add_trials([_frozen(trial, space) for trial in earlier])
+        study.add_trials([_as_optuna_trial(trial, space) for trial in earlier])
         self._trial = study.ask(space)
         self.values: Values = forced or {
             name: value if isinstance(value, int) else float(f"{value:.2g}")
@@ -48,13 +48,11 @@ class Proposal:
 
 def _space(start: Recipe) -> dict[str, BaseDistribution]:
     ranges = registry.LOSSES[start.loss].search
-    space: dict[str, BaseDistribution] = {
-        f"train.{name}": FloatDistribution(*ranges[name], log=True) for name in ranges
-    }
-    return space | {"train.critic_steps": IntDistribution(1, _MOST_CRITIC_STEPS, log=True)}
+    space = {f"train.{name}": FloatDistribution(*ranges[name], log=True) for name in ranges}
+    return {**space, "train.critic_steps": IntDistribution(1, _MOST_CRITIC_STEPS, log=True)}
 
 
-def _frozen(trial: Trial, space: dict[str, BaseDistribution]) -> optuna.trial.FrozenTrial:
+def _as_optuna_trial(trial: Trial, space: dict[str, BaseDistribution]) -> optuna.trial.FrozenTrial:
     """A trial in Optuna's form. Starting settings that lie outside the space count as the nearest inside."""
     limits = {name: (vars(each)["low"], vars(each)["high"]) for name, each in space.items()}
     inside = {name: min(max(value, limits[name][0]), limits[name][1]) for name, value in trial.settings.items()}

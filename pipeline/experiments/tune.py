@@ -29,7 +29,7 @@ TRIALS_PER_BUDGET = 25  # How many trials would fit if none were pruned and scor
 def tune(
     settings: Settings, *, minutes: float = 15, trial_seconds: float | None = None, trials: int | None = None
 ) -> Tuning:
-    """Search until `minutes` or `trials` are used up, counting those of earlier calls on the same work."""
+    """Searches until `minutes` or `trials` are used up. A resumed search counts what it has used before."""
     for name, value in {"--minutes": minutes, "--trial-seconds": trial_seconds, "--trials": trials}.items():
         if value is not None and not 0 < value < math.inf:
             raise SettingsError(f"{name} is {value:g}: give a number above 0.")
@@ -55,12 +55,8 @@ def tune(
 
 def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
     """A new search, with the step's time measured so that all trials can be given equal time."""
-    one, three = (
-        timing.seconds_per_step(
-            start.model_copy(update={"critic_steps": count, "critic_boost": 0}), trial_data.profile, trial_data.strategy
-        )
-        for count in (1, 3)
-    )
+    timed = [start.model_copy(update={"critic_steps": count, "critic_boost": 0}) for count in (1, 3)]
+    one, three = (timing.seconds_per_step(recipe, trial_data.profile, trial_data.strategy) for recipe in timed)
     return Tuning(
         features=trial_data.extract.name,
         generated_count=samples,

@@ -76,7 +76,7 @@ def _log(line: str) -> None:
 
 
 def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
-    """Writes the record and tells the webhook, for a run that could not because its settings are wrong."""
+    """Writes the record and tells the webhook, which a run with unreadable settings cannot do itself."""
     from wgan.components.finish import webhook
     from wgan.components.store import history, lock
 

@@ -82,6 +82,5 @@ def _install(*command: str | Path) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         said = done.stderr.strip().rpartition("\n")[2]
-        raise WganError(
-            f"The TPU compiler could not be installed ({said}): it needs x86-64 Linux and the package index."
-        )
+        needs = "it needs x86-64 Linux and the package index"
+        raise WganError(f"The TPU compiler could not be installed ({said}): {needs}.")

@@ -56,9 +56,8 @@ class IngestReport(DataSummary, Stored):
             "duplicates": self.duplicates,
             "skipped": len(self.skipped),
         }
-        return (
-            f"{self.found:,} found: " + ", ".join(f"{count:,} {name}" for name, count in parts.items() if count) + "."
-        )
+        counts = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count)
+        return f"{self.found:,} found: {counts}."
 
     def warnings(self) -> list[str]:
         """Returns a warning, with one example, for each kind of problem that the user may want to fix."""

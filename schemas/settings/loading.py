@@ -17,14 +17,7 @@ from wgan.schemas.support.errors import SettingsError
 
 Chosen = dict[Key, tuple[Any, str]]  # Each setting's value and its origin, such as "pipeline.yaml line 3".
 DEFAULT_FILE = "pipeline.yaml"
-_PATHS = {
-    ("root",),
-    ("data", "source"),
-    ("data", "holdout"),
-    ("evaluate", "weights"),
-    ("push", "destination"),
-    ("train", "code_folder"),
-}
+_PATHS = {"root", "data.source", "data.holdout", "evaluate.weights", "push.destination", "train.code_folder"}
 
 
 def load_settings(
@@ -144,9 +137,8 @@ def _read(path: str) -> yaml_document.Document:
 
 def _flattened(values: Any, key: Key, file_name: str) -> Iterator[tuple[Key, Any]]:
     if not isinstance(values, dict):
-        raise SettingsError(
-            f"{file_name}: {'.'.join(key) or 'the file'} must hold `name: value` lines, not {values!r:.60}."
-        )
+        section = ".".join(key) or "the file"
+        raise SettingsError(f"{file_name}: {section} must hold `name: value` lines, not {values!r:.60}.")
     for name, value in values.items():
         if not key and _section(name):
             yield from _flattened(value or {}, (name,), file_name)
@@ -159,11 +151,11 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
     name, known = ".".join(key), setting_names()
     if name not in known or "." in key[-1]:
         raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
-    if key not in _PATHS:
+    if name not in _PATHS:
         return None if value == "~" else value
     if value == "~" and key[-1] in ("holdout", "weights", "destination", "code_folder"):
         return None  # YAML's short form of null, where null is a usual value.
-    if key == ("data", "holdout") and isinstance(as_share(value), float):
+    if name == "data.holdout" and isinstance(as_share(value), float):
         return value
     if isinstance(value, list):
         return [absolute_path(item, folder, origin) for item in value]

@@ -40,11 +40,10 @@ TPUS = {
     "v5e-4": _v5e(4, "2x2"),
     "v5e-8": _v5e(8, "2x4"),
 }
+_V100_MACHINES = {1: "n1-standard-8", 2: "n1-standard-16", 4: "n1-standard-32", 8: "n1-standard-64"}
 GPUS = {
     "t4": Gpu("NVIDIA_TESLA_T4", {1: "n1-standard-8", 2: "n1-standard-16", 4: "n1-standard-32"}),
-    "v100": Gpu(
-        "NVIDIA_TESLA_V100", {1: "n1-standard-8", 2: "n1-standard-16", 4: "n1-standard-32", 8: "n1-standard-64"}
-    ),
+    "v100": Gpu("NVIDIA_TESLA_V100", _V100_MACHINES),
     "l4": Gpu("NVIDIA_L4", {1: "g2-standard-8", 2: "g2-standard-24", 4: "g2-standard-48", 8: "g2-standard-96"}),
     "a100": Gpu("NVIDIA_TESLA_A100", {count: f"a2-highgpu-{count}g" for count in (1, 2, 4, 8)}),
 }

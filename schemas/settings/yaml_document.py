@@ -33,27 +33,19 @@ def parse(content: bytes, name: str) -> Document:
     document = Document(name)
     try:
         text = content.decode(detect_encoding(content)).replace("\u00a0", " ").rstrip("\x1a")
-        _limit_depth(text, name)
         nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value]
+        if len(nodes) > 1:
+            raise SettingsError(f"{name} line {nodes[1].start_mark.line + 1} starts a second document: remove the ---.")
+        document.values = _plain(nodes[0], (), document) if nodes else {}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check its indentation and quotes."
         raise SettingsError(f"{name} line {line} is not valid YAML: {error.problem}. {hint}") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise SettingsError(f"{name} is not a text file: save it as UTF-8.") from error
-    if len(nodes) > 1:
-        raise SettingsError(f"{name} line {nodes[1].start_mark.line + 1} starts a second document: remove the ---.")
-    document.values = _plain(nodes[0], (), document) if nodes else {}
+    except RecursionError as error:  # The composer recurses at each level.
+        raise _too_deep(name) from error
     return document
-
-
-def _limit_depth(text: str, name: str) -> None:
-    """Refuses deep nesting before the composer, which recurses, can overflow the stack."""
-    depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise _too_deep(name)
 
 
 def _too_deep(name: str) -> SettingsError:
@@ -76,9 +68,8 @@ def _plain(node: yaml.Node, key: Key, document: Document) -> Any:
         name, line = str(name_node.value), name_node.start_mark.line + 1
         inner = (*key, name)
         if name in values:
-            raise SettingsError(
-                f"{document.name} line {line} repeats {name} from line {document.lines[inner]}: keep one."
-            )
+            first = document.lines[inner]
+            raise SettingsError(f"{document.name} line {line} repeats {name} from line {first}: keep one.")
         document.lines[inner] = line
         values[name] = _plain(value, inner, document)
     return values
