@@ -3,6 +3,7 @@
 Only standard artifact types and plain properties are used, because Vertex supports nothing else.
 """
 
+import inspect
 import json
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
@@ -28,30 +29,47 @@ JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"  # On Vertex, where a 
 PLAN_FILE, LISTING_FILE = "plan.json", "listing.jsonl.gz"  # In a PLAN artifact.
 INGEST_REPORT_FILE, DATA_STATS_FILE = "account.json", "outline.json"  # In an EXAMPLES artifact.
 
-TEXT = ExecutionParameter(type=str)
-PLAN = ChannelParameter(type=standard_artifacts.HyperParameters)  # The nearest stable type that Vertex takes.
-SCHEMA = ChannelParameter(type=standard_artifacts.Schema)
-EXAMPLES = ChannelParameter(type=standard_artifacts.Examples)
-MODEL = ChannelParameter(type=standard_artifacts.Model)
-MODEL_RUN = ChannelParameter(type=standard_artifacts.ModelRun)
-BLESSING = ChannelParameter(type=standard_artifacts.ModelBlessing)
-
-
-class Spec(types.ComponentSpec):
-    """A step's parameters and channels. By default it takes the settings and has no channels."""
-
-    PARAMETERS: ClassVar[dict[str, ExecutionParameter]] = {"settings": TEXT}
-    INPUTS: ClassVar[dict[str, ChannelParameter]] = {}
-    OUTPUTS: ClassVar[dict[str, ChannelParameter]] = {}
+# A channel's name means the same type of artifact in every component.
+ARTIFACT_TYPES = {
+    "plan": standard_artifacts.HyperParameters,  # The nearest stable type that Vertex takes.
+    "schema": standard_artifacts.Schema,
+    "statistics_schema": standard_artifacts.Schema,
+    "examples": standard_artifacts.Examples,
+    "anomalies": standard_artifacts.ExampleAnomalies,
+    "transform_graph": standard_artifacts.TransformGraph,
+    "model": standard_artifacts.Model,
+    "champion": standard_artifacts.Model,
+    "baseline_model": standard_artifacts.Model,
+    "model_run": standard_artifacts.ModelRun,
+    "blessing": standard_artifacts.ModelBlessing,
+    "pushed_model": standard_artifacts.PushedModel,
+}
 
 
 class Component(base_component.BaseComponent):
-    """A TFX component that creates its own output channels. Its executor is marked with `@Component.executor`."""
+    """A TFX component whose ComponentSpec is derived from its class. Mark its executor with `@Component.executor`.
 
+    Its inputs are the constructor's arguments that ARTIFACT_TYPES names. One that defaults to None is optional.
+    """
+
+    PARAMETERS: tuple[str, ...] = ("settings",)  # The strings that its executor is given.
+    OUTPUTS: tuple[str, ...] = ()
     EXECUTOR_SPEC = None
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        arguments = inspect.signature(cls.__init__).parameters
+        optional = {name: each.default is None for name, each in arguments.items() if name in ARTIFACT_TYPES}
+
+        class Spec(types.ComponentSpec):
+            PARAMETERS: ClassVar = {name: ExecutionParameter(str, optional=True) for name in cls.PARAMETERS}
+            INPUTS: ClassVar = {name: ChannelParameter(ARTIFACT_TYPES[name], optional[name]) for name in optional}
+            OUTPUTS: ClassVar = {name: ChannelParameter(ARTIFACT_TYPES[name]) for name in cls.OUTPUTS}
+
+        cls.SPEC_CLASS = Spec
+
     def __init__(self, **arguments: Any) -> None:
-        outputs = {key: types.Channel(type=parameter.type) for key, parameter in self.SPEC_CLASS.OUTPUTS.items()}
+        outputs = {name: types.Channel(type=ARTIFACT_TYPES[name]) for name in self.OUTPUTS}
         super().__init__(self.SPEC_CLASS(**arguments, **outputs))
 
     @classmethod

@@ -21,15 +21,10 @@ from wgan.schemas.settings.sections import Settings
 
 
 def build(
-    settings: Settings,
-    artifacts: str,
-    metadata_path: str | None = None,
-    *,
-    request: RunFlags,
-    run_id: str | None = None,
+    settings: Settings, artifacts: str, metadata_path: str | None = None, *, flags: RunFlags, run_id: str | None = None
 ) -> Pipeline:
     """Returns the pipeline. A spec for Vertex has no `run_id`, since it may run many times."""
-    survey = Survey(settings, flags=request, run_id=run_id)
+    survey = Survey(settings, flags=flags, run_id=run_id)
     plan, champion, statistics_schema = (survey.outputs[key] for key in ("plan", "champion", "statistics_schema"))
 
     with Cond(plan.future()[0].custom_property("changed") == "yes"):

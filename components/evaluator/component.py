@@ -1,7 +1,5 @@
 """The Evaluator component."""
 
-from typing import ClassVar
-
 import tensorflow as tf
 from tfx.types import BaseChannel
 
@@ -20,17 +18,6 @@ from wgan.schemas.support.errors import WganError
 from wgan.trainer import sheets
 
 
-class Spec(channels.Spec):
-    INPUTS: ClassVar = {
-        "plan": channels.PLAN,
-        "examples": channels.EXAMPLES,
-        "model": channels.MODEL,
-        "model_run": channels.MODEL_RUN,
-        "champion": channels.MODEL,
-    }
-    OUTPUTS: ClassVar = {"blessing": channels.BLESSING}
-
-
 class Evaluator(channels.Step):
     """Scores the candidate against the champion, applies the gate, and writes the run's report.
 
@@ -44,7 +31,7 @@ class Evaluator(channels.Step):
         blessing: The Verdict. The property `blessed` is 1 or 0, and `model_digest` identifies the files scored.
     """
 
-    SPEC_CLASS = Spec
+    OUTPUTS = ("blessing",)
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from tfx.components.evaluator import constants
 from tfx.components.evaluator.executor import Executor as StockExecutor
@@ -23,11 +23,6 @@ from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError
 
 
-class Spec(inputs.Spec):
-    INPUTS: ClassVar = {**inputs.Spec.INPUTS, "model": channels.MODEL}
-    OUTPUTS: ClassVar = {"blessing": channels.BLESSING}  # Vertex looks for this very name.
-
-
 class Evaluator(channels.Component, BaseBeamComponent):
     """Scores a model against a baseline, and applies the gate. docs/extending.md has the other arguments.
 
@@ -39,7 +34,8 @@ class Evaluator(channels.Component, BaseBeamComponent):
         blessing: What the stock Pusher and resolver read, with verdict.json and report.html.
     """
 
-    SPEC_CLASS = Spec
+    PARAMETERS = ("options",)
+    OUTPUTS = ("blessing",)  # Vertex looks for this very name.
 
     def __init__(
         self,
@@ -63,7 +59,7 @@ class Executor(channels.Executor, StockExecutor):
     """Vertex stores the ids that its resolver looks for only if this is a subclass of the stock executor."""
 
     def run(self) -> None:
-        options, model = Options.of(self.parameters), self.artifact("model")
+        options, model = Options.model_validate_json(self.parameters["options"]), self.artifact("model")
         code.require(options.build)
         baseline = self.artifact("baseline_model") if self.artifacts.get("baseline_model") else None
         candidate = self._load("model", options.images)

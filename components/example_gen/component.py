@@ -1,7 +1,5 @@
 """The ExampleGen component."""
 
-from typing import ClassVar
-
 from tfx.components.util import examples_utils
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
@@ -16,11 +14,6 @@ from wgan.schemas.base import digest
 from wgan.schemas.settings.sections import Settings
 
 
-class Spec(channels.Spec):
-    INPUTS: ClassVar = {"plan": channels.PLAN}
-    OUTPUTS: ClassVar = {"examples": channels.EXAMPLES}
-
-
 class ExampleGen(channels.Step, BaseBeamComponent):
     """Decodes and splits the images, and stops the run if they are unlike those of the served model.
 
@@ -31,7 +24,7 @@ class ExampleGen(channels.Step, BaseBeamComponent):
             of the training images, and `change_accepted` says whether the user accepted a change in the data.
     """
 
-    SPEC_CLASS = Spec
+    OUTPUTS = ("examples",)
 
     def __init__(self, settings: Settings, *, plan: BaseChannel) -> None:
         super().__init__(settings, plan=plan)

@@ -3,15 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 from tfx.components.util import examples_utils
 from tfx.proto import example_gen_pb2
-from tfx.types import BaseChannel, artifact_utils, standard_artifacts
-from tfx.types.component_spec import ChannelParameter
+from tfx.types import BaseChannel, artifact_utils
 
 from wgan.components import channels
 from wgan.components.example_gen import run_collection
@@ -28,17 +27,6 @@ from wgan.schemas.support.errors import SettingsError, WganError, describe
 SPLIT_HISTORY_FILE = "splits.npz"  # In a Model artifact: the images that it or an ancestor was trained on.
 
 FeatureRow = Mapping[str, Any]  # A flat sequence of values for each feature.
-
-
-class Spec(channels.Spec):
-    """What both public components take."""
-
-    PARAMETERS: ClassVar = {"options": channels.TEXT}
-    INPUTS: ClassVar = {
-        "examples": channels.EXAMPLES,
-        "transform_graph": ChannelParameter(type=standard_artifacts.TransformGraph, optional=True),
-        "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
-    }
 
 
 def is_transformed(examples: BaseChannel) -> bool:

@@ -1,6 +1,5 @@
 """The public components' arguments, which reach their executors as one JSON parameter."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -49,10 +48,6 @@ class Options(Frozen):
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
             raise SettingsError(f"{' '.join(problems)} docs/settings.md lists the settings.") from error
         return options
-
-    @classmethod
-    def of(cls, properties: Mapping[str, Any]) -> "Options":
-        return cls.model_validate_json(properties["options"])
 
     def text(self) -> str:
         return self.model_dump_json(exclude_unset=True)

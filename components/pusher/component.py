@@ -1,9 +1,6 @@
 """The Pusher component."""
 
-from typing import ClassVar
-
-from tfx.types import BaseChannel, standard_artifacts
-from tfx.types.component_spec import ChannelParameter
+from tfx.types import BaseChannel
 
 from wgan.components import channels
 from wgan.components.pusher import pushing
@@ -11,17 +8,6 @@ from wgan.components.store import attempts
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.verdict import VERDICT_FILE, Verdict
 from wgan.schemas.settings.sections import Settings
-
-
-class Spec(channels.Spec):
-    INPUTS: ClassVar = {
-        "plan": channels.PLAN,
-        "examples": channels.EXAMPLES,
-        "model": channels.MODEL,
-        "model_run": channels.MODEL_RUN,
-        "blessing": channels.BLESSING,
-    }
-    OUTPUTS: ClassVar = {"pushed_model": ChannelParameter(type=standard_artifacts.PushedModel)}
 
 
 class Pusher(channels.Step):
@@ -38,7 +24,7 @@ class Pusher(channels.Step):
             that pointed at the served files.
     """
 
-    SPEC_CLASS = Spec
+    OUTPUTS = ("pushed_model",)
 
     def __init__(
         self,

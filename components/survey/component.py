@@ -1,10 +1,8 @@
 """The Survey component."""
 
 import os
-from typing import ClassVar
 
 from google.protobuf import text_format
-from tfx.types.component_spec import ExecutionParameter
 
 from wgan.components import channels
 from wgan.components.example_gen import example_schema
@@ -13,20 +11,6 @@ from wgan.components.survey import preparation
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
-
-
-class Spec(channels.Spec):
-    PARAMETERS: ClassVar = {
-        "settings": channels.TEXT,
-        "request": channels.TEXT,  # The RunFlags.
-        "run_id": ExecutionParameter(type=str, optional=True),
-    }
-    OUTPUTS: ClassVar = {
-        "plan": channels.PLAN,
-        "champion": channels.MODEL,
-        "schema": channels.SCHEMA,
-        "statistics_schema": channels.SCHEMA,
-    }
 
 
 class Survey(channels.Step):
@@ -39,10 +23,14 @@ class Survey(channels.Step):
         statistics_schema: The same without the pixels.
     """
 
-    SPEC_CLASS = Spec
+    PARAMETERS = ("settings", "request", "run_id")  # `request` holds the RunFlags.
+    OUTPUTS = ("plan", "champion", "schema", "statistics_schema")
 
     def __init__(self, settings: Settings, *, flags: RunFlags, run_id: str | None) -> None:
         super().__init__(settings, request=flags.model_dump_json(), run_id=run_id)
+
+
+Spec = Survey.SPEC_CLASS  # For benchmarks/listing.py.
 
 
 @Survey.executor

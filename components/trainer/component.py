@@ -1,11 +1,8 @@
 """The Trainer component."""
 
-from typing import ClassVar
-
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx.components.example_validator.executor import DEFAULT_FILE_NAME as ANOMALIES_FILE
-from tfx.types import BaseChannel, standard_artifacts
-from tfx.types.component_spec import ChannelParameter
+from tfx.types import BaseChannel
 
 from wgan.components import channels
 from wgan.components.store import attempts
@@ -16,17 +13,6 @@ from wgan.schemas.records.runs import VertexJobContext
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
-
-
-class Spec(channels.Spec):
-    INPUTS: ClassVar = {
-        "plan": channels.PLAN,
-        "examples": channels.EXAMPLES,
-        "champion": channels.MODEL,
-        "transform_graph": ChannelParameter(type=standard_artifacts.TransformGraph),
-        "anomalies": ChannelParameter(type=standard_artifacts.ExampleAnomalies),
-    }
-    OUTPUTS: ClassVar = {"model": channels.MODEL, "model_run": channels.MODEL_RUN}
 
 
 class Trainer(channels.Step):
@@ -44,7 +30,7 @@ class Trainer(channels.Step):
             artifacts, so that a later run can resume from it.
     """
 
-    SPEC_CLASS = Spec
+    OUTPUTS = ("model", "model_run")
 
     def __init__(
         self,

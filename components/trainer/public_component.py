@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from tfx.types import BaseChannel
 
@@ -24,10 +24,6 @@ from wgan.schemas.support.errors import SettingsError
 from wgan.trainer.networks import checks as network_checks
 
 
-class Spec(inputs.Spec):
-    OUTPUTS: ClassVar = {"model": channels.MODEL}
-
-
 class Trainer(channels.Component):
     """Trains a Wasserstein GAN on an Examples artifact. docs/extending.md has the other arguments.
 
@@ -39,7 +35,8 @@ class Trainer(channels.Component):
         model: The exported model, its training log, and the hashes of the images that it was trained on.
     """
 
-    SPEC_CLASS = Spec
+    PARAMETERS = ("options",)
+    OUTPUTS = ("model",)
 
     def __init__(
         self,
@@ -74,7 +71,7 @@ class Trainer(channels.Component):
 @Trainer.executor
 class Executor(channels.Executor):
     def run(self) -> None:
-        options = Options.of(self.parameters)
+        options = Options.model_validate_json(self.parameters["options"])
         custom_code.add_to_path(options.train.code_folder)
         code.require(options.build, options.train.resolved.own_networks)
         settings, data = _with_code_folder(options.train), options.images.data_settings()

@@ -18,12 +18,13 @@ def analysing_transform(settings: Settings, *, examples: BaseChannel, schema: Ba
     Outputs:
         transform_graph: The labels' counts and the pixels' moments, which `preprocessing.read_profile` reads.
     """
+    shape = settings.data.shape
     return Transform(
         examples=examples,
         schema=schema,
         # An import path: a module file would be built into a wheel and installed with pip on every run.
         preprocessing_fn=f"{preprocessing.__name__}.{preprocessing.preprocessing_fn.__name__}",
-        custom_config=preprocessing.configuration(settings.data.shape),
+        custom_config={"area": shape.height * shape.width, "channels": shape.channels},
         splits_config=transform_pb2.SplitsConfig(analyze=[channels.TRAIN]),
         materialize=False,
         disable_analyzer_cache=True,

@@ -22,10 +22,6 @@ def preprocessing_fn(inputs: dict[str, tf.Tensor], custom_config: dict[str, Any]
     return {"moments": tf.zeros_like(per_image) + tft.mean(per_image, reduce_instance_dims=False)}
 
 
-def configuration(shape: Shape) -> dict[str, int]:
-    return {"area": shape.height * shape.width, "channels": shape.channels}
-
-
 def read_profile(transform_folder: str, shape: Shape, conditional: bool) -> DataProfile:
     output = tft.TFTransformOutput(transform_folder)
     blank = {"pixels": tf.constant([[bytes(int(np.prod(shape.dims)))]]), "label": tf.constant([[""]])}

@@ -23,12 +23,12 @@ from wgan.schemas.support.errors import WganError
 from wgan.schemas.support.events import Event
 
 
-def run(settings: Settings, run_id: str, request: RunFlags) -> None:
+def run(settings: Settings, run_id: str, flags: RunFlags) -> None:
     use_plain_local_runner()
     root = Root(_plain_link(settings.root))
     _check_store(root.metadata, Root(settings.root).metadata)
     artifacts = files.join(root.artifacts, run_id)
-    _Runner().run(graph.build(settings, artifacts, root.metadata, request=request, run_id=run_id))
+    _Runner().run(graph.build(settings, artifacts, root.metadata, flags=flags, run_id=run_id))
 
 
 def _check_store(path: str, shown_as: str) -> None:

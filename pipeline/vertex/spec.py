@@ -105,7 +105,7 @@ def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
 
     # The images have the user's modules on their import path.
     settings = settings.model_copy(update={"train": settings.train.model_copy(update={"code_folder": None})})
-    pipeline = graph.build(settings, Root(settings.root).artifacts, request=flags)
+    pipeline = graph.build(settings, Root(settings.root).artifacts, flags=flags)
     for step in pipeline.components:
         if settings.vertex.dataflow and step.id in BEAM_STEPS:
             step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))

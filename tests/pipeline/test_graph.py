@@ -13,9 +13,7 @@ EARLIER_TYPE = "wgan.components.steps.survey.Survey"
 
 
 def build(folder):
-    return graph.build(
-        stored.settings(folder), str(folder), f"{folder}/metadata.sqlite", request=RunFlags(), run_id="1"
-    )
+    return graph.build(stored.settings(folder), str(folder), f"{folder}/metadata.sqlite", flags=RunFlags(), run_id="1")
 
 
 def test_the_steps_keep_the_ids_that_records_and_lineage_name(tmp_path):
