@@ -61,7 +61,8 @@ class Executor(channels.Executor):
             champion = Champion(ExportedModel(self.model_folder("champion")), plan.champion.number)
         real = RealImages.of_splits(*self.splits(), settings.data.shape)
         accepted = self.artifact("examples").get_string_custom_property("change_accepted") == "yes"
-        result = evaluation.evaluate(candidate, champion, real, settings.evaluate, root.features, accepted)
+        extractor = evaluation.load_extractor(settings.evaluate)
+        result = evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, root.features, accepted)
 
         title, log = f"{settings.name}, run {plan.run_id}", log_rows(self.training_job.work_folder)
         page = run_report.render(title, result, candidate.training, log, self.ingest_report, plan.earlier_runs)

@@ -17,6 +17,7 @@ class Evaluation(NamedTuple):
 
 
 def load_extractor(settings: EvaluateSettings) -> Extractor:
+    """Fetches the feature network. Call it before reading the images, so that missing weights are reported at once."""
     return Extractor(weights.fetch(settings))
 
 
@@ -25,6 +26,7 @@ def evaluate(
     champion: Champion | None,
     real: RealImages,
     settings: EvaluateSettings,
+    extractor: Extractor,
     cache_folder: str | None = None,
     data_change_accepted: bool = False,
 ) -> Evaluation:
@@ -33,5 +35,5 @@ def evaluate(
     A candidate that lacks one of the champion's classes is refused, unless the user has accepted that change in the
     data. Only a run can carry that acceptance, by --accept-data or --reset.
     """
-    scores, images = scoring.score(candidate, champion, real, settings.samples, load_extractor(settings), cache_folder)
+    scores, images = scoring.score(candidate, champion, real, settings.samples, extractor, cache_folder)
     return Evaluation(gate.decide(scores, settings, may_lose_classes=data_change_accepted), images)

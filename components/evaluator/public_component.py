@@ -66,12 +66,13 @@ class Executor(channels.Executor, StockExecutor):
         champion = Champion(self._load("baseline_model", options.images), baseline.id) if baseline else None
         if candidate.classes and options.images.label_key is None:
             raise SettingsError("The model is conditional: give the Evaluator's Images their label_key.")
+        extractor = evaluation.load_extractor(options.evaluate)
         paths = [files.join(each.uri, inputs.SPLIT_HISTORY_FILE) for each in (model, baseline) if each]
         split_history = SplitHistory.of_all([SplitHistory.read(path) for path in paths])
         with tempfile.TemporaryDirectory() as scratch:
             found = inputs.gather(self.artifacts, options, split_history, scratch)
             real = RealImages.of_collection(found, candidate.shape)
-            result = evaluation.evaluate(candidate, champion, real, options.evaluate)
+            result = evaluation.evaluate(candidate, champion, real, options.evaluate, extractor)
         events.note(result.verdict.reason)
 
         blessing, blessed = self.artifact("blessing"), result.verdict.blessed

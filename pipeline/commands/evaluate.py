@@ -43,10 +43,11 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     served, champion = versions.champion(settings.destination), None
     if served and served.card.shape == shape:
         champion = Champion(ExportedModel(served.folder), served.version.number)
+    extractor, cache = evaluation.load_extractor(settings.evaluate), Root(settings.root).features
     found = collection.of_root(settings)
     events.note(found.ingest_report.sentence())
     real = RealImages.of_collection(found, shape)
-    return evaluation.evaluate(candidate, champion, real, settings.evaluate, Root(settings.root).features).verdict
+    return evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, cache).verdict
 
 
 def report(settings: Settings, run_id: str | None = None) -> str:
