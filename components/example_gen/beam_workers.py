@@ -63,13 +63,9 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
     try:
         for path, piece in zip(paths, pieces, strict=True):
             files.write(path, piece)
-        run(_call_staged, paths)
+        run(lambda path: _call(files.read(path)), paths)
     finally:
         files.remove(staging)
-
-
-def _call_staged(path: str) -> None:
-    _call(files.read(path))
 
 
 def _call(work: bytes) -> None:

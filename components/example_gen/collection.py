@@ -1,13 +1,13 @@
 """From a listing to distinct, split images, with every file accounted for."""
 
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 from wgan.components.example_gen import beam_workers, ingest, packs, split
-from wgan.components.example_gen.decode_tasks import TaskResult
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.sources import names
 from wgan.components.example_gen.sources.listing import Entry, list_collection
@@ -19,8 +19,7 @@ from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.schemas.support.events import printable
 
 
-@dataclass(frozen=True)
-class Collection:
+class Collection(NamedTuple):
     """The lists are in hash order. The pixels are in the packs in `folder`."""
 
     folder: str
@@ -41,14 +40,22 @@ def gather(
     """Decodes the listed files, drops duplicates, and splits the rest into training and held-out images."""
     folder = ingest.cache_folder(cache, settings)
     pictures, skipped = _with_paths(entries, ingest.ingest(entries, settings, folder, make_pipeline))
-    split_history = split_history or SplitHistory()
+    skipped.sort(key=lambda item: (not item.bad, item.path))
+    return assemble(pictures, skipped, folder, settings, split_history or SplitHistory())
+
+
+def assemble(
+    pictures: list[PackedImage], skipped: list[Skipped], folder: str, settings: DataSettings, history: SplitHistory
+) -> Collection:
+    """Drops the duplicates among decoded pictures, splits the rest, and reports what became of each."""
     used, copies = _distinct(pictures)
     share = None if isinstance(settings.holdout, tuple) else settings.holdout
-    assignment = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, split_history)
-    train = [picture for picture, held in zip(used, assignment.held_out, strict=True) if not held]
-    held_out = [
-        picture for picture, held in zip(used, assignment.held_out & (assignment.twin == -1), strict=True) if held
-    ]
+    sides = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, history)
+    train = list(compress(used, ~sides.held_out))
+    held_out = list(compress(used, sides.held_out & (sides.twin == -1)))
+    duplicates = tuple(DuplicatePair(path=copy.path, twin=kept.path) for copy, kept in copies)
+    twins = ("its group, or an earlier run" if twin == split.EARLIER else used[twin].path for twin in sides.twin)
+    leaked = compress(zip(used, twins, strict=True), sides.twin != -1)
     ingest_report = IngestReport(
         found=len(pictures) + len(skipped),
         used=len(used),
@@ -56,20 +63,12 @@ def gather(
         train=len(train),
         held_out=len(held_out),
         labels=dict(sorted(Counter(picture.label for picture in used if picture.label).items())),
-        skipped=tuple(sorted(skipped, key=lambda item: (not item.bad, item.path))),
-        duplicate_files=tuple(DuplicatePair(path=copy.path, twin=kept.path) for copy, kept in copies),
-        label_conflicts=tuple(
-            DuplicatePair(path=copy.path, twin=kept.path) for copy, kept in copies if copy.label != kept.label
-        ),
-        near_duplicates=tuple(
-            DuplicatePair(
-                path=picture.path, twin="its group, or an earlier run" if twin == split.EARLIER else used[twin].path
-            )
-            for picture, twin in zip(used, assignment.twin, strict=True)
-            if twin != -1
-        ),
+        skipped=tuple(skipped),
+        duplicate_files=duplicates,
+        label_conflicts=tuple(compress(duplicates, (copy.label != kept.label for copy, kept in copies))),
+        near_duplicates=tuple(DuplicatePair(path=picture.path, twin=twin) for picture, twin in leaked),
     )
-    return Collection(folder, used, train, held_out, ingest_report, assignment.split_history)
+    return Collection(folder, used, train, held_out, ingest_report, sides.split_history)
 
 
 def of_root(settings: Settings) -> Collection:
@@ -100,9 +99,7 @@ def require_trainable(collection: Collection, settings: DataSettings) -> None:
         )
 
 
-def _with_paths(
-    entries: Sequence[Entry], results: dict[str, list[TaskResult]]
-) -> tuple[list[PackedImage], list[Skipped]]:
+def _with_paths(entries: Sequence[Entry], results: ingest.Results) -> tuple[list[PackedImage], list[Skipped]]:
     """Gives the results, which are cached by content, the paths and labels that their files have now."""
     pictures: list[PackedImage] = []
     skipped: list[Skipped] = []
@@ -119,11 +116,8 @@ def _with_paths(
         for picture in (picture for part in parts for picture in part.pictures):
             sources_with_images.add(entry.source)
             label = entry.label if picture.label is None else picture.label
-            pictures.append(
-                dataclasses.replace(
-                    picture, path=path + printable(picture.path), label=label, from_holdout=entry.held_out
-                )
-            )
+            full_path = path + printable(picture.path)
+            pictures.append(replace(picture, path=full_path, label=label, from_holdout=entry.held_out))
     for source in sorted({entry.source for entry in entries} - sources_with_images):
         raise WganError(f"{source} holds no image that can be read{first_problems.get(source, '')}.")
     return pictures, skipped

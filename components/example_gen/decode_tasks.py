@@ -2,10 +2,11 @@
 
 import itertools
 import json
+import operator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wgan.components.example_gen import decoding, packs
+from wgan.components.example_gen import decoding
 from wgan.components.example_gen.decoding import UnreadableError
 from wgan.components.example_gen.packs import PackedImage, PackWriter
 from wgan.components.example_gen.readers import kinds
@@ -48,19 +49,14 @@ def decode(group: TaskGroup, settings: DataSettings, folder: str) -> None:
     writer = PackWriter(folder)
     results = [_decode_task(task, settings, writer) for task in group.tasks]
     writer.flush()
-    rows = [{**vars(result), "pictures": list(map(_row, result.pictures))} for result in results]
+    as_row = operator.attrgetter(*PackedImage.__slots__)
+    rows = [{**vars(result), "pictures": list(map(as_row, result.pictures))} for result in results]
     files.write(files.join(folder, f"{group.name}.json"), json.dumps(rows).encode())
 
 
 def read_index(path: str) -> list[TaskResult]:
-    return [
-        TaskResult(**{**row, "pictures": [PackedImage(*p) for p in row["pictures"]]})
-        for row in json.loads(files.read(path))
-    ]
-
-
-def _row(picture: PackedImage) -> list[object]:
-    return [getattr(picture, name) for name in PackedImage.__slots__]
+    rows = json.loads(files.read(path))
+    return [TaskResult(**{**row, "pictures": [PackedImage(*p) for p in row["pictures"]]}) for row in rows]
 
 
 def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> TaskResult:
@@ -97,8 +93,7 @@ def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> T
             return TaskResult(entry.key, 0, 1, problem="it was removed during the run")
         except (OSError, *kinds.DAMAGE) as error:
             return TaskResult(entry.key, 0, 1, error=kinds.damaged(entry.path, error))
-        origin = packs.short_hash(content if isinstance(content, bytes) else content.tobytes())
-        result.pictures.append(writer.add(record.name, record.label, origin, decoded))
+        result.pictures.append(writer.add(record.name, record.label, content, decoded))
 
 
 def _is_as_listed(entry: Entry) -> bool:

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import math
 import re
 import warnings
 from typing import Literal, NamedTuple
@@ -151,20 +150,17 @@ def _fitted(image: Image.Image, shape: Shape | None, fit: Fit, profile: bytes | 
     image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=4)
     # Colours are converted after shrinking, where it costs almost nothing.
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
-    image = _srgb(image.convert(image.mode.removesuffix("A")), profile)
+    image = image.convert(image.mode.removesuffix("A"))
+    if profile and (to_srgb := _to_srgb(profile, image.mode)):
+        image = to_srgb.apply(image)
     canvas = Image.new("L" if shape.channels == 1 else "RGB", (shape.width, shape.height), "white")
-    corner = (math.floor((shape.width - size[0]) / 2), math.floor((shape.height - size[1]) / 2))
+    corner = ((shape.width - size[0]) // 2, (shape.height - size[1]) // 2)
     canvas.paste(image.convert(canvas.mode), corner, alpha)
     return np.asarray(canvas).reshape(shape.dims)
 
 
-def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    transform = _transform(profile, image.mode) if profile else None
-    return transform.apply(image) if transform else image
-
-
 @functools.lru_cache(maxsize=32)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:
         return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
     except ImageCms.PyCMSError:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from wgan.components.example_gen import beam_workers, packs
+from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.packs import PackedImage
 from wgan.schemas.records.job import DataProfile, Shape, Split
 from wgan.schemas.settings.sections import DataSettings
@@ -13,13 +14,10 @@ from wgan.schemas.support import files
 
 FILE_BYTES = 32 << 20
 
+Pictures = Sequence[PackedImage]
 
-def write(
-    splits: Mapping[str, Sequence[PackedImage]],
-    packs_folder: str,
-    shape: Shape,
-    make_pipeline: beam_workers.MakePipeline | None,
-) -> None:
+
+def write(splits: Mapping[str, Pictures], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None) -> None:
     """Writes each split's pictures to the folder that is its key. The files sort in the pictures' order."""
     work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline()
@@ -31,11 +29,7 @@ def split(folder: str, count: int) -> Split:
 
 
 def for_job(
-    train: Sequence[PackedImage],
-    held_out: Sequence[PackedImage],
-    packs_folder: str,
-    settings: DataSettings,
-    folder: str,
+    train: Pictures, held_out: Pictures, packs_folder: str, settings: DataSettings, folder: str
 ) -> dict[str, Any]:
     """Writes examples, and returns a job's `train`, `held_out` and `profile`, without ExampleGen and Transform."""
     parts = {"train": train, "held_out": held_out}
@@ -47,7 +41,7 @@ def for_job(
     return {"profile": profile, **{name: split(files.join(folder, name), len(part)) for name, part in parts.items()}}
 
 
-def _parts(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> Iterator[tuple[str, Sequence[PackedImage]]]:
+def _parts(folder: str, pictures: Pictures, shape: Shape) -> Iterator[tuple[str, Pictures]]:
     """Yields each file's path and pictures. An empty split gets one too, as TFX refuses a folder with none."""
     per_file = max(1, FILE_BYTES // max(math.prod(shape.dims), 1024))
     starts = range(0, max(1, len(pictures)), per_file)
@@ -56,7 +50,7 @@ def _parts(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> Iterat
         yield files.join(folder, name), pictures[start : start + per_file]
 
 
-def _write_file(part: tuple[str, Sequence[PackedImage]], packs_folder: str, shape: Shape) -> None:
+def _write_file(part: tuple[str, Pictures], packs_folder: str, shape: Shape) -> None:
     import tensorflow as tf
 
     path, pictures = part

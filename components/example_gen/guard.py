@@ -40,15 +40,13 @@ def measures(images: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def summarised(values: dict[str, np.ndarray], count: int, classes: tuple[str, ...] = ()) -> DataStats:
+    levels = {name: np.percentile(each, range(101)) for name, each in values.items()}
     return DataStats(
         count=count,
         classes=classes,
         sampled=len(values["contrast"]),
         blank_share=float(np.mean(values["contrast"] < BLANK_CONTRAST)),
-        percentiles={
-            name: tuple(round(float(level), 3) for level in np.percentile(each, range(101)))
-            for name, each in values.items()
-        },
+        percentiles={name: tuple(round(float(level), 3) for level in each) for name, each in levels.items()},
     )
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import PIL
 
 from wgan.components.example_gen import beam_workers, decode_tasks, packs
+from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.decode_tasks import Task, TaskGroup, TaskResult
 from wgan.components.example_gen.sources.listing import Entry
 from wgan.components.example_gen.sources.names import claims_picture
@@ -31,21 +32,19 @@ PROCESS_START_SECONDS = 3.0
 GROUP_SECONDS = 20.0
 LEAST_USED_SHARE = 0.5  # So that the cache is at most about twice the collection.
 
+Results = dict[str, list[TaskResult]]  # By each entry's key: one result for each stripe of its file.
+
 
 def cache_folder(cache: str, settings: DataSettings) -> str:
     """Returns the folder for pixels decoded with these settings, by this code."""
     reading = settings.model_dump(include={"size", "fit", "column", "label_column", "range", "layout"})
-    return files.join(
-        cache, "pixels", digest(settings.shape, reading, code.logic_digest(code.DECODING), PIL.__version__)[:16]
-    )
+    key = digest(settings.shape, reading, code.logic_digest(code.DECODING), PIL.__version__)
+    return files.join(cache, "pixels", key[:16])
 
 
 def ingest(
-    entries: Sequence[Entry],
-    settings: DataSettings,
-    folder: str,
-    make_pipeline: beam_workers.MakePipeline | None = None,
-) -> dict[str, list[TaskResult]]:
+    entries: Sequence[Entry], settings: DataSettings, folder: str, make_pipeline: MakePipeline | None
+) -> Results:
     """Returns the results for each entry's key. Without `make_pipeline`, Beam runs on this machine's cores."""
     wanted = {entry.key: entry for entry in entries if not entry.problem}
     results = _cached(folder, set(wanted))
@@ -102,7 +101,7 @@ def _add(stripes: list[TaskResult], result: TaskResult) -> None:
         stripes.append(result)
 
 
-def _cached(folder: str, wanted: set[str]) -> dict[str, list[TaskResult]]:
+def _cached(folder: str, wanted: set[str]) -> Results:
     present = set(files.names(folder))
     stripes: dict[tuple[str, int], dict[int, TaskResult]] = defaultdict(dict)
     for _, index in _indexes(folder, present):

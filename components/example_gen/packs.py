@@ -46,12 +46,12 @@ class PackWriter:
         self._folder = folder
         self._waiting: list[tuple[PackedImage, np.ndarray]] = []
 
-    def add(self, name: str, label: str | None, origin: int, decoded: Decoded) -> PackedImage:
-        """Queues an image. A later flush fills in its `pack` and `slot`."""
+    def add(self, name: str, label: str | None, content: bytes | np.ndarray, decoded: Decoded) -> PackedImage:
+        """Queues an image that was decoded from `content`. A later flush fills in its `pack` and `slot`."""
         pixels = np.array(decoded.pixels, order="C")  # A copy lets go of the block that it was cut from.
-        picture = PackedImage(
-            name, label, short_hash(pixels.tobytes()), origin, decoded.source_height, decoded.source_width
-        )
+        origin = short_hash(content if isinstance(content, bytes) else content.tobytes())
+        key = short_hash(pixels.tobytes())
+        picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width)
         self._waiting.append((picture, pixels))
         if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
             self.flush()

@@ -44,9 +44,8 @@ class ImageSample:
                     continue
         if not count:
             cause = f" ({problems[0]})" if problems else ""
-            raise WganError(
-                f"{', '.join(self.settings.source)} holds no image that can be read{cause}: see `wgan inspect`."
-            )
+            sources = ", ".join(self.settings.source)
+            raise WganError(f"{sources} holds no image that can be read{cause}: see `wgan inspect`.")
         if problems:
             events.warn(f"Images that cannot be read are left out: {len(problems):,}, such as {problems[0]}.")
 
@@ -59,9 +58,8 @@ def sample_images(settings: DataSettings, count: int) -> ImageSample:
             continue
         # Opening every picture just to count it would double the work.
         records = [Record("", None, bytes)] if names.claims_picture(entry.path) else records_of(entry, settings)
-        found += [
-            (entry, place, record.label or entry.label) for place, record in enumerate(records) if _is_image(record)
-        ]
+        images = ((place, record) for place, record in enumerate(records) if _is_image(record))
+        found += [(entry, place, record.label or entry.label) for place, record in images]
     counts = Counter(label for _, _, label in found)
     runs = sum(1 for _ in itertools.groupby(label for _, _, label in found))
     mixed = bool(found) and found[0][0] == found[-1][0] and runs > 2 * len(counts)

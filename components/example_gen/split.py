@@ -1,7 +1,7 @@
 """Decides which images are held out, so that no model is scored on one that it or its ancestors trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from wgan.components.example_gen.split_history import SplitHistory
 EARLIER = -2  # In place of a twin's index: the image's group, or an earlier run, was trained on it.
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(NamedTuple):
     held_out: np.ndarray  # bool [N]
     twin: np.ndarray  # For a held-out image that cannot be scored, its training twin's index, or EARLIER; else -1.
     split_history: SplitHistory
@@ -38,9 +37,8 @@ def assign(
         new = np.flatnonzero(~trained & ~held)
         trained[new] = similarity.twins(thumbnails[new], split_history.train.thumbnails, levels) >= 0
         held[new] = similarity.twins(thumbnails[new], split_history.held_out.thumbnails, levels) >= 0
-        draws = [
-            p.key if group is None else short_hash(group.encode()) for p, group in zip(pictures, groups, strict=True)
-        ]
+        grouped = zip(pictures, groups, strict=True)
+        draws = [picture.key if group is None else short_hash(group.encode()) for picture, group in grouped]
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
         held_out = (_any_in_group(held, groups) | drawn) & ~_any_in_group(trained, groups)
 

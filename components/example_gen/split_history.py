@@ -41,9 +41,8 @@ class SplitHistory:
     def of_all(cls, split_histories: Sequence["SplitHistory"]) -> "SplitHistory":
         """Returns the union of the training sides of several histories."""
         hashes = np.unique(np.concatenate([each.train.hashes for each in split_histories]))
-        return cls(
-            SplitImages(hashes, np.unique(np.concatenate([each.train.thumbnails for each in split_histories]), axis=0))
-        )
+        thumbnails = np.unique(np.concatenate([each.train.thumbnails for each in split_histories]), axis=0)
+        return cls(SplitImages(hashes, thumbnails))
 
     @classmethod
     def read(cls, path: str) -> "SplitHistory":

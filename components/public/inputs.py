@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,20 +15,24 @@ from tfx.proto import example_gen_pb2
 from tfx.types import BaseChannel, artifact_utils
 
 from wgan.components import channels
-from wgan.components.example_gen import run_collection
+from wgan.components.example_gen import collection, decoding, packs, run_collection
 from wgan.components.example_gen.collection import Collection
-from wgan.components.example_gen.decoding import is_picture
+from wgan.components.example_gen.decoding import Decoded, UnreadableError, is_picture
+from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.sources.names import tidy_label
 from wgan.components.example_gen.split_history import SplitHistory
-from wgan.components.public import packing
 from wgan.components.public.options import Images, Options
-from wgan.components.public.packing import BATCH, RawImage
+from wgan.schemas.records.ingest import Skipped
+from wgan.schemas.settings import machines
+from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, describe
 
+BATCH = 64
 SPLIT_HISTORY_FILE = "splits.npz"  # In a Model artifact: the images that it or an ancestor was trained on.
 
 FeatureRow = Mapping[str, Any]  # A flat sequence of values for each feature.
+RawImage = tuple[bytes | np.ndarray, str]  # An image file or uint8 [H, W, 1 to 4], and its label.
 
 
 def is_transformed(examples: BaseChannel) -> bool:
@@ -42,7 +48,7 @@ def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHis
     for split, held_out in ((images.train_split, False), (images.eval_split, True)):
         try:
             raw = _raw_images(_rows(_split_files(inputs, split), transform), images, split)
-            readable, unreadable = packing.pack(split, raw, settings, scratch, held_out)
+            readable, unreadable = _pack(split, raw, settings, scratch, held_out)
         except tf.errors.OpError as error:
             raise WganError(
                 f"The {split} examples cannot be read ({describe(error)}). With a transform graph, they must be "
@@ -50,7 +56,7 @@ def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHis
             ) from error
         packed += readable
         skipped += unreadable
-    found = packing.assemble(packed, skipped, scratch, split_history)
+    found = collection.assemble(packed, skipped, scratch, settings, split_history)
     run_collection.report_and_check(found, settings)
     return found
 
@@ -95,7 +101,7 @@ def _raw_images(rows: Iterator[FeatureRow], images: Images, split: str) -> Itera
         values = row.get(images.key, ())
         content = b"" if not len(values) else values[0] if encoded else _pixels(values, images)
         label = next(iter(row.get(images.label_key or "", ())), b"")
-        yield RawImage(content, tidy_label(label if isinstance(label, bytes) else f"{label:.15g}"))
+        yield content, tidy_label(label if isinstance(label, bytes) else f"{label:.15g}")
 
 
 def _pixels(values: Any, images: Images) -> np.ndarray:
@@ -117,3 +123,33 @@ def _pixels(values: Any, images: Images) -> np.ndarray:
             f"{white:g}: give Images their range."
         )
     return levels.astype(np.uint8).reshape(shape)
+
+
+def _pack(
+    name: str, images: Iterator[RawImage], settings: DataSettings, folder: str, held_out: bool
+) -> tuple[list[PackedImage], list[Skipped]]:
+    """Decodes the split called `name` into packs in `folder`. Returns the images, and those that cannot be read."""
+
+    def decode(image: RawImage) -> Decoded | UnreadableError:
+        try:
+            return decoding.decode(image[0], settings.shape, settings.fit)
+        except UnreadableError as error:
+            return error
+
+    writer = packs.PackWriter(folder)
+    packed: list[PackedImage] = []
+    skipped: list[Skipped] = []
+    # Pillow releases the GIL. Decoding changes the warning filters, which threads could otherwise leave changed.
+    with warnings.catch_warnings(), ThreadPoolExecutor(machines.cores()) as pool:
+        while batch := list(itertools.islice(images, BATCH)):
+            for (content, label), decoded in zip(batch, pool.map(decode, batch), strict=True):
+                path = f"{name}[{len(packed) + len(skipped)}]"
+                if isinstance(decoded, UnreadableError):
+                    skipped.append(Skipped(path=path, reason=str(decoded), bad=True))
+                    continue
+                packed.append(writer.add(path, label, content, decoded))
+                packed[-1].from_holdout = held_out
+    writer.flush()
+    if not packed:
+        raise WganError(f"The {name} split holds no image that can be read ({skipped[0].path}: {skipped[0].reason}).")
+    return packed, skipped

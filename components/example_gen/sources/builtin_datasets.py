@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,14 +66,10 @@ def _fashion(wanted: dict[str, str]) -> str:
         if _whole(folder, wanted):
             return os.path.join(folder, images)
     events.note("Fetching Fashion-MNIST (31 MB).")
-    ways: dict[str, Callable[[], None]] = {
-        "its download": lambda: _download(cache, list(wanted)),
-        "apt": lambda: _unpack_package(cache),
-    }
     failures = []
-    for name, fetch in ways.items():
+    for name, fetch in (("its download", partial(_download, names=list(wanted))), ("apt", _unpack_package)):
         try:
-            fetch()
+            fetch(cache)
         except (OSError, subprocess.SubprocessError) as error:
             failures.append(f"{name}: {describe(error)}")
             continue
@@ -111,25 +107,18 @@ def _unpack_package(folder: str) -> None:
             if (path := Path(APT_FOLDER, "sources.list.d", name)).exists():
                 shutil.copy(path, Path(scratch, "sources"))
         # The system's hooks would act on its real package cache.
-        Path(scratch, "apt.conf").write_text(
-            "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
-        )
+        no_hooks = "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
+        Path(scratch, "apt.conf").write_text(no_hooks)
         private = {"Dir::State::Lists": "lists", "Dir::Cache": "cache", "Dir::Etc::SourceParts": "sources"}
-        apt = [
-            "apt-get",
-            "-qq",
-            "-c",
-            f"{scratch}/apt.conf",
-            f"-oDir::Etc::SourceList={APT_FOLDER}/sources.list",
-            *(f"-o{key}={scratch}/{name}" for key, name in private.items()),
-        ]
+        folders = [f"-o{key}={scratch}/{name}" for key, name in private.items()]
+        apt = ["apt-get", "-qq", "-c", f"{scratch}/apt.conf", f"-oDir::Etc::SourceList={APT_FOLDER}/sources.list"]
 
         def run(*command: str) -> None:
             done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, timeout=600, check=False)
             if done.returncode:
                 raise OSError(done.stderr.strip().rpartition("\n")[2] or f"{command[0]} failed")
 
-        run(*apt, "update")
-        run(*apt, "download", PACKAGE)
+        run(*apt, *folders, "update")
+        run(*apt, *folders, "download", PACKAGE)
         run("dpkg-deb", "--extract", *map(str, Path(scratch).glob("*.deb")), "tree")
         files.copy_folder(f"{scratch}/tree/usr/share/datasets/fashion-mnist", folder)

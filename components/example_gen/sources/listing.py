@@ -106,9 +106,8 @@ def _list_source(
 
 def _listed_file(table: str, row: path_table.ListedFile) -> files.FileInfo:
     found = files.stat_file(row.path) if row.path else None
-    return found or files.FileInfo(
-        row.path or f"{table} line {row.line}", problem=f"listed on line {row.line}, but missing"
-    )
+    problem = f"listed on line {row.line}, but missing"
+    return found or files.FileInfo(row.path or f"{table} line {row.line}", problem=problem)
 
 
 def _entries(
