@@ -11,7 +11,7 @@ from typing import IO
 
 from wgan.components.example_gen.decoding import UnreadableError, is_picture
 from wgan.components.example_gen.readers import arrays
-from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source, refused
+from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source
 from wgan.components.example_gen.sources import names
 
 _UTF8_NAMES, _ENCRYPTED = 0x800, 0x1
@@ -36,11 +36,7 @@ def read_tar(source: Source) -> Iterator[Record]:
         for member in archive:
             if member.isdir() or names.is_clutter(member.name):
                 continue
-            if member.isfile():
-                opener = functools.partial(archive.extractfile, member)
-                yield _record(member.name, functools.partial(_member, member.name, member.size, opener))
-            else:
-                yield _record(member.name, refused(NoImagesError("a link or special file")))
+            yield _record(member.name, functools.partial(_tar_member, archive, member))
         # tarfile takes a missing or broken header for the end, but a whole archive ends in zeros.
         source.stream.seek(archive.offset)
         if source.stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -66,15 +62,21 @@ def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
     if info.flag_bits & _ENCRYPTED:
         raise UnreadableError("it is encrypted: unpack the archive first")
     try:
-        return _member(info.filename, info.file_size, lambda: archive.open(info))
+        return _member(info.filename, info.file_size, archive.open(info))
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
         raise UnreadableError(f"it cannot be unpacked ({error})") from error
 
 
-def _member(name: str, size: int, opener: Callable[[], IO[bytes] | None]) -> bytes:
-    with opener() or contextlib.nullcontext() as stream:
-        head = stream.read(32) if stream else b""
-        if stream is None or not (is_picture(head) or names.claims_picture(name)):
+def _tar_member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> bytes:
+    if not info.isfile() or (stream := archive.extractfile(info)) is None:
+        raise NoImagesError("a link or special file")
+    return _member(info.name, info.size, stream)
+
+
+def _member(name: str, size: int, stream: IO[bytes]) -> bytes:
+    with stream:
+        head = stream.read(32)
+        if not (is_picture(head) or names.claims_picture(name)):
             raise NoImagesError("not a picture (arrays, tables and archives inside an archive must be unpacked)")
         if size > MAX_MEMBER_BYTES:
             raise UnreadableError(f"its {size:,} bytes are over the limit of {MAX_MEMBER_BYTES:,} for a member")

@@ -6,12 +6,11 @@ import re
 import struct
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from wgan.components.example_gen.readers import columns, numbers
+from wgan.components.example_gen.readers import numbers
 from wgan.components.example_gen.readers.base import LABEL_COLUMNS, NoImagesError, Record, Source, read_exactly
 from wgan.components.example_gen.sources import names
 from wgan.schemas.support.errors import SettingsError, WganError
@@ -22,13 +21,11 @@ BLOCK_BYTES = 4 << 20
 
 
 def is_array(head: bytes) -> bool:
-    return head.startswith(NPY_MAGIC) or (
-        len(head) > 8 and head[:2] == b"\0\0" and head[2] in IDX_TYPES and 1 <= head[3] <= 4
-    )
+    is_idx = len(head) > 8 and head[:2] == b"\0\0" and head[2] in IDX_TYPES and 1 <= head[3] <= 4
+    return is_idx or head.startswith(NPY_MAGIC)
 
 
-@dataclass(frozen=True)
-class Array:
+class Array(NamedTuple):
     stream: IO[bytes]
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -76,10 +73,10 @@ def read_npz(source: Source, archive: zipfile.ZipFile) -> Iterator[Record]:
     # Keras's x_train and x_test are parts of one collection, not alternatives.
     parts = len({re.sub("train|test|val(id(ation)?)?", "", name.lower()) for name in candidates}) == 1
     take_all = candidates and parts and not source.settings.column
-    chosen = candidates if take_all else [columns.image_column(source, candidates)]
+    chosen = candidates if take_all else [source.image_column(candidates)]
     for name in chosen:
         usual = names.label_names(name) + (list(LABEL_COLUMNS) if len(chosen) == 1 else [])
-        label = columns.label_column(source, [other for other in arrays if other not in chosen], usual)
+        label = source.label_column([other for other in arrays if other not in chosen], usual)
         yield from _records(source, f"/{name}", arrays[name], arrays[label] if label else None)
 
 
@@ -112,10 +109,9 @@ def _records(source: Source, prefix: str, array: Array, label_array: Array | Non
         raise NoImagesError(reason)
     if _is_one_image(source, array):
         if array.dtype != np.uint8 and source.settings.range is None:
-            raise SettingsError(
-                f"{source.path} is a single image, whose values do not tell black and white: set data.range."
-            )
-        array = replace(array, shape=(1, *array.shape))
+            problem = f"{source.path} is a single image, whose values do not tell black and white"
+            raise SettingsError(f"{problem}: set data.range.")
+        array = array._replace(shape=(1, *array.shape))
     layout = numbers.axes(source, array.shape[1:])
     span = numbers.value_range(source, array.blocks(), is_bytes=array.dtype == np.uint8)
     labels = _labels(source, label_array, array.shape[0]) if label_array else None

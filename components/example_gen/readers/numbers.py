@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ _CHANNELS = (1, 3, 4)
 _RANGES = ((0, 1), (-1, 1), (0, 255), (0, 65535))
 
 
-@dataclass(frozen=True)
-class Axes:
+class Axes(NamedTuple):
     dims: tuple[int, int, int]  # Of one image, as stored.
     channels_first: bool = False
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from wgan.components.example_gen.decoding import UnreadableError
-from wgan.components.example_gen.readers import columns
 from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Record, Source
 from wgan.components.example_gen.sources import names
 
@@ -23,10 +22,8 @@ def read(source: Source) -> Iterator[Record]:
     table = pyarrow.parquet.ParquetFile(source.stream)
     schema = table.schema_arrow
     pictures = [field.name for field in schema if holds_bytes(field.type)]
-    column = columns.image_column(source, pictures)
-    label = columns.label_column(
-        source, [name for name in schema.names if name != column], (*LABEL_COLUMNS, "fine_label")
-    )
+    column = source.image_column(pictures)
+    label = source.label_column([name for name in schema.names if name != column], (*LABEL_COLUMNS, "fine_label"))
     described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     feature = described.get("info", {}).get("features", {}).get(label)
     class_names = feature.get("names", []) if isinstance(feature, dict) else []

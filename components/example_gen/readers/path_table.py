@@ -6,7 +6,6 @@ import posixpath
 from collections import Counter
 from typing import NamedTuple
 
-from wgan.components.example_gen.readers import columns
 from wgan.components.example_gen.readers.base import Source
 from wgan.components.example_gen.readers.tables import Table, TableRow
 from wgan.components.example_gen.sources import names
@@ -30,7 +29,7 @@ def read(source: Source) -> list[ListedFile] | None:
     if header is not None:
         first_line, place = header.line + 1, _path_place(source, header, rows)
         others = [cell for index, cell in enumerate(header.cells) if index != place and cell]
-        name = columns.label_column(source, others) or (others[0] if len(header.cells) == 2 and others else None)
+        name = source.label_column(others) or (others[0] if len(header.cells) == 2 and others else None)
         label_place = header.cells.index(name) if name else None
     elif (found := _picture_place(rows)) is not None:
         body = list(itertools.dropwhile(lambda row: not any(map(names.claims_picture, row.cells)), rows))
@@ -46,8 +45,7 @@ def read(source: Source) -> list[ListedFile] | None:
 
     return [
         ListedFile(_resolved(source.path, cell(row, place)), names.tidy_label(cell(row, label_place)) or None, row.line)
-        for row in table.rows()
-        if row.line >= first_line
+        for row in table.rows(first_line)
     ]
 
 
@@ -69,7 +67,7 @@ def _path_place(source: Source, header: TableRow, rows: list[TableRow]) -> int:
     pictures = sorted({index for row in rows for index, cell in enumerate(row.cells) if names.claims_picture(cell)})
     candidates = [header.cells[index] for index in pictures if index < len(header.cells)]
     named = [cell for cell in header.cells if cell.lower() in (*_PATH_COLUMNS, (source.settings.column or "-").lower())]
-    return header.cells.index(columns.image_column(source, candidates or named))
+    return header.cells.index(source.image_column(candidates or named))
 
 
 def _picture_place(rows: list[TableRow]) -> int | None:

@@ -1,15 +1,16 @@
 """CSV with one image per row, with or without a header and a label column."""
 
+import contextlib
 import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from wgan.components.example_gen.decoding import UnreadableError
-from wgan.components.example_gen.readers import columns, numbers
+from wgan.components.example_gen.readers import numbers
 from wgan.components.example_gen.readers.base import NoImagesError, Record, Source
 from wgan.components.example_gen.readers.tables import Table, TableRow
 from wgan.components.example_gen.sources import names
@@ -19,8 +20,7 @@ LEAST_PIXELS = 16
 _ROW_NUMBERS = ("", "id", "index", "unnamed: 0")
 
 
-@dataclass(frozen=True)
-class _Columns:
+class _Columns(NamedTuple):
     first_line: int
     width: int
     pixels: list[int]
@@ -32,9 +32,6 @@ def read(source: Source) -> Iterator[Record]:
     found = _columns(source, table)
     layout = numbers.axes(source, (len(found.pixels),))
 
-    def body() -> Iterator[TableRow]:
-        return (row for row in table.rows() if row.line >= found.first_line)
-
     def values(row: TableRow) -> np.ndarray:
         if len(row.cells) != found.width:
             raise UnreadableError(f"it has {len(row.cells)} values, not {found.width}")
@@ -44,17 +41,15 @@ def read(source: Source) -> Iterator[Record]:
             raise UnreadableError(f"a pixel is not a number ({error})") from error
 
     def readable_values() -> Iterator[np.ndarray]:
-        for row in body():
-            try:
+        for row in table.rows(found.first_line):
+            with contextlib.suppress(UnreadableError):
                 yield values(row)
-            except UnreadableError:
-                continue
 
     def load(row: TableRow) -> np.ndarray:
         return numbers.to_pixels(values(row), layout, span)
 
     span = numbers.value_range(source, readable_values())
-    for row in body():
+    for row in table.rows(found.first_line):
         label = row.cells[found.label] if found.label is not None and len(row.cells) == found.width else None
         yield Record(f" line {row.line}", _label(table, label), functools.partial(load, row))
 
@@ -90,7 +85,7 @@ def _columns(source: Source, table: Table) -> _Columns:
 
 def _by_header(source: Source, header: list[str]) -> tuple[int | None, list[int]]:
     """Returns the label's column and the pixels' columns, in the order of names such as pixel7 or 3x4."""
-    name = columns.label_column(source, header)
+    name = source.label_column(header)
     label = header.index(name) if name is not None else None
     places = [place for place, cell in enumerate(header) if place != label and cell.lower() not in _ROW_NUMBERS]
     numbered = {place: found for place in places if (found := list(map(int, re.findall(r"\d+", header[place]))))}
@@ -107,7 +102,7 @@ def _label_end(source: Source, table: Table, rows: list[TableRow], places: list[
     """Returns the label's column, the first or the last, in rows with one value more than an image needs."""
     ends = {"first": places[0], "last": places[-1]}
     if source.settings.label_column is not None:
-        return ends[columns.label_column(source, list(ends)) or "first"]
+        return ends[source.label_column(list(ends)) or "first"]
 
     def like_labels(place: int) -> bool:
         cells = {table.numeric(row.cells[place]) for row in rows}

@@ -6,7 +6,6 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from wgan.schemas.support.text import detect_encoding, whole_characters
@@ -21,8 +20,7 @@ class TableRow(NamedTuple):
     cells: list[str]
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     stream: IO[bytes]
     encoding: str
     separator: str
@@ -42,8 +40,8 @@ class Table:
     def first_rows(self) -> list[TableRow]:
         return list(itertools.islice(self.rows(), ROWS_TO_PROBE))
 
-    def rows(self) -> Iterator[TableRow]:
-        """Yields every row, without blank ones, Excel's `sep=` line, and empty cells at the ends of rows."""
+    def rows(self, first_line: int = 0) -> Iterator[TableRow]:
+        """Yields the rows from `first_line` on, without blank ones, Excel's `sep=` line, and trailing empty cells."""
         self.stream.seek(0)
         text = io.TextIOWrapper(self.stream, self.encoding, errors="surrogateescape", newline="")
         csv.field_size_limit(1 << 28)  # With the wrong separator, a whole row of pixels is one cell.
@@ -53,7 +51,7 @@ class Table:
                 cells = [cell.strip() for cell in raw]
                 while cells and not cells[-1]:
                     cells.pop()
-                if cells and not re.fullmatch(r"sep=.?", cells[0]):
+                if cells and reader.line_num >= first_line and not re.fullmatch(r"sep=.?", cells[0]):
                     yield TableRow(reader.line_num, cells)
         finally:
             text.detach()  # Or it would close the stream.

@@ -9,7 +9,7 @@ from typing import IO, Any
 import google_crc32c
 
 from wgan.components.example_gen.decoding import UnreadableError, is_picture
-from wgan.components.example_gen.readers import base, columns
+from wgan.components.example_gen.readers import base
 from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source, read_exactly
 from wgan.components.example_gen.sources import names
 
@@ -25,8 +25,8 @@ def read(source: Source) -> Iterator[Record]:
     records = map(_features, _payloads(source.stream))
     first = list(itertools.islice(records, _RECORDS_TO_PROBE))
     pictures = {key for features in first for key in features if is_picture(_bytes(features, key))}
-    column = columns.image_column(source, sorted(pictures))
-    label = columns.label_column(source, sorted({key for features in first for key in features} - pictures), _LABELS)
+    column = source.image_column(sorted(pictures))
+    label = source.label_column(sorted({key for features in first for key in features} - pictures), _LABELS)
     for index, features in enumerate(itertools.chain(first, records)):
         values = _values(features, label) if label else []
         load = functools.partial(_image, features, column)
