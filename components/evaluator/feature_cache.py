@@ -16,10 +16,11 @@ class FeatureCache:
     """Keeps the latest of each of KEPT_SETS, which bounds its size. A pushed candidate is the next champion."""
 
     def __init__(self, extract: Callable[[np.ndarray], np.ndarray], folder: str | None) -> None:
-        self._extract, self._folder = extract, folder
+        self._extract = extract
+        self._paths = {name: f"{folder}/{name}.safetensors" for name in KEPT_SETS} if folder else {}
         self._known: dict[bytes, np.ndarray] = {}
-        for name in KEPT_SETS:
-            self._load(name)
+        for path in filter(files.exists, self._paths.values()):
+            self._load(path)
 
     def features(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For uint8 [N, H, W, C]: the images' keys [N, 16] and their features [N, D]."""
@@ -31,20 +32,15 @@ class FeatureCache:
         return np.frombuffer(b"".join(keys), np.uint8).reshape(-1, 16), np.stack(rows)
 
     def keep(self, name: str, keys: np.ndarray, features: np.ndarray) -> None:
-        if self._folder is not None and name in KEPT_SETS:
+        if name in self._paths:
             arrays = {"keys": keys, "features": features, "checksum": _checksum(keys, features)}
-            files.write(self._path(name), safetensors.numpy.save(arrays))
+            files.write(self._paths[name], safetensors.numpy.save(arrays))
 
-    def _load(self, name: str) -> None:
-        if self._folder is None or not files.exists(self._path(name)):
-            return
+    def _load(self, path: str) -> None:
         with contextlib.suppress(safetensors.SafetensorError, KeyError):  # Damaged ones are computed again.
-            stored = safetensors.numpy.load(files.read(self._path(name)))
+            stored = safetensors.numpy.load(files.read(path))
             if np.array_equal(stored["checksum"], _checksum(stored["keys"], stored["features"])):
                 self._known.update(zip(map(bytes, stored["keys"]), stored["features"], strict=True))
-
-    def _path(self, name: str) -> str:
-        return f"{self._folder}/{name}.safetensors"
 
 
 def _checksum(keys: np.ndarray, features: np.ndarray) -> np.ndarray:

@@ -42,6 +42,10 @@ def _check(name: str, passed: bool, if_passed: str, if_failed: str, **numbers: f
     return Check(name=name, passed=passed, numbers=numbers, sentence=if_passed if passed else if_failed)
 
 
+def _gain_check(name: str, gain: Estimate, errors: float, if_passed: str, if_failed: str) -> Check:
+    return _check(name, _no_worse(gain, errors), if_passed, if_failed, gain=gain.value, error=gain.error)
+
+
 def _no_worse(gain: Estimate, errors: float = NO_WORSE) -> bool:
     return gain.value >= -errors * gain.error
 
@@ -79,49 +83,34 @@ def _absolute_checks(scores: Scores, limits: EvaluateSettings) -> Iterator[Check
     ):
         if limit is not None:
             start, end = f"{label} is {value:.3g}", f"evaluate.{key} ({limit:g})."
-            yield _check(
-                key, value <= limit, f"{start}, within {end}", f"{start}, over {end}", value=value, limit=limit
-            )
+            within, over = f"{start}, within {end}", f"{start}, over {end}"
+            yield _check(key, value <= limit, within, over, value=value, limit=limit)
+
     varied = f"its images differ {model.diversity:.0%} as much as real ones."
-    yield _check(
-        "no_collapse",
-        model.diversity >= LEAST_DIVERSITY,
-        f"The model has not collapsed: {varied}",
-        f"The model has collapsed or has barely trained: {varied}",
-        diversity=model.diversity,
-        least=LEAST_DIVERSITY,
-    )
+    diverse = f"The model has not collapsed: {varied}"
+    collapsed = f"The model has collapsed or has barely trained: {varied}"
+    passed = model.diversity >= LEAST_DIVERSITY
+    yield _check("no_collapse", passed, diverse, collapsed, diversity=model.diversity, least=LEAST_DIVERSITY)
+
     excess = f"{model.copying:.1%} more" if model.copying >= 5e-4 else "no more"
     close = f"{excess} of its images than of unseen real ones lie very near a training image."
-    yield _check(
-        "no_copying",
-        model.copying <= MOST_COPYING,
-        f"The model does not copy: {close}",
-        f"The model copies: {close} Try train.augment, or fewer steps.",
-        copying=model.copying,
-        most=MOST_COPYING,
-    )
+    original = f"The model does not copy: {close}"
+    copies = f"The model copies: {close} Try train.augment, or fewer steps."
+    passed = model.copying <= MOST_COPYING
+    yield _check("no_copying", passed, original, copies, copying=model.copying, most=MOST_COPYING)
     if scores.labels is not None:
         yield from _label_checks(scores.labels)
 
 
 def _label_checks(labels: LabelScores) -> Iterator[Check]:
     worst, best = labels.worst, labels.best
-    yield _check(
-        "labels",
-        _no_worse(worst.agreement, AMONG_PAIRS),
-        "No two classes are exchanged.",
-        f"The classes {' and '.join(worst.labels)} are exchanged: each looks like the other's real images.",
-        **dict(worst.agreement),
-    )
+    passed = _no_worse(worst.agreement, AMONG_PAIRS)
+    exchanged = f"The classes {' and '.join(worst.labels)} are exchanged: each looks like the other's real images."
+    yield _check("labels", passed, "No two classes are exchanged.", exchanged, **dict(worst.agreement))
     if best is not None:
-        yield _check(
-            "labels_used",
-            best.agreement.value > AMONG_PAIRS * best.agreement.error,
-            "Its images follow their labels.",
-            f"It ignores its labels: even {' and '.join(best.labels)} come out alike. Try more train.steps.",
-            **dict(best.agreement),
-        )
+        passed = best.agreement.value > AMONG_PAIRS * best.agreement.error
+        ignored = f"It ignores its labels: even {' and '.join(best.labels)} come out alike. Try more train.steps."
+        yield _check("labels_used", passed, "Its images follow their labels.", ignored, **dict(best.agreement))
 
 
 def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]:
@@ -129,14 +118,9 @@ def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]
     if scores.champion_version is None and scores.trivial is not None:
         ours, theirs = scores.trivial.candidate_fid, scores.trivial.fid
         figures = f"{name} {ours:.3g} against {theirs:.3g}, on {scores.trivial.count:,} images of each"
-        yield _check(
-            "beats_trivial",
-            ours < theirs,
-            f"It is not compared with a served model. It beats a trivial generator ({figures}).",
-            f"It does not beat a trivial generator ({figures}). Try more train.steps.",
-            candidate=ours,
-            trivial=theirs,
-        )
+        beats = f"It is not compared with a served model. It beats a trivial generator ({figures})."
+        loses = f"It does not beat a trivial generator ({figures}). Try more train.steps."
+        yield _check("beats_trivial", ours < theirs, beats, loses, candidate=ours, trivial=theirs)
         return
     champion = f"version {scores.champion_version}"
     yield _check(
@@ -151,13 +135,9 @@ def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]
     if scores.comparison is not None:
         if lost := scores.comparison.lost_classes:
             sentence = f"It lacks {', '.join(lost[:10])}, which {champion} serves"
-            yield _check(
-                "classes_kept",
-                may_lose_classes,
-                f"{sentence}, and that loss was accepted.",
-                f"{sentence}. Bring those images back, or run with --accept-data to drop or rename a class.",
-                lost=len(lost),
-            )
+            accepted = f"{sentence}, and that loss was accepted."
+            refused = f"{sentence}. Bring those images back, or run with --accept-data to drop or rename a class."
+            yield _check("classes_kept", may_lose_classes, accepted, refused, lost=len(lost))
         yield from _regression_checks(scores.comparison, champion)
         yield from _gain_checks(scores.comparison, champion, name)
 
@@ -167,24 +147,19 @@ def _regression_checks(comparison: Comparison, champion: str) -> Iterator[Check]
         ("fresh_critic", "By a fresh critic", comparison.fresh_critic_gain, SIGNIFICANT),
         ("coverage", "In covering the real images", comparison.coverage_gain, NO_WORSE),
     ):
-        yield _check(
-            key,
-            _no_worse(gain, errors),
-            f"{measure} it is no worse than {champion} (gain {gain}).",
-            f"{measure} it is worse than {champion} (gain {gain}).",
-            gain=gain.value,
-            error=gain.error,
-        )
+        no_worse = f"{measure} it is no worse than {champion} (gain {gain})."
+        worse = f"{measure} it is worse than {champion} (gain {gain})."
+        yield _gain_check(key, gain, errors, no_worse, worse)
     if gains := comparison.class_gains:
         errors = NormalDist().inv_cdf(1 - SIGNIFICANCE / len(gains))
-        worse = [label for label, gain in gains.items() if not _no_worse(gain, errors)]
+        declined = [label for label, gain in gains.items() if not _no_worse(gain, errors)]
         yield _check(
             "classes",
-            not worse,
+            not declined,
             f"None of {len(gains)} classes is worse than in {champion}.",
-            f"It is worse than {champion} on: {', '.join(worse[:10])}.",
+            f"It is worse than {champion} on: {', '.join(declined[:10])}.",
             classes=len(gains),
-            worse=len(worse),
+            worse=len(declined),
             least_gain=min(gain.value for gain in gains.values()),
         )
 
@@ -194,23 +169,13 @@ def _gain_checks(comparison: Comparison, champion: str, name: str) -> Iterator[C
     figures = f"{name} {ours:.3g} against {theirs:.3g}"
     if comparison.added_classes and not comparison.lost_classes:  # A renamed class is no gain.
         added = f"It adds {', '.join(comparison.added_classes[:10])}"
-        yield _check(
-            "shared_classes",
-            _no_worse(gain),
-            f"{added}, and is no worse than {champion} on the other classes: {figures}, KID gain {gain}.",
-            f"{added}, but is worse than {champion} on the other classes: {figures}, KID gain {gain}.",
-            gain=gain.value,
-            error=gain.error,
-        )
+        on_others = f"than {champion} on the other classes: {figures}, KID gain {gain}."
+        no_worse, worse = f"{added}, and is no worse {on_others}", f"{added}, but is worse {on_others}"
+        yield _gain_check("shared_classes", gain, NO_WORSE, no_worse, worse)
         return
-    yield _check(
-        "lower_fid",
-        ours < theirs,
-        f"It scores lower than {champion}: {figures}.",
-        f"It is no better than {champion}: {figures}.",
-        candidate=ours,
-        champion=theirs,
-    )
+    lower = f"It scores lower than {champion}: {figures}."
+    no_better = f"It is no better than {champion}: {figures}."
+    yield _check("lower_fid", ours < theirs, lower, no_better, candidate=ours, champion=theirs)
     yield _check(
         "kid_gain",
         gain.value > SIGNIFICANT * gain.error,

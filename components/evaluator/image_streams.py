@@ -55,9 +55,8 @@ class EmbeddedImages:
         rows = among(self.labels, classes)
         if rows.all():
             return self
-        return EmbeddedImages(
-            *(part[rows[: len(part)]] for part in (self.features, self.labels, self.small, self.shown))
-        )
+        parts = (self.features, self.labels, self.small, self.shown)
+        return EmbeddedImages(*(part[rows[: len(part)]] for part in parts))
 
 
 def among(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
@@ -121,9 +120,8 @@ def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: Featur
         if done < SHOWN:
             shown.append(images[: SHOWN - done])
         done += len(images)
-        events.progress(
-            f"Features of {name} images", done, expected, (time.monotonic() - began) * (expected / done - 1)
-        )
+        seconds_left = (time.monotonic() - began) * (expected / done - 1)
+        events.progress(f"Features of {name} images", done, expected, seconds_left)
     if not done:
         return EmbeddedImages(*[np.empty(0)] * 4)
     sample = EmbeddedImages(*map(np.concatenate, (features, labels, small, shown)))

@@ -1,9 +1,8 @@
 """An exported model, used only through its public signatures: what is scored is what gets served."""
 
-import contextlib
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -43,9 +42,8 @@ class Champion(NamedTuple):
 class ExportedModel:
     def __init__(self, folder: str) -> None:
         if not files.exists(files.join(folder, TRAINING_FILE)):
-            raise SettingsError(
-                f"{folder} is not a model that wgan exported: give a version's folder, or a run's `model`."
-            )
+            advice = "give a version's folder, or a run's `model`"
+            raise SettingsError(f"{folder} is not a model that wgan exported: {advice}.")
         self.folder = folder
         self.training = TrainingSummary.read(files.join(folder, TRAINING_FILE))
         self.classes = self.training.profile.classes
@@ -71,20 +69,11 @@ def _strings(labels: Sequence[str]) -> tf.Tensor:
 
 def _load(folder: str) -> Any:
     try:
-        with _loadable_path(folder) as path:
-            return tf.saved_model.load(path)
+        if not re.search(r"[\[*?\\]", folder):
+            return tf.saved_model.load(folder)
+        with tempfile.TemporaryDirectory() as copy:  # TensorFlow's loader would read those characters as a pattern.
+            files.copy_folder(folder, copy)
+            return tf.saved_model.load(copy)
     except Exception as error:  # A damaged SavedModel raises errors of TensorFlow, protobuf and Python alike.
-        raise WganError(
-            f"The model in {folder} cannot be loaded ({describe(error)}): restore it, or move it away."
-        ) from error
-
-
-@contextlib.contextmanager
-def _loadable_path(folder: str) -> Iterator[str]:
-    """Yields the folder, or a copy if its name has characters that TensorFlow's loader would read as a pattern."""
-    if not re.search(r"[\[*?\\]", folder):
-        yield folder
-        return
-    with tempfile.TemporaryDirectory() as copy:
-        files.copy_folder(folder, copy)
-        yield copy
+        cause = describe(error)
+        raise WganError(f"The model in {folder} cannot be loaded ({cause}): restore it, or move it away.") from error

@@ -47,9 +47,8 @@ class Evaluator(channels.Component, BaseBeamComponent):
         transform_graph: BaseChannel | None = None,
         baseline_model: BaseChannel | None = None,
     ) -> None:
-        options = Options.checked(
-            images=images, transformed=inputs.is_transformed(examples), evaluate=evaluate, build=code.build()
-        )
+        transformed = inputs.is_transformed(examples)
+        options = Options.checked(images=images, transformed=transformed, evaluate=evaluate, build=code.build())
         optional = {"transform_graph": transform_graph, "baseline_model": baseline_model}
         super().__init__(options=options.text(), examples=examples, model=model, **optional)
 

@@ -46,9 +46,8 @@ def label_scores(
         spreads = [(sides[label][0] @ generated_gap, sides[label][1] @ real_gap) for label in (a, b)]
         error = math.sqrt(sum(values.var(ddof=1) / len(values) for both in spreads for values in both))
         scale = max(float(real_gap @ real_gap), 1e-12)
-        pairs.append(
-            ClassPair(labels=(a, b), agreement=Estimate(value=real_gap @ generated_gap / scale, error=error / scale))
-        )
+        agreement = Estimate(value=real_gap @ generated_gap / scale, error=error / scale)
+        pairs.append(ClassPair(labels=(a, b), agreement=agreement))
         if scale > DISTINCT * (noise[a] + noise[b]):
             distinct.append(pairs[-1])
 

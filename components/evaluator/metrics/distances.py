@@ -63,9 +63,8 @@ class FeatureSet:
     def neighbour_distances(self) -> np.ndarray:
         """[N, 2]: squared distances from each row to its nearest other row, and to its NEIGHBOURS-th nearest."""
         ranks = [1, min(NEIGHBOURS, len(self.rows) - 1)]  # Rank 0 is the row itself.
-        nearest = (
-            np.partition(block, ranks[1], axis=1)[:, : ranks[1] + 1] for _, block in _distances(self.rows, self.rows)
-        )
+        blocks = (block for _, block in _distances(self.rows, self.rows))
+        nearest = (np.partition(block, ranks[1], axis=1)[:, : ranks[1] + 1] for block in blocks)
         return np.concatenate([np.sort(block, axis=1)[:, ranks] for block in nearest])
 
 
@@ -82,9 +81,8 @@ class Statistic:
     per_real: np.ndarray
 
     def __sub__(self, other: "Statistic") -> "Statistic":
-        return Statistic(
-            self.value - other.value, self.per_generated - other.per_generated, self.per_real - other.per_real
-        )
+        per_generated = self.per_generated - other.per_generated
+        return Statistic(self.value - other.value, per_generated, self.per_real - other.per_real)
 
     @property
     def estimate(self) -> Estimate:

@@ -61,9 +61,8 @@ def _normalised_scores(
         return score
 
     def batch(images: tf.Tensor, stream: int, update: tf.Tensor) -> tf.Tensor:
-        return tf.gather(
-            images, tf.random.stateless_uniform([BATCH], key(stream, update), 0, tf.shape(images)[0], tf.int32)
-        )
+        rows = tf.random.stateless_uniform([BATCH], key(stream, update), 0, tf.shape(images)[0], tf.int32)
+        return tf.gather(images, rows)
 
     def descend(update: tf.Tensor, state: _State) -> _State:
         weights, squares = state
@@ -82,13 +81,8 @@ def _normalised_scores(
     def kernel(layer: int, inputs: tf.Tensor | int, outputs: int) -> tf.Tensor:
         return tf.random.stateless_normal([inputs, outputs], key(3, layer)) * tf.math.rsqrt(tf.cast(inputs, tf.float32))
 
-    start = [
-        kernel(0, tf.shape(real)[1], HIDDEN),
-        tf.zeros(HIDDEN),
-        kernel(1, HIDDEN, HIDDEN),
-        tf.zeros(HIDDEN),
-        kernel(2, HIDDEN, 1),
-    ]
+    bias = tf.zeros(HIDDEN)
+    start = [kernel(0, tf.shape(real)[1], HIDDEN), bias, kernel(1, HIDDEN, HIDDEN), bias, kernel(2, HIDDEN, 1)]
     weights, _ = repeat(descend, tf.constant(0), tf.constant(UPDATES), (start, [tf.zeros_like(w) for w in start]))
     trained = critic(weights)
     norm = tf.reduce_mean(terms.gradient_norm(trained, tf.concat([unseen_real, unseen_fake], axis=0)))

@@ -34,22 +34,15 @@ def render(
 ) -> bytes:
     """Returns the page. `rows` is the training log, and `earlier` the runs before this one, oldest first."""
     verdict, shown = evaluation
-    name = distance_name(verdict.scores.features)
-    curves = {
-        heading: charts.lines(
-            {label: [(row["step"], row[key]) for row in rows if key in row] for label, key in keys.items()}, "step"
-        )
-        for heading, keys in _CURVES.items()
-    }
+    curves = {}
+    for heading, keys in _CURVES.items():
+        series = {label: [(row["step"], row[key]) for row in rows if key in row] for label, key in keys.items()}
+        curves[heading] = charts.lines(series, "step")
     scored = [record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)]
-    comparable = [
-        (number, metrics) for number, metrics in enumerate(scored, 1) if metrics.features == verdict.scores.features
-    ]
+    comparable = {number: run for number, run in enumerate(scored, 1) if run.features == verdict.scores.features}
     history = {
-        "candidate": [(number, metrics.fid) for number, metrics in comparable],
-        "champion": [
-            (number, metrics.champion_fid) for number, metrics in comparable if metrics.champion_fid is not None
-        ],
+        "candidate": [(number, run.fid) for number, run in comparable.items()],
+        "champion": [(number, run.champion_fid) for number, run in comparable.items() if run.champion_fid is not None],
     }
     trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
     pictures = {"Real": shown.real, "Champion": shown.champion, "Candidate": shown.candidate}
@@ -59,7 +52,7 @@ def render(
         title=title,
         verdict=verdict,
         scores=verdict.scores,
-        distance=name,
+        distance=distance_name(verdict.scores.features),
         training=training,
         ingest_report=ingest_report,
         listed=LISTED,
