@@ -75,7 +75,7 @@ def decode(content: bytes | np.ndarray, shape: Shape | None, fit: Fit = "crop") 
 
 def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
     Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a modern phone's photos.
-    PngImagePlugin.MAX_TEXT_CHUNK = 32 << 20  # And this one below some editors' notes.
+    PngImagePlugin.MAX_TEXT_CHUNK = 32 << 20  # Its limit on text is below what some editors store.
     image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
     width, height = image.size
     if width * height > MAX_PIXELS:
@@ -85,7 +85,7 @@ def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
         width, height = height, width
     profile = image.info.get("icc_profile")
     if shape:
-        # A JPEG decodes many times faster at a fraction of its size. Twice the target leaves the filter its work.
+        # A JPEG decodes many times faster at a fraction of its size. Twice the target keeps the resizing accurate.
         least = 2 * max(shape.height, shape.width)
         image.draft(None, (least, least))
     _repair_colour_key(image, content)

@@ -24,7 +24,7 @@ from wgan.schemas.support.errors import with_status
 
 STRIPE_BYTES = 16 << 20
 REMOTE_WORKERS = 16
-# Rough costs on one core. They only balance the groups, and tell whether more processes repay their start.
+# Rough costs on one core. They only balance the groups, and decide whether more processes are worth starting.
 SECONDS_PER_FILE = 3e-4
 SECONDS_PER_BYTE = 1 / 80e6
 SECONDS_PER_CONTAINER_BYTE = 1 / 8e6  # An array or an archive may hold very many small images.

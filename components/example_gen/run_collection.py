@@ -21,7 +21,7 @@ def gather(
     root = Root(settings.root)
     if plan.champion and not files.exists(root.split_history):
         events.warn(f"{root.split_history} is missing, so the served model's training images are told by hash alone.")
-    # Until the first push, earlier splits need not be kept to, so a new data.holdout takes full effect.
+    # Until the first push, earlier splits are ignored, so a new data.holdout takes full effect.
     split_history = SplitHistory.read(root.split_history) if plan.champion or plan.highest_version else None
     found = collection.gather(entries, settings.data, root.cache, split_history, make_pipeline)
     report_and_check(found, settings.data)

@@ -1,4 +1,4 @@
-"""A fair sample of a source's images, decoded on the spot with no cache."""
+"""An evenly spread sample of a source's images, decoded without the cache."""
 
 import itertools
 from collections import Counter, defaultdict

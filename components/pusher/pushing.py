@@ -36,10 +36,8 @@ def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRec
         pushing = verdict.blessed and not (withdrawn or held)
         if pushing:
             if versions.model_digest(candidate.folder) != candidate.scored_digest:
-                raise WganError(
-                    f"The files in {candidate.folder} changed after they were scored, so they are not pushed: "
-                    "run again."
-                )
+                problem = f"The files in {candidate.folder} changed after they were scored"
+                raise WganError(f"{problem}, so they are not pushed: run again.")
             served = versions.publish(candidate.folder, _card(candidate, settings, plan, served), settings.destination)
             candidate.data_stats.write(root.accepted)
     return history.finish(

@@ -15,7 +15,7 @@ from wgan.schemas.support.errors import DamagedError, WganError
 
 
 def write(root: Root, record: RunRecord) -> None:
-    record.write(_path(root, record.run_id))
+    record.write(root.record(record.run_id))
 
 
 def begin(root: Root, run_id: str, artifacts: str | None, log: str | None = None, job: str | None = None) -> RunRecord:
@@ -71,12 +71,8 @@ def waiting_candidates(root: Root, champion: versions.ServedVersion) -> Iterator
             yield record
 
 
-def remove(root: Root, run_id: str) -> None:
-    files.remove(_path(root, run_id))
-
-
 def find(root: Root, run_id: str) -> RunRecord | None:
-    path = _path(root, run_id)
+    path = root.record(run_id)
     return RunRecord.read(path) if files.exists(path) else None
 
 
@@ -92,7 +88,3 @@ def newest_first(root: Root) -> Iterator[RunRecord]:
 @functools.cache
 def _warn_of_damage(path: str) -> None:
     events.warn(f"{path} is damaged, and its run is left out of the history: restore or remove it.")
-
-
-def _path(root: Root, run_id: str) -> str:
-    return files.join(root.history, f"{run_id}.json")

@@ -20,9 +20,8 @@ def held(root: Root) -> Iterator[None]:
     except filelock.Timeout:
         raise LockedError(f"Another run is using {root.path}: wait for it to end, or set another root.") from None
     except OSError as error:
-        raise WganError(
-            f"Cannot write to {root.path} ({error.strerror}): set root to a folder that you may write."
-        ) from error
+        advice = "set root to a folder that you may write"
+        raise WganError(f"Cannot write to {root.path} ({error.strerror}): {advice}.") from error
     try:
         yield
     finally:

@@ -93,7 +93,7 @@ def _remove_old_runs(
             if not sweeper.dry_run:
                 history.write(root, record.model_copy(update=gone))
         if place >= settings.keep.records and record.run_id not in served_runs and not sweeper.dry_run:
-            history.remove(root, record.run_id)
+            files.remove(root.record(record.run_id))
 
 
 def _artifacts(root: Root, record: RunRecord) -> str | None:

@@ -3,7 +3,6 @@
 from wgan.components.store import history, lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
-from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.runs import Card, Hold, new_run_id
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError
@@ -15,21 +14,15 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
         cards = versions.cards(destination)  # Not verified: a damaged champion is a reason to roll back.
         if not cards:
             raise WganError(f"{destination} holds no version that can be read, so there is nothing to roll back to.")
-        paths = {each: files.join(destination, str(each)) for each in versions.complete_numbers(destination)}
-        weights = {
-            each: versions.weights_digest(path) if files.exists(files.join(path, WEIGHTS_FILE)) else ""
-            for each, path in paths.items()
-        }
+        complete = versions.complete_numbers(destination)
+        weights = {each: versions.weights_digest(files.join(destination, str(each))) for each in complete}
         number = _chosen(cards, weights, number, force)
         earlier = versions.verified(destination, number)
         # By run, not by number: a copy that an earlier rollback made is as old as its original.
         later = {weights[each] for each, card in cards.items() if card.run_id > earlier.card.run_id}
         withdrawn = {*cards[max(cards)].withdrawn, weights[max(weights)], *later} - {weights[number], ""}
-        changes = {
-            "version": versions.next_number(destination, history.highest_version(root)),
-            "restores": number,
-            "withdrawn": tuple(sorted(withdrawn)),
-        }
+        new_number = versions.next_number(destination, history.highest_version(root))
+        changes = {"version": new_number, "restores": number, "withdrawn": tuple(sorted(withdrawn))}
         # The hold comes first: if it failed last, repeating the command would go another version back.
         if begins_hold := hold and not files.exists(root.hold):
             Hold(since=new_run_id()).write(root.hold)

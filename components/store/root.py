@@ -24,6 +24,9 @@ class Root:
         self.schedule = join(path, "schedule.json")
         self.schedule_log = join(path, "schedule.log")
 
+    def record(self, run_id: str) -> str:
+        return join(self.history, f"{run_id}.json")
+
     def log(self, run_id: str) -> str:
         return join(self.path, "logs", f"{run_id}.log")
 

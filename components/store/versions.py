@@ -24,8 +24,9 @@ def model_digest(folder: str) -> str:
 
 
 def weights_digest(folder: str) -> str:
-    """Hashes the weights alone. Unlike the model's digest, it is the same for every export of them."""
-    return files.sha256(files.join(folder, WEIGHTS_FILE))
+    """Hashes the weights alone. Unlike the model's digest, it is the same for every export. Empty if they are gone."""
+    path = files.join(folder, WEIGHTS_FILE)
+    return files.sha256(path) if files.exists(path) else ""
 
 
 def complete_numbers(destination: str) -> list[int]:
@@ -69,7 +70,7 @@ def withdrawn_numbers(destination: str, among: dict[int, Card]) -> tuple[int, ..
 
 def is_withdrawn(folder: str, served: Card | None) -> bool:
     withdrawn = served.withdrawn if served else ()
-    return bool(withdrawn) and files.exists(files.join(folder, WEIGHTS_FILE)) and weights_digest(folder) in withdrawn
+    return bool(withdrawn) and weights_digest(folder) in withdrawn
 
 
 def record_fields(served: ServedVersion | None) -> dict[str, Any]:

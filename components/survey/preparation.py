@@ -42,6 +42,7 @@ def prepare_run(
         files.copy_folder(champion.folder, copy)
     listing.write(entries, listing_path)
     earlier = [record for record in history.newest_first(root) if record.run_id != run_id]
+    attempts = [record for record in reversed(earlier) if record.outcome != "unchanged"]
     return Plan(
         run_id=run_id,
         fingerprints=fingerprints,
@@ -50,11 +51,7 @@ def prepare_run(
         request=flags,
         start=None if flags.reset else planning.start(root, settings, champion, copy),
         highest_version=max((record.version or 0 for record in earlier), default=0),
-        earlier_runs=tuple(
-            RunSummary(run_id=record.run_id, outcome=record.outcome, metrics=record.metrics)
-            for record in reversed(earlier)
-            if record.outcome != "unchanged"
-        ),
+        earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in attempts),
     )
 
 

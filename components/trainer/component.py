@@ -83,6 +83,5 @@ class Executor(channels.Executor):
         found = [f"{name}: {info.description}" for name, info in sorted(anomalies.anomaly_info.items())]
         found += [anomalies.dataset_anomaly_info.description] if anomalies.HasField("dataset_anomaly_info") else []
         if found:
-            raise WganError(
-                f"The {split} examples do not fit their schema. {' '.join(found)} Check them with `wgan inspect`."
-            )
+            problems = " ".join(found)
+            raise WganError(f"The {split} examples do not fit their schema. {problems} Check them with `wgan inspect`.")

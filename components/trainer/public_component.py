@@ -51,21 +51,17 @@ class Trainer(channels.Component):
     ) -> None:
         if vertex is not None:
             root = root or vertex.get("root")
-        options = Options.checked(
-            images=images,
-            transformed=inputs.is_transformed(examples),
-            train=train,
-            vertex=vertex,
-            root=root if root is None or files.is_remote(root) else os.path.abspath(root),
-        )
+        if root is not None and not files.is_remote(root):
+            root = os.path.abspath(root)
+        transformed = inputs.is_transformed(examples)
+        options = Options.checked(images=images, transformed=transformed, train=train, vertex=vertex, root=root)
         if options.vertex and (problems := launching.vertex_problems(options.vertex, options.train)):
             raise SettingsError("\n".join(problems))
         if options.vertex and not str(options.root).startswith("gs://"):
             raise SettingsError(f"root is {options.root}, which a Vertex job cannot reach: leave it out.")
         options = options.model_copy(update={"build": code.build(options.train.own_sources())})
-        super().__init__(
-            options=options.text(), examples=examples, transform_graph=transform_graph, baseline_model=baseline_model
-        )
+        optional = {"transform_graph": transform_graph, "baseline_model": baseline_model}
+        super().__init__(options=options.text(), examples=examples, **optional)
 
 
 @Trainer.executor
@@ -106,7 +102,7 @@ def _with_code_folder(settings: TrainSettings) -> TrainSettings:
 def _vertex_context(options: Options) -> VertexJobContext | None:
     if options.vertex is None:
         return None
-    flags = RunFlags(force=True)  # Whether to try a failed step again is for the pipeline's owner to say.
+    flags = RunFlags(force=True)  # The user's own pipeline decides whether a failed step is retried.
     return VertexJobContext(vertex=options.vertex, name="wgan", run_id=new_run_id(), flags=flags, owns_root=False)
 
 

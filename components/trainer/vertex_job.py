@@ -22,20 +22,16 @@ MOST_STALLED_JOBS = 3  # Jobs in a row that Vertex ended before they made a new 
 _FINAL = {"SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"}
 _TRANSIENT_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
 _QUOTA_CODE = 8
+_FAILED_BEFORE = "This very job has failed before, so it is not paid for again without --force."
 
 
 def run(job: Job, context: VertexJobContext) -> None:
     vertex, build = context.vertex, code.build(custom_code.sources(job.recipe.own_networks))
     # The job exports into its work folder, because a retried step may be given another output folder.
-    changes = {
-        "model_folder": files.join(job.work_folder, "model"),
-        "build": build,
-        "replicas": None,
-        "code_folder": None,
-    }
+    folders = {"model_folder": files.join(job.work_folder, "model"), "code_folder": None}
     strategy = "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single"  # Never auto, which could take a CPU.
-    machine = digest(_machine(vertex), vertex.job_image)
-    remote = job.model_copy(update={**changes, "strategy": strategy, "machine": machine})
+    devices = {"strategy": strategy, "replicas": None, "machine": digest(_machine(vertex), vertex.job_image)}
+    remote = job.model_copy(update={**folders, **devices, "build": build})
     _write_job(remote, context.flags.force)
     try:
         with api.explaining_errors("train on Vertex"):
@@ -50,9 +46,8 @@ def run(job: Job, context: VertexJobContext) -> None:
 def cancel(vertex: VertexSettings, work_folder: str | None = None) -> list[str]:
     """Cancels the unfinished jobs of the root, or of one work folder, and returns their names."""
     with api.explaining_errors("cancel the training job"):
-        names = [
-            job.name for job in _in_work_folder(_jobs_of_root(vertex, 20), work_folder) if _state(job) not in _FINAL
-        ]
+        jobs = _in_work_folder(_jobs_of_root(vertex, 20), work_folder)
+        names = [job.name for job in jobs if _state(job) not in _FINAL]
         for name in names:
             with contextlib.suppress(exceptions.FailedPrecondition):  # It has just ended.
                 api.client(vertex, "Job").cancel_custom_job(name=name, **api.retry_options(20))
@@ -64,9 +59,7 @@ def _write_job(job: Job, force: bool) -> None:
     path, failure = files.join(job.work_folder, JOB_FILE), Failure.of(job.work_folder)
     same_machine = (earlier := Job.read_if_valid(path)) is not None and earlier.machine == job.machine
     if failure and failure.lasting and same_machine and not (force or failure.wrong_build):
-        raise WganError(
-            f"This very job has failed before, so it is not paid for again without --force. {failure.reason}"
-        )
+        raise WganError(f"{_FAILED_BEFORE} {failure.reason}")
     files.remove(files.join(job.work_folder, FAILURE_FILE))
     job.write(path)
 
@@ -135,9 +128,8 @@ def _create(job: Job, context: VertexJobContext, limit: timedelta) -> Any:
         },
         **api.common_fields(vertex, work=api.short_name(job.work_folder), run=context.run_id),
     )
-    created = api.client(vertex, "Job").create_custom_job(
-        parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS
-    )
+    client = api.client(vertex, "Job")
+    created = client.create_custom_job(parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS)
     events.note(f"Training in the job {created.name}.")
     return created
 

@@ -66,6 +66,5 @@ def require_root_is_free(vertex: VertexSettings, job_id: str | None = None) -> N
     for job in jobs[names.index(job_id) + 1 if job_id in names else 0 :]:
         if not is_over(job):
             name = api.short_name(job.name)
-            raise LockedError(
-                f"The job {name} is using {vertex.root}: wait for it, or run `wgan vertex cancel {name}`."
-            )
+            advice = f"wait for it, or run `wgan vertex cancel {name}`"
+            raise LockedError(f"The job {name} is using {vertex.root}: {advice}.")

@@ -1,5 +1,6 @@
 """The one Vertex schedule of a root."""
 
+import contextlib
 from typing import Any
 
 from google.api_core import exceptions
@@ -50,9 +51,8 @@ def apply(vertex: VertexSettings, existing: list[Any], job: Any, cron: str) -> N
             max_concurrent_active_run_count=1,
         )
         with api.explaining_errors("create the schedule"):
-            kept = api.client(vertex, "Schedule").create_schedule(
-                parent=vertex.parent, schedule=request, timeout=api.CALL_SECONDS
-            )
+            client = api.client(vertex, "Schedule")
+            kept = client.create_schedule(parent=vertex.parent, schedule=request, timeout=api.CALL_SECONDS)
     if any(map(is_paused, existing)):
         set_paused(vertex, kept, True)
     for schedule in existing:
@@ -68,11 +68,9 @@ def set_paused(vertex: VertexSettings, schedule: Any, paused: bool) -> None:
 
 
 def delete(vertex: VertexSettings, schedule: Any) -> None:
-    with api.explaining_errors("delete the schedule"):
-        try:
-            operation = api.client(vertex, "Schedule").delete_schedule(name=schedule.name, **api.retry_options())
-        except exceptions.NotFound:
-            return  # An earlier try deleted it, and its answer was lost.
+    # It is not found if an earlier try deleted it, and the answer was lost.
+    with api.explaining_errors("delete the schedule"), contextlib.suppress(exceptions.NotFound):
+        operation = api.client(vertex, "Schedule").delete_schedule(name=schedule.name, **api.retry_options())
         operation.result(timeout=300)
 
 

@@ -1,6 +1,5 @@
 """Submits the pipeline to Vertex, follows it, and cancels it."""
 
-import io
 import time
 from typing import Any
 
@@ -133,25 +132,17 @@ def _url(settings: Settings, job: str) -> str:
 def _smoke_settings(settings: Settings) -> Settings:
     """Returns settings with the user's project, images and machines, and nothing that could touch their model."""
     root = settings.vertex.root and f"{settings.vertex.root}/smoke"
-    vertex = settings.vertex.model_copy(
-        update={"root": root, "registry": False, "hours": min(1, settings.vertex.hours)}
-    )
+    hours = min(1, settings.vertex.hours)
+    vertex = settings.vertex.model_copy(update={"root": root, "registry": False, "hours": hours})
+    data = {"source": f"{root or 'gs://unset'}/digits.npy", "size": 8, "channels": 1, "holdout": 0.2}
     train = {"steps": SMOKE_STEPS, "width": 16, "warm_start": False, "precision": settings.train.resolved.precision}
-    return Settings.model_validate(
-        {
-            "name": f"{settings.name[:57]}-smoke",
-            "data": {"source": f"{root or 'gs://unset'}/digits.npy", "size": 8, "channels": 1, "holdout": 0.2},
-            "train": train,
-            "evaluate": {"features": "random", "samples": 1000},
-            "vertex": vertex,
-        }
-    )
+    sections = {"data": data, "train": train, "evaluate": {"features": "random", "samples": 1000}, "vertex": vertex}
+    return Settings.model_validate({"name": f"{settings.name[:57]}-smoke", **sections})
 
 
 def _upload_digits(path: str) -> None:
     import numpy as np
     from sklearn.datasets import load_digits
 
-    buffer = io.BytesIO()
-    np.save(buffer, np.rint(load_digits().images * 255 / 16).astype(np.uint8))
-    files.write(path, buffer.getvalue())
+    with files.writing(path) as stream:
+        np.save(stream, np.rint(load_digits().images * 255 / 16).astype(np.uint8))

@@ -19,7 +19,7 @@ from wgan.schemas.support.errors import SettingsError
 
 BEAM_STEPS = ("ExampleGen", "StatisticsGen", "Transform")
 # For a step whose machine was lost. One that failed by itself has recorded that, and ends at once when retried.
-RETRIED = {"Trainer": {"maxRetryCount": 2, "backoffDuration": "30s"}}
+TRAINER_RETRIES = {"maxRetryCount": 2, "backoffDuration": "30s"}
 
 
 def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
@@ -51,10 +51,10 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
     context["networks"], build = settings.train.resolved.own_networks, code.build(settings.train.own_sources())
     tasks = {**spec["root"]["dag"]["tasks"], **spec["components"]["tfx-dag"]["dag"]["tasks"]}
     del tasks["tfx-dag"]
+    tasks["Trainer"]["retryPolicy"] = TRAINER_RETRIES
     for step, task in tasks.items():
         # Vertex's cache never expires, and does not look into buckets.
         task["cachingOptions"] = {"enableCache": False}
-        task.update({"retryPolicy": RETRIED[step]} if step in RETRIED else {})
         if "plan" in task["inputs"].get("artifacts", {}):
             # In the first step under a Cond, TFX calls this input by a name that the step does not have.
             task["triggerPolicy"]["condition"] = task["triggerPolicy"]["condition"].replace("_Survey.plan", "plan")
@@ -110,8 +110,7 @@ def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
         if settings.vertex.dataflow and step.id in BEAM_STEPS:
             step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))
     # Under the default spec version, the values that a driver writes never reach the executor.
-    runner = KubeflowV2DagRunner(
-        KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)
-    )
+    config = KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)
+    runner = KubeflowV2DagRunner(config)
     runner.set_exit_handler(Finish(settings))
     return dict(runner.run(pipeline, write_out=False)["pipelineSpec"])

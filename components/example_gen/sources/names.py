@@ -1,4 +1,4 @@
-"""What a file's name tells. It never decides how a file is read: content does."""
+"""Labels and hints taken from file names. How a file is read depends on its content."""
 
 import posixpath
 import re
