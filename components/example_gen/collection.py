@@ -7,14 +7,18 @@ from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
-from wgan.components.example_gen import beam_workers, ingest, packs, split
+from wgan.components.evaluator.gate import LEAST_HELD_OUT
+from wgan.components.example_gen import ingest, packs, split
+from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.sources import names
 from wgan.components.example_gen.sources.listing import Entry, list_collection
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store.root import Root
 from wgan.schemas.records.ingest import DuplicatePair, IngestReport, Skipped
+from wgan.schemas.records.runs import Plan
 from wgan.schemas.settings.sections import DataSettings, Settings
+from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.schemas.support.events import printable
 
@@ -35,7 +39,7 @@ def gather(
     settings: DataSettings,
     cache: str,
     split_history: SplitHistory | None = None,
-    make_pipeline: beam_workers.MakePipeline | None = None,
+    make_pipeline: MakePipeline | None = None,
 ) -> Collection:
     """Decodes the listed files, drops duplicates, and splits the rest into training and held-out images."""
     folder = ingest.cache_folder(cache, settings)
@@ -78,6 +82,32 @@ def of_root(settings: Settings) -> Collection:
     found = gather(entries, data, root.cache, SplitHistory.read(root.split_history))
     require_trainable(found, data)
     return found
+
+
+def of_run(entries: Sequence[Entry], settings: Settings, plan: Plan, make_pipeline: MakePipeline | None) -> Collection:
+    """Gathers the files that Survey listed, and raises if they cannot be trained on."""
+    root = Root(settings.root)
+    if plan.champion and not files.exists(root.split_history):
+        events.warn(f"{root.split_history} is missing, so the served model's training images are told by hash alone.")
+    # Until the first push, earlier splits are ignored, so a new data.holdout takes full effect.
+    split_history = SplitHistory.read(root.split_history) if plan.champion or plan.highest_version else None
+    found = gather(entries, settings.data, root.cache, split_history, make_pipeline)
+    report_and_check(found, settings.data)
+    if (held_out := found.ingest_report.held_out) < LEAST_HELD_OUT:
+        events.warn(
+            f"Only {held_out} images are held out, and comparing two models needs {LEAST_HELD_OUT}: "
+            "a first model can be pushed, but nothing can replace it. Add images, raise data.holdout before "
+            "the first push, or give it a source of its own."
+        )
+    return found
+
+
+def report_and_check(found: Collection, data: DataSettings) -> None:
+    """Tells the user what was read, and raises if it cannot be trained on."""
+    events.note(found.ingest_report.sentence())
+    require_trainable(found, data)
+    for warning in found.ingest_report.warnings():
+        events.warn(warning)
 
 
 def require_trainable(collection: Collection, settings: DataSettings) -> None:

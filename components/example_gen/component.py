@@ -7,7 +7,7 @@ from tfx.proto import example_gen_pb2
 from tfx.types import BaseChannel, artifact_utils
 
 from wgan.components import channels
-from wgan.components.example_gen import examples, guard, ingest, run_collection
+from wgan.components.example_gen import collection, examples, guard, ingest
 from wgan.components.example_gen.sources import listing
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
@@ -36,9 +36,9 @@ class Executor(channels.Executor, BaseBeamExecutor):
         data, artifact = self.settings.data, self.artifact("examples")
         make_pipeline = self._make_beam_pipeline if self._beam_pipeline_args else None
         entries = listing.read(self.path("plan", channels.LISTING_FILE))
-        found = run_collection.gather(entries, self.settings, self.plan, make_pipeline)
+        found = collection.of_run(entries, self.settings, self.plan, make_pipeline)
         stats = guard.of(found, data)
-        accepted = run_collection.apply_guard(stats, self.settings, self.plan)
+        accepted = guard.apply(stats, self.settings, self.plan)
         found.split_history.write(Root(self.settings.root).split_history)
 
         splits = {channels.TRAIN: found.train, channels.HELD_OUT: found.held_out}

@@ -6,9 +6,13 @@ import numpy as np
 
 from wgan.components.example_gen import packs
 from wgan.components.example_gen.collection import Collection
+from wgan.components.store.root import Root
 from wgan.schemas.records.ingest import DataStats
+from wgan.schemas.records.runs import CARD_FILE, Card, Plan
 from wgan.schemas.settings.operation import GuardSettings
-from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.settings.sections import DataSettings, Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError
 
 SAMPLED = 2000
 BLANK_CONTRAST = 4.0  # In grey levels; a dark sensor's noise stays below it.
@@ -48,6 +52,30 @@ def summarised(values: dict[str, np.ndarray], count: int, classes: tuple[str, ..
         blank_share=float(np.mean(values["contrast"] < BLANK_CONTRAST)),
         percentiles={name: tuple(round(float(level), 3) for level in each) for name, each in levels.items()},
     )
+
+
+def apply(stats: DataStats, settings: Settings, plan: Plan) -> bool:
+    """Raises if the images are unlike both the champion's and those last accepted or pushed.
+
+    Returns whether the user has accepted a change from the champion's images, in this run or an earlier one.
+    """
+    flags, accepted_path = plan.request, Root(settings.root).accepted
+    if plan.champion is None or flags.reset:
+        return flags.reset
+    before = Card.read(files.join(settings.destination, str(plan.champion.number), CARD_FILE)).outline
+    changes = alarming_changes(before, stats, settings.guard) if before else []
+    if not changes:
+        return flags.accept_data
+    if flags.accept_data:
+        events.note(f"Accepted: {' '.join(changes)}")
+        stats.write(accepted_path)
+    elif not (last := DataStats.read_if_valid(accepted_path)) or alarming_changes(last, stats, settings.guard):
+        raise WganError(
+            f"The images are unlike those of the served model. {' '.join(changes)} Check that every disk is "
+            "mounted, and look with `wgan inspect --out sheet.png`. If the change is meant, run once with "
+            "--accept-data."
+        )
+    return True
 
 
 def alarming_changes(before: DataStats, now: DataStats, limits: GuardSettings) -> list[str]:

@@ -15,7 +15,7 @@ from tfx.proto import example_gen_pb2
 from tfx.types import BaseChannel, artifact_utils
 
 from wgan.components import channels
-from wgan.components.example_gen import collection, decoding, packs, run_collection
+from wgan.components.example_gen import collection, decoding, packs
 from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.decoding import Decoded, UnreadableError, is_picture
 from wgan.components.example_gen.packs import PackedImage
@@ -57,7 +57,7 @@ def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHis
         packed += readable
         skipped += unreadable
     found = collection.assemble(packed, skipped, scratch, settings, split_history)
-    run_collection.report_and_check(found, settings)
+    collection.report_and_check(found, settings)
     return found
 
 

@@ -2,7 +2,7 @@ import made
 import pytest
 import stored
 
-from wgan.components.example_gen import guard, run_collection
+from wgan.components.example_gen import guard
 from wgan.schemas.records.runs import CARD_FILE, Plan, RunFlags
 from wgan.schemas.support.errors import WganError
 
@@ -17,7 +17,7 @@ def test_the_guard_stops_a_change_until_it_is_accepted_and_then_only_a_further_o
     def check(count, **flags):
         fields = {"fingerprints": stored.FINGERPRINTS, "champion_competes": True, "start": None}
         plan = Plan(run_id="1", champion=served.version, request=RunFlags(**flags), **fields)
-        return run_collection.apply_guard(of(count), settings, plan)
+        return guard.apply(of(count), settings, plan)
 
     served.card.model_copy(update={"outline": of(1000)}).write(f"{served.folder}/{CARD_FILE}")
     assert not check(700)
