@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class RealImages(NamedTuple):
 
     @classmethod
     def of_collection(cls, found: Collection, shape: Shape) -> "RealImages":
-        train, held_out = (packed(found.folder, part, shape) for part in (found.train, found.held_out))
+        train, held_out = (partial(packed, found.folder, part, shape) for part in (found.train, found.held_out))
         return cls(shape, train, held_out, len(found.held_out))
 
 
@@ -73,13 +74,10 @@ def stored(split: Split, shape: Shape) -> Stream:
     return stream
 
 
-def packed(folder: str, pictures: Sequence[packs.PackedImage], shape: Shape) -> Stream:
-    def stream() -> Iterator[PixelBatch]:
-        size = batch_size(shape)
-        for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
-            yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])
-
-    return stream
+def packed(folder: str, pictures: Sequence[packs.PackedImage], shape: Shape) -> Iterator[PixelBatch]:
+    size = batch_size(shape)
+    for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
+        yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])
 
 
 def generated(model: Model, seeds: np.ndarray, labels: np.ndarray, shape: Shape) -> Iterator[PixelBatch]:

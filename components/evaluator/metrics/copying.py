@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgan.components.evaluator.metrics.distances import squared_distances
 from wgan.components.example_gen.packs import scaled
 
 NEIGHBOURS = 10
@@ -26,23 +27,16 @@ class Neighbours(NamedTuple):
 def neighbours(images: np.ndarray, training: Iterable[np.ndarray]) -> Neighbours:
     """Finds the nearest training images to uint8 `images` [N, H, W, C], in one pass over the training batches."""
     queries = _flat(images)
-    lengths = np.square(queries).sum(axis=1, keepdims=True)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
     for batch in training:
-        known = _flat(batch)
-        known_lengths = np.square(known).sum(axis=1)
-        for start in range(0, len(queries), _QUERY_BLOCK):
-            place = slice(start, start + _QUERY_BLOCK)
-            squared = queries[place] @ (-2 * known.T)
-            squared += known_lengths
-            squared += lengths[place]
+        for place, squared in squared_distances(queries, _flat(batch), _QUERY_BLOCK):
             least = squared.min(axis=1)
             closer = np.flatnonzero(least < best[place, 0])
-            nearest[start + closer] = batch[squared[closer].argmin(axis=1)]
+            nearest[place.start + closer] = batch[squared[closer].argmin(axis=1)]
             rows = np.flatnonzero(least < best[place, -1])
-            merged = np.concatenate([best[start + rows], squared[rows]], axis=1)
-            best[start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
-    distances = np.sqrt(best.clip(0))
+            merged = np.concatenate([best[place.start + rows], squared[rows]], axis=1)
+            best[place.start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
+    distances = np.sqrt(best)
     farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
     return Neighbours(distances[:, 0] / np.maximum(farthest, 1e-6), nearest)
 

@@ -15,15 +15,13 @@ NEIGHBOURS = 5
 _BLOCK_ROWS = 256
 
 
-@dataclass(frozen=True, eq=False)
 class FeatureSet:
     """Features, and their cached statistics. Pairwise metrics use the first PAIRWISE_LIMIT."""
 
-    features: np.ndarray
-
-    def __post_init__(self) -> None:
-        if len(self.features) < 2:
-            raise WganError(f"A score needs at least 2 images on each side, not {len(self.features)}.")
+    def __init__(self, features: np.ndarray) -> None:
+        if len(features) < 2:
+            raise WganError(f"A score needs at least 2 images on each side, not {len(features)}.")
+        self.features = features
 
     def __len__(self) -> int:
         return len(self.features)
@@ -55,7 +53,7 @@ class FeatureSet:
     @cached_property
     def kernel_means(self) -> np.ndarray:
         """Each row's mean kernel value with the other rows."""
-        sums = np.concatenate([kernel(block, self.rows).sum(axis=1) for _, block in _blocks(self.rows)])
+        sums = np.concatenate([kernel(block, self.rows).sum(axis=1) for _, block in _blocks(self.rows, _BLOCK_ROWS)])
         own = (np.square(self.rows).mean(axis=1) + 1) ** 3
         return (sums - own) / (len(self.rows) - 1)
 
@@ -63,7 +61,7 @@ class FeatureSet:
     def neighbour_distances(self) -> np.ndarray:
         """[N, 2]: squared distances from each row to its nearest other row, and to its NEIGHBOURS-th nearest."""
         ranks = [1, min(NEIGHBOURS, len(self.rows) - 1)]  # Rank 0 is the row itself.
-        blocks = (block for _, block in _distances(self.rows, self.rows))
+        blocks = (block for _, block in squared_distances(self.rows, self.rows, _BLOCK_ROWS))
         nearest = (np.partition(block, ranks[1], axis=1)[:, : ranks[1] + 1] for block in blocks)
         return np.concatenate([np.sort(block, axis=1)[:, ranks] for block in nearest])
 
@@ -117,7 +115,7 @@ class FeatureComparison:
         This is the unbiased squared MMD: no image is paired with itself.
         """
         per_generated, per_real = np.empty(len(self.generated.rows)), np.zeros(len(self.real.rows))
-        for place, block in _blocks(self.generated.rows):
+        for place, block in _blocks(self.generated.rows, _BLOCK_ROWS):
             values = kernel(block, self.real.rows)
             per_generated[place] = values.mean(axis=1)
             per_real += values.sum(axis=0) / len(per_generated)
@@ -184,24 +182,24 @@ def _in_balls(centres: FeatureSet, points: FeatureSet) -> tuple[np.ndarray, np.n
     """Returns which points lie in some centre's k-NN ball, and which balls hold some point."""
     inside, occupied = np.empty(len(points.rows), bool), np.zeros(len(centres.rows), bool)
     radii = centres.neighbour_distances[:, 1].copy()
-    for place, block in _distances(points.rows, centres.rows):
+    for place, block in squared_distances(points.rows, centres.rows, _BLOCK_ROWS):
         within = block < radii
         inside[place] = within.any(axis=1)
         occupied |= within.any(axis=0)
     return inside, occupied
 
 
-def _distances(a: np.ndarray, b: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Squared distances from blocks of a's rows to all of b's."""
+def squared_distances(a: np.ndarray, b: np.ndarray, block_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yields the squared distances from blocks of a's rows to all of b's, each with its place in a."""
     lengths = np.square(b).sum(axis=1)
-    for place, block in _blocks(a):
+    for place, block in _blocks(a, block_rows):
         squared = (-2 * block) @ b.T
         squared += lengths
         squared += np.square(block).sum(axis=1, keepdims=True)
         yield place, np.maximum(squared, 0, out=squared)
 
 
-def _blocks(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        place = slice(start, start + _BLOCK_ROWS)
+def _blocks(rows: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, len(rows), size):
+        place = slice(start, start + size)
         yield place, rows[place]
