@@ -14,7 +14,7 @@ import fashion
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.evaluator import gate, scoring
+from wgan.components.evaluator import evaluation, gate
 from wgan.components.evaluator.image_streams import PixelBatch, RealImages
 from wgan.components.evaluator.metrics import copying, distances
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Statistic
@@ -126,7 +126,7 @@ def resampled(
         [*dict(gains[0]).values()], [*dict(full.comparison.kid_gain).values()], rtol=1e-4, atol=1e-9
     )
     for draw, gain in zip(drawn, gains, strict=True):
-        queried = slice(scoring.COPY_QUERIES)
+        queried = slice(evaluation.COPY_QUERIES)
         copied = copying.excess(candidate.ratios[draw.candidate[queried]], real.ratios[draw.real[queried]])
         if gain.value <= gate.SIGNIFICANT * gain.error or copied > gate.MOST_COPYING:
             continue  # Refused whatever the costly scores are.
@@ -185,8 +185,8 @@ def main() -> None:
                 )
                 served = Champion(Replay(champion.images[draw.champion], final), 1)
                 model = Replay(candidate.images[draw.candidate], final)
-                scores, _ = scoring.score(model, served, images, SAMPLES, lookup)
-                verdicts.append(gate.decide(scores, fashion.EVALUATE))
+                settings = fashion.EVALUATE.model_copy(update={"samples": SAMPLES})
+                verdicts.append(evaluation.evaluate(model, served, images, settings, lookup).verdict)
             scores = verdicts[0].scores
             pushes, gains = resampled(real, candidate, champion, drawn, scores)
             failed = sorted({check.name for verdict in verdicts for check in verdict.checks if not check.passed})

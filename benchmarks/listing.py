@@ -36,7 +36,7 @@ def survey(root: str) -> None:
     from wgan.components.survey import component as survey
 
     settings = {"root": root, "data": {"source": "gs://bucket/photos"}, "evaluate": {"features": "random"}}
-    outputs = {key: [parameter.type()] for key, parameter in survey.Spec.OUTPUTS.items()}
+    outputs = {key: [parameter.type()] for key, parameter in survey.Survey.SPEC_CLASS.OUTPUTS.items()}
     for key, [artifact] in outputs.items():
         artifact.uri = f"{root}/{key}"
     survey.Executor().Do({}, outputs, {"settings": json.dumps(settings), "request": "{}", "run_id": "1"})

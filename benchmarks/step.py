@@ -34,9 +34,7 @@ def products(model: object) -> list[int]:
 
 def operations(recipe: Recipe, profile: DataProfile) -> int:
     """Only those that the step needs: no derivative by the latent, or by an image in the critic's own update."""
-    generator, critic = (
-        products(build(recipe, profile)) for build in (networks.build_generator, networks.build_critic)
-    )
+    generator, critic = (products(networks.build(role, recipe, profile)) for role in ("generator", "critic"))
     made, judged = sum(generator), sum(critic)
     critic_update = made + 2 * (3 * judged - critic[0]) + 4 * judged / recipe.penalty_stride
     generator_update = (2 if recipe.reuse_fakes else 3) * made - generator[0] + 2 * judged

@@ -58,20 +58,10 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
             events.note(self_test.run(devices))
         loop.Loop(job, devices, stop).run()
     except Exception as error:
-        errors = tf.errors
-        passing = (
-            loop.StoppedError,
-            OSError,
-            errors.UnavailableError,
-            errors.AbortedError,
-            errors.DeadlineExceededError,
-        )
-        lasting = not any(isinstance(each, passing) for each in (error, error.__cause__))
-        kind = {
-            "diverged": isinstance(error, step.DivergedError),
-            "wrong_build": isinstance(error, code.WrongBuildError),
-        }
-        Failure(reason=explain(error), lasting=lasting, **kind).write(failure)
+        outages = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.DeadlineExceededError, OSError)
+        lasting = not any(isinstance(each, (loop.StoppedError, *outages)) for each in (error, error.__cause__))
+        diverged, wrong_build = isinstance(error, step.DivergedError), isinstance(error, code.WrongBuildError)
+        Failure(reason=explain(error), lasting=lasting, diverged=diverged, wrong_build=wrong_build).write(failure)
         if isinstance(error, WganError):
             raise
         traceback.print_exc()

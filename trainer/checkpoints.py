@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import safetensors.numpy
-import tf_keras
 from safetensors import SafetensorError
 
 from wgan.schemas.base import Stored
@@ -17,7 +16,8 @@ from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import NewerError, WganError, describe
 from wgan.trainer.networks.blocks import CLASS_LAYER
-from wgan.trainer.state import Arrays, State, values
+from wgan.trainer.snapshot import Snapshot
+from wgan.trainer.state import Arrays, State, by_position, values
 
 KEPT = 2
 _HEADER = "header"
@@ -55,15 +55,10 @@ def restore(folder: str, state: State) -> Position | None:
     return None
 
 
-def save_for_warm_start(
-    model_folder: str, generator: tf_keras.Model, critic: tf_keras.Model, position: Position
-) -> None:
-    """Saves both networks. Give it the exported generator, so that the next run starts from what was scored."""
-    networks = {"generator": generator, "critic": critic}
-    arrays = {
-        f"{name}/{index}": array for name, model in networks.items() for index, array in enumerate(model.get_weights())
-    }
-    _write(files.join(model_folder, WEIGHTS_FILE), arrays, position)
+def save_for_warm_start(model_folder: str, exported: Snapshot, step: int) -> None:
+    """Saves the exported networks, so that the next run starts from exactly what was scored."""
+    weights = {"generator": exported.generator.get_weights(), "critic": exported.critic.get_weights()}
+    _write(files.join(model_folder, WEIGHTS_FILE), by_position(weights), Position(step=step))
 
 
 def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> str | None:
@@ -82,7 +77,7 @@ def warm_start(model_folder: str, state: State, old_classes: Sequence[str], clas
     if {name: array.shape for name, array in arrays.items()} != {name: tuple(v.shape) for name, v in variables.items()}:
         return "the networks' weights have other shapes now"
     state.assign(arrays)
-    state.assign({f"average/{i}": value for i, value in enumerate(values(state.generator.trainable_weights))})
+    state.assign(by_position({"average": values(state.generator.trainable_weights)}))
     return None
 
 

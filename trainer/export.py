@@ -1,5 +1,6 @@
 """Writes the SavedModel that gets served, with the critic and the warm-start weights in its assets.extra."""
 
+import functools
 import tempfile
 from collections.abc import Callable
 
@@ -22,9 +23,7 @@ def export(folder: str, state: State, snapshot: Snapshot, training: TrainingSumm
     with tempfile.TemporaryDirectory() as staging:
         _save_generator(staging, snapshot)
         _save_critic(files.join(staging, CRITIC_FOLDER), snapshot)
-        checkpoints.save_for_warm_start(
-            staging, snapshot.generator, snapshot.critic, checkpoints.Position(step=training.total_steps)
-        )
+        checkpoints.save_for_warm_start(staging, snapshot, training.total_steps)
         training.write(files.join(staging, TRAINING_FILE))
         files.copy_folder(staging, folder)
 
@@ -72,23 +71,13 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
-    def critic(label: tf.Tensor) -> terms.Critic:
-        classes = data.class_numbers(label, snapshot.profile.classes)
-        return lambda images: snapshot.score(images, classes)
-
-    inputs = [
-        tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images"),
-        tf.TensorSpec([None], tf.string, "label"),
-    ]
-
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"score": critic(label)(images), "gradient_norm": terms.gradient_norm(critic(label), images)}
+        critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))
+        return {"score": critic(images), "gradient_norm": terms.gradient_norm(critic, images)}
 
-    _save(
-        folder,
-        snapshot.critic.weights,
-        {"serving_default": tf.function(score, autograph=False, input_signature=inputs)},
-    )
+    images = tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images")
+    signature = tf.function(score, autograph=False, input_signature=[images, tf.TensorSpec([None], tf.string, "label")])
+    _save(folder, snapshot.critic.weights, {"serving_default": signature})
 
 
 def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object]) -> None:

@@ -16,7 +16,7 @@ from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.monitor import Monitor
 from wgan.trainer.snapshot import Snapshot
-from wgan.trainer.state import Arrays, State
+from wgan.trainer.state import State
 from wgan.trainer.step import DivergedError
 
 ROWS_PER_RUN = 100
@@ -35,7 +35,7 @@ class Loop:
     def __init__(self, job: Job, strategy: tf.distribute.Strategy, stop: threading.Event) -> None:
         strategies.require_even_batch(job.recipe.batch_size, strategy.num_replicas_in_sync)
         self._job, self._strategy, self._stop = job, strategy, stop
-        self._chief, self._workers = strategies.is_chief(strategy), strategies.Workers(strategy)
+        self._chief = strategies.is_chief(strategy)
         self._checkpoints = files.join(job.work_folder, CHECKPOINTS_FOLDER)
         self._earlier = TrainingSummary.read(files.join(job.start_from, TRAINING_FILE)) if job.start_from else None
         custom_code.add_to_path(job.code_folder)
@@ -77,7 +77,7 @@ class Loop:
         if position is not None:
             events.note(f"Resuming from the checkpoint of step {position.step}.")
         position = position or Position()
-        latest, negated_earliest = self._workers.highest([position.step, -position.step])
+        latest, negated_earliest = strategies.highest_of_workers(self._strategy, [position.step, -position.step])
         if latest != -negated_earliest:
             raise WganError(f"The workers found different checkpoints: all of them must share {job.work_folder}.")
         return position
@@ -98,7 +98,7 @@ class Loop:
         row_start, saved_at = start, time.monotonic()
         while (first := bursts.step) < steps:
             votes = [self._stop.is_set(), bursts.seconds >= allowed, bursts.length]
-            stopped, out_of_time, bursts.length = self._workers.highest(votes)
+            stopped, out_of_time, bursts.length = strategies.highest_of_workers(self._strategy, votes)
             if stopped:
                 self._save()
                 raise StoppedError(f"Training was stopped at step {first}. The same command continues from there.")
@@ -131,11 +131,8 @@ class Loop:
 
     def _save(self) -> None:
         if self._chief:
-            checkpoints.save(self._checkpoints, self._finite_arrays(), self._position)
-
-    def _finite_arrays(self) -> Arrays:
-        """The state's arrays, checked: the last update can spoil the weights before any loss shows it."""
-        arrays = self.state.arrays()
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise DivergedError(self._position.step)
-        return arrays
+            arrays = self.state.arrays()
+            # The last update can spoil the weights before any loss shows it.
+            if not all(np.isfinite(array).all() for array in arrays.values()):
+                raise DivergedError(self._position.step)
+            checkpoints.save(self._checkpoints, arrays, self._position)

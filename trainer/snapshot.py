@@ -7,16 +7,16 @@ from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.networks import build as networks
 from wgan.trainer.state import State, values
-from wgan.trainer.step import draw_classes
+from wgan.trainer.step import draw_classes, one_hot
 
 STATISTICS_BATCH = 64
 
 
 class Snapshot:
     def __init__(self, recipe: Recipe, profile: DataProfile) -> None:
-        self.recipe, self.profile = recipe, profile
-        self.generator = networks.build_generator(recipe, profile)
-        self.critic = networks.build_critic(recipe, profile)
+        self.recipe, self.profile, self._shares = recipe, profile, profile.class_shares
+        self.generator = networks.build("generator", recipe, profile)
+        self.critic = networks.build("critic", recipe, profile)
         self._norms = [
             part
             for part in self.generator.submodules
@@ -46,20 +46,17 @@ class Snapshot:
 
     @tf.function(autograph=False, reduce_retracing=True)
     def generate(self, latent: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-        return self.generator([latent, self._one_hot(classes)], training=False)
+        return self.generator([latent, one_hot(self._shares, classes)], training=False)
 
     @tf.function(autograph=False, reduce_retracing=True)
     def score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-        return self.critic([images, self._one_hot(classes)], training=False)[:, 0]
+        return self.critic([images, one_hot(self._shares, classes)], training=False)[:, 0]
 
     @tf.function(autograph=False)
     def _gather_statistics(self, batch: tf.Tensor) -> None:
         latent = tf.random.stateless_normal([STATISTICS_BATCH, self.recipe.latent_size], tf.stack([-1, batch]))
         numbers = tf.random.stateless_uniform([STATISTICS_BATCH], tf.stack([-2, batch]))
-        self.generator([latent, self._one_hot(draw_classes(self.profile.class_shares, numbers))], training=True)
-
-    def _one_hot(self, classes: tf.Tensor) -> tf.Tensor:
-        return tf.one_hot(classes, max(1, len(self.profile.classes)))
+        self.generator([latent, one_hot(self._shares, draw_classes(self._shares, numbers))], training=True)
 
 
 def quantised(images: tf.Tensor) -> tf.Tensor:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +15,7 @@ from wgan.schemas.support.errors import WganError
 from wgan.trainer import optimizers
 from wgan.trainer.networks import build as networks
 
+T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 
 
@@ -29,24 +31,18 @@ class State:
     def around(cls, generator: tf_keras.Model, critic: tf_keras.Model, recipe: Recipe) -> "State":
         """Optimizers and an average for any pair of networks. Call it in the strategy's scope."""
         average = [tf.Variable(value, trainable=False) for value in values(generator.trainable_weights)]
-        return cls(
-            generator,
-            critic,
-            optimizers.build(recipe, recipe.generator_lr, generator),
-            optimizers.build(recipe, recipe.critic_lr, critic),
-            average,
-        )
+        generator_optimizer = optimizers.build(recipe, recipe.generator_lr, generator)
+        return cls(generator, critic, generator_optimizer, optimizers.build(recipe, recipe.critic_lr, critic), average)
 
     @classmethod
     def fresh(cls, recipe: Recipe, profile: DataProfile, seed: int) -> "State":
         """The recipe's networks, with starting weights that depend on the seed alone."""
         tf_keras.utils.set_random_seed(seed % 2**31)
         with _policy(recipe.precision):
-            generator, critic = networks.build_generator(recipe, profile), networks.build_critic(recipe, profile)
+            generator, critic = networks.build("generator", recipe, profile), networks.build("critic", recipe, profile)
         return cls.around(generator, critic, recipe)
 
     def variables(self) -> dict[str, tf.Variable]:
-        """All variables, named by group and position: Keras's own names depend on what else the process has built."""
         groups = {
             "generator": self.generator.weights,
             "critic": self.critic.weights,
@@ -54,7 +50,7 @@ class State:
             "generator_optimizer": self.generator_optimizer.variables,
             "critic_optimizer": self.critic_optimizer.variables,
         }
-        return {f"{name}/{index}": variable for name, group in groups.items() for index, variable in enumerate(group)}
+        return by_position(groups)
 
     def arrays(self) -> Arrays:
         variables = self.variables()
@@ -66,6 +62,11 @@ class State:
             if name not in variables or variables[name].shape != array.shape:
                 raise WganError(f"The stored weights ({name}, {array.shape}) do not fit these networks.")
             variables[name].assign(array)
+
+
+def by_position(groups: Mapping[str, Sequence[T]]) -> dict[str, T]:
+    """Names weights as "critic/3". Keras's own names depend on what else the process has built."""
+    return {f"{name}/{index}": item for name, group in groups.items() for index, item in enumerate(group)}
 
 
 def values(variables: Sequence[tf.Variable]) -> list[np.ndarray]:

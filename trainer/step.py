@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import tensorflow as tf
-import tf_keras
 
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support.errors import WganError
@@ -40,6 +39,10 @@ def draw_classes(shares: Sequence[float], numbers: tf.Tensor) -> tf.Tensor:
     """Turns uniform numbers [N] into classes [N] that occur with these shares."""
     edges = tf.cumsum(tf.constant(shares or [1.0], tf.float32))[:-1]
     return tf.reduce_sum(tf.cast(numbers[:, None] >= edges, tf.int32), axis=1)
+
+
+def one_hot(shares: Sequence[float], classes: tf.Tensor) -> tf.Tensor:
+    return tf.one_hot(classes, max(1, len(shares)))
 
 
 def repeat(body: Callable[[tf.Tensor, T], T], first: tf.Tensor, last: tf.Tensor, start: T) -> T:
@@ -107,7 +110,7 @@ class Stepper:
                 fake = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
             loss = share_of_mean(self._loss.generator(self._critic(classes)(fake)), recipe.batch_size)
         rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step)
-        self._apply_gradients(tape, loss, state.generator, state.generator_optimizer, rate, step)
+        self._apply_gradients(tape, loss, "generator", rate * schedule.rate_factor(recipe, step))
 
         def follow(average: tf.Variable, weight: tf.Variable) -> object:
             return average.assign(weight + schedule.average_decay(step) * (average - weight))
@@ -126,7 +129,7 @@ class Stepper:
             penalty, norm = self._penalty((real, classes), fake, noise)
             loss = share_of_mean(self._loss.critic(on_real, on_fake), recipe.batch_size)
             loss += recipe.penalty_weight * penalty
-        self._apply_gradients(tape, loss, state.critic, state.critic_optimizer, recipe.critic_lr, step)
+        self._apply_gradients(tape, loss, "critic", recipe.critic_lr * schedule.rate_factor(recipe, step))
         self._loss.constrain(state.critic.trainable_weights)
         return tf.stack([loss, share_of_mean(on_real - on_fake, recipe.batch_size), penalty, norm])
 
@@ -146,19 +149,13 @@ class Stepper:
         return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT)
 
     def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> tf.Tensor:
-        inputs = [noise.normal(for_latent, self.recipe.latent_size), self._one_hot(classes)]
+        inputs = [noise.normal(for_latent, self.recipe.latent_size), one_hot(self.class_shares, classes)]
         return self._augmented(self.state.generator(inputs, training=True), noise, for_augment)
 
-    def _apply_gradients(
-        self,
-        tape: tf.GradientTape,
-        loss: tf.Tensor,
-        model: tf_keras.Model,
-        optimizer: tf_keras.optimizers.Optimizer,
-        rate: float | tf.Tensor,
-        step: tf.Tensor,
-    ) -> None:
-        update_each([optimizer.learning_rate], lambda r: r.assign(rate * schedule.rate_factor(self.recipe, step)))
+    def _apply_gradients(self, tape: tf.GradientTape, loss: tf.Tensor, network: str, rate: tf.Tensor) -> None:
+        """Updates the "generator" or the "critic"."""
+        model, optimizer = getattr(self.state, network), getattr(self.state, f"{network}_optimizer")
+        update_each([optimizer.learning_rate], lambda r: r.assign(rate))
         weights = model.trainable_weights
         with tape:
             loss += tf.nn.scale_regularization_loss(sum(model.losses, tf.constant(0.0)))
@@ -166,10 +163,9 @@ class Stepper:
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
 
     def _critic(self, classes: tf.Tensor) -> terms.Critic:
-        return lambda images: tf.reshape(self.state.critic([images, self._one_hot(classes)], training=True), [-1])
-
-    def _one_hot(self, classes: tf.Tensor) -> tf.Tensor:
-        return tf.one_hot(classes, max(1, len(self.class_shares)))
+        return lambda images: tf.reshape(
+            self.state.critic([images, one_hot(self.class_shares, classes)], training=True), [-1]
+        )
 
     def _augmented(self, images: tf.Tensor, noise: Noise, purpose: Purpose) -> tf.Tensor:
         return augment.shift(images, noise.uniform(purpose, 2)) if self.recipe.augment else images

@@ -1,19 +1,43 @@
 """Evaluates a model. The Evaluator step, the public Evaluator and `wgan evaluate` all call `evaluate`."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from wgan.components.evaluator import gate, scoring
-from wgan.components.evaluator.image_streams import RealImages
-from wgan.components.evaluator.models import Champion, Model
-from wgan.schemas.records.verdict import Verdict
+import numpy as np
+
+from wgan.components.evaluator import gate, image_streams
+from wgan.components.evaluator.feature_cache import FeatureCache
+from wgan.components.evaluator.image_streams import EmbeddedImages, PixelBatch, RealImages, Stream
+from wgan.components.evaluator.metrics import classes, copying, fresh_critic, own_critic, trivial
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.evaluator.models import Champion, ExportedModel
+from wgan.schemas.records.verdict import BaselineFid, Comparison, ModelScores, Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
+
+MOST_HELD_OUT = 50_000
+COPY_QUERIES = 2000
+MOST_COPY_TARGETS = 500_000
+BASELINE_IMAGES = 1000  # Of the trivial generator, and of the training images whose score is the floor.
+NEAREST_SHOWN = 12
+
+
+class ReportImages(NamedTuple):
+    """uint8 [N, H, W, C] each."""
+
+    real: np.ndarray
+    candidate: np.ndarray
+    champion: np.ndarray | None
+    closest: np.ndarray  # The candidate's images that are most like a training image,
+    nearest: np.ndarray  # and those training images.
 
 
 class Evaluation(NamedTuple):
     verdict: Verdict
-    images: scoring.ReportImages
+    images: ReportImages
 
 
 def load_extractor(settings: EvaluateSettings) -> Extractor:
@@ -22,18 +46,113 @@ def load_extractor(settings: EvaluateSettings) -> Extractor:
 
 
 def evaluate(
-    candidate: Model,
+    candidate: ExportedModel,
     champion: Champion | None,
-    real: RealImages,
+    data: RealImages,
     settings: EvaluateSettings,
     extractor: Extractor,
     cache_folder: str | None = None,
     data_change_accepted: bool = False,
 ) -> Evaluation:
-    """Scores the candidate and the champion, and returns the gate's verdict. `cache_folder` keeps the features.
+    """Scores the candidate (`new`) and the champion (`old`) on the same images and seeds, and applies the gate.
 
     A candidate that lacks one of the champion's classes is refused, unless the user has accepted that change in the
     data. Only a run can carry that acceptance, by --accept-data or --reset.
     """
-    scores, images = scoring.score(candidate, champion, real, settings.samples, extractor, cache_folder)
+    cache = FeatureCache(extractor, files.join(cache_folder, extractor.name) if cache_folder else None)
+
+    def read(stream: Stream, count: int) -> Iterable[PixelBatch]:
+        return image_streams.limited(stream(), count, candidate.classes)
+
+    def generate(name: str, model: ExportedModel, seeds: np.ndarray, labels: np.ndarray) -> EmbeddedImages:
+        return image_streams.embed(name, image_streams.generated(model, seeds, labels, data.shape), len(seeds), cache)
+
+    count = min(data.held_out_count, MOST_HELD_OUT)
+    held_out = image_streams.embed("held-out", read(data.held_out, count), count, cache)
+    enough = len(held_out) >= gate.LEAST_HELD_OUT
+    count = min(settings.samples, BASELINE_IMAGES) if enough else settings.samples
+    train = image_streams.embed("train", read(data.train, count), count, cache)
+    if len(train) < 2:
+        raise WganError("The training images are not of the model's classes: check data.source.")
+    # With too few held out, a first model is scored against its training images, and nothing is compared.
+    real, real_stream = (held_out, data.held_out) if enough else (train, data.train)
+    seeds, labels = np.arange(settings.samples), np.resize(real.labels, settings.samples)
+    new, old = generate("candidate", candidate, seeds, labels), None
+    to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
+
+    old_classes = champion.model.classes if champion and candidate.classes else ()
+    shared_real, shared_new = real.of(old_classes), new.of(old_classes)
+    if champion and enough and min(len(shared_real), len(shared_new)) >= gate.LEAST_HELD_OUT:
+        # Against an unconditional candidate, a conditional champion draws its own classes.
+        old_labels = shared_new.labels if old_classes else np.full(len(seeds), "")
+        old = generate("champion", champion.model, seeds[image_streams.among(labels, old_classes)], old_labels)
+
+    near_real, near_new, *near_old = _nearest_training_images(data, [real, new, old] if old else [real, new])
+    held_out_ratios = near_real.ratio if enough else None
+    comparison = trivial_fid = None
+    if old is not None:
+        old_copying = copying.excess(near_old[0].ratio, held_out_ratios)
+        comparison = _compare(to_real, shared_real, shared_new, old, old_copying, old_classes, candidate.classes)
+    if champion is None:
+        trivial_fid = _baseline_fid(to_real, extractor(trivial.images(train.small, min(len(new), BASELINE_IMAGES))))
+    scores = Scores(
+        features=extractor.name,
+        held_out=len(held_out),
+        candidate=_model_scores(to_real, copying.excess(near_new.ratio, held_out_ratios)),
+        critic=own_critic.read(candidate, read(real_stream, own_critic.IMAGES), read(data.train, own_critic.IMAGES)),
+        floor=_baseline_fid(to_real, train.features) if enough else None,
+        labels=classes.label_scores(real.features, real.labels, new.features, labels) if candidate.classes else None,
+        champion_version=champion.version if champion else None,
+        trivial=trivial_fid,
+        comparison=comparison,
+    )
+    rows = np.argsort(near_new.ratio)[:NEAREST_SHOWN]
+    images = ReportImages(real.shown, new.shown, old.shown if old else None, new.small[rows], near_new.nearest[rows])
     return Evaluation(gate.decide(scores, settings, may_lose_classes=data_change_accepted), images)
+
+
+def _model_scores(to_real: FeatureComparison, copied: float) -> ModelScores:
+    return ModelScores(**dict(to_real.distances()), diversity=to_real.diversity, copying=copied)
+
+
+def _compare(
+    candidate: FeatureComparison,
+    real: EmbeddedImages,
+    new: EmbeddedImages,
+    old: EmbeddedImages,
+    old_copying: float,
+    old_classes: tuple[str, ...],
+    new_classes: tuple[str, ...],
+) -> Comparison:
+    """Compares the models on their shared classes. `candidate` covers all its classes, and is reused if it can be."""
+    if len(real) != len(candidate.real):
+        candidate = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
+    champion = FeatureComparison(candidate.real, FeatureSet(old.features))
+    gains = classes.gains(real.features, real.labels, new.features, old.features, new.labels) if old_classes else {}
+    return Comparison(
+        candidate_fid=candidate.frechet,
+        champion=_model_scores(champion, old_copying),
+        kid_gain=(champion.kid - candidate.kid).estimate,
+        coverage_gain=(candidate.coverage - champion.coverage).estimate,
+        fresh_critic_gain=fresh_critic.gain(real.small, new.small, old.small[: len(new.small)]),
+        class_gains=gains,
+        added_classes=tuple(sorted(set(new_classes) - set(old_classes))) if old_classes else (),
+        lost_classes=tuple(sorted(set(old_classes) - set(new_classes))),
+    )
+
+
+def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> BaselineFid:
+    """Returns the Frechet distance of other images' `features`, and the candidate's on as many images."""
+    if len(features) != len(candidate.generated):
+        candidate = FeatureComparison(candidate.real, candidate.generated.first(len(features)))
+    baseline = FeatureComparison(candidate.real, FeatureSet(features))
+    return BaselineFid(count=len(features), candidate_fid=candidate.frechet, fid=baseline.frechet)
+
+
+def _nearest_training_images(data: RealImages, image_sets: list[EmbeddedImages]) -> list[copying.Neighbours]:
+    """Searches for several sets of images in one pass over the training images."""
+    queries = [images.small[:COPY_QUERIES] for images in image_sets]
+    training = (image_streams.smaller(images) for images, _ in image_streams.limited(data.train(), MOST_COPY_TARGETS))
+    found = copying.neighbours(np.concatenate(queries), training)
+    edges = np.cumsum([len(images) for images in queries])[:-1]
+    return list(map(copying.Neighbours, np.split(found.ratio, edges), np.split(found.nearest, edges)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.metrics.distances import PAIRWISE_LIMIT
-from wgan.components.evaluator.models import Model, batch_size
+from wgan.components.evaluator.models import ExportedModel, batch_size
 from wgan.components.example_gen import packs
 from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.similarity import shrink
@@ -80,7 +80,7 @@ def packed(folder: str, pictures: Sequence[packs.PackedImage], shape: Shape) -> 
         yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])
 
 
-def generated(model: Model, seeds: np.ndarray, labels: np.ndarray, shape: Shape) -> Iterator[PixelBatch]:
+def generated(model: ExportedModel, seeds: np.ndarray, labels: np.ndarray, shape: Shape) -> Iterator[PixelBatch]:
     size = batch_size(shape)
     for start in range(0, len(seeds), size):
         place = slice(start, start + size)

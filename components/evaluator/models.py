@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -20,25 +20,6 @@ def batch_size(shape: Shape) -> int:
     return max(4, min(1000, BATCH_PIXELS // (shape.height * shape.width)))
 
 
-class Model(Protocol):
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """Empty for an unconditional model, which ignores labels."""
-
-    def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
-        """uint8 [N, H, W, C]."""
-
-    def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The critic's score and gradient norm, each [N], at float32 images in [-1, 1]."""
-
-
-class Champion(NamedTuple):
-    """The model that a candidate must beat."""
-
-    model: Model
-    version: int
-
-
 class ExportedModel:
     def __init__(self, folder: str) -> None:
         if not files.exists(files.join(folder, TRAINING_FILE)):
@@ -46,7 +27,7 @@ class ExportedModel:
             raise SettingsError(f"{folder} is not a model that wgan exported: {advice}.")
         self.folder = folder
         self.training = TrainingSummary.read(files.join(folder, TRAINING_FILE))
-        self.classes = self.training.profile.classes
+        self.classes = self.training.profile.classes  # Empty for an unconditional model, which ignores labels.
         self.shape = self.training.profile.shape
         self._generator = _load(folder)
 
@@ -55,12 +36,21 @@ class ExportedModel:
         return _load(files.join(self.folder, CRITIC_FOLDER))
 
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        """uint8 [N, H, W, C]."""
         inputs = {"label": _strings(labels)} if self.classes else {}
         return self._generator.signatures["images"](seed=tf.constant(seeds, tf.int64), **inputs)["images"].numpy()
 
     def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The critic's score and gradient norm, each [N], at float32 images in [-1, 1]."""
         result = self._critic.signatures["serving_default"](images=tf.constant(images), label=_strings(labels))
         return result["score"].numpy(), result["gradient_norm"].numpy()
+
+
+class Champion(NamedTuple):
+    """The model that a candidate must beat."""
+
+    model: ExportedModel
+    version: int
 
 
 def _strings(labels: Sequence[str]) -> tf.Tensor:

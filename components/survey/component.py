@@ -7,7 +7,7 @@ from google.protobuf import text_format
 from wgan.components import channels
 from wgan.components.example_gen import example_schema
 from wgan.components.store import versions
-from wgan.components.survey import preparation
+from wgan.components.survey import planning
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
@@ -30,9 +30,6 @@ class Survey(channels.Step):
         super().__init__(settings, request=flags.model_dump_json(), run_id=run_id)
 
 
-Spec = Survey.SPEC_CLASS  # For benchmarks/listing.py.
-
-
 @Survey.executor
 class Executor(channels.Executor):
     def run(self) -> None:
@@ -43,7 +40,7 @@ class Executor(channels.Executor):
 
         champion = versions.champion(self.settings.destination)
         copy, listing = self.model_folder("champion"), self.path("plan", channels.LISTING_FILE)
-        plan = preparation.prepare_run(self.settings, flags, run_id, champion, copy, listing)
+        plan = planning.prepare_run(self.settings, flags, run_id, champion, copy, listing)
         if plan:
             plan.write(self.path("plan", channels.PLAN_FILE))
         self.artifact("plan").set_string_custom_property("run_id", run_id)

@@ -1,19 +1,72 @@
-"""Whether a run has anything to do, and where its training starts."""
+"""Plans a run: whether it has anything to do, whether it can succeed, and where its training starts."""
 
 from collections.abc import Iterator
 
+from wgan.components.example_gen.sources import listing
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, TrainingSummary, why_not_continue
-from wgan.schemas.records.runs import Fingerprints, RunRecord, WarmStart
+from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, DataProfile, TrainingSummary, why_not_continue
+from wgan.schemas.records.runs import Fingerprints, Plan, RunFlags, RunRecord, RunSummary, WarmStart
 from wgan.schemas.settings.sections import DataSettings, Settings, TrainSettings
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.trainer.backbones import weights
+from wgan.trainer.networks import checks as network_checks
 
+UNCHANGED = "The data, settings and code are those of the last run. --force trains regardless."
 # The train settings that say where and how training runs, and do not change its result.
 _OPERATIONAL = {"code_folder", "checkpoint_minutes", "strategy", "replicas"}
+
+
+def prepare_run(
+    settings: Settings, flags: RunFlags, run_id: str, champion: ServedVersion | None, copy: str, listing_path: str
+) -> Plan | None:
+    """Copies the champion to `copy`, lists the input files in `listing_path`, and returns the plan.
+
+    If nothing has changed since the last run, it completes this run's record and returns None.
+    """
+    root = Root(settings.root)
+    if not flags.reset:
+        require_served(root, champion, settings.destination)
+    competes = champion_competes(champion, settings, flags.reset)
+    entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
+    now = fingerprints(settings, listing.fingerprint(entries, settings.data))
+    last = last_attempt(root, besides=run_id)
+    reason = why_run(last, now, champion, files.exists(root.hold))
+    reason = "--reset was given" if flags.reset else reason or ("--force was given" if flags.force else None)
+    if reason is None:
+        report, served = last.report if last else None, versions.record_fields(champion)
+        history.finish(root, run_id, "unchanged", UNCHANGED, report=report, fingerprints=now, **served)
+        return None
+
+    events.note(f"Running because {reason}.")
+    _check_before_training(settings, champion)
+    if champion is not None:
+        files.copy_folder(champion.folder, copy)
+    listing.write(entries, listing_path)
+    earlier = [record for record in history.newest_first(root) if record.run_id != run_id]
+    attempts = [record for record in reversed(earlier) if record.outcome != "unchanged"]
+    return Plan(
+        run_id=run_id,
+        fingerprints=now,
+        champion=champion.version if champion else None,
+        champion_competes=competes,
+        request=flags,
+        start=None if flags.reset else start(root, settings, champion, copy),
+        highest_version=max((record.version or 0 for record in earlier), default=0),
+        earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in attempts),
+    )
+
+
+def _check_before_training(settings: Settings, champion: ServedVersion | None) -> None:
+    profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
+    warnings = settings.train.warnings() + caller_warnings(champion, settings.data)
+    for warning in warnings + network_checks.check_networks(settings.train.resolved, profile):
+        events.warn(warning)
+    weights.fetch(settings.evaluate)
+    files.require_writable(settings.destination, "push.destination")
 
 
 def fingerprints(settings: Settings, data: str) -> Fingerprints:

@@ -36,10 +36,6 @@ def size(path: str) -> int:
     return os.lstat(path).st_size
 
 
-def is_folder(path: str) -> bool:
-    return os.path.isdir(path)
-
-
 def names(folder: str) -> list[str]:
     """Returns the sorted entries of a folder, or none if it does not exist."""
     return sorted(os.listdir(folder)) if exists(folder) else []
@@ -49,7 +45,7 @@ def walk(folder: str) -> Iterator[str]:
     """Yields the relative path of every file below a folder. Links to folders are not followed."""
     for name in names(folder):
         path = os.path.join(folder, name)
-        if is_folder(path) and not os.path.islink(path):
+        if os.path.isdir(path) and not os.path.islink(path):
             yield from (os.path.join(name, below) for below in walk(path))
         else:
             yield name
@@ -148,7 +144,7 @@ def try_writing(folder: str) -> None:
 def remove(path: str) -> None:
     """Removes a file, or a folder with all that it holds, if it exists."""
     if exists(path):
-        (shutil.rmtree if is_folder(path) else os.remove)(path)
+        (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
 
 
 def _status(path: str) -> os.stat_result | None:

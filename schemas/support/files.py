@@ -1,6 +1,7 @@
 """File access, the same for local paths and for gs://. Failures are OSErrors, and no path is read as a pattern."""
 
 import hashlib
+import os
 import posixpath
 import re
 import shutil
@@ -27,7 +28,7 @@ def _either(local: OnPath[P, T], remote: OnPath[P, T]) -> OnPath[P, T]:
 exists = _either(disk.exists, bucket.exists)
 stat_file = _either(disk.stat_file, bucket.stat_file)
 size = _either(disk.size, bucket.size)
-is_folder = _either(disk.is_folder, bucket.is_folder)
+is_folder = _either(os.path.isdir, bucket.is_folder)
 names = _either(disk.names, bucket.names)
 walk = _either(disk.walk, bucket.walk)
 scan = _either(disk.scan, bucket.scan)

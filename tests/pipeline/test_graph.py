@@ -3,7 +3,7 @@ import stored
 from tfx.orchestration import metadata
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 
-from wgan.components.survey import preparation
+from wgan.components.survey import planning
 from wgan.components.survey.component import Survey
 from wgan.pipeline import graph
 from wgan.schemas.records.runs import RunFlags
@@ -21,7 +21,7 @@ def test_the_steps_keep_the_ids_that_records_and_lineage_name(tmp_path):
 
 
 def test_a_metadata_store_takes_runs_after_a_steps_module_has_moved(tmp_path, monkeypatch):
-    monkeypatch.setattr(preparation, "prepare_run", lambda *_: None)
+    monkeypatch.setattr(planning, "prepare_run", lambda *_: None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Survey, "get_class_type", lambda: EARLIER_TYPE)
         LocalDagRunner().run(build(tmp_path))

@@ -5,8 +5,7 @@ import functools
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.evaluator import gate, scoring
-from wgan.components.evaluator.evaluation import Evaluation
+from wgan.components.evaluator import evaluation
 from wgan.components.evaluator.image_streams import RealImages
 from wgan.components.evaluator.models import Champion
 from wgan.schemas.records.job import Shape
@@ -93,5 +92,5 @@ def extractor():
 
 def evaluate(candidate, champion=None, held_out=500, cache=None, **settings):
     champion = Champion(champion, 7) if champion else None
-    scores, images = scoring.score(candidate, champion, data(held_out), 1000, extractor(), cache)
-    return Evaluation(gate.decide(scores, EvaluateSettings(features="random", **settings)), images)
+    chosen = EvaluateSettings(features="random", samples=1000, **settings)
+    return evaluation.evaluate(candidate, champion, data(held_out), chosen, extractor(), cache)

@@ -31,7 +31,7 @@ def penalty(critic, loss="wgan-gp"):
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
 def test_a_critic_of_zeros_has_penalty_one_and_finite_gradients(network):
-    model = networks.build_critic(jobs.recipe(critic=network), jobs.profile(channels=3))
+    model = networks.build("critic", jobs.recipe(critic=network), jobs.profile(channels=3))
     model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
     with tf.GradientTape() as tape:
         found = penalty(lambda x: model([x, tf.ones([16, 1])])[:, 0])
@@ -43,7 +43,7 @@ def test_a_critic_of_zeros_has_penalty_one_and_finite_gradients(network):
 def test_the_penalty_has_the_gradients_that_tensorflows_own_leaky_relu_gives(monkeypatch):
     def gradients():
         tf_keras.utils.set_random_seed(0)
-        model = networks.build_critic(jobs.recipe(), jobs.profile(channels=3))
+        model = networks.build("critic", jobs.recipe(), jobs.profile(channels=3))
         with tf.GradientTape() as tape:
             found = penalty(lambda x: model([x, tf.ones([16, 1])])[:, 0])
         return np.concatenate([np.ravel(g) for g in tape.gradient(found, model.weights, unconnected_gradients="zero")])

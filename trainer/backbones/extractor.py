@@ -28,7 +28,4 @@ class Extractor:
         rgb = np.broadcast_to(images, (*images.shape[:3], 3))
         batches = (rgb[start : start + self._batch] for start in range(0, len(rgb), self._batch))
         with ThreadPoolExecutor(2) as pool:  # One batch's serial stretches overlap the other's.
-            return np.concatenate(list(pool.map(self._of_batch, batches)))
-
-    def _of_batch(self, batch: np.ndarray) -> np.ndarray:
-        return self._network(tf.constant(batch.astype(np.float32))).numpy()
+            return np.concatenate(list(pool.map(lambda batch: self._network(tf.cast(batch, tf.float32)), batches)))

@@ -15,6 +15,7 @@ import numpy as np
 
 _STORAGE_TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_DAMAGE = (pickle.UnpicklingError, zipfile.BadZipFile, struct.error, EOFError, LookupError, AttributeError, TypeError)
 
 
 class _View(NamedTuple):
@@ -51,15 +52,7 @@ def load(content: bytes) -> dict[str, np.ndarray]:
     try:
         views, storages = _zipped(content) if content.startswith(b"PK") else _legacy(content)
         return {name: _array(storages[view.key], view) for name, view in views.items()}
-    except (
-        pickle.UnpicklingError,
-        zipfile.BadZipFile,
-        struct.error,
-        EOFError,
-        LookupError,
-        AttributeError,
-        TypeError,
-    ) as error:
+    except _DAMAGE as error:
         raise ValueError(f"not a PyTorch state dict: {error}") from error
 
 

@@ -14,9 +14,7 @@ ROWS = 4  # For each replica.
 # Accelerators multiply in 8 to 11 bits. A wrong scale or repeated noise is off by 0.5 or more.
 CPU_TOLERANCE, ACCELERATOR_TOLERANCE = 1e-4, 3e-2
 _SHAPE = Shape(height=16, width=16, channels=3)
-_PROFILE = DataProfile(
-    shape=_SHAPE, mean=(0, 0, 0), deviation=(0.5, 0.5, 0.5), classes=("a", "b"), class_shares=(0.5, 0.5)
-)
+_PROFILE = DataProfile.assumed(_SHAPE, conditional=True, classes=2)
 # With no momentum, Adam's first moment is the summed gradient. The rates are too small to move a weight.
 _PROBING = {"momentum": 0, "critic_lr": 1e-20, "generator_lr": 1e-20, "width": 8, "augment": True, "mirror": True}
 

@@ -77,21 +77,16 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return not _has_peers(strategy) or bool(strategy.extended.should_checkpoint)
 
 
-class Workers:
-    """Lets the workers of a job agree on a decision. All must call `highest` at the same points."""
+def highest_of_workers(strategy: tf.distribute.Strategy, numbers: Sequence[int]) -> list[int]:
+    """For each number, the highest that any worker gave. All workers must call this at the same points."""
+    if not _has_peers(strategy):
+        return list(numbers)
+    return list(map(int, np.max(_gather(strategy, tf.constant([numbers], tf.int64)), axis=0)))
 
-    def __init__(self, strategy: tf.distribute.Strategy) -> None:
-        self._strategy = strategy
 
-    def highest(self, numbers: Sequence[int]) -> list[int]:
-        """For each number, the highest that any worker gave."""
-        if not _has_peers(self._strategy):
-            return list(numbers)
-        return list(map(int, np.max(self._gather(tf.constant([numbers], tf.int64)), axis=0)))
-
-    @tf.function(autograph=False)
-    def _gather(self, row: tf.Tensor) -> tf.Tensor:
-        return self._strategy.gather(self._strategy.run(lambda: tf.identity(row)), axis=0)
+@tf.function(autograph=False)
+def _gather(strategy: tf.distribute.Strategy, row: tf.Tensor) -> tf.Tensor:
+    return strategy.gather(strategy.run(lambda: tf.identity(row)), axis=0)
 
 
 def _one_thread_per_operation() -> None:

@@ -9,6 +9,7 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support.errors import SettingsError, describe
 from wgan.trainer.losses import terms
 from wgan.trainer.networks import build as networks
+from wgan.trainer.step import one_hot
 
 ROWS = 8
 _RANDOM_LAYERS = (tf_keras.layers.Dropout, tf_keras.layers.GaussianNoise, tf_keras.layers.GaussianDropout)
@@ -18,15 +19,12 @@ def check_networks(recipe: Recipe, profile: DataProfile) -> list[str]:
     """Builds the user's networks afresh and tries them. Raises on a fault, and returns warnings."""
     if not recipe.own_networks:
         return []
-    label = tf.one_hot(tf.range(ROWS) % max(1, len(profile.classes)), max(1, len(profile.classes)))
+    label = one_hot(profile.class_shares, tf.range(ROWS) % max(1, len(profile.classes)))
     warnings = []
-    for role, build, check in (
-        ("generator", networks.build_generator, _generator),
-        ("critic", networks.build_critic, _critic),
-    ):
+    for role, check in (("generator", _generator), ("critic", _critic)):
         if (reference := getattr(recipe, role)) not in recipe.own_networks:
             continue
-        name, model = f"train.{role} {reference}", build(recipe, profile)
+        name, model = f"train.{role} {reference}", networks.build(role, recipe, profile)
         if not model.trainable_weights:
             raise SettingsError(f"{name} has no trainable weights.")
         if fault := check(model, _numbers([ROWS, *model.input_shape[0][1:]]), label, recipe):

@@ -17,15 +17,15 @@ SIDES = st.integers(8, 256)
 @given(SIDES, SIDES, st.sampled_from([1, 3]), st.sampled_from(["conv", "resnet"]))
 def test_networks_fit_any_size(height, width, channels, network):
     chosen, profile = jobs.recipe(generator=network, critic=network, width=2), jobs.profile(height, width, channels)
-    images = networks.build_generator(chosen, profile)([tf.random.normal([2, 8]), tf.ones([2, 1])], training=True)
+    images = networks.build("generator", chosen, profile)([tf.random.normal([2, 8]), tf.ones([2, 1])], training=True)
     assert images.shape == (2, height, width, channels)
     assert np.abs(images).max() <= 1
-    assert networks.build_critic(chosen, profile)([images, tf.ones([2, 1])]).shape == (2, 1)
+    assert networks.build("critic", chosen, profile)([images, tf.ones([2, 1])]).shape == (2, 1)
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
 def test_a_score_depends_on_its_own_image_and_label_alone(network):
-    critic = networks.build_critic(jobs.recipe(critic=network), jobs.profile(classes=("a", "b")))
+    critic = networks.build("critic", jobs.recipe(critic=network), jobs.profile(classes=("a", "b")))
     images, labels = np.random.default_rng(0).uniform(-1, 1, (6, 8, 8, 1)), np.eye(2)[[0, 1] * 3]
     before = critic([images, labels], training=True).numpy()
     images[0], labels[1] = 5, [1, 0]
@@ -36,7 +36,7 @@ def test_a_score_depends_on_its_own_image_and_label_alone(network):
 
 def test_the_generator_starts_at_the_datas_mean_colour():
     profile = jobs.profile(16, 16, 3).model_copy(update={"mean": (-0.7, 0.0, 0.6), "deviation": (0.1,) * 3})
-    images = networks.build_generator(jobs.recipe(), profile)(
+    images = networks.build("generator", jobs.recipe(), profile)(
         [tf.random.normal([64, 8]), tf.ones([64, 1])], training=True
     )
     np.testing.assert_allclose(np.mean(images, axis=(0, 1, 2)), profile.mean, atol=0.06)

@@ -2,7 +2,7 @@ import stored
 
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
-from wgan.components.survey import preparation
+from wgan.components.survey import planning
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import EvaluateSettings
 
@@ -16,6 +16,6 @@ def test_the_plan_carries_the_history_and_the_champions_digest_for_later_steps(t
     copy = str(tmp_path / "copy")
     with monkeypatch.context() as patch:
         patch.delattr(versions, "model_digest")  # The champion is not hashed again.
-        plan = preparation.prepare_run(settings, RunFlags(), "4", champion, copy, str(tmp_path / "listing"))
+        plan = planning.prepare_run(settings, RunFlags(), "4", champion, copy, str(tmp_path / "listing"))
     assert (plan.highest_version, [run.run_id for run in plan.earlier_runs]) == (7, ["1", "2"])
     assert (plan.start.folder, plan.start.digest) == (copy, versions.model_digest(copy))
