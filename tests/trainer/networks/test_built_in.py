@@ -37,7 +37,7 @@ def test_a_score_depends_on_its_own_image_and_label_alone(network):
 def test_the_generator_starts_at_the_datas_mean_colour():
     profile = jobs.profile(16, 16, 3).model_copy(update={"mean": (-0.7, 0.0, 0.6), "deviation": (0.1,) * 3})
     images = networks.build("generator", jobs.recipe(), profile)(
-        [tf.random.normal([64, 8]), tf.ones([64, 1])], training=True
+        [tf.random.stateless_normal([64, 8], [0, 0]), tf.ones([64, 1])], training=True
     )
     np.testing.assert_allclose(np.mean(images, axis=(0, 1, 2)), profile.mean, atol=0.06)
 

@@ -80,9 +80,9 @@ def test_in_chromium_wide_and_narrow(page, tmp_path, width, rows):
         "--disable-background-networking",
         "--allow-file-access-from-files",
     ]
-    # Inside the namespace the user is root, as whom Chromium starts only without its sandbox.
+    # In the namespace the user may be root, and as root Chromium starts only without its sandbox.
     command = [
-        *offline.prefix(),
+        *(offline.prefix() or pytest.skip("This machine does not allow network namespaces.")),
         "chromium",
         *flags,
         "--no-sandbox",
