@@ -48,8 +48,9 @@ ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 LD_LIBRARY_PATH=/usr/local/nvidia/li
     XDG_CACHE_HOME=/home/wgan/.cache
 USER wgan
 WORKDIR /home/wgan
-# Bakes in this network's weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
+# Bakes in these networks' weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
 ARG FEATURES=random
-RUN python -m wgan.trainer.backbones.weights "${FEATURES}"
+ARG BACKBONE=random
+RUN python -m wgan.trainer.backbones.weights "${FEATURES}" "${BACKBONE}"
 # Dataflow starts this; Vertex's steps bring their own command.
 ENTRYPOINT ["/opt/apache/beam/boot"]

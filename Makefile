@@ -9,9 +9,9 @@ setup:
 run: setup
 	@$(VENV)/bin/wgan run
 
-# The tests run with no network, so the one download that they use comes first. Without it, one test is skipped.
+# The tests run with no network, so their downloads come first. Without those, a few tests are skipped.
 test: setup
-	-$(VENV)/bin/python -m wgan.trainer.backbones.weights resnet18
+	-$(VENV)/bin/python -m wgan.trainer.backbones.weights resnet18 dinov2
 	$(VENV)/bin/pytest -q -n 2 --dist loadgroup -m "not slow"
 
 test-slow: setup

@@ -25,7 +25,7 @@ def main(path: str) -> None:
     )
     way, theirs = max(json.loads(peer.stdout).items(), key=lambda item: item[1])
     extract, images = (
-        Extractor(weights.Weights("inception", path)),
+        Extractor(weights.Weights(network="inception", path=path)),
         np.random.default_rng(0).integers(256, size=(IMAGES, 28, 28, 3), dtype=np.uint8),
     )
     extract(images[:16])

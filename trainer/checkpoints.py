@@ -57,16 +57,18 @@ def restore(folder: str, state: State) -> Position | None:
 
 def save_for_warm_start(model_folder: str, exported: Snapshot, step: int) -> None:
     """Saves the exported networks, so that the next run starts from exactly what was scored."""
-    weights = {"generator": exported.generator.get_weights(), "critic": exported.critic.get_weights()}
+    weights = {"generator": exported.generator.get_weights(), "critic": values(exported.critics.weights)}
     _write(files.join(model_folder, WEIGHTS_FILE), by_position(weights), Position(step=step))
 
 
 def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> str | None:
     """Loads an exported model's networks, or returns why it cannot. A new class starts at the mean of the old ones."""
     arrays, _ = read(files.join(model_folder, WEIGHTS_FILE))
-    networks = {"generator": state.generator, "critic": state.critic}
-    variables = {name: each for name, each in state.variables().items() if name.split("/")[0] in networks}
-    tables = [part.kernel for model in networks.values() for part in model.submodules if part.name == CLASS_LAYER]
+    networks = [state.generator, *state.critics.models]
+    variables = {
+        name: each for name, each in state.variables().items() if name.split("/")[0] in ("generator", "critic")
+    }
+    tables = [part.kernel for model in networks for part in model.submodules if part.name == CLASS_LAYER]
     if list(old_classes) != list(classes):
         if len(tables) != len(networks):
             return f"the classes changed, and a network has no Dense layer named {CLASS_LAYER}"

@@ -71,13 +71,15 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
+    """Saves the critic on the pixels, which the gate reads. The others would need the backbone's weights."""
+
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
         critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))
         return {"score": critic(images), "gradient_norm": terms.gradient_norm(critic, images)}
 
     images = tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images")
     signature = tf.function(score, autograph=False, input_signature=[images, tf.TensorSpec([None], tf.string, "label")])
-    _save(folder, snapshot.critic.weights, {"serving_default": signature})
+    _save(folder, snapshot.critics.pixels.weights, {"serving_default": signature})
 
 
 def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object]) -> None:

@@ -14,6 +14,7 @@ from wgan.trainer.state import State
 from wgan.trainer.step import Batch
 
 PROBE_IMAGES = 512
+PROBE_IMAGES_WITH_BACKBONE = 128
 PROBE_PIXELS = 1 << 21  # Large images are probed in smaller numbers.
 PROBE_STATISTICS_BATCHES = 4
 SHEET_IMAGES = 64
@@ -28,6 +29,7 @@ class Monitor:
         self._board = tf.summary.create_file_writer(files.join(job.work_folder, "tensorboard"))
         shape = job.profile.shape
         count = min(PROBE_IMAGES, max(SHEET_IMAGES, PROBE_PIXELS // (shape.height * shape.width)))
+        count = count if job.backbone is None else min(count, PROBE_IMAGES_WITH_BACKBONE)
         self._train = data.sample(job.train, job.profile, count)
         self._unseen = data.sample(job.held_out, job.profile, count)
         self._real_spread = max(_spread(self._train[0]), 1e-6) if self._train else 1.0
@@ -71,7 +73,7 @@ class Monitor:
     def _differences(self, batch: Batch) -> tuple[np.ndarray, tf.Tensor]:
         real, classes = batch
         fake = self._snapshot.generate(self._latent(len(classes)), classes)
-        return (self._snapshot.score(real, classes) - self._snapshot.score(fake, classes)).numpy(), fake
+        return (self._snapshot.mean_score(real, classes) - self._snapshot.mean_score(fake, classes)).numpy(), fake
 
     def _draw_sheet(self, state: State, step: int) -> None:
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES)

@@ -1,9 +1,14 @@
 """The optimizers."""
 
+from typing import TypeAlias
+
 import tensorflow as tf
 import tf_keras
 
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.critics import Critics
+
+Trainable: TypeAlias = tf_keras.Model | Critics
 
 
 class _FusedAdam(tf_keras.optimizers.Adam):
@@ -25,7 +30,7 @@ class _FusedAdam(tf_keras.optimizers.Adam):
         )
 
 
-def build(recipe: Recipe, rate: float, model: tf_keras.Model) -> tf_keras.optimizers.Optimizer:
+def build(recipe: Recipe, rate: float, model: Trainable) -> tf_keras.optimizers.Optimizer:
     # The default epsilon would swamp a clipped critic's tiny gradients. RMSprop adds it inside the root.
     if recipe.optimizer == "adam":
         optimizer = _FusedAdam(rate, recipe.momentum, recipe.beta2, epsilon=1e-8, jit_compile=False)

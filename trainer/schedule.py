@@ -16,9 +16,17 @@ def critic_updates_before(recipe: Recipe, step: int | tf.Tensor) -> tf.Tensor:
 
 
 def rate_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:
-    """Linear decay over the last share of the run: min(1, (steps - step) / (lr_decay * steps))."""
+    """Linear decay at the end of the run, min(1, (steps - step) / (lr_decay * steps)), times `width_factor`."""
     left = tf.cast(recipe.steps - step, tf.float32)
-    return tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
+    return width_factor(recipe) * tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
+
+
+def width_factor(recipe: Recipe) -> float:
+    """sqrt(lr_width / width), as with the equalised learning rate of Karras et al. 2018.
+
+    Weights start at about 1 / sqrt(width), so this keeps each update the same size relative to them.
+    """
+    return (recipe.lr_width / recipe.width) ** 0.5 if recipe.lr_width else 1.0
 
 
 def continuing_factor(recipe: Recipe, earlier_steps: int) -> float:

@@ -3,8 +3,9 @@
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.records.job import DataProfile
+from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.critics import Critics
 from wgan.trainer.networks import build as networks
 from wgan.trainer.state import State, values
 from wgan.trainer.step import draw_classes, one_hot
@@ -13,10 +14,10 @@ STATISTICS_BATCH = 64
 
 
 class Snapshot:
-    def __init__(self, recipe: Recipe, profile: DataProfile) -> None:
+    def __init__(self, recipe: Recipe, profile: DataProfile, backbone: Weights | None = None) -> None:
         self.recipe, self.profile, self._shares = recipe, profile, profile.class_shares
         self.generator = networks.build("generator", recipe, profile)
-        self.critic = networks.build("critic", recipe, profile)
+        self.critics = Critics.build(recipe, profile, backbone)
         self._norms = [
             part
             for part in self.generator.submodules
@@ -28,8 +29,9 @@ class Snapshot:
 
         The statistics gathered in training belong to other weights than the average's, and lag behind even those.
         """
-        self.critic.set_weights(values(state.critic.weights))
         self.generator.set_weights(values(state.generator.weights))
+        for ours, theirs in zip(self.critics.models, state.critics.models, strict=True):
+            ours.set_weights(values(theirs.weights))
         if averaged:
             for variable, value in zip(self.generator.trainable_weights, values(state.average), strict=True):
                 variable.assign(value)
@@ -50,7 +52,15 @@ class Snapshot:
 
     @tf.function(autograph=False, reduce_retracing=True)
     def score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-        return self.critic([images, one_hot(self._shares, classes)], training=False)[:, 0]
+        """The score [N] of the critic on the pixels."""
+        return tf.reduce_mean(self.critics.pixels([images, one_hot(self._shares, classes)], training=False), axis=1)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def mean_score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+        """The mean score [N] of all the critics."""
+        each_critic = zip(self.critics.models, self.critics.inputs(images), strict=True)
+        scores = [critic([x, one_hot(self._shares, classes)], training=False) for critic, x in each_critic]
+        return tf.reduce_mean([tf.reduce_mean(patches, axis=1) for patches in scores], axis=0)
 
     @tf.function(autograph=False)
     def _gather_statistics(self, batch: tf.Tensor) -> None:

@@ -9,10 +9,11 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.records.job import DataProfile
+from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.recipes import Precision, Recipe
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import optimizers
+from wgan.trainer.critics import Critics
 from wgan.trainer.networks import build as networks
 
 T = TypeVar("T")
@@ -22,30 +23,37 @@ Arrays = dict[str, np.ndarray]
 @dataclass(frozen=True)
 class State:
     generator: tf_keras.Model
-    critic: tf_keras.Model
+    critics: Critics
     generator_optimizer: tf_keras.optimizers.Optimizer
     critic_optimizer: tf_keras.optimizers.Optimizer
     average: list[tf.Variable]  # Of the generator's trainable weights.
 
     @classmethod
-    def around(cls, generator: tf_keras.Model, critic: tf_keras.Model, recipe: Recipe) -> "State":
+    def around(cls, generator: tf_keras.Model, critic: tf_keras.Model | Critics, recipe: Recipe) -> "State":
         """Optimizers and an average for any pair of networks. Call it in the strategy's scope."""
         average = [tf.Variable(value, trainable=False) for value in values(generator.trainable_weights)]
+        critics = critic if isinstance(critic, Critics) else Critics(critic)
         generator_optimizer = optimizers.build(recipe, recipe.generator_lr, generator)
-        return cls(generator, critic, generator_optimizer, optimizers.build(recipe, recipe.critic_lr, critic), average)
+        critic_optimizer = optimizers.build(recipe, recipe.critic_lr, critics)
+        return cls(generator, critics, generator_optimizer, critic_optimizer, average)
 
     @classmethod
-    def fresh(cls, recipe: Recipe, profile: DataProfile, seed: int) -> "State":
+    def fresh(cls, recipe: Recipe, profile: DataProfile, seed: int, backbone: Weights | None = None) -> "State":
         """The recipe's networks, with starting weights that depend on the seed alone."""
         tf_keras.utils.set_random_seed(seed % 2**31)
         with _policy(recipe.precision):
-            generator, critic = networks.build("generator", recipe, profile), networks.build("critic", recipe, profile)
-        return cls.around(generator, critic, recipe)
+            generator, critics = networks.build("generator", recipe, profile), Critics.build(recipe, profile, backbone)
+        return cls.around(generator, critics, recipe)
+
+    @property
+    def critic(self) -> tf_keras.Model:
+        """The critic on the pixels."""
+        return self.critics.pixels
 
     def variables(self) -> dict[str, tf.Variable]:
         groups = {
             "generator": self.generator.weights,
-            "critic": self.critic.weights,
+            "critic": self.critics.weights,
             "average": self.average,
             "generator_optimizer": self.generator_optimizer.variables,
             "critic_optimizer": self.critic_optimizer.variables,

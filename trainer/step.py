@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import tensorflow as tf
+import tf_keras
+from tf_keras.optimizers import Optimizer
 
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support.errors import WganError
@@ -12,6 +14,7 @@ from wgan.trainer import augment, schedule
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
 from wgan.trainer.losses import base as losses
 from wgan.trainer.losses import terms
+from wgan.trainer.optimizers import Trainable
 from wgan.trainer.state import State
 
 T = TypeVar("T")
@@ -101,16 +104,20 @@ class Stepper:
         recipe, state = self.recipe, self.state
         noise, classes = Noise(self.seed, update, recipe.batch_size), batch[1]
         with tf.GradientTape() as tape:
-            fake = self._fakes_for(batch, noise)
-        shares = self._update_critic(batch, fake, noise, step)
+            fakes = self._fakes_for(batch, noise)
+        shares = self._update_critic(batch, fakes, noise, step)
         with tape:
             if not recipe.reuse_fakes:
                 noise = Noise(self.seed, step, recipe.batch_size)
                 classes = draw_classes(self.class_shares, noise.uniform(Purpose.GENERATOR_LABEL))
-                fake = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
-            loss = share_of_mean(self._loss.generator(self._critic(classes)(fake)), recipe.batch_size)
-        rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step)
-        self._apply_gradients(tape, loss, "generator", rate * schedule.rate_factor(recipe, step))
+                fakes = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
+            on_pixels, *on_features = (
+                self._mean(self._loss.generator(self._scores(critic, fake, classes)))
+                for critic, fake in zip(state.critics.models, fakes, strict=True)
+            )
+            loss = recipe.pixel_weight * on_pixels + sum(on_features)
+        rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step) * schedule.rate_factor(recipe, step)
+        self._apply_gradients(tape, loss, state.generator, state.generator_optimizer, rate)
 
         def follow(average: tf.Variable, weight: tf.Variable) -> object:
             return average.assign(weight + schedule.average_decay(step) * (average - weight))
@@ -118,57 +125,65 @@ class Stepper:
         update_each(state.average, follow, state.generator.trainable_weights)
         return tf.concat([shares, [loss]], axis=0)
 
-    def _update_critic(self, batch: Batch, fake: tf.Tensor, noise: Noise, step: tf.Tensor) -> tf.Tensor:
-        recipe, state = self.recipe, self.state
-        real, classes = batch
+    def _update_critic(self, batch: Batch, fakes: list[tf.Tensor], noise: Noise, step: tf.Tensor) -> tf.Tensor:
+        """Updates all the critics. The metrics are their means."""
+        recipe, critics = self.recipe, self.state.critics
+        images, classes = batch
         if recipe.mirror:
-            real = augment.mirror(real, noise.uniform(Purpose.CRITIC_MIRROR))
-        real = self._augmented(real, noise, Purpose.CRITIC_AUGMENT)
+            images = augment.mirror(images, noise.uniform(Purpose.CRITIC_MIRROR))
+        reals = self._critics_inputs(images, noise, Purpose.CRITIC_AUGMENT)
         with tf.GradientTape() as tape:
-            on_real, on_fake = map(self._critic(classes), (real, fake))
-            penalty, norm = self._penalty((real, classes), fake, noise)
-            loss = share_of_mean(self._loss.critic(on_real, on_fake), recipe.batch_size)
-            loss += recipe.penalty_weight * penalty
-        self._apply_gradients(tape, loss, "critic", recipe.critic_lr * schedule.rate_factor(recipe, step))
-        self._loss.constrain(state.critic.trainable_weights)
-        return tf.stack([loss, share_of_mean(on_real - on_fake, recipe.batch_size), penalty, norm])
+            each_critic = zip(critics.models, reals, fakes, strict=True)
+            metrics = [self._critic_metrics(critic, (real, classes), fake, noise) for critic, real, fake in each_critic]
+            loss = sum(each[0] for each in metrics)
+        rate = recipe.critic_lr * schedule.rate_factor(recipe, step)
+        self._apply_gradients(tape, loss, critics, self.state.critic_optimizer, rate)
+        self._loss.constrain(critics.trainable_weights)
+        return tf.reduce_mean(metrics, axis=0)
 
-    def _penalty(self, batch: Batch, fake: tf.Tensor, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
-        """This replica's share of the mean unweighted penalty, and of the mean gradient norm."""
+    def _critic_metrics(self, critic: tf_keras.Model, batch: Batch, fake: tf.Tensor, noise: Noise) -> list[tf.Tensor]:
+        """This replica's share of one critic's loss, Wasserstein estimate, unweighted penalty and gradient norm."""
         recipe, (real, classes) = self.recipe, batch
+        on_real, on_fake = self._scores(critic, real, classes), self._scores(critic, fake, classes)
+        loss, estimate = self._mean(self._loss.critic(on_real, on_fake)), self._mean(on_real - on_fake)
         if not recipe.has_penalty:
-            return tf.constant(0.0), tf.constant(0.0)
+            return [loss, estimate, tf.constant(0.0), tf.constant(0.0)]
         rows, weights = every_nth(recipe.penalty_stride, recipe.batch_size)
         points = terms.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
-        norm = terms.gradient_norm(self._critic(classes[rows]), points)
-        penalty = self._loss.penalty(norm)
-        return share_of_mean(weights * penalty, recipe.batch_size), share_of_mean(weights * norm, recipe.batch_size)
+        norm = terms.gradient_norm(lambda x: tf.reduce_mean(self._scores(critic, x, classes[rows]), axis=1), points)
+        penalty = share_of_mean(weights * self._loss.penalty(norm), recipe.batch_size)
+        norm = share_of_mean(weights * norm, recipe.batch_size)
+        return [loss + recipe.penalty_weight * penalty, estimate, penalty, norm]
 
-    def _fakes_for(self, batch: Batch, noise: Noise) -> tf.Tensor:
+    def _fakes_for(self, batch: Batch, noise: Noise) -> list[tf.Tensor]:
         """Generates an image for each real one, with the same class and shift, so that the two can be mixed."""
         return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT)
 
-    def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> tf.Tensor:
+    def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> list[tf.Tensor]:
         inputs = [noise.normal(for_latent, self.recipe.latent_size), one_hot(self.class_shares, classes)]
-        return self._augmented(self.state.generator(inputs, training=True), noise, for_augment)
+        return self._critics_inputs(self.state.generator(inputs, training=True), noise, for_augment)
 
-    def _apply_gradients(self, tape: tf.GradientTape, loss: tf.Tensor, network: str, rate: tf.Tensor) -> None:
-        """Updates the "generator" or the "critic"."""
-        model, optimizer = getattr(self.state, network), getattr(self.state, f"{network}_optimizer")
+    def _critics_inputs(self, images: tf.Tensor, noise: Noise, purpose: Purpose) -> list[tf.Tensor]:
+        if self.recipe.augment:
+            images = augment.shift(images, noise.uniform(purpose, 2))
+        return self.state.critics.inputs(images)
+
+    def _scores(self, critic: tf_keras.Model, inputs: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+        return critic([inputs, one_hot(self.class_shares, classes)], training=True)
+
+    def _mean(self, per_patch: tf.Tensor) -> tf.Tensor:
+        """This replica's share of the mean of values [N, P] over the global batch."""
+        return share_of_mean(tf.reduce_mean(per_patch, axis=1), self.recipe.batch_size)
+
+    def _apply_gradients(
+        self, tape: tf.GradientTape, loss: tf.Tensor, model: Trainable, optimizer: Optimizer, rate: tf.Tensor
+    ) -> None:
         update_each([optimizer.learning_rate], lambda r: r.assign(rate))
         weights = model.trainable_weights
         with tape:
             loss += tf.nn.scale_regularization_loss(sum(model.losses, tf.constant(0.0)))
         gradients = tape.gradient(loss, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
-
-    def _critic(self, classes: tf.Tensor) -> terms.Critic:
-        return lambda images: tf.reshape(
-            self.state.critic([images, one_hot(self.class_shares, classes)], training=True), [-1]
-        )
-
-    def _augmented(self, images: tf.Tensor, noise: Noise, purpose: Purpose) -> tf.Tensor:
-        return augment.shift(images, noise.uniform(purpose, 2)) if self.recipe.augment else images
 
     def _summed(self, per_replica: object) -> tf.Tensor:
         return self.strategy.reduce(tf.distribute.ReduceOp.SUM, per_replica, axis=None)

@@ -5,7 +5,7 @@ import time
 
 import tensorflow as tf
 
-from wgan.schemas.records.job import DataProfile
+from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import schedule
 from wgan.trainer.devices import strategy as strategies
@@ -15,9 +15,11 @@ from wgan.trainer.step import Stepper
 SECONDS = 2.0
 
 
-def steps_within(seconds: float, recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy) -> int:
+def steps_within(
+    seconds: float, recipe: Recipe, profile: DataProfile, backbone: Weights | None, strategy: tf.distribute.Strategy
+) -> int:
     """How many steps fill a time on these devices."""
-    pace = seconds_per_step(recipe.model_copy(update={"critic_boost": 0}), profile, strategy)
+    pace = seconds_per_step(recipe.model_copy(update={"critic_boost": 0}), profile, backbone, strategy)
     return steps_at(seconds, recipe, *[pace / (recipe.critic_steps + 1)] * 2)
 
 
@@ -30,7 +32,12 @@ def steps_at(seconds: float, recipe: Recipe, per_step: float, per_critic_update:
     return max(1, bisect.bisect(range(1, 10**8 // max(recipe.critic_steps, 1)), seconds, key=cost))
 
 
-def seconds_per_step(recipe: Recipe, profile: DataProfile, strategy: tf.distribute.Strategy | None = None) -> float:
+def seconds_per_step(
+    recipe: Recipe,
+    profile: DataProfile,
+    backbone: Weights | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+) -> float:
     """Times the real training step, on blank images."""
     strategy = strategy or strategies.create("auto", None)
     strategies.require_even_batch(recipe.batch_size, strategy.num_replicas_in_sync)
@@ -38,7 +45,7 @@ def seconds_per_step(recipe: Recipe, profile: DataProfile, strategy: tf.distribu
     blank = tf.zeros([rows, *profile.shape.dims]), tf.zeros([rows], tf.int32)
     batches = iter(strategy.distribute_datasets_from_function(lambda _: tf.data.Dataset.from_tensors(blank).repeat()))
     with strategy.scope():
-        stepper = Stepper(strategy, State.fresh(recipe, profile, 0), recipe, profile.class_shares, 0)
+        stepper = Stepper(strategy, State.fresh(recipe, profile, 0, backbone), recipe, profile.class_shares, 0)
 
     def timed(steps: int) -> float:
         began = time.monotonic()

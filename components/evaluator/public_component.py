@@ -65,6 +65,8 @@ class Executor(channels.Executor, StockExecutor):
         champion = Champion(self._load("baseline_model", options.images), baseline.id) if baseline else None
         if candidate.classes and options.images.label_key is None:
             raise SettingsError("The model is conditional: give the Evaluator's Images their label_key.")
+        for warning in options.evaluate.warnings(candidate.training.recipe):
+            events.warn(warning)
         extractor = evaluation.load_extractor(options.evaluate)
         paths = [files.join(each.uri, inputs.SPLIT_HISTORY_FILE) for each in (model, baseline) if each]
         split_history = SplitHistory.of_all([SplitHistory.read(path) for path in paths])

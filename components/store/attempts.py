@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from wgan.components.store.root import Root
-from wgan.schemas.records.job import CHECKPOINTS_FOLDER
+from wgan.schemas.records.job import BACKBONE_FILE, CHECKPOINTS_FOLDER
 from wgan.schemas.support import files
 
 _CLOSED = "closed"
@@ -41,5 +41,6 @@ def newest_first(root: Root) -> list[str]:
 def close(folder: str, keep_checkpoints: bool = False) -> None:
     """Marks an attempt as over. After a verdict or a divergence, resuming would only repeat it."""
     files.write(files.join(folder, _CLOSED), b"")
+    files.remove(files.join(folder, BACKBONE_FILE))
     if not keep_checkpoints:
         files.remove(files.join(folder, CHECKPOINTS_FOLDER))

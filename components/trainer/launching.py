@@ -6,13 +6,14 @@ import shlex
 from wgan.components.store import attempts
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import FAILURE_FILE, JOB_FILE, DataProfile, Failure, Job, Split
+from wgan.schemas.records.job import BACKBONE_FILE, FAILURE_FILE, JOB_FILE, DataProfile, Failure, Job, Split, Weights
 from wgan.schemas.records.runs import VertexJobContext, WarmStart
 from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.sections import DataSettings, TrainSettings
 from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import events, files, processes
 from wgan.schemas.support.errors import LESS_MEMORY, WganError, with_status
+from wgan.trainer.backbones import weights
 
 
 def attempt(
@@ -39,6 +40,7 @@ def launch(
     derived_seed = int(digest(settings.seed, attempt.number, start and start.digest), 16) % 2**31
     job = Job(
         recipe=settings.resolved,
+        backbone=_backbone_in(attempt.folder, settings),
         profile=profile,
         train=train,
         held_out=held_out,
@@ -71,6 +73,14 @@ def vertex_problems(vertex: VertexSettings, settings: TrainSettings, needs_image
     if (batch_size := settings.resolved.batch_size) % vertex.replicas:
         found.append(f"{uneven_batch(batch_size, vertex.replicas)}.")
     return found
+
+
+def _backbone_in(work_folder: str, settings: TrainSettings) -> Weights | None:
+    """Copies the backbone's weights to the work folder, where a remote job or another worker can read them."""
+    if (found := weights.fetch_backbone(settings)) is None:
+        return None
+    files.copy(found.path, path := files.join(work_folder, BACKBONE_FILE))
+    return found.model_copy(update={"path": path})
 
 
 def _run_here(job: Job) -> None:

@@ -41,7 +41,7 @@ class CheckResult(Frozen):
 
 def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -> CheckResult:
     """Checks a run here or, with `vertex`, on Vertex. With `tpu`, also compiles the training step for that TPU."""
-    warnings = settings.train.warnings()
+    warnings = settings.warnings()
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
     if settings.train.resolved.own_networks:
         checks["networks"] = lambda chosen: _networks(chosen, warnings)
@@ -121,10 +121,15 @@ def _weights(settings: Settings) -> str:
     from wgan.pipeline.vertex.validation import BAKED_WEIGHTS
     from wgan.trainer.backbones import weights
 
-    if settings.is_on_vertex and (settings.evaluate.weights or "").startswith(BAKED_WEIGHTS):
+    def is_in_image(path: str | None) -> bool:
+        return settings.is_on_vertex and (path or "").startswith(BAKED_WEIGHTS)
+
+    backbone = None if is_in_image(settings.train.backbone_weights) else weights.fetch_backbone(settings.train)
+    for_critic = f" The critic's {backbone.name} is at hand." if backbone else ""
+    if is_in_image(settings.evaluate.weights):
         return "They are in the image, which is not checked."
     found = weights.fetch(settings.evaluate)
-    return f"{found.name} is at hand." if found.path else f"{found.name} features need none."
+    return (f"{found.name} is at hand." if found.path else f"{found.name} features need none.") + for_critic
 
 
 def _networks(settings: Settings, warnings: list[str]) -> str:

@@ -51,7 +51,7 @@ def compare(
     recipes = {name: each.resolved for name, each in chosen.items()}
     samples = min(MOST_SAMPLES, settings.evaluate.samples)
     target = None if out is None else os.path.abspath(outputs.folder(out))
-    with prepare_trial_data(settings) as trial_data:
+    with prepare_trial_data(settings, *chosen.values()) as trial_data:
         key = digest(trial_data.key, list(recipes.values()), sources, settings.train.seed, samples, minutes, steps)[:16]
         folder = files.join(Root(settings.root).experiments, f"compare-{key}")
         for name, recipe in recipes.items():
@@ -119,7 +119,8 @@ def _with_budget(trial_data: TrialData, recipe: Recipe, stem: str, minutes: floa
     """The recipe with the steps that fill the budget. A resumed comparison keeps the number that it had."""
     if steps is None:
         if (budget := Budget.read_if_valid(path := f"{stem}-budget.json")) is None:
-            budget = Budget(steps=timing.steps_within(60 * minutes, recipe, trial_data.profile, trial_data.strategy))
+            setup = trial_data.profile, trial_data.backbone, trial_data.strategy
+            budget = Budget(steps=timing.steps_within(60 * minutes, recipe, *setup))
             budget.write(path)
         steps = budget.steps
     return recipe.model_copy(update={"steps": steps})

@@ -35,7 +35,7 @@ def gradient_norms(snapshot: Snapshot, batch: Batch) -> dict[str, tuple[float, .
 
 
 def _networks(snapshot: Snapshot) -> dict[str, tf_keras.Model]:
-    return {"critic": snapshot.critic, "generator": snapshot.generator}
+    return {"critic": snapshot.critics.pixels, "generator": snapshot.generator}
 
 
 def _kernels(model: tf_keras.Model) -> list[tf.Variable]:

@@ -13,8 +13,8 @@ from wgan.components.example_gen import collection, examples, packs
 from wgan.components.store import lock
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import DataProfile, Split
-from wgan.schemas.settings.sections import Settings
+from wgan.schemas.records.job import DataProfile, Split, Weights
+from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.trainer.backbones import weights
@@ -33,6 +33,7 @@ class TrialData:
     train: Split
     extract: Extractor
     real: FeatureSet
+    backbone: Weights | None = None  # For the recipes that have one.
 
     def score(self, images: np.ndarray) -> float:
         """The Frechet distance of uint8 images."""
@@ -40,8 +41,8 @@ class TrialData:
 
 
 @contextlib.contextmanager
-def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
-    """Reads the images, and locks out other experiments, which would spoil the timing. A run may go on beside it."""
+def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[TrialData]:
+    """Reads the images and weights for the `trained` settings. Locks out other experiments, for the timing's sake."""
     root, data = Root(settings.root), settings.data
     if files.is_remote(root.path):
         raise SettingsError(f"root is {root.path}, but experiments run on this machine: set it to a local folder.")
@@ -51,6 +52,9 @@ def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
     with lock.held(Root(root.experiments)), tempfile.TemporaryDirectory() as scratch:
         strategy = strategies.create(name, settings.train.replicas)
         extract = Extractor(weights.fetch(settings.evaluate))
+        backbone = next(filter(None, map(weights.fetch_backbone, trained)), None)
+        for warning in {warning for each in trained for warning in settings.evaluate.warnings(each.resolved)}:
+            events.warn(warning)
         found = collection.of_root(settings)
         scored, train = _split_for_scoring(found.train)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
@@ -58,7 +62,7 @@ def prepare_trial_data(settings: Settings) -> Iterator[TrialData]:
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
         images = [(picture.key, picture.label if data.conditional else "") for picture in found.train]
         key = digest(images, data.shape, extract.name, strategies.summary(strategy))
-        yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real)
+        yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbone)
 
 
 def _split_for_scoring(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:

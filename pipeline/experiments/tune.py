@@ -35,7 +35,7 @@ def tune(
             raise SettingsError(f"{name} is {value:g}: give a number above 0.")
     began, start = time.monotonic(), settings.train.resolved
     source = code.fingerprint(settings.train.own_sources())
-    with prepare_trial_data(settings) as trial_data:
+    with prepare_trial_data(settings, settings.train) as trial_data:
         for warning in network_checks.check_networks(start, trial_data.profile):
             events.warn(warning)
         samples = min(MOST_SAMPLES, settings.evaluate.samples)
@@ -56,7 +56,8 @@ def tune(
 def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
     """A new search, with the step's time measured so that all trials can be given equal time."""
     timed = [start.model_copy(update={"critic_steps": count, "critic_boost": 0}) for count in (1, 3)]
-    one, three = (timing.seconds_per_step(recipe, trial_data.profile, trial_data.strategy) for recipe in timed)
+    setup = trial_data.profile, trial_data.backbone, trial_data.strategy
+    one, three = (timing.seconds_per_step(recipe, *setup) for recipe in timed)
     return Tuning(
         features=trial_data.extract.name,
         generated_count=samples,

@@ -6,6 +6,7 @@ from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import custom_code, events
 from wgan.schemas.support.errors import WganError
+from wgan.trainer.backbones import weights
 
 
 def for_settings(settings: Settings, tpu: str) -> str:
@@ -17,9 +18,10 @@ def for_settings(settings: Settings, tpu: str) -> str:
 
     custom_code.add_to_path(settings.train.code_folder)
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
+    backbone = weights.fetch_backbone(settings.train)
     environment.prepare()
     events.note(f"Compiling for {tpu}, which is experimental and can take minutes.")
-    result = environment.compile_for(lowering.step_as_hlo(recipe, profile, chip.replicas), chip)
+    result = environment.compile_for(lowering.step_as_hlo(recipe, profile, backbone, chip.replicas), chip)
     smaller = "lower train.batch_size, train.width or data.size, or set train.precision to bfloat16"
     if "error" in result:
         if "RESOURCE_EXHAUSTED" in result["error"]:

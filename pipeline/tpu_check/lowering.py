@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wgan.schemas.records.job import DataProfile
+from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.state import State
 from wgan.trainer.step import Batch, Stepper
@@ -36,11 +36,11 @@ class _Strategy(distribute_lib.Strategy):
         super().__init__(_OneOfMany(self, replicas))
 
 
-def step_as_hlo(recipe: Recipe, profile: DataProfile, replicas: int) -> bytes:
+def step_as_hlo(recipe: Recipe, profile: DataProfile, backbone: Weights | None, replicas: int) -> bytes:
     """Returns the HLO of a critic update plus a generator update, which is the largest program of a step."""
     strategy, rows = _Strategy(replicas), recipe.batch_size // replicas
     with strategy.scope():
-        stepper = Stepper(strategy, State.fresh(recipe, profile, 0), recipe, profile.class_shares, 0)
+        stepper = Stepper(strategy, State.fresh(recipe, profile, 0, backbone), recipe, profile.class_shares, 0)
 
     @tf.function(jit_compile=True, autograph=False)
     def step(batch: Batch, number: tf.Tensor) -> tf.Tensor:

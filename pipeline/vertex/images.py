@@ -21,7 +21,7 @@ def vertex_images(settings: Settings) -> list[str]:
     if not (checkout / "Dockerfile").exists():
         events.note(f"Run these in a checkout of the code that is installed here, {code.build()}.")
         checkout = Path()
-    trains_on_gpu = vertex.gpu is not None
+    trains_on_gpu, backbone = vertex.gpu is not None, settings.train.resolved.backbone
     needs_cuda = vertex.evaluator_gpu is not None or (trains_on_gpu and vertex.job_image == vertex.image)
     targets = {vertex.image: ("pipeline", needs_cuda)}
     if vertex.trainer_image and vertex.trainer_image != vertex.image:
@@ -44,6 +44,8 @@ def vertex_images(settings: Settings) -> list[str]:
         arguments = {"GPU": "1"} if cuda else {}
         if image == vertex.image and settings.evaluate.weights is None:
             arguments["FEATURES"] = settings.evaluate.features
+        if image == vertex.image and backbone != "none" and settings.train.backbone_weights is None:
+            arguments["BACKBONE"] = backbone
         options = [part for name, value in arguments.items() for part in ("--build-arg", f"{name}={value}")]
         build = ["docker", "build", "--platform", "linux/amd64", "--target", target, *options]
         commands += [[*build, "--tag", image, str(checkout)], ["docker", "push", image]]

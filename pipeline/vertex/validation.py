@@ -19,9 +19,10 @@ def problems(settings: Settings) -> list[str]:
             found.append(f"{name} is {path}, which Vertex cannot reach: copy it to a bucket, and write its gs:// path.")
     for sample in {path for _, path in paths if path in SAMPLES}:
         found.append(f"{sample} is fetched to one machine, where the next step cannot find it: use a gs:// source.")
-    weights = settings.evaluate.weights
-    if weights and not weights.startswith(("gs://", BAKED_WEIGHTS)):
-        found.append(f"evaluate.weights is {weights}: on Vertex it must be under gs:// or, baked in, {BAKED_WEIGHTS}.")
+    weights = {"evaluate.weights": settings.evaluate.weights, "train.backbone_weights": train.backbone_weights}
+    for name, path in weights.items():
+        if path and not path.startswith(("gs://", BAKED_WEIGHTS)):
+            found.append(f"{name} is {path}: on Vertex it must be under gs:// or, baked in, {BAKED_WEIGHTS}.")
     suited = ("auto", "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single")
     if train.strategy not in suited or train.replicas:
         found.append(

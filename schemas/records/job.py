@@ -7,6 +7,7 @@ from typing import Literal
 
 from wgan.schemas.base import Frozen, Stored
 from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.settings.registry import BACKBONES
 from wgan.schemas.support import files
 
 StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
@@ -15,6 +16,7 @@ StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 JOB_FILE = "job.json"
 FAILURE_FILE = "failure.json"
 LOG_FILE = "log.jsonl"
+BACKBONE_FILE = "backbone.safetensors"
 CHECKPOINTS_FOLDER = "checkpoints"
 # Inside an exported model.
 TRAINING_FILE = "assets.extra/training.json"
@@ -67,6 +69,19 @@ class DataProfile(Frozen):
         return cls.of(shape, [0.0] * shape.channels, [0.5] * shape.channels, counts)
 
 
+class Weights(Frozen):
+    """A checked file of a feature network's weights."""
+
+    network: str
+    path: str = ""
+    sha256: str = ""
+
+    @property
+    def name(self) -> str:
+        """The `features` of a score. Other weights than the published ones give another name."""
+        return self.network if self.sha256 == BACKBONES[self.network].sha256 else f"{self.network}-{self.sha256[:8]}"
+
+
 class TrainingTask(Frozen):
     """What decides the weights after each step of training from scratch."""
 
@@ -74,6 +89,7 @@ class TrainingTask(Frozen):
     profile: DataProfile
     train: Split
     seed: int = 0
+    backbone: Weights | None = None  # If the recipe has one.
 
 
 class Job(TrainingTask, Stored):
@@ -132,7 +148,7 @@ def why_not_continue(earlier: TrainingSummary, recipe: Recipe, shape: Shape, con
         return f"the images changed from {earlier.profile.shape} to {shape}"
     if bool(earlier.profile.classes) != conditional:
         return "data.conditional changed"
-    for key in ("loss", "generator", "critic", "latent_size", "width"):
+    for key in ("loss", "generator", "critic", "backbone", "latent_size", "width"):
         before, now = getattr(earlier.recipe, key), getattr(recipe, key)
         if before != now:
             return f"train.{key} changed from {before} to {now}"

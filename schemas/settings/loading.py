@@ -17,7 +17,14 @@ from wgan.schemas.support.errors import SettingsError
 
 Chosen = dict[Key, tuple[Any, str]]  # Each setting's value and its origin, such as "pipeline.yaml line 3".
 DEFAULT_FILE = "pipeline.yaml"
-_PATHS = {"root", "data.source", "data.holdout", "evaluate.weights", "push.destination", "train.code_folder"}
+_OPTIONAL_PATHS = {
+    "data.holdout",
+    "evaluate.weights",
+    "push.destination",
+    "train.backbone_weights",
+    "train.code_folder",
+}
+_PATHS = {"root", "data.source", *_OPTIONAL_PATHS}
 
 
 def load_settings(
@@ -153,7 +160,7 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
         raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
     if name not in _PATHS:
         return None if value == "~" else value
-    if value == "~" and key[-1] in ("holdout", "weights", "destination", "code_folder"):
+    if value == "~" and name in _OPTIONAL_PATHS:
         return None  # YAML's short form of null, where null is a usual value.
     if name == "data.holdout" and isinstance(as_share(value), float):
         return value

@@ -45,11 +45,18 @@ class Recipe(Frozen):
     beta2: Decay = Field(0.9, description="The decay of the optimizer's squared gradients.")
     generator_lr: Positive = Field(1e-3, description="The generator's learning rate.")
     critic_lr: Positive = Field(1e-3, description="The critic's learning rate.")
+    lr_width: int = Field(0, ge=0, description="The width that the rates are given for, or 0 for every width.")
     warm_up: int = Field(0, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
     lr_decay: Share = Field(0.0, description="The last share of the steps, over which the rates fall to 0.")
     lr_floor: Share = Field(1.0, description="The least share of the rates at which a model is continued.")
     generator: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
     critic: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
+    backbone: Literal["none", "resnet18"] = Field(
+        "none", description="A frozen network whose features get critics too."
+    )
+    pixel_weight: Positive = Field(
+        1.0, description="The weight of the pixels' critic, where each backbone stage has 1."
+    )
     latent_size: int = Field(64, ge=1, le=4096, description="The length of the generator's input.")
     width: int = Field(32, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks.")
     precision: Precision = Field("float32", description="Of the layers; weights and losses stay float32.")
@@ -112,6 +119,25 @@ RECIPES: dict[str, dict[str, Any]] = {
         "lr_floor": 0.3,
         "width": 24,
         "steps": 6000,
+    },
+    "photo": {
+        "generator": "photo",
+        "critic": "photo",
+        "backbone": "resnet18",
+        "pixel_weight": 5.0,
+        "batch_size": 8,
+        "reuse_fakes": True,
+        "penalty_weight": 3.0,
+        "penalty_stride": 4,
+        "drift": 0.03,
+        "beta2": 0.99,
+        "generator_lr": 2e-3,
+        "critic_lr": 1e-3,
+        "lr_width": 32,
+        "warm_up": 100,
+        "lr_decay": 0.5,
+        "lr_floor": 0.3,
+        "steps": 10_000,
     },
     # Arjovsky et al. 2017, algorithm 1; the boost is from the authors' code.
     "paper-wgan": {

@@ -50,6 +50,7 @@ LOSSES = {
 NETWORKS = {
     "conv": "wgan.trainer.networks.conv",
     "resnet": "wgan.trainer.networks.resnet",
+    "photo": "wgan.trainer.networks.photo",
 }
 
 BACKBONES = {
@@ -68,6 +69,14 @@ BACKBONES = {
         "https://huggingface.co/timm/resnet18.a1_in1k/resolve/491b427b45c94c7fb0e78b5474cc919aff584bbf/model.safetensors",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
         megabytes=47,
+    ),
+    "dinov2": Backbone(
+        "wgan.trainer.backbones.dinov2",
+        "FD-DINOv2-S",
+        "https://huggingface.co/facebook/dinov2-small/resolve/ed25f3a31f01632728cabb09d1542f84ab7b0056/model.safetensors",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        megabytes=88,
+        cpu_batch=16,
     ),
     "random": Backbone("wgan.trainer.backbones.random_convolutions", "FD-random"),
 }

@@ -98,6 +98,7 @@ else:
 class TrainSettings(_RecipeOverrides):
     recipe: recipes.RecipeName = Field("fast", description="Gives every training setting that is left out.")
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
+    backbone_weights: Text | None = Field(None, description="A file to use in place of the backbone's download.")
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
     strategy: StrategyName = Field("auto", description="The tf.distribute strategy.")
@@ -144,6 +145,14 @@ class EvaluateSettings(Section):
     max_fid: Positive | None = Field(None, description="Never push a model with a higher Frechet distance.")
     max_wasserstein: Positive | None = Field(None, description="Never push a model with a higher critic's estimate.")
 
+    def warnings(self, recipe: recipes.Recipe) -> list[str]:
+        """Warns if a model of this recipe would be scored by the network that it was trained to satisfy."""
+        flattered = (
+            f"The critic saw {self.features} features, so scores by them flatter the model, and the gate may push a "
+            "worse one: set evaluate.features to dinov2."
+        )
+        return [flattered] if self.features == recipe.backbone else []
+
     @model_validator(mode="after")
     def _consistent(self) -> "EvaluateSettings":
         if self.max_fid is not None and "features" not in self.model_fields_set:
@@ -175,6 +184,9 @@ class Settings(Section):
     @property
     def destination(self) -> str:
         return self.push.destination or f"{self.root}/serving"
+
+    def warnings(self) -> list[str]:
+        return self.train.warnings() + self.evaluate.warnings(self.train.resolved)
 
     @property
     def is_on_vertex(self) -> bool:

@@ -87,7 +87,7 @@ class Generator:
 
 @functools.cache
 def extractor():
-    return Extractor(Weights("random"))
+    return Extractor(Weights(network="random"))
 
 
 def evaluate(candidate, champion=None, held_out=500, cache=None, **settings):

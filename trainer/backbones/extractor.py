@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import tensorflow as tf
 
+from wgan.schemas.records.job import Weights
 from wgan.schemas.settings import registry
-from wgan.trainer.backbones.weights import Weights
+from wgan.trainer.backbones import state_dict
 
 
 class Extractor:
@@ -18,7 +19,7 @@ class Extractor:
         backbone = registry.BACKBONES[weights.network]
         self.name = weights.name
         self._batch = 100 if tf.config.list_physical_devices("GPU") else backbone.cpu_batch
-        with weights.loaded() as arrays:
+        with state_dict.loaded(weights) as arrays:
             features = functools.partial(importlib.import_module(backbone.code).features, arrays)
             function = tf.function(features, autograph=False)
             self._network = function.get_concrete_function(tf.TensorSpec([None, None, None, 3]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from wgan.trainer.backbones.folding import StateDict, fold
+from wgan.trainer.backbones.state_dict import StateDict, fold
 
 SIZE = 299
 

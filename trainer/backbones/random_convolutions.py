@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from wgan.trainer.backbones.folding import StateDict
+from wgan.trainer.backbones.state_dict import StateDict
 
 
 def features(_: StateDict, pixels: tf.Tensor) -> tf.Tensor:

@@ -1,75 +1,59 @@
-"""Downloads, checks and reads the weights of the feature networks. Imports no TensorFlow."""
+"""Downloads and checks the weights of the feature networks. Imports no TensorFlow."""
 
-import contextlib
 import re
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
 
-import safetensors.numpy
-
+from wgan.schemas.records.job import Weights
 from wgan.schemas.settings.registry import BACKBONES, Backbone
-from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
 from wgan.schemas.support import downloads, events, files
 from wgan.schemas.support.errors import WganError, describe
-from wgan.trainer.backbones import torch_file
-from wgan.trainer.backbones.folding import StateDict
 
 _HUB_URL = re.compile(r"https://huggingface\.co/(?P<repo_id>.+)/resolve/(?P<revision>\w+)/(?P<filename>.+)")
 
 
-@dataclass(frozen=True)
-class Weights:
-    """A checked file of a feature network's weights."""
-
-    network: str
-    path: str = ""
-    sha256: str = ""
-
-    @property
-    def name(self) -> str:
-        """The `features` of a score. Other weights than the published ones give another name."""
-        return self.network if self.sha256 == BACKBONES[self.network].sha256 else f"{self.network}-{self.sha256[:8]}"
-
-    @contextlib.contextmanager
-    def loaded(self) -> Iterator[StateDict]:
-        """Yields the arrays. If the block finds one missing or misshapen, the error names the file."""
-        load = torch_file.load if BACKBONES[self.network].url.endswith(".pth") else safetensors.numpy.load
-        try:
-            yield load(files.read(self.path)) if self.path else {}
-        except (ValueError, KeyError, safetensors.SafetensorError) as error:
-            raise WganError(f"{self.path} does not hold {self.network} weights ({describe(error)}).") from error
-
-
 def fetch(settings: EvaluateSettings) -> Weights:
-    """The weights that the settings choose: the user's own file, or else the published one, downloaded once."""
-    network, backbone = settings.features, BACKBONES[settings.features]
-    if not backbone.url:
-        return Weights(network)
+    """The weights to score with: the user's own file, or else the published one, downloaded once."""
     if settings.weights is not None:
-        return _supplied(network, settings.weights, settings.weights_sha256 or backbone.sha256)
-    try:
-        return Weights(network, _download(network, backbone), backbone.sha256)
-    except Exception as error:  # The hub client's errors share no base class across its versions.
-        raise WganError(
-            f"Could not download the {network} weights ({describe(error)}). Fetch {backbone.url} another way and set "
-            "evaluate.weights to the file, or choose other evaluate.features (random needs no download)."
-        ) from error
+        return _supplied(settings.features, settings.weights, "evaluate.weights", settings.weights_sha256)
+    other_way = "choose other evaluate.features (random needs no download)"
+    return _published(settings.features, "evaluate.weights", other_way)
 
 
-def _supplied(network: str, path: str, expected: str) -> Weights:
+def fetch_backbone(settings: TrainSettings) -> Weights | None:
+    """The weights of the critic's backbone, likewise. Returns None if the recipe has no backbone."""
+    if (network := settings.resolved.backbone) == "none":
+        return None
+    if settings.backbone_weights is not None:
+        return _supplied(network, settings.backbone_weights, "train.backbone_weights")
+    return _published(network, "train.backbone_weights", "set train.recipe to fast, which needs no download")
+
+
+def _supplied(network: str, path: str, setting: str, accepted_sha256: str | None = None) -> Weights:
+    expected = accepted_sha256 or BACKBONES[network].sha256
     try:
         found = files.sha256(path)
     except OSError as error:
-        raise WganError(
-            f"evaluate.weights cannot be read ({describe(error)}): point it at the {network} weights."
-        ) from error
+        raise WganError(f"{setting} cannot be read ({describe(error)}): point it at the {network} weights.") from error
     if found != expected:
+        other = f", or set {setting}_sha256 if you mean to use other weights" if setting == "evaluate.weights" else ""
         raise WganError(
-            f"evaluate.weights {path} is cut short or is not the {network} file: its SHA-256 is {found}, not "
-            f"{expected}. Copy the file again, or set evaluate.weights_sha256 if you mean to use other weights."
+            f"{setting} {path} is cut short or is not the {network} file: its SHA-256 is {found}, not {expected}. "
+            f"Copy the file again{other}."
         )
-    return Weights(network, path, found)
+    return Weights(network=network, path=path, sha256=found)
+
+
+def _published(network: str, setting: str, other_way: str) -> Weights:
+    backbone = BACKBONES[network]
+    try:
+        path = _download(network, backbone) if backbone.url else ""
+    except Exception as error:  # The hub client's errors share no base class across its versions.
+        raise WganError(
+            f"Could not download the {network} weights ({describe(error)}). Fetch {backbone.url} another way and set "
+            f"{setting} to the file, or {other_way}."
+        ) from error
+    return Weights(network=network, path=path, sha256=backbone.sha256)
 
 
 def _download(network: str, backbone: Backbone) -> str:
@@ -93,4 +77,5 @@ def _download(network: str, backbone: Backbone) -> str:
 
 
 if __name__ == "__main__":  # The Dockerfile fills its cache this way.
-    fetch(EvaluateSettings.model_validate({"features": sys.argv[1]}))
+    for name in sys.argv[1:]:
+        fetch(EvaluateSettings(features=name))

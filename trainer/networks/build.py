@@ -1,6 +1,8 @@
 """Builds the networks that a recipe names."""
 
 import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 import tf_keras
@@ -9,7 +11,7 @@ from tf_keras import layers
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import registry
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer.networks import custom
+from wgan.trainer.networks import custom, photo
 
 
 def build(role: str, recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
@@ -17,8 +19,17 @@ def build(role: str, recipe: Recipe, profile: DataProfile) -> tf_keras.Model:
     name = getattr(recipe, role)
     family = importlib.import_module(registry.NETWORKS[name]) if name in registry.NETWORKS else custom
     shape = [recipe.latent_size] if role == "generator" else profile.shape.dims
+    return _model(getattr(family, role), recipe, profile, shape)
+
+
+def feature_critics(recipe: Recipe, profile: DataProfile, shapes: Sequence[Sequence[int]]) -> list[tf_keras.Model]:
+    """Builds a critic for each stage of a backbone, whose outputs have these shapes."""
+    return [_model(photo.feature_critic, recipe, profile, shape) for shape in shapes]
+
+
+def _model(network: Callable[..., Any], recipe: Recipe, profile: DataProfile, shape: Sequence[int]) -> tf_keras.Model:
     inputs = [layers.Input(shape), layers.Input([max(1, len(profile.classes))])]
-    model = tf_keras.Model(inputs, getattr(family, role)(recipe, profile, *inputs))
+    model = tf_keras.Model(inputs, network(recipe, profile, *inputs))
     # Batch norm must span the global batch. A lone replica keeps the faster fused kernel.
     if tf.distribute.get_strategy().num_replicas_in_sync > 1:
         for part in model.submodules:

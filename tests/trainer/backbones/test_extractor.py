@@ -13,7 +13,7 @@ import serving
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.schemas.records.verdict import distance_name
 from wgan.schemas.settings.registry import BACKBONES
-from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
 from wgan.schemas.support.errors import WganError
 from wgan.schemas.support.files import sha256
 from wgan.trainer.backbones import torch_file, weights
@@ -43,16 +43,34 @@ def test_inception_is_downloaded_once_and_gives_torch_fidelitys_features(site, m
     np.testing.assert_allclose(Extractor(fetched)(seeded_weights.images()), expected, atol=1e-4, rtol=1e-4)
 
 
-def test_resnet18_gives_pytorchs_features():
+def downloaded(network):
     try:
-        fetched = weights.fetch(EvaluateSettings(features="resnet18"))
+        return Extractor(weights.fetch(EvaluateSettings(features=network)))
     except WganError as error:
         if "checksum" in str(error):
             raise
         pytest.skip("huggingface.co cannot be reached.")
-    np.testing.assert_allclose(
-        Extractor(fetched)(seeded_weights.images()), np.load(DATA / "resnet18-features.npy"), atol=1e-3
-    )
+
+
+def test_resnet18_gives_pytorchs_features():
+    found = downloaded("resnet18")(seeded_weights.images())
+    np.testing.assert_allclose(found, np.load(DATA / "resnet18-features.npy"), atol=1e-3)
+
+
+def test_dinov2_gives_pytorchs_features_for_small_and_for_large_images():
+    extract, small = downloaded("dinov2"), seeded_weights.images()
+    found = np.concatenate([extract(small), extract(np.tile(small, (1, 6, 3, 1)))])
+    np.testing.assert_allclose(found, np.load(DATA / "dinov2-features.npy"), atol=2e-3)
+    assert distance_name(extract.name) == "FD-DINOv2-S"
+
+
+def test_a_backbone_that_cannot_be_had_names_the_ways_out(site, monkeypatch, tmp_path):
+    monkeypatch.setitem(BACKBONES, "resnet18", BACKBONES["inception"])
+    assert weights.fetch_backbone(TrainSettings()) is None
+    with pytest.raises(WganError, match=r"Could not download.*train\.backbone_weights.*train\.recipe to fast"):
+        weights.fetch_backbone(TrainSettings(recipe="photo"))
+    with pytest.raises(WganError, match=r"train\.backbone_weights .* is not the resnet18 file"):
+        weights.fetch_backbone(TrainSettings(recipe="photo", backbone_weights=str(DATA / "zip.pth")))
 
 
 @pytest.mark.parametrize("served", [None, b"half of it"])
@@ -100,7 +118,7 @@ def test_pickled_code_is_not_run(tmp_path):
 
 
 def test_grey_and_the_same_in_rgb_have_the_same_features():
-    extract, grey = Extractor(weights.Weights("random")), made.pictures(3)
+    extract, grey = Extractor(weights.Weights(network="random")), made.pictures(3)
     np.testing.assert_array_equal(extract(grey), extract(grey.repeat(3, axis=3)))
 
 

@@ -1,0 +1,26 @@
+"""A backbone whose weights are made from a seed, so that tests of the photo recipe need no download."""
+
+import numpy as np
+import safetensors.numpy
+
+from wgan.schemas.records.job import Weights
+from wgan.schemas.support import files
+
+
+def resnet18(folder):
+    """Writes the first three stages, which the feature critics see, and returns them as a job's backbone."""
+    shapes = {("conv1", "bn1"): (64, 3, 7, 7)}
+    for stage, (before, after) in enumerate([(64, 64), (64, 128), (128, 256)], 1):
+        for block, layer in np.ndindex(2, 2):
+            name, inputs = f"layer{stage}.{block}", after if block or layer else before
+            shapes[f"{name}.conv{layer + 1}", f"{name}.bn{layer + 1}"] = (after, inputs, 3, 3)
+        if before != after:
+            shapes[f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1"] = (after, before, 1, 1)
+    random, weights = np.random.RandomState(0), {}
+    for (convolution, norm), shape in shapes.items():
+        weights[f"{convolution}.weight"] = random.standard_normal(shape) * np.sqrt(1.5 / np.prod(shape[1:]))
+        weights |= {f"{norm}.{part}": np.ones(shape[0]) for part in ("weight", "running_var")}
+        weights |= {f"{norm}.{part}": np.zeros(shape[0]) for part in ("bias", "running_mean")}
+    path = f"{folder}/resnet18.safetensors"
+    safetensors.numpy.save_file({name: value.astype(np.float32) for name, value in weights.items()}, path)
+    return Weights(network="resnet18", path=path, sha256=files.sha256(path))

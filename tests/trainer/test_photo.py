@@ -1,0 +1,149 @@
+"""The recipe `photo` keeps the trainer's promises."""
+
+import importlib.util
+import threading
+from pathlib import Path
+
+import jobs
+import numpy as np
+import pytest
+import seeded_backbone
+import tensorflow as tf
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from wgan.components.evaluator.models import ExportedModel
+from wgan.schemas.support.errors import WganError
+from wgan.trainer import data, schedule
+from wgan.trainer.backbones.stages import Stages
+from wgan.trainer.loop import Loop
+from wgan.trainer.networks import photo
+from wgan.trainer.networks.blocks import CLASS_LAYER
+from wgan.trainer.state import State
+from wgan.trainer.step import METRICS, Stepper
+
+# With no momentum, Adam's first moment is the gradient. The rates are too small to move a weight.
+PROBING = {"critic_lr": 1e-20, "generator_lr": 1e-20}
+SIDES = st.integers(32, 256)
+
+
+@pytest.fixture(scope="module")
+def backbone(tmp_path_factory):
+    return seeded_backbone.resnet18(tmp_path_factory.mktemp("backbone"))
+
+
+def one_step(job, replicas=1):
+    strategy = jobs.devices(replicas)
+    with strategy.scope():
+        state = State.fresh(job.recipe, job.profile, job.seed, job.backbone)
+    stepper = Stepper(strategy, state, job.recipe, job.profile.class_shares, job.seed)
+    totals = stepper.run(data.distributed_batches(strategy, job, 0), tf.constant(0), tf.constant(1))
+    return state, dict(zip(METRICS, totals.sums.numpy(), strict=True))
+
+
+def flat(optimizer):
+    return np.concatenate([gradient.ravel() for gradient in jobs.gradients(optimizer)])
+
+
+@pytest.mark.slow
+def test_four_replicas_give_the_gradients_and_losses_of_one(tmp_path, backbone):
+    chosen = jobs.recipe("photo", **PROBING, augment=True, mirror=True)
+    job = jobs.job(tmp_path, chosen, classes=("a", "b"), backbone=backbone)
+    (alone, expected), (together, logged) = one_step(job), one_step(job, 4)
+    assert logged == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    for name in ("critic_optimizer", "generator_optimizer"):
+        ours, theirs = (flat(getattr(each, name)) for each in (together, alone))
+        assert np.linalg.norm(ours - theirs) <= 1e-3 * np.linalg.norm(theirs) > 0
+
+
+def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(tmp_path, backbone):
+    """Against the loss written out directly, for a step with no penalty and no randomness but the latent."""
+    chosen = jobs.recipe("photo", **PROBING, penalty_weight=0, pixel_weight=3, drift=0.1)
+    job = jobs.job(tmp_path, chosen, count=8, backbone=backbone)
+    state, _ = one_step(job)
+    real, label = data.sample(job.train, job.profile, 8)[0], tf.ones([8, 1])
+    stages = Stages(backbone, job.profile.shape)
+    with tf.GradientTape(persistent=True) as tape:
+        fake = state.generator([tf.random.stateless_normal([8, 8], [0, 0]), label], training=True)
+        on_real, on_fake = (
+            [critic([x, label]) for critic, x in zip(state.critics.models, [images, *stages(images)], strict=True)]
+            for images in (real, fake)
+        )
+        for_critics = sum(tf.reduce_mean(f - r + 0.1 * (f**2 + r**2)) for r, f in zip(on_real, on_fake, strict=True))
+        for_generator = -sum(weight * tf.reduce_mean(f) for weight, f in zip([3, 1, 1, 1], on_fake, strict=True))
+    for loss, model, optimizer in (
+        (for_critics, state.critics, state.critic_optimizer),
+        (for_generator, state.generator, state.generator_optimizer),
+    ):
+        expected = np.concatenate([np.ravel(each) for each in tape.gradient(loss, model.trainable_weights)])
+        assert np.linalg.norm(flat(optimizer) - expected) <= 1e-3 * np.linalg.norm(expected) > 0
+
+
+@pytest.mark.slow
+def test_it_resumes_exactly_is_served_without_the_backbone_and_is_continued(tmp_path, backbone, monkeypatch):
+    chosen, classes = jobs.recipe("photo", steps=20, augment=True), ("cat", "dog")
+    straight, broken = (jobs.job(tmp_path / name, chosen, classes=classes, backbone=backbone) for name in "ab")
+    expected, stop = jobs.train(straight).state, threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr("wgan.schemas.support.events.progress", lambda _, step, *__: step == 10 and stop.set())
+        with pytest.raises(WganError, match="stopped at step 10"):
+            Loop(broken, jobs.devices(), stop).run()
+    np.testing.assert_equal(jobs.train(broken).state.arrays(), expected.arrays())
+
+    served = sum(path.stat().st_size for path in Path(straight.model_folder).rglob("*"))
+    assert served < Path(backbone.path).stat().st_size / 5
+    scores, norms = ExportedModel(straight.model_folder).criticise(np.zeros((2, 8, 8, 1), np.float32), classes)
+    assert scores.shape == (2,) and (norms > 0).all()
+
+    later = jobs.job(
+        tmp_path / "c", chosen, classes=("dog", "eel"), backbone=backbone, start_from=straight.model_folder
+    )
+    continued = Loop(later, jobs.devices(), threading.Event()).state
+    for before, after in zip(expected.critics.models, continued.critics.models, strict=True):
+        table = before.get_layer(CLASS_LAYER).kernel.numpy()
+        np.testing.assert_allclose(after.get_layer(CLASS_LAYER).kernel, [table[1], table.mean(axis=0)])
+        np.testing.assert_array_equal(after.weights[0], before.weights[0])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(importlib.util.find_spec("libtpu") is not None, reason="tensorflow-tpu has no XLA for CPUs.")
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_the_step_compiles_with_xla(backbone, precision):
+    chosen, profile = jobs.recipe("photo", precision=precision, batch_size=4), jobs.profile(33, 32, 3, ("a", "b"))
+    state = State.fresh(chosen, profile, 0, backbone)
+    stepper, before = Stepper(tf.distribute.get_strategy(), state, chosen, profile.class_shares, 0), state.arrays()
+    step = tf.function(lambda batch, at: stepper.both_updates(batch, at, at), jit_compile=True, autograph=False)
+    metrics = step((tf.ones([4, 33, 32, 3]), tf.zeros([4], tf.int32)), tf.constant(0))
+    assert metrics.dtype == tf.float32 and np.isfinite(metrics).all()
+    assert state.critics.features[0].layers[1].compute_dtype == precision
+    assert all(not np.array_equal(before[name], state.arrays()[name]) for name in ("critic/0", "generator/0"))
+
+
+@pytest.mark.slow
+@settings(max_examples=4)
+@example(32, 256, 1)
+@example(67, 33, 3)
+@given(SIDES, SIDES, st.sampled_from([1, 3]))
+def test_the_networks_fit_any_size(backbone, height, width, channels):
+    state = State.fresh(jobs.recipe("photo"), jobs.profile(height, width, channels), 0, backbone)
+    images = state.generator([tf.random.normal([2, 8]), tf.ones([2, 1])], training=True)
+    assert images.shape == (2, height, width, channels)
+    for critic, inputs in zip(state.critics.models, state.critics.inputs(images), strict=True):
+        assert 2 <= critic([inputs, tf.ones([2, 1])]).shape[1] <= photo.MOST_PATCHES_A_SIDE**2
+
+
+def test_the_generators_enlarging_is_a_convolution_of_repeated_pixels():
+    x, layer = tf.random.stateless_normal([2, 5, 3, 4], [0, 0]), photo._UpConv(6)
+    found = layer(x)
+    kernel = layer.kernel.numpy().reshape(3, 3, 6, 4)[::-1, ::-1].swapaxes(2, 3)
+    np.testing.assert_allclose(found, tf.nn.conv2d(x.numpy().repeat(2, 1).repeat(2, 2), kernel, 1, "SAME"), atol=1e-5)
+
+
+def test_weights_that_changed_after_they_were_checked_are_refused(backbone):
+    with pytest.raises(WganError, match="has changed since it was checked"):
+        Stages(backbone.model_copy(update={"sha256": "0" * 64}), jobs.profile().shape)
+
+
+def test_the_rates_fall_with_the_root_of_the_width_and_only_for_photo():
+    assert [schedule.width_factor(jobs.recipe("photo", width=width)) for width in (8, 32, 128)] == [2, 1, 0.5]
+    assert schedule.width_factor(jobs.recipe("fast", width=128)) == 1

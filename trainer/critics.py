@@ -1,0 +1,49 @@
+"""The critics that a generator faces: one on the pixels, and one on each stage of the backbone, if there is one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+import tf_keras
+
+from wgan.schemas.records.job import DataProfile, Weights
+from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.backbones.stages import Stages
+from wgan.trainer.networks import build as networks
+
+
+@dataclass(frozen=True)
+class Critics:
+    pixels: tf_keras.Model
+    features: Sequence[tf_keras.Model] = ()
+    stages: Stages | None = None
+
+    @classmethod
+    def build(cls, recipe: Recipe, profile: DataProfile, backbone: Weights | None) -> "Critics":
+        pixels = networks.build("critic", recipe, profile)
+        if recipe.backbone == "none":
+            return cls(pixels)
+        assert backbone is not None, "The recipe has a backbone, so its weights must be given."
+        stages = Stages(backbone, profile.shape, tf_keras.mixed_precision.global_policy().compute_dtype)
+        return cls(pixels, networks.feature_critics(recipe, profile, stages.shapes), stages)
+
+    @property
+    def models(self) -> list[tf_keras.Model]:
+        return [self.pixels, *self.features]
+
+    @property
+    def weights(self) -> list[tf.Variable]:
+        return [weight for model in self.models for weight in model.weights]
+
+    @property
+    def trainable_weights(self) -> list[tf.Variable]:
+        return [weight for model in self.models for weight in model.trainable_weights]
+
+    @property
+    def losses(self) -> list[tf.Tensor]:
+        """Those of the layers' own regularisers."""
+        return [loss for model in self.models for loss in model.losses]
+
+    def inputs(self, images: tf.Tensor) -> list[tf.Tensor]:
+        """What each of `models` is shown of the images."""
+        return [images, *(self.stages(images) if self.stages else ())]
