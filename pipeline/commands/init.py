@@ -28,6 +28,7 @@ _PROBE_SHAPE = Shape(height=16, width=16, channels=3)
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
 FIXED_SECONDS = 80
 SECONDS_PER_IMAGE = 7e-4
+PHOTO_SECONDS = 90  # More for the recipe `photo`, mostly to score by DINOv2.
 
 
 class InitResult(Frozen):
@@ -70,23 +71,25 @@ def init(
     # The settings are built twice: here to read the images, and below with the choices that the images decide.
     data = settings_from_values(_values(choices | given)).data
     probe, chips = _probe(data), tpu_chips or _gpus()
-    for name, choice in init_defaults.for_data(probe.sizes, probe.grey, probe.labels, chips > 0).items():
+    choices["train.recipe"] = given.get("train.recipe") or init_defaults.recipe(probe.sizes)
+    photo = str(choices["train.recipe"].value).strip().lower() == "photo"
+    for name, choice in init_defaults.for_data(probe.sizes, probe.grey, probe.labels, chips > 0, photo).items():
         choices.setdefault(name, choice)
     if choices["data.conditional"].value and data.holdout_sources and not _held_out_has_classes(data, probe.labels):
         choices["data.holdout"] = Choice(0.1, "the collection's own test images lack its classes, and are not used")
-    choices |= init_defaults.for_machine(chips > 0, chips) | given
+    choices |= (init_defaults.for_photos(chips) if photo else init_defaults.for_machine(chips > 0, chips)) | given
     if tpu:
         choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
 
     settings, count = settings_from_values(_values(choices)), sum(probe.labels.values())
     step_seconds = None if tpu else _seconds_per_step(settings, len(probe.labels))
-    choices.setdefault("train.steps", init_defaults.steps(count, step_seconds, chips > 0))
+    choices.setdefault("train.steps", init_defaults.steps(count, step_seconds, chips > 0, photo))
     recipe = settings.train.resolved
     steps = recipe.steps if "train.steps" in given else choices["train.steps"].value
     choices.setdefault("train.augment", init_defaults.augment(count, steps * recipe.critic_steps * recipe.batch_size))
 
     files.write(path, _yaml(choices, os.path.dirname(path)).encode())
-    overhead = FIXED_SECONDS + probe.reading_seconds + SECONDS_PER_IMAGE * count
+    overhead = FIXED_SECONDS + photo * PHOTO_SECONDS + probe.reading_seconds + SECONDS_PER_IMAGE * count
     return InitResult(
         path=path,
         images=count,
@@ -143,10 +146,11 @@ def _gpus() -> int:
 
 def _seconds_per_step(settings: Settings, classes: int) -> float:
     from wgan.trainer import timing
+    from wgan.trainer.backbones import weights
 
     custom_code.add_to_path(settings.train.code_folder)
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional, classes)
-    return timing.seconds_per_step(settings.train.resolved, profile)
+    return timing.seconds_per_step(settings.train.resolved, profile, weights.fetch_backbone(settings.train))
 
 
 def _yaml(choices: Choices, folder: str) -> str:

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 CPU_SIDE = 32
+LEAST_PHOTO_SIDE = 48  # Smaller images, such as digits and icons, have too little texture for the photo recipe.
+PHOTO_CPU_SIDE, PHOTO_ACCELERATOR_SIDE = 64, 128
 CPU_TRAINING_MINUTES = 10
+PHOTO_CPU_TRAINING_MINUTES = 15
 GPU_TRAINING_MINUTES = 60
 SMALL_COLLECTION = 10_000
 PASSES_TO_MEMORISE = 50
@@ -30,11 +33,20 @@ class Choice:
 Choices = dict[str, Choice]  # By setting, such as "data.size".
 
 
-def for_data(sizes: Sequence[tuple[int, int]], grey: bool, labels: Mapping[str, int], accelerated: bool) -> Choices:
+def recipe(sizes: Sequence[tuple[int, int]]) -> Choice:
+    if _median_side(sizes) >= LEAST_PHOTO_SIDE:
+        return Choice("photo", "for photos and other detailed images")
+    return Choice("fast", f"the images are under {LEAST_PHOTO_SIDE} pixels a side")
+
+
+def for_data(
+    sizes: Sequence[tuple[int, int]], grey: bool, labels: Mapping[str, int], accelerated: bool, photo: bool
+) -> Choices:
     count = sum(labels.values())
-    small = count < SMALL_COLLECTION
+    side = CPU_SIDE if not accelerated else 64 if count < SMALL_COLLECTION else 128
+    photo_side = PHOTO_ACCELERATOR_SIDE if accelerated else PHOTO_CPU_SIDE
     choices = {
-        "data.size": _size(sizes, CPU_SIDE if not accelerated else 64 if small else 128),
+        "data.size": _photo_size(sizes, photo_side) if photo else _size(sizes, side),
         "data.channels": Choice(1, "the images are grey") if grey else Choice(3, "the images have colour"),
         "data.conditional": _conditional(labels),
     }
@@ -43,6 +55,20 @@ def for_data(sizes: Sequence[tuple[int, int]], grey: bool, labels: Mapping[str, 
             min(0.25, round(WANTED_HELD_OUT / count, 2)), "comparing two models needs 50 held-out images"
         )
     return choices
+
+
+def for_photos(chips: int) -> Choices:
+    """For the recipe `photo`, on this many accelerators."""
+    choices = {
+        "train.mirror": Choice(True, "doubles the images; turn it off if they hold text, or left and right matter"),
+        "evaluate.features": Choice("dinov2", "a network that the critic has not seen"),
+    }
+    if not chips:
+        return choices | {"evaluate.samples": Choice(2000, "dinov2 is slow on a CPU")}
+    return choices | {
+        "train.width": Choice(64, "an accelerator has room for wider networks"),
+        "train.batch_size": Choice(chips * min(32, max(8, 64 // chips)), "at least 8 for each device"),
+    }
 
 
 def for_machine(accelerated: bool, chips: int) -> Choices:
@@ -55,12 +81,13 @@ def for_machine(accelerated: bool, chips: int) -> Choices:
     }
 
 
-def steps(count: int, seconds_per_step: float | None, accelerated: bool) -> Choice:
+def steps(count: int, seconds_per_step: float | None, accelerated: bool, photo: bool) -> Choice:
     """Chooses as many steps as fit in the time budget, but no more than `count` images benefit from."""
-    useful = max(3000, 10 * count)
+    useful = max(20_000 if photo else 3000, 10 * count)
+    cpu_minutes = PHOTO_CPU_TRAINING_MINUTES if photo else CPU_TRAINING_MINUTES
     if seconds_per_step is None:
         return Choice(min(useful, 50_000), "by the collection's size; not timed")
-    allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else CPU_TRAINING_MINUTES) / seconds_per_step
+    allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else cpu_minutes) / seconds_per_step
     chosen = max(500, int(round(min(useful, allowed), -2)))
     return Choice(chosen, f"about {math.ceil(chosen * seconds_per_step / 60)} min here; more gives better images")
 
@@ -82,10 +109,24 @@ def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
     ):
         return Choice(height if height == width else [height, width], "the images' own size")
     aspect = float(np.median([h / w for h, w in sizes]))
-    side = min(side, int(np.median([math.sqrt(h * w) for h, w in sizes])))
+    side = min(side, _median_side(sizes))
     height, width = (min(256, max(8, 4 * round(side * aspect**power / 4))) for power in (0.5, -0.5))
     reason = "their usual proportions, at a size that this machine trains well"
     return Choice(height if height == width else [height, width], reason)
+
+
+def _photo_size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
+    """Makes the shorter side `side`, unless that would enlarge the images much. The longer is at most twice that."""
+    if _median_side(sizes) < 0.75 * side:
+        return _size(sizes, side)
+    aspect = float(np.median([h / w for h, w in sizes]))
+    longer = 16 * int(side * min(2, max(aspect, 1 / aspect)) / 16)
+    size = side if longer == side else [longer, side] if aspect > 1 else [side, longer]
+    return Choice(size, "their usual proportions, at a size that this machine trains well")
+
+
+def _median_side(sizes: Sequence[tuple[int, int]]) -> int:
+    return int(np.median([math.sqrt(height * width) for height, width in sizes]))
 
 
 def _conditional(labels: Mapping[str, int]) -> Choice:

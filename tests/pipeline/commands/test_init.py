@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from wgan import pipeline
 from wgan.pipeline.commands import init, init_defaults
+from wgan.schemas.settings.registry import BACKBONES
 
 
 def test_init_notices_a_split_and_writes_settings_that_load_and_can_move(tmp_path):
@@ -51,13 +52,37 @@ def test_init_for_a_tpu(tmp_path, monkeypatch):
         made.folder(tmp_path / "photos", photos), tmp_path / "p.yaml", tpu="V5E-8", overrides=["train.seed=3"]
     )
     settings = pipeline.load_settings(tmp_path / "p.yaml")
-    assert (settings.data.shape.dims, settings.data.conditional, settings.data.holdout) == ((72, 56, 3), False, 0.25)
-    assert (settings.train.strategy, settings.train.batch_size, settings.train.seed) == ("tpu", 512, 3)
+    assert (settings.data.shape.dims, settings.data.conditional, settings.data.holdout) == ((160, 128, 3), False, 0.25)
+    assert (settings.train.strategy, settings.train.batch_size, settings.train.seed) == ("tpu", 64, 3)
+    assert (settings.train.recipe, settings.evaluate.features, settings.warnings()) == ("photo", "dinov2", [])
+
+
+def test_init_for_photos_without_the_backbone_says_what_to_do_and_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setitem(BACKBONES, "resnet18", BACKBONES["resnet18"]._replace(url="http://127.0.0.1:1/weights"))
+    photos = made.folder(tmp_path / "photos", made.smooth_pictures(5))
+    with pytest.raises(pipeline.WganError, match=r"set train\.backbone_weights to the file, or set train\.recipe"):
+        pipeline.init(photos, tmp_path / "p.yaml")
+    assert not (tmp_path / "p.yaml").exists()
+    chosen = pipeline.init(photos, tmp_path / "p.yaml", tpu="v5e-1", overrides=["train.recipe=fast"]).settings
+    assert (chosen["train.recipe"], chosen["evaluate.features"]) == ("fast", "inception")
+
+
+def test_scoring_a_model_by_its_critics_backbone_is_warned_of():
+    chosen = ["data.source=a", "train.recipe=photo", "evaluate.features=resnet18"]
+    [warning] = pipeline.load_settings(None, chosen, default_file=False).warnings()
+    assert "The critic saw resnet18" in warning
+
+
+@given(st.integers(128, 9000), st.integers(128, 9000), st.booleans())
+def test_photos_get_64_pixels_on_a_cpu_and_128_on_an_accelerator(height, width, accelerated):
+    assert init_defaults.recipe([(height, width)]).value == "photo"
+    size = init_defaults.for_data([(height, width)], False, {"": 1000}, accelerated, True)["data.size"].value
+    assert np.min(size) == (128 if accelerated else 64)
 
 
 @pytest.mark.parametrize("labels", [{"a": 50, "": 50}, {"train": 50, "Test": 50}, {"a": 50, "b": 3}, {"a": 100}])
 def test_init_is_not_conditional_on_unsuitable_labels(labels):
-    assert not init_defaults.for_data([(8, 8)], True, labels, False)["data.conditional"].value
+    assert not init_defaults.for_data([(8, 8)], True, labels, False, False)["data.conditional"].value
 
 
 def test_init_follows_overrides_and_names_a_wrong_one(tmp_path):
@@ -69,7 +94,11 @@ def test_init_follows_overrides_and_names_a_wrong_one(tmp_path):
         pipeline.init(photos, tmp_path / "b.yaml", tpu="v5e-1", overrides=["train.steps=many"])
 
 
-@given(st.lists(st.tuples(st.integers(1, 9000), st.integers(1, 9000)), min_size=1, max_size=5), st.booleans())
-def test_any_images_get_an_allowed_size(sizes, accelerated):
-    size = init_defaults.for_data(sizes, True, {"": 1000}, accelerated)["data.size"].value
+@given(
+    st.lists(st.tuples(st.integers(1, 9000), st.integers(1, 9000)), min_size=1, max_size=5),
+    st.booleans(),
+    st.booleans(),
+)
+def test_any_images_get_an_allowed_size(sizes, accelerated, photo):
+    size = init_defaults.for_data(sizes, True, {"": 1000}, accelerated, photo)["data.size"].value
     assert 8 <= np.min(size) <= np.max(size) <= 256
