@@ -1,0 +1,111 @@
+"""Time to quality on photos: FD-DINOv2-S of 500 generated images against 768 unseen photos, by training time.
+
+python benchmarks/photos.py PHOTOS.zip OUT.png [CONTENDER ...]
+
+PHOTOS.zip holds JPEGs in a folder for each class. A contender is RECIPE:MINUTES, with any settings after further
+colons, such as photo:20:data.conditional=true. `images=250` among them limits the training photos. Each contender is
+trained once, and kept in the user's cache with its images. The default ones take 105 minutes on an idle machine.
+"""
+
+import io
+import json
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image, ImageOps
+
+from wgan.components.evaluator import image_streams
+from wgan.components.evaluator.metrics import copying
+from wgan.components.evaluator.metrics.distances import FeatureSet
+from wgan.components.example_gen import collection, examples
+from wgan.components.example_gen.sources import listing
+from wgan.pipeline import load_settings
+from wgan.pipeline.experiments.trial_data import TrialData
+from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.schemas.support import code, downloads
+from wgan.trainer import sheets, timing
+from wgan.trainer.backbones import weights
+from wgan.trainer.backbones.extractor import Extractor
+from wgan.trainer.devices import strategy
+
+CONTENDERS = ["fast:2", "fast:20", "photo:2", "photo:20", "photo:60"]
+SHARED = ["data.size=64", "train.mirror=true", "train.augment=true", "evaluate.features=dinov2"]
+UNSEEN, GENERATED = 768, 500
+
+
+def read_photos(archive: Path, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Cropped, shrunk and shuffled, with their classes."""
+    with zipfile.ZipFile(archive) as photos:
+        names = sorted(name for name in photos.namelist() if name.lower().endswith((".jpg", ".jpeg")))
+        opened = (Image.open(io.BytesIO(photos.read(name))).convert("RGB") for name in names)
+        images = np.stack([ImageOps.fit(image, size[::-1], Image.Resampling.LANCZOS) for image in opened])
+    order = np.random.default_rng(0).permutation(len(names))
+    return images[order], np.array([Path(name).parent.name for name in names])[order]
+
+
+def measure(archive: Path, contender: str, stem: Path) -> dict[str, Any]:
+    name, minutes, *changes = contender.split(":")
+    limit = next((int(change.partition("=")[2]) for change in changes if change.startswith("images=")), None)
+    overrides = [*SHARED, f"train.recipe={name}", *(change for change in changes if not change.startswith("images="))]
+    with tempfile.TemporaryDirectory() as scratch:
+        source = f"{scratch}/train.npz"
+        settings = load_settings(None, [f"data.source={source}", "data.holdout=0", *overrides], default_file=False)
+        images, labels = read_photos(archive, settings.data.shape.dims[:2])
+        unseen, train = images[:UNSEEN], images[UNSEEN:][:limit]
+        np.savez(source, images=train, labels=labels[UNSEEN:][:limit])
+        found = collection.gather(listing.list_collection(settings.data), settings.data, scratch)
+        fields = examples.for_job(found.train, [], found.folder, settings.data, scratch)
+
+        devices, extract = strategy.create("auto", None), Extractor(weights.fetch(settings.evaluate))
+        recipe, profile, backbone = settings.train.resolved, fields["profile"], weights.fetch_backbone(settings.train)
+        data = TrialData("", devices, profile, fields["train"], extract, FeatureSet(extract(unseen)), backbone)
+        if "steps" not in settings.train.model_fields_set:
+            steps = timing.steps_within(60 * float(minutes), recipe, profile, backbone, devices)
+            recipe = recipe.model_copy(update={"steps": steps})
+        run = TrialRun(data, recipe, settings.train.seed, contender)
+        run.advance(1)
+    np.save(f"{stem}.npy", made := run.images(GENERATED))
+    Path(f"{stem}.png").write_bytes(sheets.png(sheets.sheet(made[:64])))
+    ratios = [
+        copying.neighbours(image_streams.smaller(x), [image_streams.smaller(train)]).ratio for x in (made, unseen)
+    ]
+    scores = {"score": data.score(made), "copying": copying.excess(*ratios)}
+    return {"seconds": run.bursts.seconds, "steps": recipe.steps, **scores}
+
+
+def plot(results: dict[str, dict[str, Any]], out: str) -> None:
+    """One line for each recipe with its settings."""
+    lines: dict[str, list[tuple[float, float]]] = {}
+    for contender, result in results.items():
+        name, _, *changes = contender.split(":")
+        label = " ".join([name, *(change for change in changes if not change.startswith("train.steps="))])
+        lines.setdefault(label, []).append((result["seconds"] / 60, result["score"]))
+    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for label, points in lines.items():
+        axes.plot(*zip(*sorted(points), strict=True), "o-", label=label)
+    axes.set(xlabel="minutes of training", ylabel="FD-DINOv2-S", xlim=0, ylim=0)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False)
+    figure.savefig(out, dpi=100)
+
+
+def main(archive: Path, out: str, contenders: list[str]) -> None:
+    folder, results = Path(downloads.cache_path("benchmarks", code.fingerprint()[:8], archive.stem)), {}
+    folder.mkdir(parents=True, exist_ok=True)
+    for contender in contenders:
+        if not (path := folder / f"{contender}.json").exists():
+            path.write_text(json.dumps(measure(archive, contender, folder / contender)))
+        results[contender] = result = json.loads(path.read_text())
+        figures = "{seconds:.0f} s, {steps} steps, FD-DINOv2-S {score:.0f}, copying {copying:.1%}".format(**result)
+        print(f"{contender}: {figures}, {folder / contender}.png", flush=True)
+    plot(results, out)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:] or CONTENDERS)
