@@ -2,13 +2,15 @@
 
 python benchmarks/photos.py PHOTOS.zip OUT.png [CONTENDER ...]
 
-PHOTOS.zip holds JPEGs in a folder for each class. A contender is RECIPE:MINUTES, with any settings after further
-colons, such as photo:20:data.conditional=true. `images=250` among them limits the training photos. Each contender is
-trained once, and kept in the user's cache with its images. The default ones take 105 minutes on an idle machine.
+PHOTOS.zip holds JPEGs in a folder for each class. A contender is a recipe or lightweight-gan, then its minutes, then any
+settings, such as photo:20:data.conditional=true. `images=250` among them limits the training photos. Each contender is
+trained once, and kept in the user's cache with a sheet of real and generated images. The default ones take over two
+hours on an idle machine.
 """
 
 import io
 import json
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -21,21 +23,24 @@ from PIL import Image, ImageOps
 
 from wgan.components.evaluator import image_streams
 from wgan.components.evaluator.metrics import copying
-from wgan.components.evaluator.metrics.distances import FeatureSet
+from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.example_gen import collection, examples
 from wgan.components.example_gen.sources import listing
 from wgan.pipeline import load_settings
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import code, downloads
 from wgan.trainer import sheets, timing
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.devices import strategy
 
-CONTENDERS = ["fast:2", "fast:20", "photo:2", "photo:20", "photo:60"]
-SHARED = ["data.size=64", "train.mirror=true", "train.augment=true", "evaluate.features=dinov2"]
+PEER = "lightweight-gan"
+CONTENDERS = ["fast:2", "fast:20", f"{PEER}:20", "photo:2", "photo:20", "photo:60"]
+SHARED = ["data.size=64", "data.holdout=0", "train.mirror=true", "train.augment=true", "evaluate.features=dinov2"]
 UNSEEN, GENERATED = 768, 500
+HERE, DEVICES = Path(__file__).parent, strategy.create("auto", None)
 
 
 def read_photos(archive: Path, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -48,34 +53,56 @@ def read_photos(archive: Path, size: tuple[int, int]) -> tuple[np.ndarray, np.nd
     return images[order], np.array([Path(name).parent.name for name in names])[order]
 
 
+def train_ours(settings: Settings, seconds: float, extract: Extractor, real: FeatureSet, out: str) -> dict[str, Any]:
+    """Trains for the steps that fill the time, unless train.steps is set, and saves generated images."""
+    with tempfile.TemporaryDirectory() as scratch:
+        found = collection.gather(listing.list_collection(settings.data), settings.data, scratch)
+        fields = examples.for_job(found.train, [], found.folder, settings.data, scratch)
+        recipe, profile, backbone = settings.train.resolved, fields["profile"], weights.fetch_backbone(settings.train)
+        data = TrialData("", DEVICES, profile, fields["train"], extract, real, backbone)
+        if "steps" not in settings.train.model_fields_set:
+            steps = timing.steps_within(seconds, recipe, profile, backbone, DEVICES)
+            recipe = recipe.model_copy(update={"steps": steps})
+        run = TrialRun(data, recipe, settings.train.seed, settings.train.recipe)
+        run.advance(1)
+    np.save(out, run.images(GENERATED))
+    return {"seconds": run.bursts.seconds, "steps": recipe.steps}
+
+
+def train_peer(source: Path, minutes: str, arguments: list[str], out: str) -> dict[str, Any]:
+    command = [HERE / "peers.sh", HERE / "lightweight_peer.py", source, minutes, str(GENERATED), out, *arguments]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def measure(archive: Path, contender: str, stem: Path) -> dict[str, Any]:
     name, minutes, *changes = contender.split(":")
     limit = next((int(change.partition("=")[2]) for change in changes if change.startswith("images=")), None)
-    overrides = [*SHARED, f"train.recipe={name}", *(change for change in changes if not change.startswith("images="))]
+    changes = [change for change in changes if not change.startswith("images=")]
     with tempfile.TemporaryDirectory() as scratch:
-        source = f"{scratch}/train.npz"
-        settings = load_settings(None, [f"data.source={source}", "data.holdout=0", *overrides], default_file=False)
+        source = Path(scratch, "train.npz")
+        overrides = [f"data.source={source}", *SHARED, *([] if name == PEER else [f"train.recipe={name}", *changes])]
+        settings = load_settings(None, overrides, default_file=False)
         images, labels = read_photos(archive, settings.data.shape.dims[:2])
         unseen, train = images[:UNSEEN], images[UNSEEN:][:limit]
-        np.savez(source, images=train, labels=labels[UNSEEN:][:limit])
-        found = collection.gather(listing.list_collection(settings.data), settings.data, scratch)
-        fields = examples.for_job(found.train, [], found.folder, settings.data, scratch)
-
-        devices, extract = strategy.create("auto", None), Extractor(weights.fetch(settings.evaluate))
-        recipe, profile, backbone = settings.train.resolved, fields["profile"], weights.fetch_backbone(settings.train)
-        data = TrialData("", devices, profile, fields["train"], extract, FeatureSet(extract(unseen)), backbone)
-        if "steps" not in settings.train.model_fields_set:
-            steps = timing.steps_within(60 * float(minutes), recipe, profile, backbone, devices)
-            recipe = recipe.model_copy(update={"steps": steps})
-        run = TrialRun(data, recipe, settings.train.seed, contender)
-        run.advance(1)
-    np.save(f"{stem}.npy", made := run.images(GENERATED))
-    Path(f"{stem}.png").write_bytes(sheets.png(sheets.sheet(made[:64])))
+        extract = Extractor(weights.fetch(settings.evaluate))
+        real = FeatureSet(extract(unseen))
+        if name == PEER:
+            np.save(source.with_suffix(".npy"), train)
+            result = train_peer(source.with_suffix(".npy"), minutes, changes, f"{stem}.npy")
+        else:
+            np.savez(source, images=train, labels=labels[UNSEEN:][:limit])
+            result = train_ours(settings, 60 * float(minutes), extract, real, f"{stem}.npy")
+    made = np.load(f"{stem}.npy")
+    Path(f"{stem}.png").write_bytes(sheets.png(beside(sheets.sheet(train[:64]), sheets.sheet(made[:64]))))
     ratios = [
         copying.neighbours(image_streams.smaller(x), [image_streams.smaller(train)]).ratio for x in (made, unseen)
     ]
-    scores = {"score": data.score(made), "copying": copying.excess(*ratios)}
-    return {"seconds": run.bursts.seconds, "steps": recipe.steps, **scores}
+    score = float(FeatureComparison(real, FeatureSet(extract(made))).frechet)
+    return result | {"score": score, "copying": copying.excess(*ratios)}
+
+
+def beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.concatenate([left, np.full_like(left[:, :16], 255), right], axis=1)
 
 
 def plot(results: dict[str, dict[str, Any]], out: str) -> None:
