@@ -54,7 +54,7 @@ def test_the_documented_defaults_are_the_real_ones():
     ]
     for name, *cells in ([cell.strip() for cell in row] for row in rows):
         section, key = name.split(".")
-        columns = ("fast", "paper-wgan", "paper-wgan-gp") if len(cells) == 3 else ()
+        columns = ("fast", "photo", "paper-wgan", "paper-wgan-gp") if len(cells) == 4 else ()
         values = [getattr(recipes.resolve(each, {}), key) for each in columns] or [settings[section][key]]
         for cell, value in zip(cells, values, strict=True):
             if cell and isinstance(value, bool | str):
