@@ -1,17 +1,20 @@
 """From a listing to distinct, split images, with every file accounted for."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 from wgan.components.evaluator.gate import LEAST_HELD_OUT
-from wgan.components.example_gen import ingest, packs, split
+from wgan.components.example_gen import collapse, ingest, packs, split
 from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.packs import PackedImage
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen.readers import kinds
+from wgan.components.example_gen.readers.base import Index
+from wgan.components.example_gen.sources import labelling, names
+from wgan.components.example_gen.sources.labelling import Item
 from wgan.components.example_gen.sources.listing import Entry, list_collection
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store.root import Root
@@ -32,6 +35,7 @@ class Collection(NamedTuple):
     held_out: list[PackedImage]
     ingest_report: IngestReport
     split_history: SplitHistory
+    relabelled: int = 0  # As a Labelling's.
 
 
 def gather(
@@ -43,9 +47,21 @@ def gather(
 ) -> Collection:
     """Decodes the listed files, drops duplicates, and splits the rest into training and held-out images."""
     folder = ingest.cache_folder(cache, settings)
-    pictures, skipped = _with_paths(entries, ingest.ingest(entries, settings, folder, make_pipeline))
+    pictures, items, skipped, indexes = _with_paths(
+        entries, ingest.ingest(entries, settings, folder, make_pipeline), settings
+    )
+    labelled = labelling.assign(items, indexes, [item.path for item in skipped], settings)
+    for picture, label in zip(pictures, labelled.labels, strict=True):
+        picture.label = label
+    remarks = collapse.check(((picture.path, picture.key, picture.trace) for picture in pictures), settings)
     skipped.sort(key=lambda item: (not item.bad, item.path))
-    return assemble(pictures, skipped, folder, settings, split_history or SplitHistory())
+    found = assemble(pictures, skipped, folder, settings, split_history or SplitHistory())
+    notes = {
+        "labels_from": labelled.origins,
+        "unused_indexes": labelled.unused,
+        "remarks": (*remarks, *_doubtful_folders(items, settings)),
+    }
+    return found._replace(ingest_report=found.ingest_report.model_copy(update=notes), relabelled=labelled.relabelled)
 
 
 def assemble(
@@ -71,6 +87,7 @@ def assemble(
         duplicate_files=duplicates,
         label_conflicts=tuple(compress(duplicates, (copy.label != kept.label for copy, kept in copies))),
         near_duplicates=tuple(DuplicatePair(path=picture.path, twin=twin) for picture, twin in leaked),
+        pages_left_out={each.path: each.trace.pages_left_out for each in pictures if each.trace.pages_left_out},
     )
     return Collection(folder, used, train, held_out, ingest_report, sides.split_history)
 
@@ -105,6 +122,8 @@ def of_run(entries: Sequence[Entry], settings: Settings, plan: Plan, make_pipeli
 def report_and_check(found: Collection, data: DataSettings) -> None:
     """Tells the user what was read, and raises if it cannot be trained on."""
     events.note(found.ingest_report.sentence())
+    if labels_from := found.ingest_report.labels_from:
+        events.note(f"Labels come from {', '.join(labels_from)}.")
     require_trainable(found, data)
     for warning in found.ingest_report.warnings():
         events.warn(warning)
@@ -125,32 +144,54 @@ def require_trainable(collection: Collection, settings: DataSettings) -> None:
     if settings.conditional and unlabelled:
         raise SettingsError(
             f"data.conditional is on, but {len(unlabelled):,} images have no label, such as {unlabelled[0]}: "
-            "put each in its class's folder, give the labels, or turn the setting off."
+            "put each in its class's folder, give the labels, or turn the setting off. `wgan inspect` says where "
+            "labels come from, and data.labels: folders takes each image's own folder, whatever its name."
         )
 
 
-def _with_paths(entries: Sequence[Entry], results: ingest.Results) -> tuple[list[PackedImage], list[Skipped]]:
-    """Gives the results, which are cached by content, the paths and labels that their files have now."""
+def _with_paths(
+    entries: Sequence[Entry], results: ingest.Results, settings: DataSettings
+) -> tuple[list[PackedImage], list[Item], list[Skipped], list[tuple[Entry, Index]]]:
+    """Gives the results, which are cached by content, the paths that their files have now. Each picture has an item."""
     pictures: list[PackedImage] = []
-    skipped: list[Skipped] = []
-    sources_with_images: set[str] = set()
-    first_problems: dict[str, str] = {}
+    items: list[Item] = []
+    indexes: list[tuple[Entry, Index]] = []
+    skipped: dict[str, list[Skipped]] = {entry.source: [] for entry in entries}
     for entry in entries:
         path = printable(entry.source if entry.named else entry.path)
         parts = [] if entry.problem else results[entry.key]
-        problems = [("", entry.problem, names.claims_picture(path))] if entry.problem else []
-        problems += [("", part.problem, True) for part in parts if part.problem]
-        for name, reason, bad in problems + [item for part in parts for item in part.skipped]:
-            skipped.append(Skipped(path=path + printable(name), reason=printable(reason), bad=bad))
-            first_problems.setdefault(entry.source, f" ({skipped[-1].path}: {skipped[-1].reason})")
-        for picture in (picture for part in parts for picture in part.pictures):
-            sources_with_images.add(entry.source)
-            label = entry.label if picture.label is None else picture.label
-            full_path = path + printable(picture.path)
-            pictures.append(replace(picture, path=full_path, label=label, from_holdout=entry.held_out))
-    for source in sorted({entry.source for entry in entries} - sources_with_images):
-        raise WganError(f"{source} holds no image that can be read{first_problems.get(source, '')}.")
-    return pictures, skipped
+        problems = [("", entry.problem, names.claims_picture(path) or entry.by_id)] if entry.problem else []
+        for part in parts:
+            indexes += [(entry, index) for index in part.indexes]
+            problems += [("", part.problem, True)] if part.problem else part.skipped
+            problems += [(each.name, kinds.INDEX, False) for each in part.indexes if names.is_index(path + each.name)]
+            for picture in (picture for picture in part.pictures if entry.takes(picture.path, settings)):
+                items.append(Item(entry, picture.path, picture.label, part.labels_from))
+                pictures.append(replace(picture, path=path + printable(picture.path), from_holdout=entry.held_out))
+        skipped[entry.source] += [
+            Skipped(path=path + printable(name), reason=printable(reason), bad=bad)
+            for name, reason, bad in problems
+            if entry.takes(name, settings) and not entry.outside
+        ]
+    for source in sorted(skipped.keys() - {item.entry.source for item in items}):
+        cause = kinds.commonest_reason([(item.path, item.reason) for item in skipped[source]])
+        raise WganError(f"{source} holds no image that can be read{cause}.")
+    return pictures, items, [item for each in skipped.values() for item in each], indexes
+
+
+def _doubtful_folders(items: Sequence[Item], settings: DataSettings) -> Iterator[str]:
+    """Yields a warning for each source that has a test split or masks among its training images."""
+    by_source = defaultdict(list)
+    for item in items:
+        by_source[item.entry.source].append(item)
+    for source in settings.source:
+        train, test, _ = labelling.own_split(by_source[source], source)
+        if train and test:
+            yield printable(
+                f"{test[0]} looks like a test split, but is trained on: to hold it out, name it in data.holdout."
+            )
+        if masks := labelling.own_masks(by_source[source], source):
+            yield printable(f"{masks[0]} looks like masks, but is trained on: name only the images in data.source.")
 
 
 def _distinct(pictures: list[PackedImage]) -> tuple[list[PackedImage], list[tuple[PackedImage, PackedImage]]]:

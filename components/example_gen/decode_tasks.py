@@ -4,13 +4,13 @@ import itertools
 import json
 import operator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from wgan.components.example_gen import decoding
-from wgan.components.example_gen.decoding import UnreadableError
+from wgan.components.example_gen.decoding import Trace, UnreadableError
 from wgan.components.example_gen.packs import PackedImage, PackWriter
 from wgan.components.example_gen.readers import kinds
-from wgan.components.example_gen.readers.base import NoImagesError
+from wgan.components.example_gen.readers.base import Index, NoImagesError
 from wgan.components.example_gen.sources.hashing import Hasher
 from wgan.components.example_gen.sources.listing import Entry
 from wgan.schemas.settings.sections import DataSettings
@@ -40,6 +40,8 @@ class TaskResult:
     stripes: int
     pictures: list[PackedImage] = field(default_factory=list)
     skipped: list[tuple[str, str, bool]] = field(default_factory=list)  # Name, reason, and whether it is bad.
+    indexes: list[Index] = field(default_factory=list)
+    labels_from: str = ""
     problem: str = ""  # Skips the file.
     error: str = ""  # Fails the run.
     exit_status: int = 1
@@ -55,8 +57,13 @@ def decode(group: TaskGroup, settings: DataSettings, folder: str) -> None:
 
 
 def read_index(path: str) -> list[TaskResult]:
-    rows = json.loads(files.read(path))
-    return [TaskResult(**{**row, "pictures": [PackedImage(*p) for p in row["pictures"]]}) for row in rows]
+    results = [TaskResult(**row) for row in json.loads(files.read(path))]
+    for result in results:
+        result.pictures = [PackedImage(*row) for row in cast(list[Any], result.pictures)]
+        result.indexes = [Index(*row) for row in result.indexes]
+        for picture in result.pictures:
+            picture.trace = Trace(*picture.trace)
+    return results
 
 
 def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> TaskResult:
@@ -70,7 +77,7 @@ def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> Task
 
 
 def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> TaskResult:
-    entry, shape = task.entry, settings.shape
+    entry, shape, options = task.entry, settings.shape, decoding.Options.of(settings)
     result = TaskResult(entry.key, task.stripe, task.stripes)
     records = kinds.records(entry.path, settings, entry.labels_path, entry.named)
     own = itertools.islice(records, task.stripe, None, task.stripes)
@@ -79,9 +86,11 @@ def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> T
         try:
             if (record := next(own, None)) is None:
                 return result
+            if isinstance(record, Index):
+                result.indexes.append(record)
+                continue
             try:
                 content = record.load()
-                decoded = decoding.decode(content, shape, settings.fit)
             except (UnreadableError, NoImagesError) as error:
                 result.skipped.append((record.name, str(error), isinstance(error, UnreadableError)))
                 continue
@@ -93,7 +102,12 @@ def _decode_records(task: Task, settings: DataSettings, writer: PackWriter) -> T
             return TaskResult(entry.key, 0, 1, problem="it was removed during the run")
         except (OSError, *kinds.DAMAGE) as error:
             return TaskResult(entry.key, 0, 1, error=kinds.damaged(entry.path, error))
-        result.pictures.append(writer.add(record.name, record.label, content, decoded))
+        result.labels_from = record.labels_from if record.label else result.labels_from
+        for page, decoded in decoding.decode_pages(content, shape, options):
+            if isinstance(decoded, UnreadableError):
+                result.skipped.append((record.name + page, str(decoded), True))
+            else:
+                result.pictures.append(writer.add(record.name + page, record.label, decoded))
 
 
 def _is_as_listed(entry: Entry) -> bool:

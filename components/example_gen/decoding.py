@@ -1,20 +1,30 @@
 """One picture, encoded or as an array, to upright uint8 sRGB pixels of the wanted shape."""
 
+import contextlib
 import functools
 import io
+import itertools
 import re
 import warnings
-from typing import Literal, NamedTuple
+import zlib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageError
 
+from wgan.components.example_gen import depth, tiffs
+from wgan.components.example_gen.readers import foreign
+from wgan.components.example_gen.readers.base import ASK_FOURTH_BAND, Content, Span, UnreadableError, Values
 from wgan.schemas.records.job import Shape
+from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support.errors import describe
+from wgan.schemas.support.text import excerpt
 
-Fit = Literal["crop", "pad", "stretch"]
-
+FLAT_LEVELS = 17  # An image whose values all lie closer than this looks blank.
+CLEAR_LEVELS = 64  # One whose values lie further apart clearly shows something.
+_PROBE_SIDE = 256
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
 _MAGIC = re.compile(
@@ -22,7 +32,7 @@ _MAGIC = re.compile(
     rb"|....ftyp(avi[fs]|hei[cxms]|hev[cxms]|m[is]f1)",
     re.DOTALL,
 )
-_ORIENTATION, _BITS, _PHOTOMETRIC = 0x0112, 258, 262
+_ORIENTATION = 0x0112
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -36,50 +46,150 @@ _UPRIGHT = {
 pi_heif.register_heif_opener()
 
 
-class UnreadableError(Exception):
-    """One image cannot be used. The message is the reason that the ingest report shows."""
+class Options(NamedTuple):
+    """The data settings of the same names."""
+
+    fit: Literal["crop", "pad", "stretch"] = "crop"
+    range: Span | None = None
+    background: str = "white"
+    pages: Literal["first", "all"] = "first"
+    fourth_band: Literal["alpha", "ignore"] | None = None
+
+    @classmethod
+    def of(cls, settings: DataSettings) -> "Options":
+        return cls(*(getattr(settings, name) for name in cls._fields))
+
+
+class Trace(NamedTuple):
+    """What decoding did to an image, from which a loss over many of them can be told."""
+
+    checksum: int = 0  # Of its values before.
+    suspect: str = "size"  # The data setting that is most likely to have lost something of it.
+    emptied: bool = False  # Whether it showed something before, and is blank now.
+    spread: int = 0  # Between its least and greatest value now.
+    brightest: int = 0
+    pages_left_out: int = 0
 
 
 class Decoded(NamedTuple):
     pixels: np.ndarray
     source_height: int
     source_width: int
+    origin: bytes | np.ndarray  # What it was decoded from, whose hash follows it through changes of settings.
+    trace: Trace
 
 
 def is_picture(head: bytes) -> bool:
     return _MAGIC.match(head) is not None
 
 
-def decode(content: bytes | np.ndarray, shape: Shape | None, fit: Fit = "crop") -> Decoded:
-    """Decodes a picture file's bytes, or uint8 [H, W, 1 to 4]. With no shape, the result is RGB at its own size."""
-    if isinstance(content, np.ndarray):
-        height, width, channels = content.shape
-        if shape and content.shape == shape.dims:
-            return Decoded(content, height, width)
-        image = Image.fromarray(content[..., 0] if channels == 1 else np.ascontiguousarray(content))
-        return Decoded(_fitted(image, shape, fit, None), height, width)
+def decode(content: Content, shape: Shape | None, options: Options | None = None) -> Decoded:
+    """Decodes an array [H, W, 1 to 4], or a picture file's first page. With no shape, to RGB at its own size."""
+    _, result = next(decode_pages(content, shape, options or Options()))
+    if isinstance(result, UnreadableError):
+        raise result
+    return result
+
+
+def decode_pages(
+    content: Content, shape: Shape | None, options: Options
+) -> Iterator[tuple[str, Decoded | UnreadableError]]:
+    """Yields each page that the options ask for, or its problem, after what to add to the file's name for it."""
+    try:
+        if not isinstance(content, bytes):
+            yield "", _decode_array(content, shape, options)
+            return
+        image, pages = open_pages(content)
+    except UnreadableError as error:
+        yield "", error
+        return
+    chosen = pages if options.pages == "all" else pages[:1]
+    for number, page in enumerate(chosen):
+        result: Decoded | UnreadableError
+        try:
+            with explained(content):
+                if number:
+                    image.seek(page)
+                result = _decode_page(image, content, shape, options, len(pages) - len(chosen))
+            # Pages may fall on different sides of the split, so they cannot share the file's hash.
+            result = result._replace(origin=result.pixels) if number else result
+        except UnreadableError as error:
+            result = error
+        yield f"[{number}]" if len(chosen) > 1 else "", result
+
+
+def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
+    """Returns a picture file, not yet decoded, and the frames that are its pages, with the main one first."""
     if not content:
         raise UnreadableError("the file is empty")
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a modern phone's photos.
+    PngImagePlugin.MAX_TEXT_CHUNK = 32 << 20  # Its limit on text is below what some editors store.
+    with explained(content):
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        # A JPEG's further frames are previews and depth maps.
+        if image.format == "MPO" or not (image.format == "GIF" or getattr(image, "is_animated", False)):
+            return image, [image.tell()]
+        pages = [image.tell()]
+        other: Any = Image.open(io.BytesIO(content), formats=FORMATS)  # Damage further on must not spoil the first.
+        try:
+            if image.format != "TIFF":
+                return image, pages + [page for page in range(other.n_frames) if page != pages[0]]
+            for page in itertools.count(1):
+                other.seek(page)
+                pages += [page] * tiffs.is_page(other.tag_v2)
+        except EOFError:
+            pass
+        except Exception:
+            pages.append(pages[-1] + 1)  # Decoding it will give the reason.
+        return image, pages
+
+
+@contextlib.contextmanager
+def explained(content: bytes) -> Iterator[None]:
+    """Turns whatever Pillow raises on this file into an UnreadableError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow remarks on odd metadata, and on sizes that we check ourselves.
-            return _decode_file(content, shape, fit)
-    except UnidentifiedImageError as error:
-        reason = "damaged at its start" if is_picture(content) else f"not one of {', '.join(FORMATS)}"
-        raise UnreadableError(reason) from error
+            try:
+                yield
+            except UnidentifiedImageError as error:
+                kind = foreign.describe(content[: foreign.HEAD_BYTES], "", len(content)) or tiffs.unread_kind(content)
+                reason = "damaged at its start" if is_picture(content) else f"not one of {', '.join(FORMATS)}"
+                raise UnreadableError(kind or reason) from error
     except (UnreadableError, MemoryError):
         raise
     except Exception as error:  # Decoders raise almost anything on damaged input.
-        raise UnreadableError(f"damaged or cut short ({describe(error)})") from error
+        reason = f"damaged or cut short ({excerpt(describe(error), 120)})"
+        raise UnreadableError(tiffs.unread_kind(content, opened=True) or reason) from error
 
 
-def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
-    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a modern phone's photos.
-    PngImagePlugin.MAX_TEXT_CHUNK = 32 << 20  # Its limit on text is below what some editors store.
-    image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
+def _decode_array(content: np.ndarray | Values, shape: Shape | None, options: Options) -> Decoded:
+    values, span = content if isinstance(content, Values) else (content, (0, 255))
+    origin = depth.to_bytes(values, span) if options.fourth_band != "ignore" else _without_limit_on_fourth(values, span)
+    height, width, channels = origin.shape
+    deep = None if origin is values else values
+    if shape and origin.shape == shape.dims:
+        return Decoded(origin, height, width, origin, _trace(origin, deep, origin, "size"))
+    shown = origin[..., 0] if channels == 1 else origin[..., :3] if options.fourth_band == "ignore" else origin
+    image = Image.fromarray(np.ascontiguousarray(shown))
+    pixels = _fitted(image, shape, options, None)
+    return Decoded(pixels, height, width, origin, _picture_trace(image, deep, pixels, options))
+
+
+def _without_limit_on_fourth(values: np.ndarray, span: Span) -> np.ndarray:
+    """A band that is ignored may hold anything, such as heights in metres."""
+    if values.shape[2] < 4 or (values.dtype == np.uint8 and span == (0, 255)):
+        return depth.to_bytes(values, span)
+    return depth.to_bytes(np.dstack([values[..., :3], np.nan_to_num(values[..., 3]).clip(*span)]), span)
+
+
+def _decode_page(image: Image.Image, content: bytes, shape: Shape | None, options: Options, left_out: int) -> Decoded:
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels: shrink it")
+    tags = getattr(image, "tag_v2", {})
+    if tiffs.has_deep_planes(tags):
+        raise UnidentifiedImageError
     orientation = _orientation(image)
     if orientation >= 5:
         width, height = height, width
@@ -89,9 +199,41 @@ def _decode_file(content: bytes, shape: Shape | None, fit: Fit) -> Decoded:
         least = 2 * max(shape.height, shape.width)
         image.draft(None, (least, least))
     _repair_colour_key(image, content)
-    image = _eight_bit(image)
+    deep = depth.stored_values(image, content)
+    image = depth.eight_bit(image, deep, options.range)
+    if tiffs.has_unnamed_fourth_band(tags) and options.fourth_band != "alpha":
+        if options.fourth_band is None and np.asarray(image)[..., 3].min() < 255:
+            raise UnreadableError(f"it {ASK_FOURTH_BAND}")
+        image = image.convert("RGB")
     image = image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
-    return Decoded(_fitted(image, shape, fit, profile), height, width)
+    pixels = _fitted(image, shape, options, profile)
+    trace = _picture_trace(image, deep, pixels, options)
+    if left_out:
+        suspect = "pages" if not trace.emptied else trace.suspect
+        trace = trace._replace(checksum=zlib.crc32(content), suspect=suspect, pages_left_out=left_out)
+    return Decoded(pixels, height, width, content, trace)
+
+
+def _picture_trace(image: Image.Image, deep: np.ndarray | None, pixels: np.ndarray, options: Options) -> Trace:
+    is_cropped = options.fit == "crop" and image.width * pixels.shape[0] != image.height * pixels.shape[1]
+    if image.width * image.height > _PROBE_SIDE**2:
+        image = image.resize((_PROBE_SIDE, _PROBE_SIDE), Image.Resampling.NEAREST)
+    before = np.atleast_3d(np.asarray(image))
+    if image.mode.endswith("A") and before[..., -1].min() < 255:
+        return _trace(before, None, pixels, "background")
+    return _trace(before, deep, pixels, "fit" if is_cropped else "size")
+
+
+def _trace(before: np.ndarray, deep: np.ndarray | None, pixels: np.ndarray, suspect: str) -> Trace:
+    def spread(values: np.ndarray) -> float:
+        return max(float(band.max()) - float(band.min()) for band in np.atleast_3d(values).transpose(2, 0, 1))
+
+    now = int(spread(pixels))
+    emptied = now < FLAT_LEVELS and spread(before) > CLEAR_LEVELS
+    if deep is not None and not emptied and spread(before) <= CLEAR_LEVELS * 2:
+        suspect, emptied = "range", now < FLAT_LEVELS and spread(deep) > 0
+    checksum = zlib.crc32(np.ascontiguousarray(before if deep is None else deep).data)
+    return Trace(checksum, suspect, emptied, now, int(pixels.max()))
 
 
 def _orientation(image: Image.Image) -> int:
@@ -117,33 +259,13 @@ def _repair_colour_key(image: Image.Image, content: bytes) -> None:
         image.info["transparency"] = tuple(value >> 8 for value in key)
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Converts to L, LA, RGB, RGBA or CMYK. Pillow's own conversion would clip deeper pixels, not scale them."""
-    if image.mode == "F" or image.mode.startswith("I"):
-        # Pillow leaves a deep TIFF's values as they are stored.
-        tags = getattr(image, "tag_v2", {})
-        values, white = np.asarray(image), 1 if image.mode == "F" else 4095 if tags.get(_BITS) == (12,) else 65535
-        if not (values.min() >= 0 and values.max() <= white):
-            raise UnreadableError(f"its values run from {values.min():g} to {values.max():g}, not within 0 to {white}")
-        grey = np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
-        grey = 255 - grey if tags.get(_PHOTOMETRIC) == 0 else grey
-        if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = 255
-        return Image.fromarray(grey)
-    if image.mode == "CMYK":
-        return image
-    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-    mode += "A" if image.has_transparency_data else ""
-    return image if image.mode == mode else image.convert(mode)
-
-
-def _fitted(image: Image.Image, shape: Shape | None, fit: Fit, profile: bytes | None) -> np.ndarray:
+def _fitted(image: Image.Image, shape: Shape | None, options: Options, profile: bytes | None) -> np.ndarray:
     shape = shape or Shape(height=image.height, width=image.width, channels=3)
     size, box = (shape.width, shape.height), (0.0, 0.0, float(image.width), float(image.height))
     scales = (shape.width / image.width, shape.height / image.height)
-    if fit == "pad":
+    if options.fit == "pad":
         size = (max(1, round(image.width * min(scales))), max(1, round(image.height * min(scales))))
-    elif fit == "crop":
+    elif options.fit == "crop":
         left = max(0.0, (image.width - shape.width / max(scales)) / 2)
         top = max(0.0, (image.height - shape.height / max(scales)) / 2)
         box = (left, top, image.width - left, image.height - top)
@@ -153,9 +275,10 @@ def _fitted(image: Image.Image, shape: Shape | None, fit: Fit, profile: bytes | 
     image = image.convert(image.mode.removesuffix("A"))
     if profile and (to_srgb := _to_srgb(profile, image.mode)):
         image = to_srgb.apply(image)
-    canvas = Image.new("L" if shape.channels == 1 else "RGB", (shape.width, shape.height), "white")
+    mode = "L" if shape.channels == 1 else "RGB"
+    canvas = Image.new(mode, (shape.width, shape.height), ImageColor.getcolor(options.background, mode))
     corner = ((shape.width - size[0]) // 2, (shape.height - size[1]) // 2)
-    canvas.paste(image.convert(canvas.mode), corner, alpha)
+    canvas.paste(image.convert(mode), corner, alpha)
     return np.asarray(canvas).reshape(shape.dims)
 
 

@@ -13,6 +13,7 @@ from wgan.schemas.settings.operation import GuardSettings
 from wgan.schemas.settings.sections import DataSettings, Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError
+from wgan.schemas.support.text import excerpt
 
 SAMPLED = 2000
 BLANK_CONTRAST = 4.0  # In grey levels; a dark sensor's noise stays below it.
@@ -26,7 +27,8 @@ def of(collection: Collection, settings: DataSettings) -> DataStats:
     parts = [measures(packs.read_pixels(collection.folder, block, settings.shape)) for block in blocks]
     classes = {picture.label or "" for picture in collection.train} if settings.conditional else set()
     values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return summarised(values, len(collection.used), tuple(sorted(classes)))
+    stats = summarised(values, len(collection.used), tuple(sorted(classes)))
+    return stats.model_copy(update={"relabelled": collection.relabelled})
 
 
 def measures(images: np.ndarray) -> dict[str, np.ndarray]:
@@ -83,7 +85,14 @@ def alarming_changes(before: DataStats, now: DataStats, limits: GuardSettings) -
     if now.count < (1 - limits.max_shrink) * before.count:
         found.append(f"They fell from {before.count:,} to {now.count:,}, past guard.max_shrink.")
     if now.classes and (lost := sorted(set(before.classes) - set(now.classes))):
-        found.append(f"No training image is left of {', '.join(lost[:10])}{' and more' if lost[10:] else ''}.")
+        found.append(
+            f"No training image is left of {', '.join(map(excerpt, lost[:10]))}{' and more' if lost[10:] else ''}."
+        )
+    if before.classes and now.classes and before.relabelled is None and now.relabelled:
+        found.append(
+            f"{now.relabelled:,} of them get another label than the earlier release gave them, from an index or from "
+            "another folder; data.labels: folders keeps the old ones."
+        )
     if now.blank_share - before.blank_share > limits.max_blank:
         found.append(f"Blank ones rose from {before.blank_share:.0%} to {now.blank_share:.0%}, past guard.max_blank.")
     noise = _NOISE * math.sqrt(1 / before.sampled + 1 / now.sampled)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import PIL
 
-from wgan.components.example_gen import beam_workers, decode_tasks, packs
+from wgan.components.example_gen import beam_workers, decode_tasks, decoding, packs
 from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.decode_tasks import Task, TaskGroup, TaskResult
 from wgan.components.example_gen.sources.listing import Entry
@@ -37,7 +37,7 @@ Results = dict[str, list[TaskResult]]  # By each entry's key: one result for eac
 
 def cache_folder(cache: str, settings: DataSettings) -> str:
     """Returns the folder for pixels decoded with these settings, by this code."""
-    reading = settings.model_dump(include={"size", "fit", "column", "label_column", "range", "layout"})
+    reading = settings.model_dump(include={"size", "column", "label_column", "layout", *decoding.Options._fields})
     key = digest(settings.shape, reading, code.logic_digest(code.DECODING), PIL.__version__)
     return files.join(cache, "pixels", key[:16])
 

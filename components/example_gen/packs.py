@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wgan.components.example_gen import similarity
-from wgan.components.example_gen.decoding import Decoded
+from wgan.components.example_gen.decoding import Decoded, Trace
 from wgan.schemas.records.job import Shape
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
@@ -32,6 +32,7 @@ class PackedImage:
     origin: int  # A hash of what they were decoded from.
     source_height: int
     source_width: int
+    trace: Trace
     pack: str = ""
     slot: int = 0
     from_holdout: bool = False
@@ -46,12 +47,12 @@ class PackWriter:
         self._folder = folder
         self._waiting: list[tuple[PackedImage, np.ndarray]] = []
 
-    def add(self, name: str, label: str | None, content: bytes | np.ndarray, decoded: Decoded) -> PackedImage:
-        """Queues an image that was decoded from `content`. A later flush fills in its `pack` and `slot`."""
+    def add(self, name: str, label: str | None, decoded: Decoded) -> PackedImage:
+        """Queues an image. A later flush fills in its `pack` and `slot`."""
         pixels = np.array(decoded.pixels, order="C")  # A copy lets go of the block that it was cut from.
-        origin = short_hash(content if isinstance(content, bytes) else content.tobytes())
+        origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
         key = short_hash(pixels.tobytes())
-        picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width)
+        picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width, decoded.trace)
         self._waiting.append((picture, pixels))
         if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
             self.flush()

@@ -132,7 +132,7 @@ def _pack(
 
     def decode(image: RawImage) -> Decoded | UnreadableError:
         try:
-            return decoding.decode(image[0], settings.shape, settings.fit)
+            return decoding.decode(image[0], settings.shape, decoding.Options.of(settings))
         except UnreadableError as error:
             return error
 
@@ -142,12 +142,12 @@ def _pack(
     # Pillow releases the GIL. Decoding changes the warning filters, which threads could otherwise leave changed.
     with warnings.catch_warnings(), ThreadPoolExecutor(machines.cores()) as pool:
         while batch := list(itertools.islice(images, BATCH)):
-            for (content, label), decoded in zip(batch, pool.map(decode, batch), strict=True):
+            for (_, label), decoded in zip(batch, pool.map(decode, batch), strict=True):
                 path = f"{name}[{len(packed) + len(skipped)}]"
                 if isinstance(decoded, UnreadableError):
                     skipped.append(Skipped(path=path, reason=str(decoded), bad=True))
                     continue
-                packed.append(writer.add(path, label, content, decoded))
+                packed.append(writer.add(path, label, decoded))
                 packed[-1].from_holdout = held_out
     writer.flush()
     if not packed:

@@ -1,13 +1,19 @@
 """The commands that lead from images to a served model: init, inspect, check and run."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import run_lines, table
 from wgan.pipeline.cli.options import AcceptData, Context, Force, Reset, as_overrides, command
+from wgan.schemas.support.text import excerpt
+
+if TYPE_CHECKING:
+    from wgan.pipeline.commands.init import InitResult
+    from wgan.schemas.records.ingest import IngestReport
 
 MAX_LISTED = 10
 
@@ -34,7 +40,7 @@ def init(
         else "A TPU's time cannot be measured from here. Next: the vertex settings, then wgan vertex images"
     )
     headline = f"Wrote {written.path} for {written.images:,} images."
-    context.terminal.result(written, [headline, *table(chosen), next_step])
+    context.terminal.result(written, [headline, *table(chosen), *_label_lines(written), next_step])
 
 
 @command(app)
@@ -50,16 +56,25 @@ def inspect(
     chosen = as_overrides({"data.source": source, "data.size": size, "data.channels": channels})
     report = api.inspect(api.load_settings(context.config, no_holdout + context.overrides + chosen), out)
     lists = {
-        "Labels": [f"{label}: {count:,}" for label, count in report.labels.items()],
+        "Labels": [f"{excerpt(label)}: {count:,}" for label, count in report.labels.items()],
+        "Pages left out": [f"{path}: {count:,}" for path, count in report.pages_left_out.items()],
         "Skipped": [f"{item.path}: {item.reason}" for item in report.skipped],
         "Under two labels": [f"{item.path} and {item.twin}" for item in report.label_conflicts],
         "Too like a training image to score": [f"{item.path} and {item.twin}" for item in report.near_duplicates],
     }
     lines = [report.sentence()]
-    for heading, items in lists.items():
-        more = [f"  and {len(items) - MAX_LISTED:,} more (--json lists all)"] if len(items) > MAX_LISTED else []
-        lines += [heading, *(f"  {item}" for item in items[:MAX_LISTED]), *more] if items else []
-    context.terminal.result(report, lines)
+    lines += _label_lines(report) + [line for heading, items in lists.items() for line in _listed(heading, items)]
+    context.terminal.result(report, lines + [f"Warning: {remark}" for remark in report.remarks])
+
+
+def _label_lines(result: "InitResult | IngestReport") -> list[str]:
+    origin = [f"Labels come from {', '.join(result.labels_from)}."] if result.labels_from else ["No image has a label."]
+    return origin + _listed("Not used for labels", result.unused_indexes)
+
+
+def _listed(heading: str, items: Sequence[str]) -> list[str]:
+    more = [f"  and {len(items) - MAX_LISTED:,} more (--json lists all)"] if len(items) > MAX_LISTED else []
+    return [heading, *(f"  {item}" for item in items[:MAX_LISTED]), *more] if items else []
 
 
 @command(app, vertex=True)

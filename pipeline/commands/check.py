@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from wgan.components.example_gen.sources import listing
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.components.survey import planning
@@ -71,7 +72,7 @@ def preflight(settings: Settings) -> None:
     """The quick checks at the start of `wgan run`. The weights and the champion are left to the Survey step."""
     for source in settings.data.source + settings.data.holdout_sources:
         if source not in SAMPLES:
-            files.require_source(source)
+            listing.require_source(source)
     _disk(settings, [])
     if not files.is_remote(settings.destination):
         files.require_writable(settings.destination, "push.destination")
@@ -80,41 +81,54 @@ def preflight(settings: Settings) -> None:
 
 
 def _data(settings: Settings) -> str:
-    """Decodes only the first images of each source, so that a large collection takes no longer."""
-    from wgan.components.example_gen import decoding
+    """Decodes only the first images of each source, so that a large collection is quick too."""
+    from wgan.components.example_gen import collapse, decoding, packs
     from wgan.components.example_gen.readers.base import NoImagesError
 
-    data, read, bad = settings.data, 0, []
-    sources = data.source + data.holdout_sources
+    data, read, bad, traces = settings.data, 0, [], []
+    sources, all_labelled = data.source + data.holdout_sources, True
     for source in sources:
         before, deadline = read, time.monotonic() + TRIED_SECONDS / len(sources)
-        for path, label, record in _first_records(source, settings):
+        for path, record in _first_records(source, settings):
             try:
-                decoding.decode(record.load(), data.shape, data.fit)
-                read += 1
+                decoded = decoding.decode(record.load(), data.shape, decoding.Options.of(data))
+                traces.append((path, packs.short_hash(decoded.pixels.tobytes()), decoded.trace))
+                read, all_labelled = read + 1, all_labelled and bool(record.label)
             except decoding.UnreadableError as error:
-                bad.append(f"{path}{record.name}: {error}")
+                bad.append(f"{path}: {error}")
             except NoImagesError:
                 continue
-            if data.conditional and not (record.label or label or len(sources) > 1):
-                raise SettingsError(f"data.conditional is on, but {path}{record.name} has no label: give it one.")
             if read - before >= TRIED_IMAGES or (read > before and time.monotonic() > deadline):
                 break
         if read == before:
             raise WganError(f"{source} holds no image that can be read: `wgan inspect` gives the reasons.")
+    collapse.check(traces, data)
     if len(bad) > max(1, data.max_bad_share * (read + len(bad))):
         raise WganError(f"{len(bad)} of the first images are unreadable, such as {bad[0]}. `wgan inspect` lists all.")
+    if data.conditional and not all_labelled:
+        _require_labels(settings)
     return f"The first {read:,} images read as {data.shape}. `wgan inspect` reads them all."
 
 
-def _first_records(source: str, settings: Settings) -> Iterator[tuple[str, str, "Record"]]:
+def _first_records(source: str, settings: Settings) -> Iterator[tuple[str, "Record"]]:
     from wgan.components.example_gen import sampling
-    from wgan.components.example_gen.sources import listing
+    from wgan.components.example_gen.readers.base import Record
 
     own = Root(settings.root).own_folders(settings.destination)
     for entry in listing.first_files(source, settings.data, own, 10 * TRIED_IMAGES):
         for record in () if entry.problem else sampling.records_of(entry, settings.data):
-            yield entry.path, entry.label, record
+            if isinstance(record, Record) and entry.takes(record.name, settings.data):
+                yield entry.path + record.name, record
+
+
+def _require_labels(settings: Settings) -> None:
+    """Lists every image: a label that is not in its row depends on the other folders, and on any index."""
+    from wgan.components.example_gen import sampling
+
+    sample = sampling.sample_images(settings.data, 0, leave_out=Root(settings.root).own_folders(settings.destination))
+    for item, label in zip(sample.items, sample.labelling.labels, strict=True):
+        if not label:
+            raise SettingsError(f"data.conditional is on, but {item.entry.path}{item.name} has no label: give it one.")
 
 
 def _weights(settings: Settings) -> str:

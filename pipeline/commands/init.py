@@ -1,5 +1,6 @@
 """Looks at a source and at the machine, and writes a pipeline.yaml that suits them."""
 
+import dataclasses
 import math
 import os
 import re
@@ -12,19 +13,20 @@ import numpy as np
 import yaml
 
 from wgan.components.example_gen import sampling
-from wgan.components.example_gen.sources.names import claims_picture, is_clutter
-from wgan.pipeline.commands import init_defaults, outputs
+from wgan.components.example_gen.sampling import ImageSample
+from wgan.components.example_gen.sources import labelling
+from wgan.pipeline.commands import init_defaults, init_pixels, outputs
 from wgan.pipeline.commands.init_defaults import Choice, Choices
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.job import DataProfile, Shape
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values
 from wgan.schemas.settings.sections import DataSettings, Settings
-from wgan.schemas.support import custom_code, files
+from wgan.schemas.support import custom_code, events, files
 from wgan.schemas.support.errors import SettingsError
 
 PROBED_IMAGES = 200
-_PROBE_SHAPE = Shape(height=16, width=16, channels=3)
+_PROBE_SHAPE = Shape(height=32, width=32, channels=3)
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
 FIXED_SECONDS = 80
 SECONDS_PER_IMAGE = 7e-4
@@ -39,6 +41,8 @@ class InitResult(Frozen):
     settings: dict[str, object]
     reasons: dict[str, str]
     minutes: int | None
+    labels_from: tuple[str, ...] = ()
+    unused_indexes: tuple[str, ...] = ()
 
 
 class _Probe(NamedTuple):
@@ -66,17 +70,26 @@ def init(
     tpu_chips = machines.tpu(tpu).replicas if tpu is not None else 0
     given = {name: Choice(value) for name, value in override_values(overrides).items() if value is not None}
     source = absolute_path(os.fspath(source), os.getcwd(), "data.source")
-    choices = {"name": Choice(_name(source)), **_sources(source)}
+    choices = {"name": Choice(_name(source)), "data.source": Choice(source)}
+    sample, listing_seconds = _sample(choices | given)
+    unused = sample.labelling.unused  # Some may lie outside the split that becomes the source.
+    if own_split := {} if "data.source" in given else _own_split(sample, source):
+        choices |= own_split
+        sample, listing_seconds = _sample(choices | given)
+    if masks := labelling.own_masks(sample.items, sample.settings.source[0]):
+        events.warn(f"{masks[0]} looks like masks, but would be trained on: name only the images in data.source.")
+    choices |= init_pixels.choose(sample)
 
     # The settings are built twice: here to read the images, and below with the choices that the images decide.
     data = settings_from_values(_values(choices | given)).data
-    probe, chips = _probe(data), tpu_chips or _gpus()
+    sample = dataclasses.replace(sample, settings=data)
+    probe, chips = _probe(sample, listing_seconds), tpu_chips or _gpus()
     choices["train.recipe"] = given.get("train.recipe") or init_defaults.recipe(probe.sizes)
     photo = str(choices["train.recipe"].value).strip().lower() == "photo"
     for name, choice in init_defaults.for_data(probe.sizes, probe.grey, probe.labels, chips > 0, photo).items():
         choices.setdefault(name, choice)
-    if choices["data.conditional"].value and data.holdout_sources and not _held_out_has_classes(data, probe.labels):
-        choices["data.holdout"] = Choice(0.1, "the collection's own test images lack its classes, and are not used")
+    if own_split and (data.conditional if "data.conditional" in given else choices["data.conditional"].value):
+        choices |= _held_out_with_classes(data, source, probe.labels)
     choices |= (init_defaults.for_photos(chips) if photo else init_defaults.for_machine(chips > 0, chips)) | given
     if tpu:
         choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
@@ -96,6 +109,8 @@ def init(
         settings=_values(choices),
         reasons={name: choice.reason for name, choice in choices.items() if choice.reason},
         minutes=None if step_seconds is None else math.ceil((overhead + step_seconds * steps) / 60),
+        labels_from=sample.labelling.origins,
+        unused_indexes=tuple(dict.fromkeys(unused + sample.labelling.unused)),
     )
 
 
@@ -103,15 +118,22 @@ def _values(choices: Choices) -> dict[str, Any]:
     return {name: choice.value for name, choice in choices.items()}
 
 
-def _probe(data: DataSettings) -> _Probe:
+def _sample(choices: Choices) -> tuple[ImageSample, float]:
+    """Returns a sample of the images to train on, and the seconds that it took to list them."""
     began = time.monotonic()
-    sample = sampling.sample_images(data.model_copy(update={"holdout": 0.1}), PROBED_IMAGES)
-    listed = time.monotonic()
-    images = [decoded for decoded, _ in sample.decoded(_PROBE_SHAPE)]
-    decoding_seconds = (time.monotonic() - listed) / len(images) * sample.labels.total() / machines.cores()
+    sample = sampling.sample_images(settings_from_values(_values(choices)).data, PROBED_IMAGES, held_out=False)
+    return sample, time.monotonic() - began
+
+
+def _probe(sample: ImageSample, listing_seconds: float) -> _Probe:
+    pages = init_pixels.pages_per_file(sample) if sample.settings.pages == "all" else 1
+    labels = {label: round(count * pages) for label, count in sample.labels.items()}
+    began = time.monotonic()
+    images = [decoded for decoded, _ in sample.decoded(_PROBE_SHAPE, math.ceil(PROBED_IMAGES / len(sample)))]
+    decoding_seconds = (time.monotonic() - began) / len(images) * sum(labels.values()) / machines.cores()
     sizes = [(image.source_height, image.source_width) for image in images]
     grey = all(np.ptp(image.pixels, axis=2).max() <= 2 for image in images)
-    return _Probe(sample.labels, sizes, grey, listed - began + decoding_seconds)
+    return _Probe(labels, sizes, grey, listing_seconds + decoding_seconds)
 
 
 def _name(source: str) -> str:
@@ -119,23 +141,31 @@ def _name(source: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:60] or "wgan"
 
 
-def _sources(source: str) -> Choices:
-    """Chooses data.source, and data.holdout if the folder has train/ and test/ and no images elsewhere."""
-    inside = {name.lower(): files.join(source, name) for name in files.names(source)} if files.is_folder(source) else {}
-    folders = {name: path for name, path in inside.items() if files.is_folder(path)}
-    train = [path for name, path in folders.items() if name in init_defaults.TRAIN_NAMES]
-    held_out = [path for name, path in folders.items() if name in init_defaults.HELD_OUT_NAMES]
-    if len(train) == 1 and held_out:
-        others = files.scan(source, is_clutter, train + held_out)
-        if not any(claims_picture(file.path) for file in others):
-            own_split = Choice(held_out if len(held_out) > 1 else held_out[0], "the collection's own split")
-            return {"data.source": Choice(train[0]), "data.holdout": own_split}
-    return {"data.source": Choice(source)}
+def _own_split(sample: ImageSample, source: str) -> Choices:
+    """Chooses data.holdout if the source has train/ and test/, and train/ as the source if no image lies elsewhere."""
+    train, test, elsewhere = labelling.own_split([item for item in sample.items if not item.entry.held_out], source)
+    if not (train and test):
+        return {}
+    whole = len(train) > 1 or elsewhere
+    return {"data.source": Choice(source if whole else train[0]), "data.holdout": _holdout(test)}
 
 
-def _held_out_has_classes(settings: DataSettings, classes: Iterable[str]) -> bool:
-    held_out = settings.model_copy(update={"source": settings.holdout_sources, "holdout": 0.1})
-    return set(sampling.sample_images(held_out, 1).labels) <= set(classes)
+def _holdout(sources: list[str]) -> Choice:
+    return Choice(sources if len(sources) > 1 else sources[0], "the collection's own split")
+
+
+def _held_out_with_classes(data: DataSettings, source: str, classes: Iterable[str]) -> Choices:
+    """Chooses again for a conditional model, if some of the collection's test images lack its classes."""
+    if not data.holdout_sources:
+        return {}
+    sample = sampling.sample_images(data, 1)
+    labelled = zip(sample.items, sample.labelling.labels, strict=True)
+    lacking = {item.entry.source for item, label in labelled if item.entry.held_out and label not in classes}
+    reason = "the collection's own test images lack its classes"
+    if lacking and source in data.source:  # Left out of data.holdout, they would be trained on.
+        return {"data.conditional": Choice(False, reason)}
+    rest = [each for each in data.holdout_sources if each not in lacking]
+    return {"data.holdout": _holdout(rest) if rest else Choice(0.1, f"{reason}, and are not used")}
 
 
 def _gpus() -> int:

@@ -1,13 +1,14 @@
 """The choices of `wgan init`, as pure functions of the images and the machine."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from wgan.components.example_gen.sources import folders
 
 CPU_SIDE = 32
 LEAST_PHOTO_SIDE = 48  # Smaller images, such as digits and icons, have too little texture for the photo recipe.
@@ -20,8 +21,6 @@ PASSES_TO_MEMORISE = 50
 LEAST_PER_CLASS = 20
 MOST_CLASSES = 1000
 WANTED_HELD_OUT = 100
-TRAIN_NAMES = {"train", "training"}
-HELD_OUT_NAMES = {"test", "testing", "val", "valid", "validation", "eval"}
 
 
 @dataclass(frozen=True)
@@ -134,9 +133,7 @@ def _conditional(labels: Mapping[str, int]) -> Choice:
         return Choice(False, "the images have no classes")
     obstacles = {
         "some images have no label": "" in labels,
-        "the folders are splits, not classes": all(
-            re.sub(r"\W", "", label.lower()) in TRAIN_NAMES | HELD_OUT_NAMES for label in labels
-        ),
+        "the labels are splits, not classes": folders.are_splits(labels),
         "there are too many classes": len(labels) > MOST_CLASSES,
         f"some classes have under {LEAST_PER_CLASS} images": min(labels.values()) < LEAST_PER_CLASS,
     }

@@ -1,9 +1,12 @@
 """What became of every input file, and statistics of the images."""
 
+from pydantic import Field
+
 from wgan.schemas.base import Frozen, Stored
 
 # Files that often lie beside images, and whose skipping needs no warning.
 _NOTES = (".txt", ".md", ".json", ".jsonl", ".xml", ".xmp", ".yaml", ".yml", ".cls", ".aae")
+_INDEXES = ("metadata.csv", "metadata.parquet")
 
 
 class Skipped(Frozen):
@@ -36,6 +39,9 @@ class DataStats(Stored):
     sampled: int
     blank_share: float
     percentiles: dict[str, tuple[float, ...]]  # For each of a few measures of an image, 101 of them.
+    # How many images have another label than their row's or their own folder's. None if it was made by a release
+    # that knew no other labels.
+    relabelled: int | None = None
 
 
 class IngestReport(DataSummary, Stored):
@@ -43,6 +49,10 @@ class IngestReport(DataSummary, Stored):
     duplicate_files: tuple[DuplicatePair, ...] = ()  # `twin` is the copy that was used.
     label_conflicts: tuple[DuplicatePair, ...] = ()  # The duplicates whose twin has another label.
     near_duplicates: tuple[DuplicatePair, ...] = ()  # Held out, but too like a training image to be scored.
+    labels_from: tuple[str, ...] = ()
+    unused_indexes: tuple[str, ...] = ()  # What may hold labels but gave none, or not all, each with the reason.
+    pages_left_out: dict[str, int] = Field(default_factory=dict)  # By file.
+    remarks: tuple[str, ...] = ()  # Other signs of a misreading.
 
     @property
     def summary(self) -> DataSummary:
@@ -57,14 +67,18 @@ class IngestReport(DataSummary, Stored):
             "skipped": len(self.skipped),
         }
         counts = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count)
-        return f"{self.found:,} found: {counts}."
+        pages = sum(self.pages_left_out.values())
+        further = f" {pages:,} further pages are left out: data.pages: all takes them." if pages else ""
+        return f"{self.found:,} found: {counts}.{further}"
 
     def warnings(self) -> list[str]:
         """Returns a warning, with one example, for each kind of problem that the user may want to fix."""
-        unread = [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES)]
+        unread = [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES + _INDEXES)]
         kinds = {
             "Images that cannot be read": [f"{item.path}: {item.reason}" for item in self.skipped if item.bad],
             "Files that are not read": [f"{item.path}: {item.reason}" for item in unread],
             "Pictures under two labels": [f"{item.path} and {item.twin}" for item in self.label_conflicts],
+            "Labels that are not used": list(self.unused_indexes),
         }
-        return [f"{kind}: {len(found):,}, such as {found[0]}." for kind, found in kinds.items() if found]
+        counted = [f"{kind}: {len(found):,}, such as {found[0]}." for kind, found in kinds.items() if found]
+        return counted + list(self.remarks)

@@ -1,5 +1,6 @@
 """pipeline.yaml, as frozen models. The descriptions here become the JSON Schema that editors show."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
@@ -29,6 +30,23 @@ def _pair(value: Any) -> Any:
     return [value, value] if isinstance(value, int | float) else value
 
 
+def _colour(value: Any) -> str:
+    """Takes a name, #rrggbb, a grey level or [red, green, blue], and returns it as Pillow spells it."""
+    from PIL import ImageColor
+
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value).replace(" ", "").lower()
+    if re.fullmatch(r"\d{1,3}((,\d{1,3}){2})?", text):
+        text = f"rgb({text})" if "," in text else f"rgb({text},{text},{text})"
+    text = f"#{text}" if re.fullmatch("[0-9a-f]{6}", text) else text
+    with contextlib.suppress(ValueError):
+        if len(levels := ImageColor.getrgb(text)) == 3 and max(levels) <= 255:
+            return text
+    raise ValueError(
+        'write a name such as black, "#rrggbb" in quotes, a grey level from 0 to 255, or [red, green, blue]'
+    )
+
+
+Colour = Annotated[str, BeforeValidator(_colour, json_schema_input_type=str | int | tuple[int, int, int])]
 Sources = Annotated[
     tuple[Text, ...], Field(min_length=1), BeforeValidator(as_list, json_schema_input_type=str | list[str])
 ]
@@ -51,8 +69,13 @@ class DataSettings(Section):
     max_bad_share: Share = Field(0.05, description="The run fails if a larger share of the images is unreadable.")
     column: Text | None = Field(None, description="The array, column or feature with the images, if several could.")
     label_column: Text | None = Field(None, description="The one with the labels; first or last in a bare CSV.")
-    range: tuple[float, float] | None = Field(None, description="The values of black and white in arrays and CSV.")
+    range: tuple[float, float] | None = Field(None, description="The values of black and white.")
     layout: Literal["channels-last", "channels-first"] | None = Field(None, description="The axis order of arrays.")
+    labels: Literal["auto", "folders"] = Field("auto", description="folders: each image's own folder, and no index.")
+    background: Colour = Field("white", description="The colour under transparency and padding.")
+    pages: Literal["first", "all"] = Field("first", description="Which pages of a stack or an animation are images.")
+    fourth_band: Literal["alpha", "ignore"] | None = Field(None, description="What an array's fourth band is.")
+    max_collapsed_share: Share = Field(0.25, description="The share that decoding may make blank or identical.")
 
     @field_validator("group")
     @classmethod

@@ -31,3 +31,9 @@ def looks_like_text(content: bytes) -> bool:
     except UnicodeError:
         return False
     return bool(text) and all(character >= " " or character in "\t\r\n\f\x1a" for character in text)
+
+
+def excerpt(text: str, most: int = 60) -> str:
+    """Returns as much of the user's text as a message may quote: the start of one line."""
+    line = next(iter(text.splitlines()), "")[:most]
+    return line if line == text else f"{line}..."

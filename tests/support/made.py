@@ -2,7 +2,10 @@
 
 import contextlib
 import io
+import struct
+import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -42,6 +45,62 @@ def folder(path, images, classes=("cat", "dog"), first=0, kind="PNG", **options)
     for number, image in enumerate(images, first):
         write(path / classes[number % len(classes)] / f"{number:04d}.{kind.lower()}", encoded(image, kind, **options))
     return path
+
+
+def packed(path, members):
+    """Writes files, given by name, as a zip, a tar or else a folder."""
+    members = {name: content.encode() if isinstance(content, str) else content for name, content in members.items()}
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+    elif path.suffix == ".tar":
+        with tarfile.open(path, "w") as archive:
+            for name, content in members.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    else:
+        for name, content in members.items():
+            write(path / name, content)
+    return path
+
+
+def named(pattern, images):
+    """Returns PNG files by name. `pattern` gives the name for each number."""
+    return {pattern(number): encoded(image) for number, image in enumerate(images)}
+
+
+def tiff(values, more_tags=()):
+    """Returns [H, W, C] as an uncompressed TIFF of the array's own type, of which Pillow writes only a few."""
+    height, width, bands = values.shape
+    tags = {
+        256: [width],
+        257: [height],
+        258: [8 * values.itemsize] * bands,
+        259: [1],
+        262: [2 if bands in (3, 4) else 1],
+    }
+    tags |= {
+        273: [8],
+        277: [bands],
+        278: [height],
+        279: [values.nbytes],
+        339: ["uif".index(values.dtype.kind) + 1] * bands,
+    }
+    content, entries = values.tobytes(), []
+    for tag, numbers in sorted((tags | dict(more_tags)).items()):
+        field = np.array(numbers, "<u2").tobytes()
+        if len(field) > 4:
+            field, content = struct.pack("<I", 8 + len(content)), content + field
+        entries.append(struct.pack("<HHI4s", tag, 3, len(numbers), field))
+    directory = struct.pack("<H", len(entries)) + b"".join(entries) + bytes(4)
+    return b"II*\0" + struct.pack("<I", 8 + len(content)) + content + directory
+
+
+def stack(images, kind="TIFF"):
+    first, *rest = (Image.fromarray(image[..., 0]) for image in images)
+    return encoded(first, kind, save_all=True, append_images=rest)
 
 
 def settings(source, **changes):

@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from wgan.components.example_gen.decoding import UnreadableError, is_picture
-from wgan.components.example_gen.readers import arrays
-from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source
+from wgan.components.example_gen.readers import arrays, foreign, indexes
+from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, Index, NoImagesError, Record, Source
 from wgan.components.example_gen.sources import names
 
+NOT_A_PICTURE = "not a picture (arrays, tables and archives inside an archive must be unpacked)"
 _UTF8_NAMES, _ENCRYPTED = 0x800, 0x1
 
 
-def read_zip(source: Source) -> Iterator[Record]:
+def read_zip(source: Source) -> Iterator[Record | Index]:
     with zipfile.ZipFile(source.stream) as archive:
         members = archive.namelist()
         if members and all(name.endswith(".npy") and "/" not in name for name in members):
@@ -28,15 +29,15 @@ def read_zip(source: Source) -> Iterator[Record]:
         for info in archive.infolist():
             name = _zip_name(info)
             if not (name.endswith("/") or names.is_clutter(name)):
-                yield _record(name, functools.partial(_zip_member, archive, info))
+                yield _record(source, name, functools.partial(_zip_member, archive, info))
 
 
-def read_tar(source: Source) -> Iterator[Record]:
+def read_tar(source: Source) -> Iterator[Record | Index]:
     with tarfile.open(fileobj=source.stream, mode="r:", encoding="utf-8") as archive:
         for member in archive:
             if member.isdir() or names.is_clutter(member.name):
                 continue
-            yield _record(member.name, functools.partial(_tar_member, archive, member))
+            yield _record(source, member.name, functools.partial(_tar_member, archive, member))
         # tarfile takes a missing or broken header for the end, but a whole archive ends in zeros.
         source.stream.seek(archive.offset)
         if source.stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -45,9 +46,14 @@ def read_tar(source: Source) -> Iterator[Record]:
             pass
 
 
-def _record(name: str, load: Callable[[], bytes]) -> Record:
-    name = name.removeprefix("./").lstrip("/")
-    return Record(f"/{name}", names.folder_label(name) or None, load)
+def _record(source: Source, name: str, load: Callable[[], bytes]) -> Record | Index:
+    name = "/" + name.removeprefix("./").lstrip("/")
+    if not names.is_index(name):
+        return Record(name, None, load)
+    try:
+        return indexes.parse(source, name, load())
+    except (NoImagesError, UnreadableError) as error:
+        return Index(name, {}, str(error), broken=True)
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
@@ -75,9 +81,9 @@ def _tar_member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> bytes:
 
 def _member(name: str, size: int, stream: IO[bytes]) -> bytes:
     with stream:
-        head = stream.read(32)
-        if not (is_picture(head) or names.claims_picture(name)):
-            raise NoImagesError("not a picture (arrays, tables and archives inside an archive must be unpacked)")
+        head = stream.read(foreign.HEAD_BYTES)
+        if not (is_picture(head) or names.claims_picture(name) or names.is_index(name)):
+            raise NoImagesError(foreign.describe(head, name, size) or NOT_A_PICTURE)
         if size > MAX_MEMBER_BYTES:
             raise UnreadableError(f"its {size:,} bytes are over the limit of {MAX_MEMBER_BYTES:,} for a member")
         return head + stream.read(size)

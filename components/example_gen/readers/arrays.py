@@ -5,15 +5,25 @@ import math
 import re
 import struct
 import zipfile
-from collections.abc import Iterator
-from typing import IO, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import IO, NamedTuple, Protocol
 
 import numpy as np
 
 from wgan.components.example_gen.readers import numbers
-from wgan.components.example_gen.readers.base import LABEL_COLUMNS, NoImagesError, Record, Source, read_exactly
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen.readers.base import (
+    LABEL_COLUMNS,
+    Index,
+    NoImagesError,
+    Record,
+    Source,
+    Values,
+    ask_for_labels,
+    read_exactly,
+)
+from wgan.components.example_gen.sources import folders, names
 from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.schemas.support.text import excerpt
 
 NPY_MAGIC = b"\x93NUMPY"
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -25,7 +35,16 @@ def is_array(head: bytes) -> bool:
     return is_idx or head.startswith(NPY_MAGIC)
 
 
-class Array(NamedTuple):
+class Array(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+    def whole(self) -> np.ndarray: ...
+    def blocks(self) -> Iterator[np.ndarray]: ...
+
+
+class _Stream(NamedTuple):
     stream: IO[bytes]
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -33,7 +52,7 @@ class Array(NamedTuple):
     fortran: bool = False
 
     @classmethod
-    def open(cls, stream: IO[bytes]) -> "Array":
+    def open(cls, stream: IO[bytes]) -> "_Stream":
         head = stream.read(16)
         stream.seek(0)
         if not is_array(head):
@@ -64,20 +83,44 @@ class Array(NamedTuple):
 
 
 def read_array(source: Source) -> Iterator[Record]:
-    return _records(source, "", Array.open(source.stream), Array.open(source.labels) if source.labels else None)
+    return _records(source, "", _Stream.open(source.stream), _Stream.open(source.labels) if source.labels else None, "")
 
 
-def read_npz(source: Source, archive: zipfile.ZipFile) -> Iterator[Record]:
-    arrays = {name.removesuffix(".npy"): Array.open(archive.open(name)) for name in archive.namelist()}
+def read_npz(source: Source, archive: zipfile.ZipFile) -> Iterator[Record | Index]:
+    arrays = {name.removesuffix(".npy"): _Stream.open(archive.open(name)) for name in archive.namelist()}
+    return read_named(source, arrays)
+
+
+def read_named(source: Source, arrays: Mapping[str, Array]) -> Iterator[Record | Index]:
+    """Reads a file of several arrays."""
     candidates = [name for name, array in arrays.items() if _why_not_images(source, array) is None]
+    if not source.settings.column:  # Beside a stack of images, rows of numbers are rather their features.
+        candidates = [name for name in candidates if len(arrays[name].shape) > 2] or candidates
     # Keras's x_train and x_test are parts of one collection, not alternatives.
     parts = len({re.sub("train|test|val(id(ation)?)?", "", name.lower()) for name in candidates}) == 1
     take_all = candidates and parts and not source.settings.column
     chosen = candidates if take_all else [source.image_column(candidates)]
+    others = [other for other in arrays if other not in chosen]
     for name in chosen:
         usual = names.label_names(name) + (list(LABEL_COLUMNS) if len(chosen) == 1 else [])
-        label = source.label_column([other for other in arrays if other not in chosen], usual)
-        yield from _records(source, f"/{name}", arrays[name], arrays[label] if label else None)
+        label = source.label_column(others, usual)
+        beside = [other for other in others if arrays[other].shape[:1] == arrays[name].shape[:1]]
+        if label is None and len(likely := [other for other in beside if _are_classes(source, arrays[other])]) == 1:
+            label = likely[0]
+        elif label is None and beside:
+            yield Index("", {}, ask_for_labels(beside))
+        origin = f"the array {excerpt(label)}" if label else ""
+        if label and not _labels(source, arrays[label], arrays[name].shape[0]):
+            yield Index("", {}, f"{origin} is pickled, or has several values for each image")
+        yield from _records(source, f"/{name}", arrays[name], arrays[label] if label else None, origin)
+
+
+def _are_classes(source: Source, array: Array) -> bool:
+    """Whether an array of any name holds text or whole numbers that repeat, unlike ids, measurements and splits."""
+    labels = _labels(source, array, array.shape[0]) if len(array.shape) <= 2 else None
+    if not labels or (array.dtype.kind == "f" and not all(label.lstrip("-").isdigit() for label in labels)):
+        return False
+    return 1 < len(set(labels)) <= max(2, len(labels) / 2) and not folders.are_splits(labels)
 
 
 def _why_not_images(source: Source, array: Array) -> str | None:
@@ -85,6 +128,11 @@ def _why_not_images(source: Source, array: Array) -> str | None:
         return f"an array of {array.dtype}, not of numbers"
     if len(array.shape) not in (2, 3, 4) or 0 in array.shape:
         return f"an array of shape {array.shape}, such as labels"
+    could_be_pixels = array.dtype == np.uint8 or (source.named and array.dtype.kind in "ui")
+    if len(array.shape) == 2 and could_be_pixels and array.shape[0] != array.shape[1]:
+        rows = next(array.blocks())
+        if numbers.are_flat_images(rows, 1) or (source.named and numbers.are_flat_images(rows, 3)):
+            return None
     if len(array.shape) == 2 and not source.named:
         return f"an array of shape {array.shape}, which is only read as rows of pixels when data.source names it"
     size = math.prod(source.settings.size or (0,))
@@ -104,20 +152,27 @@ def _is_one_image(source: Source, array: Array) -> bool:
     return array.shape[0] in (3, 4) and source.settings.layout == "channels-first"
 
 
-def _records(source: Source, prefix: str, array: Array, label_array: Array | None) -> Iterator[Record]:
+def _records(source: Source, prefix: str, array: Array, label_array: Array | None, origin: str) -> Iterator[Record]:
     if reason := _why_not_images(source, array):
         raise NoImagesError(reason)
-    if _is_one_image(source, array):
-        if array.dtype != np.uint8 and source.settings.range is None:
-            problem = f"{source.path} is a single image, whose values do not tell black and white"
-            raise SettingsError(f"{problem}: set data.range.")
-        array = array._replace(shape=(1, *array.shape))
-    layout = numbers.axes(source, array.shape[1:])
-    span = numbers.value_range(source, array.blocks(), is_bytes=array.dtype == np.uint8)
-    labels = _labels(source, label_array, array.shape[0]) if label_array else None
-    for index, values in enumerate(values for block in array.blocks() for values in block):
+    single = _is_one_image(source, array)
+    if single and array.dtype != np.uint8 and source.settings.range is None:
+        raise SettingsError(
+            f"{source.path} is a single image, whose values do not tell black and white: set data.range."
+        )
+    count, *dims = (1, *array.shape) if single else array.shape
+    layout = numbers.axes(source, tuple(dims))
+
+    def blocks() -> Iterator[np.ndarray]:
+        return map(layout.bands, [array.whole()] if single else array.blocks())
+
+    span = numbers.value_range(source, (block[..., :3] for block in blocks()), is_bytes=array.dtype == np.uint8)
+    if layout.dims[0 if layout.channels_first else 2] == 4:
+        numbers.require_known_bands(source, blocks(), span)
+    labels = _labels(source, label_array, count) if label_array else None
+    for index, values in enumerate(values for block in blocks() for values in block):
         label = labels[index] if labels else None
-        yield Record(f"{prefix}[{index}]", label, functools.partial(numbers.to_pixels, values, layout, span))
+        yield Record(f"{prefix}[{index}]", label, functools.partial(Values, values, span), origin)
 
 
 def _labels(source: Source, array: Array, count: int) -> list[str] | None:

@@ -7,13 +7,31 @@ import numpy as np
 
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.text import excerpt
 
 MAX_MEMBER_BYTES = 1 << 30
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
+ASK_FOURTH_BAND = "has a fourth band: set data.fourth_band to alpha if that is transparency, or else to ignore"
+
+Span = tuple[float, float]  # The values of black and white.
+
+
+class UnreadableError(Exception):
+    """One image cannot be used. The message is the reason that the ingest report shows."""
 
 
 class NoImagesError(Exception):
     """The file or member holds something other than images. That is no fault; the message says what it holds."""
+
+
+class Values(NamedTuple):
+    """An image as bare numbers."""
+
+    values: np.ndarray  # [H, W, 1 to 4]
+    span: Span
+
+
+Content = bytes | np.ndarray | Values  # A picture file, uint8 [H, W, 1 to 4], or other numbers.
 
 
 class Record(NamedTuple):
@@ -24,7 +42,17 @@ class Record(NamedTuple):
 
     name: str  # Appended to the file's path: "/cats/1.png", "[17]".
     label: str | None  # None: the label of the file itself.
-    load: Callable[[], bytes | np.ndarray]
+    load: Callable[[], Content]
+    labels_from: str = ""  # Such as "the column label".
+
+
+class Index(NamedTuple):
+    """A file that labels other files. With a `problem` it gives no labels, and may be a column or an array too."""
+
+    name: str  # As a record's.
+    labels: dict[str, str]  # By path from its folder. That of a .cls file is under "".
+    problem: str = ""
+    broken: bool = False  # Whether it was meant to give labels, and cannot be understood.
 
 
 class Source(NamedTuple):
@@ -42,7 +70,7 @@ class Source(NamedTuple):
             return self._named("data.column", self.settings.column, candidates)
         usual = [name for name in candidates if name.lower() in ("image", "images", "img", "image/encoded")]
         if len(usual or candidates) > 1:
-            raise SettingsError(f"{self.path} has images in {', '.join(candidates)}: choose one with data.column.")
+            raise SettingsError(f"{self.path} has images in {listed(candidates)}: choose one with data.column.")
         return (usual or candidates)[0]
 
     def label_column(self, columns: Sequence[str], usual: Sequence[str] = LABEL_COLUMNS) -> str | None:
@@ -54,10 +82,23 @@ class Source(NamedTuple):
         for column in sorted(columns, key=lambda column: column != name):
             if column.lower() == name.lower():
                 return column
-        raise SettingsError(f"{setting} is {name}, but {self.path} offers only: {', '.join(columns[:20])}.")
+        raise SettingsError(f"{setting} is {name}, but {self.path} offers only: {listed(columns)}.")
 
 
-Reader = Callable[[Source], Iterator[Record]]
+Reader = Callable[[Source], Iterator[Record | Index]]
+
+
+def listed(columns: Sequence[str]) -> str:
+    return excerpt(", ".join(excerpt(column, 30) for column in columns), 100) or "none"
+
+
+def from_column(name: str | None) -> str:
+    return f"the column {excerpt(name)}" if name else ""
+
+
+def ask_for_labels(columns: Sequence[str]) -> str:
+    """Returns why none of a table's other columns, or of a file's other arrays, gave the labels."""
+    return f"nothing in it is named label; data.label_column can choose among {listed(columns)}"
 
 
 def read_exactly(stream: IO[bytes], size: int) -> bytes:

@@ -8,19 +8,31 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from wgan.components.example_gen.decoding import UnreadableError, is_picture
-from wgan.components.example_gen.readers import archives, arrays, parquet, pixel_table, tfrecords
-from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Reader, Record, Source
+from wgan.components.example_gen.readers import (
+    archives,
+    arrays,
+    foreign,
+    hdf5,
+    indexes,
+    parquet,
+    pixel_table,
+    tfrecords,
+)
+from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, Index, NoImagesError, Reader, Record, Source
+from wgan.components.example_gen.readers.foreign import HEAD_BYTES
 from wgan.components.example_gen.sources import names
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import describe
-from wgan.schemas.support.text import looks_like_text, whole_characters
+from wgan.schemas.support.errors import WganError, describe
+from wgan.schemas.support.text import excerpt, looks_like_text, whole_characters
 
-HEAD_BYTES = 512
+NOT_AN_IMAGE = "not an image"
+INDEX = "an index of labels"
 # What the standard library and pyarrow raise on a file that is cut short or spoilt.
 DAMAGE = (
     EOFError,
@@ -37,7 +49,6 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
-_OTHER_ARCHIVES = (b"7z\xbc\xaf", b"Rar!", b"\x28\xb5\x2f\xfd")
 
 
 @contextlib.contextmanager
@@ -54,42 +65,63 @@ def opened(path: str) -> Iterator[tuple[IO[bytes], bytes]]:
         yield stream, head
 
 
-def records(path: str, settings: DataSettings, labels_path: str = "", named: bool = True) -> Iterator[Record]:
-    """Yields the images in any file. A table is read only if `named` as a source: in a folder it is usually notes."""
+def records(path: str, settings: DataSettings, labels_path: str = "", named: bool = True) -> Iterator[Record | Index]:
+    """Yields the images and indexes in any file. A table is read only if `named`: in a folder it is usually notes."""
     with contextlib.ExitStack() as stack:
         stream, head = stack.enter_context(opened(path))
         reader = _reader(path, head, named)
         labels = None
         if labels_path and reader is arrays.read_array:
-            labels, _ = stack.enter_context(opened(labels_path))
+            labels, head = stack.enter_context(opened(labels_path))
+            if not arrays.is_array(head) and (kind := _foreign(labels_path, head)):
+                raise WganError(f"The labels of {path} cannot be read. {labels_path} is {kind}.")
         yield from reader(Source(path, stream, settings, labels, named))
 
 
 def damaged(path: str, error: BaseException) -> str:
     """Returns the message for a broken container, which fails the run because it could hide any number of images."""
-    return f"{path} is damaged, cut short or unreadable ({describe(error)}): copy it again, or remove it."
+    return f"{path} is damaged, cut short or unreadable ({excerpt(describe(error), 120)}): copy it again, or remove it."
 
 
-def is_table(head: bytes) -> bool:
-    return _container(head) is None and not is_picture(head) and looks_like_text(whole_characters(head, HEAD_BYTES))
+def is_table(path: str, head: bytes) -> bool:
+    if _container(head) or is_picture(head) or _foreign(path, head) or path.lower().endswith((".json", ".jsonl")):
+        return False
+    return looks_like_text(whole_characters(head, HEAD_BYTES))
+
+
+def commonest_reason(problems: Sequence[tuple[str, str]]) -> str:
+    """Of the paths and reasons of files that gave no image, returns in brackets the pair that says most."""
+    counts = Counter(reason for _, reason in problems)
+    vague = (NOT_AN_IMAGE, archives.NOT_A_PICTURE, INDEX)
+    path, reason = max(problems, key=lambda pair: (pair[1] not in vague, counts[pair[1]]), default=("", ""))
+    return f" ({path}: {reason})" if reason else ""
 
 
 def _reader(path: str, head: bytes, named: bool) -> Reader:
-    if reader := _container(head):
-        return reader
-    if is_picture(head) or names.claims_picture(path):
-        return _read_picture
+    if names.is_index(path) and not (named and (is_table(path, head) or _container(head))):
+        return indexes.read
+    container = _container(head)
+    if is_picture(head) or (names.claims_picture(path) and not container):
+        return container or _read_picture
+    # A suffix says less than the first bytes, but a CIFAR batch has none of its own, and PyTorch's files are zips.
+    if (not container or path.endswith((".bin", ".pt", ".pth"))) and (kind := _foreign(path, head)):
+        raise NoImagesError(kind)
+    if container:
+        return container
     if not head:
         raise NoImagesError("an empty file")
-    if head.startswith(_OTHER_ARCHIVES):
-        raise NoImagesError("a 7z, RAR or Zstandard archive: repack it as zip or tar")
-    if named and is_table(head):
+    if named and is_table(path, head):
         return pixel_table.read
     if not path.lower().endswith((".csv", ".tsv")):
-        raise NoImagesError("not an image")
+        raise NoImagesError(NOT_AN_IMAGE)
     if named:
         raise NoImagesError("it has control characters, which a CSV file cannot: export it again")
     raise NoImagesError("a table, which is only read when data.source names it")
+
+
+def _foreign(path: str, head: bytes) -> str | None:
+    file = files.stat_file(path) if path.endswith(".bin") else None  # Only there does the size tell anything.
+    return foreign.describe(head, path, file.size if file else 0)
 
 
 def _container(head: bytes) -> Reader | None:
@@ -99,6 +131,8 @@ def _container(head: bytes) -> Reader | None:
         return archives.read_tar
     if head.startswith((b"PK\3\4", b"PK\5\6")):
         return archives.read_zip
+    if head.startswith(hdf5.MAGIC):
+        return hdf5.read
     if head.startswith(b"PAR1"):
         return parquet.read
     return arrays.read_array if arrays.is_array(head) and not is_picture(head) else None

@@ -6,17 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.example_gen.decoding import MAX_PIXELS, UnreadableError
-from wgan.components.example_gen.readers.base import NoImagesError, Source
+from wgan.components.example_gen import depth
+from wgan.components.example_gen.decoding import MAX_PIXELS
+from wgan.components.example_gen.readers.base import ASK_FOURTH_BAND, NoImagesError, Source, Span
 from wgan.schemas.support.errors import SettingsError
 
 _CHANNELS = (1, 3, 4)
-_RANGES = ((0, 1), (-1, 1), (0, 255), (0, 65535))
 
 
 class Axes(NamedTuple):
     dims: tuple[int, int, int]  # Of one image, as stored.
     channels_first: bool = False
+
+    def bands(self, block: np.ndarray) -> np.ndarray:
+        """Returns some images as [N, H, W, C]."""
+        block = block.reshape(-1, *self.dims)
+        return block.transpose(0, 2, 3, 1) if self.channels_first else block
 
 
 def axes(source: Source, dims: tuple[int, ...]) -> Axes:
@@ -63,7 +68,7 @@ def unflattened(source: Source, count: int) -> tuple[int, ...]:
     raise NoImagesError(f"its rows of {count} values make no square image; if they are images, set data.size to theirs")
 
 
-def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = False) -> tuple[float, float]:
+def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = False) -> Span:
     """Returns the usual range that the values fill over half of. Bytes are 0 to 255, unless all are 0 or 1."""
     if source.settings.range is not None:
         return source.settings.range
@@ -76,28 +81,28 @@ def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = F
             return 0, 255
     if low > high or low == high == 0:
         return 0, 255
-    for black, white in _RANGES:
-        slack = 1e-3 * (white - black)
-        if low >= black - slack and high <= white + slack and high - low > (white - black) / 2:
-            return black, white
+    if span := depth.usual_span(low, high):
+        return span
     raise SettingsError(
         f"The pixels in {source.path} run from {low:g} to {high:g}, which does not tell black and white: "
         f"set data.range, such as [{low:g}, {high:g}] or [0, 255]."
     )
 
 
-def to_pixels(values: np.ndarray, layout: Axes, span: tuple[float, float]) -> np.ndarray:
-    """One image's values to uint8 [H, W, C]."""
-    values = values.reshape(layout.dims)
-    values = np.moveaxis(values, 0, 2) if layout.channels_first else values
-    if values.dtype == np.uint8 and span == (0, 255):
-        return values
-    scaled = (values.astype(np.float64) - span[0]) * (255 / (span[1] - span[0]))
-    if not np.isfinite(scaled).all():
-        raise UnreadableError("it has values that are not finite")
-    if scaled.min() < -1 or scaled.max() > 256:
-        raise UnreadableError(f"it has values outside data.range, {span[0]:g} to {span[1]:g}")
-    return np.rint(scaled).clip(0, 255).astype(np.uint8)
+def require_known_bands(source: Source, blocks: Iterable[np.ndarray], span: Span) -> None:
+    """Takes [N, H, W, 4]. Unless it is opaque throughout, the fourth band could as well be infrared or depth."""
+    if source.settings.fourth_band is None and any((block[..., 3] != span[1]).any() for block in blocks):
+        raise SettingsError(f"{source.path} {ASK_FOURTH_BAND}.")
+
+
+def are_flat_images(rows: np.ndarray, channels: int) -> bool:
+    """Whether whole numbers [N, D] are a square image in each row, and not one-hot labels or one grey image."""
+    side = _side(rows.shape[1] / channels)
+    if side < 8 or len(rows) < 2 or rows.max() <= 1:
+        return False
+    values = rows[:64].astype(np.float32)
+    # In one image, each row is much like the next. In many, a value is rather like that a line further on.
+    return bool(np.abs(np.diff(values, axis=0)).mean() > 0.7 * np.abs(values[:, side:] - values[:, :-side]).mean())
 
 
 def _side(area: float) -> int:

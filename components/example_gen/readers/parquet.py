@@ -5,8 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from wgan.components.example_gen.decoding import UnreadableError
-from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Record, Source
+from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Record, Source, UnreadableError, from_column
 from wgan.components.example_gen.sources import names
 
 
@@ -32,7 +31,9 @@ def read(source: Source) -> Iterator[Record]:
         value = None if isinstance(row.get(label), list | dict) else row.get(label)  # Several labels are no class.
         if class_names and isinstance(value, int):
             value = class_names[value] if 0 <= value < len(class_names) else None  # Test sets use -1 for none.
-        yield Record(f"[{index}]", names.tidy_label(value) or None, functools.partial(_image, row[column]))
+        yield Record(
+            f"[{index}]", names.tidy_label(value) or None, functools.partial(_image, row[column]), from_column(label)
+        )
 
 
 def _image(cell: Any) -> bytes:

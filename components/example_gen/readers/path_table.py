@@ -1,18 +1,25 @@
-"""CSV that lists image files, with their labels or without."""
+"""CSV that lists image files by path, name or id, with their labels or without."""
 
-import itertools
 import os
 import posixpath
+import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from wgan.components.example_gen.readers.base import Source
+from wgan.components.example_gen.readers import pixel_table
+from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Source, ask_for_labels, from_column
 from wgan.components.example_gen.readers.tables import Table, TableRow
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen.sources import folders, names
+from wgan.components.example_gen.sources.matching import NearbyFiles
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
 
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
+_WIDEST_LIST = 63  # A row of 8x8 pixels is wider.
+_LONGEST_NAME = 255
+
+Cell = tuple[TableRow, int]
 
 
 class ListedFile(NamedTuple):
@@ -21,62 +28,147 @@ class ListedFile(NamedTuple):
     line: int
 
 
-def read(source: Source) -> list[ListedFile] | None:
+class FileList(NamedTuple):
+    rows: list[ListedFile]
+    labels_from: str = ""
+    unused: str = ""  # Why none of its other columns gave the labels.
+    by_id: bool = False
+
+
+def read(source: Source, leave_out: Sequence[str] = ()) -> FileList | None:
     """Returns None if the table is no such list. Relative paths start from the table's folder."""
     table = Table.open(source.stream)
     rows = table.first_rows()
-    header = _header(source, rows)
-    if header is not None:
-        first_line, place = header.line + 1, _path_place(source, header, rows)
-        others = [cell for index, cell in enumerate(header.cells) if index != place and cell]
-        name = source.label_column(others) or (others[0] if len(header.cells) == 2 and others else None)
-        label_place = header.cells.index(name) if name else None
-    elif (found := _picture_place(rows)) is not None:
-        body = list(itertools.dropwhile(lambda row: not any(map(names.claims_picture, row.cells)), rows))
-        first_line, place, width = body[0].line, found, max(len(row.cells) for row in body)
-        if width > 2:
-            raise SettingsError(f"{source.path} has {width} columns and no header: add one that names path and label.")
-        label_place = 1 - place
-    else:
+    if not _pictures(rows) and any(map(_is_spaced, rows)):
+        table = table._replace(separator=" ")
+        rows = table.first_rows()
+    by_path = _columns(source, rows, _pictures(rows))
+    if by_path and any(_exists(source.path, by_path.file(row)) for row in rows):
+        return _file_list(source, table, by_path, lambda row: _resolved(source.path, by_path.file(row)))
+    near = NearbyFiles(source.path, leave_out)
+    # Beside the names of files that exist, a cell of many numbers is a mask or an outline, and not the image.
+    has_pixels = pixel_table.pixel_cell(rows) is not None or (not by_path and any(map(_is_wide, rows)))
+    if has_pixels and not any(near.matches(row.cells[place]) for row, place in _pictures(rows)):
         return None
 
-    def cell(row: TableRow, index: int | None) -> str:
-        return row.cells[index] if index is not None and index < len(row.cells) else ""
+    ids = [] if _pictures(rows) else _ids(rows, near)
+    if not ids and not by_path and all(len(row.cells) == 1 for row in rows):  # Perhaps lines such as `a01f 3`.
+        table = table._replace(separator=" ")
+        rows = table.first_rows()
+        ids = _ids(rows, near)
+    if (columns := _columns(source, rows, ids, by_id=True) if ids else by_path) is None:
+        return None
 
-    return [
-        ListedFile(_resolved(source.path, cell(row, place)), names.tidy_label(cell(row, label_place)) or None, row.line)
-        for row in table.rows(first_line)
-    ]
+    def find(row: TableRow) -> str:
+        first, *others = near.matches(columns.file(row)) or [_resolved(source.path, columns.file(row))]
+        if others:
+            raise SettingsError(
+                f"{source.path} line {row.line} could mean {first} or {others[0]}: write each file's path in the list, "
+                "or move the list into the folder that it is about."
+            )
+        return first
+
+    return _file_list(source, table, columns, find)._replace(by_id=bool(ids))
 
 
-def _header(source: Source, rows: list[TableRow]) -> TableRow | None:
-    """Returns the row above the first picture; or, for files with no suffix, a row that names a path column."""
+class _Columns(NamedTuple):
+    first_line: int
+    place: int
+    header: list[str]  # Empty if there is none.
+    width: int
+
+    def file(self, row: TableRow) -> str:
+        return row.cell(self.place)
+
+
+def _file_list(source: Source, table: Table, columns: _Columns, find: Callable[[TableRow], str]) -> FileList:
+    others = [cell for index, cell in enumerate(columns.header) if index != columns.place and cell]
+    if columns.header:
+        name = source.label_column(others) or (others[0] if len(others) == 1 else None)
+        place, origin = columns.header.index(name) if name else None, from_column(name)
+    elif columns.width > 2:
+        raise SettingsError(
+            f"{source.path} has {columns.width} columns and no header: add one that names path and label."
+        )
+    else:
+        place, origin = (1 - columns.place, "the list's other column") if columns.width == 2 else (None, "")
+    body = (row for row in table.rows(columns.first_line) if row.cells != columns.header)
+    rows = [ListedFile(find(row), names.tidy_label(row.cell(place)) or None, row.line) for row in body]
+    if not source.settings.label_column and folders.are_splits(row.label or "" for row in rows):
+        return FileList([row._replace(label=None) for row in rows], unused=f"{origin} holds splits, not classes")
+    return FileList(rows, origin, ask_for_labels(others) if others and not origin else "")
+
+
+def _is_spaced(row: TableRow) -> bool:
+    """Whether it is a line such as `cat/1.jpg 0`, as in the lists of ImageNet and Caffe."""
+    return len(row.cells) == 1 and names.claims_picture(row.cells[0].partition(" ")[0])
+
+
+def _is_wide(row: TableRow) -> bool:
+    return len(row.cells) > _WIDEST_LIST
+
+
+def _pictures(rows: list[TableRow]) -> list[Cell]:
+    return [(row, place) for row in rows for place, cell in enumerate(row.cells) if names.claims_picture(cell)]
+
+
+def _ids(rows: list[TableRow], near: NearbyFiles) -> list[Cell]:
+    """Returns the cells that stand for a picture. Labels such as 0 and 1 may match files too, but they repeat."""
+    found = [(row, place) for row in rows for place, cell in enumerate(row.cells) if near.matches(cell)]
+    counts = Counter(place for _, place in found)
+    distinct = Counter(place for _, place in {(row.cells[place], place) for row, place in found})
+    most = max(distinct.values(), default=0)
+    return [(row, place) for row, place in found if 2 * distinct[place] > max(most, counts[place] / 5)]
+
+
+def _columns(source: Source, rows: list[TableRow], cells: list[Cell], by_id: bool = False) -> _Columns | None:
+    """Finds the header and the files' column from the `cells` that name files, or else from the header's names."""
+    places = [place for place, _ in Counter(index for _, index in cells).most_common()]
+    first = next((row for row, index in cells if index == places[0]), None)
     wanted = (source.settings.column.lower(),) if source.settings.column else _PATH_COLUMNS
-    place = _picture_place(rows)
-    above: TableRow | None = None
-    for row in rows:
-        if place is not None and place < len(row.cells) and names.claims_picture(row.cells[place]):
-            return above if above and len(above.cells) >= len(row.cells) and "/" not in above.cells[place] else None
-        if any(cell.lower() in wanted for cell in row.cells):
-            return row
-        above = row
-    return None
+    above = [row for row in rows if first is None or row.line < first.line]
+    known = (*wanted, *LABEL_COLUMNS, (source.settings.label_column or "label").lower()) if first else wanted
+    header = next((row for row in above if _is_header(row, known, first)), None)
+    if header is None and first is not None:
+        header, first = _unnamed_header(above, first, places[0], by_id)
+    if header is not None:
+        candidates = [header.cells[index] for index in sorted(places) if header.cell(index)]
+        named = [cell for cell in header.cells if cell.lower() in (*_PATH_COLUMNS, *wanted)]
+        place = header.cells.index(source.image_column(candidates or named)) if candidates or named else places[0]
+        # With no suffix and no digit, a cell above the first picture is a unit or a remark, and not a missing file.
+        notes = [row.line for row in above if first and not by_id and not re.search(r"[./\d]", row.cell(place))]
+        return _Columns(max([header.line, *notes]) + 1, place, header.cells, len(header.cells))
+    if first is None:
+        return None
+    if by_id and len(places) > 1:
+        raise SettingsError(f"Two columns of {source.path} could name the images: add a header, and set data.column.")
+    return _Columns(first.line, places[0], [], max(len(row.cells) for row in rows if row.line >= first.line))
 
 
-def _path_place(source: Source, header: TableRow, rows: list[TableRow]) -> int:
-    pictures = sorted({index for row in rows for index, cell in enumerate(row.cells) if names.claims_picture(cell)})
-    candidates = [header.cells[index] for index in pictures if index < len(header.cells)]
-    named = [cell for cell in header.cells if cell.lower() in (*_PATH_COLUMNS, (source.settings.column or "-").lower())]
-    return header.cells.index(source.image_column(candidates or named))
+def _is_header(row: TableRow, known: Sequence[str], first: TableRow | None) -> bool:
+    named = any(cell.lower() in known for cell in row.cells)
+    in_paths = any(cell.lower() in _PATH_COLUMNS for cell in row.cells)
+    return named and (first is None or in_paths or len(row.cells) >= len(first.cells))
 
 
-def _picture_place(rows: list[TableRow]) -> int | None:
-    places = Counter(index for row in rows for index, cell in enumerate(row.cells) if names.claims_picture(cell))
-    return places.most_common(1)[0][0] if places else None
+def _unnamed_header(
+    above: list[TableRow], first: TableRow, place: int, by_id: bool
+) -> tuple[TableRow | None, TableRow]:
+    """Returns the header, if any, and the first row. Ids above the first one found may be of missing files."""
+    while by_id and above and re.search(r"\d", above[-1].cell(place)) and len(above[-1].cells) == len(first.cells):
+        above, first = above[:-1], above[-1]
+    is_header = above and len(above[-1].cells) >= len(first.cells) and "/" not in above[-1].cells[place]
+    return above[-1] if is_header else None, first
+
+
+def _exists(table_path: str, cell: str) -> bool:
+    return bool(path := _resolved(table_path, cell)) and files.stat_file(path) is not None
 
 
 def _resolved(table_path: str, cell: str) -> str:
     if not cell or files.is_remote(cell):
         return cell
     path = os.path.expanduser(cell.replace("\\", "/"))
+    if len(path) > 4 * _LONGEST_NAME or "\n" in path or max(map(len, os.fsencode(path).split(b"/"))) > _LONGEST_NAME:
+        return ""
     return posixpath.join(posixpath.dirname(table_path), posixpath.normpath(path))

@@ -1,23 +1,34 @@
-"""CSV with one image per row, with or without a header and a label column."""
+"""CSV with one image per row, in many cells or in one, with or without a header and a label column."""
 
 import contextlib
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.example_gen.decoding import UnreadableError
 from wgan.components.example_gen.readers import numbers
-from wgan.components.example_gen.readers.base import NoImagesError, Record, Source
+from wgan.components.example_gen.readers.base import (
+    Index,
+    NoImagesError,
+    Record,
+    Source,
+    UnreadableError,
+    Values,
+    ask_for_labels,
+    from_column,
+)
 from wgan.components.example_gen.readers.tables import Table, TableRow
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen.sources import folders, names
 from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.text import excerpt
 
 LEAST_PIXELS = 16
 _ROW_NUMBERS = ("", "id", "index", "unnamed: 0")
+_BETWEEN_VALUES = re.compile(r"[\s,;\[\]]+")
+_MANY_VALUES = re.compile(r"[\s\[]*(?:[-+.\deE]+[\s,;\[\]]+){15}[-+.\deE\s,;\[\]]+")
 
 
 class _Columns(NamedTuple):
@@ -25,33 +36,80 @@ class _Columns(NamedTuple):
     width: int
     pixels: list[int]
     label: int | None
+    header: Sequence[str] = ()
+    in_one_cell: int = 0  # How many values, if `pixels` is one column that holds them all.
+    unused: Sequence[str] = ()  # The columns that could be the labels.
 
 
-def read(source: Source) -> Iterator[Record]:
+def pixel_cell(rows: list[TableRow]) -> int | None:
+    """Returns the column in which most rows have a whole image, if there is one."""
+    places = Counter(place for row in rows for place, cell in enumerate(row.cells) if _MANY_VALUES.fullmatch(cell))
+    return next((place for place, count in places.most_common(1) if 2 * count >= len(rows) - 3), None)
+
+
+def read(source: Source) -> Iterator[Record | Index]:
     table = Table.open(source.stream)
-    found = _columns(source, table)
-    layout = numbers.axes(source, (len(found.pixels),))
+    rows = table.first_rows()
+    place = pixel_cell(rows)
+    found = _columns(source, table, rows) if place is None else _columns_around(source, rows, place)
+    layout = numbers.axes(source, (found.in_one_cell or len(found.pixels),))
 
     def values(row: TableRow) -> np.ndarray:
-        if len(row.cells) != found.width:
-            raise UnreadableError(f"it has {len(row.cells)} values, not {found.width}")
+        cells, width = (_split(row.cell(place)), found.in_one_cell) if found.in_one_cell else (row.cells, found.width)
+        if len(cells) != width:
+            raise UnreadableError(f"it has {len(cells)} values, not {width}")
+        if found.in_one_cell and len(row.cells) > found.width:
+            raise UnreadableError(f"it has {len(row.cells)} cells, not {found.width}")
         try:
-            return np.array([table.numeric(row.cells[index]) for index in found.pixels], np.float64)
+            return np.array(cells if found.in_one_cell else [table.numeric(cells[n]) for n in found.pixels], np.float64)
         except ValueError as error:
-            raise UnreadableError(f"a pixel is not a number ({error})") from error
+            raise UnreadableError(f"a pixel is not a number ({excerpt(str(error))})") from error
 
     def readable_values() -> Iterator[np.ndarray]:
         for row in table.rows(found.first_line):
             with contextlib.suppress(UnreadableError):
                 yield values(row)
 
-    def load(row: TableRow) -> np.ndarray:
-        return numbers.to_pixels(values(row), layout, span)
+    def load(row: TableRow) -> Values:
+        return Values(layout.bands(values(row))[0], span)
 
     span = numbers.value_range(source, readable_values())
+    if found.unused:
+        yield Index("", {}, ask_for_labels(found.unused))
+    origin = (
+        "" if found.label is None else from_column(found.header[found.label] if found.header else f"{found.label + 1}")
+    )
     for row in table.rows(found.first_line):
-        label = row.cells[found.label] if found.label is not None and len(row.cells) == found.width else None
-        yield Record(f" line {row.line}", _label(table, label), functools.partial(load, row))
+        label = row.cell(found.label) if found.in_one_cell or len(row.cells) == found.width else None
+        yield Record(f" line {row.line}", _label(table, label), functools.partial(load, row), origin)
+
+
+def _split(cell: str) -> list[str]:
+    return [value for value in _BETWEEN_VALUES.split(cell) if value]
+
+
+def _columns_around(source: Source, rows: list[TableRow], place: int) -> _Columns:
+    """For pixels in one cell. The label is the only other column that is neither an id nor a split."""
+    data = [row for row in rows if _MANY_VALUES.fullmatch(row.cell(place))]
+    width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    count = Counter(len(_split(row.cells[place])) for row in data).most_common(1)[0][0]
+    above = [row for row in rows if row.line < data[0].line and len(row.cells) >= width and len(row.cell(place)) < 40]
+    above = [row for row in above if width > 1 or row is above[-1]]
+    header = above[0].cells if above else [f"{number + 1}" for number in range(width)]
+
+    def could_label(other: int) -> bool:
+        cells = {row.cell(other) for row in data}
+        are_ids = header[other].lower() in (*_ROW_NUMBERS, "usage", "split") or len(cells) == len(data) > 10
+        return other != place and not are_ids and not folders.are_splits(cells)
+
+    likely = [header[other] for other in range(len(header)) if could_label(other)]
+    ends = {} if above else {"first": header[0], "last": header[-1]}
+    name = source.label_column([*(cell for cell in header if cell != header[place]), *ends])
+    name = ends.get(name or "", name) or (likely[0] if len(likely) == 1 else None)
+    first_line = above[-1].line + 1 if above else data[0].line
+    return _Columns(
+        first_line, len(header), [place], header.index(name) if name else None, header, count, () if name else likely
+    )
 
 
 def _label(table: Table, cell: str | None) -> str | None:
@@ -59,11 +117,10 @@ def _label(table: Table, cell: str | None) -> str | None:
     return names.tidy_label(float(table.numeric(cell)) if cell and whole_number else cell) or None
 
 
-def _columns(source: Source, table: Table) -> _Columns:
-    rows = table.first_rows()
+def _columns(source: Source, table: Table, rows: list[TableRow]) -> _Columns:
     data = [row for row in rows if sum(map(table.is_number, row.cells)) >= max(LEAST_PIXELS - 1, len(row.cells) / 2)]
     if not data:
-        raise NoImagesError("text, but neither rows of pixels nor a list of image paths")
+        raise NoImagesError("text, but neither rows of pixels nor a list of the paths, names or ids of images near it")
     width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
     counting = [cell for cell in data[0].cells if table.is_number(cell)]
     if len(data) > 1 and any(counting == [str(first + n) for n in range(len(counting))] for first in (0, 1)):
@@ -71,16 +128,17 @@ def _columns(source: Source, table: Table) -> _Columns:
     above = [row for row in rows if row.line < data[0].line and len(row.cells) == width]
     if above:
         # Of a header and a row of units under it, the header has the more distinct cells.
-        label, pixels = _by_header(source, max(above, key=lambda row: len(set(row.cells))).cells)
+        header = max(above, key=lambda row: len(set(row.cells))).cells
+        label, pixels = _by_header(source, header)
         first_line = above[-1].line + 1
     else:
-        label, pixels = None, list(range(width))
+        header, label, pixels = [], None, list(range(width))
         first_line = next((row.line for row in rows if all(map(table.is_number, row.cells[1:-1] or "x"))), data[0].line)
     fits = functools.partial(numbers.could_be_flat_image, source)
     if label is None and not fits(len(pixels)) and fits(len(pixels) - 1):
         label = _label_end(source, table, [row for row in data if len(row.cells) == width], pixels)
         pixels.remove(label)
-    return _Columns(first_line, width, pixels, label)
+    return _Columns(first_line, width, pixels, label, header)
 
 
 def _by_header(source: Source, header: list[str]) -> tuple[int | None, list[int]]:

@@ -19,6 +19,9 @@ class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
+    def cell(self, place: int | None) -> str:
+        return self.cells[place] if place is not None and place < len(self.cells) else ""
+
 
 class Table(NamedTuple):
     stream: IO[bytes]
@@ -54,7 +57,8 @@ class Table(NamedTuple):
                 if cells and reader.line_num >= first_line and not re.fullmatch(r"sep=.?", cells[0]):
                     yield TableRow(reader.line_num, cells)
         finally:
-            text.detach()  # Or it would close the stream.
+            if not self.stream.closed:
+                text.detach()  # Or it would close the stream.
 
     def numeric(self, cell: str) -> str:
         """Returns a cell in the spelling that float() takes."""

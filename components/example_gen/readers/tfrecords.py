@@ -30,7 +30,7 @@ def read(source: Source) -> Iterator[Record]:
     for index, features in enumerate(itertools.chain(first, records)):
         values = _values(features, label) if label else []
         load = functools.partial(_image, features, column)
-        yield Record(f"[{index}]", names.tidy_label(values[0]) if values else None, load)
+        yield Record(f"[{index}]", names.tidy_label(values[0]) if values else None, load, f"the feature {label}")
 
 
 def _payloads(stream: IO[bytes]) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import json
 import posixpath
-import sys
+import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from wgan.components.example_gen.readers import kinds, path_table
 from wgan.components.example_gen.readers.base import Source
-from wgan.components.example_gen.sources import builtin_datasets, names
+from wgan.components.example_gen.sources import builtin_datasets, folders, names
 from wgan.components.example_gen.sources.hashing import Hasher
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, describe
+from wgan.schemas.support.text import excerpt
 
 LookUp = Callable[[str], files.FileInfo | None]
 
@@ -24,7 +25,7 @@ LookUp = Callable[[str], files.FileInfo | None]
 class Entry(NamedTuple):
     path: str
     source: str  # As the settings give it.
-    label: str = ""
+    label: str = ""  # From the list that names it.
     size: int = 0
     digest: str = ""  # Of the content.
     stamp: str = ""
@@ -33,11 +34,27 @@ class Entry(NamedTuple):
     labels_path: str = ""
     labels_digest: str = ""
     problem: str = ""  # Why it cannot be read at all.
+    below: str = ""  # The end of its path, whose folders may be classes.
+    inside: str = ""  # Of an archive, the folder that the source names, such as "/train".
+    labels_from: str = ""  # The list's column of labels.
+    unused: str = ""  # Why the list gave no labels. Only its first entry has this.
+    by_id: bool = False  # Whether a list names it with no suffix.
+    outside: bool = False  # Whether it is an index above the source.
 
     @property
     def key(self) -> str:
-        """Entries with the same key decode to the same records."""
-        return f"{self.digest}:{self.labels_digest}:{self.named:d}{names.claims_picture(self.path):d}"
+        """Entries with the same key decode to the same records. It holds what a file's name decides of that."""
+        name = posixpath.basename(self.path).lower()
+        kind = "picture" if names.claims_picture(name) else name if name in names.INDEXES else names.suffix(name)
+        return f"{self.digest}:{self.labels_digest}:{self.named:d}{kind}"
+
+    def takes(self, name: str, settings: DataSettings) -> bool:
+        """Whether its record of that name belongs to the source, and not to another folder of the archive."""
+        if not name.startswith("/"):
+            return True
+        held_out = () if self.held_out else settings.holdout_sources
+        elsewhere = (f"{source}/" for source in held_out if source.startswith(f"{self.path}/"))
+        return name.startswith(f"{self.inside}/") and not (self.path + name).startswith(tuple(elsewhere))
 
 
 def list_collection(
@@ -45,26 +62,47 @@ def list_collection(
 ) -> list[Entry]:
     """Lists and hashes every source, except the folders in `leave_out`. `hashes_path` keeps hashes between runs."""
     hasher = Hasher(hashes_path)
-    entries: list[Entry] = []
-    for held_out, sources in ((False, settings.source), (True, settings.holdout_sources)):
-        for source in sources:
-            others = [*leave_out, *(() if held_out else settings.holdout_sources)]
-            found = _list_source(source, settings, hasher, others)
-            if not found:
-                raise SettingsError(f"{source} holds no files: check that the path is right and its disk is mounted.")
-            # In [cats/, dogs/], each folder is a class.
-            is_class = len(sources) > 1 and found[0].path.startswith(f"{source}/")
-            default = names.tidy_label(posixpath.basename(source)) if is_class else ""
-            entries += [entry._replace(label=entry.label or default, held_out=held_out) for entry in found]
+    entries = _list_sources(settings, hasher, leave_out, held_out=True)
     hasher.save()
     return entries
 
 
-def fingerprint(entries: Iterable[Entry], settings: DataSettings) -> str:
+def list_names(settings: DataSettings, leave_out: Sequence[str], held_out: bool) -> list[Entry]:
+    """Lists without hashes; the sources in data.holdout only if `held_out`."""
+    return _list_sources(settings, None, leave_out, held_out)
+
+
+def _list_sources(
+    settings: DataSettings, hasher: Hasher | None, leave_out: Sequence[str], held_out: bool
+) -> list[Entry]:
+    entries: list[Entry] = []
+    for side, sources in ((False, settings.source), (True, settings.holdout_sources if held_out else ())):
+        for source in sources:
+            others = [*leave_out, *(() if side else settings.holdout_sources)]
+            found = _list_source(source, settings, hasher, others)
+            if not found:
+                raise SettingsError(f"{source} holds no files: check that the path is right and its disk is mounted.")
+            # In [cats/, dogs/], each folder is a class.
+            is_folder = len(sources) > 1 and (found[0].inside or found[0].path.startswith(f"{source}/"))
+            shared = folders.shared_start(posixpath.dirname(each).split("/") for each in sources)
+            top = "".join(f"{name}/" for name in source.split("/")[shared:] if is_folder)
+            entries += [entry._replace(below=top + entry.below, held_out=side) for entry in found]
+    return entries
+
+
+def fingerprint(entries: Sequence[Entry], settings: DataSettings) -> str:
     """Hashes all that decides the examples. A file's name counts only through its label and group."""
+    indexed = any(names.is_index(entry.path) for entry in entries)
+
+    def label(entry: Entry) -> tuple[str, str]:
+        by_name = indexed or not names.claims_picture(entry.path)
+        return entry.label, entry.below if by_name else posixpath.dirname(entry.below)
+
     lines = sorted(
-        ascii((entry.key, entry.held_out, settings.conditional and entry.label, settings.group and entry.path))
-        for entry in entries
+        ascii(
+            (each.key, each.inside, each.held_out, settings.conditional and label(each), settings.group and each.path)
+        )
+        for each in entries
     )
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:32]
 
@@ -80,7 +118,22 @@ def read(path: str) -> list[Entry]:
 
 def first_files(source: str, settings: DataSettings, leave_out: Sequence[str], count: int) -> list[Entry]:
     """Returns the first files of a source, without hashes."""
-    return _list_source(source, settings, None, leave_out, count)
+    held_out = source not in settings.source
+    entries = _list_source(source, settings, None, [*leave_out, *(() if held_out else settings.holdout_sources)], count)
+    return [entry._replace(held_out=held_out) for entry in entries]
+
+
+def require_source(source: str) -> None:
+    if files.is_remote(source) or not _archive_of(source):
+        files.require_source(source)
+
+
+def _archive_of(source: str) -> files.FileInfo | None:
+    """Returns the file that a source such as set.zip/train leads into."""
+    above = (source[:end] for end, character in enumerate(source) if character == "/")
+    # In a bucket, each look takes a request, and the bucket's own name may have dots.
+    likely = (path for path in above if not files.is_remote(source) or re.fullmatch(r"\w+://.+/[^/]+\.\w+", path))
+    return next(filter(None, map(files.stat_file, likely)), None)
 
 
 def _list_source(
@@ -88,20 +141,58 @@ def _list_source(
 ) -> list[Entry]:
     try:
         path = builtin_datasets.locate(source)
-        if (itself := files.stat_file(path)) is None:
-            files.require_source(path)
-            found = {file.path: file for file in islice(files.scan(path, names.is_clutter, leave_out), most)}
-            labels = (sys.intern(names.folder_label(name[len(path) :].lstrip("/"))) for name in found)
-            return _entries(source, list(zip(found.values(), labels, strict=True)), hasher, found.get)
-        with kinds.opened(path) as (stream, head):
-            listed = path_table.read(Source(path, stream, settings)) if kinds.is_table(head) else None
-        if listed is None:
-            return [entry._replace(named=True) for entry in _entries(source, [(itself, "")], hasher, files.stat_file)]
-        with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
-            labelled = list(pool.map(lambda row: (_listed_file(path, row), row.label or ""), islice(listed, most)))
-        return _entries(source, labelled, hasher, files.stat_file)
+        if itself := files.stat_file(path):
+            return _list_file(source, itself, settings, hasher, leave_out, most)
+        if archive := _archive_of(path):
+            [entry] = _entries(source, [archive], hasher, files.stat_file)
+            return [entry._replace(inside=path[len(archive.path) :])]
+        files.require_source(path)
+        found = {file.path: file for file in islice(files.scan(path, names.is_clutter, leave_out), most)}
+        entries = _entries(source, list(found.values()), hasher, found.get)
+        above = _entries(source, _indexes_above(path), hasher, found.get) if entries else []
+        below = [entry._replace(below=entry.path[len(path) :].lstrip("/")) for entry in entries]
+        return below + [entry._replace(outside=True) for entry in above]
     except (OSError, *kinds.DAMAGE) as error:
-        raise WganError(f"Cannot read {source} ({describe(error)}).") from error
+        raise WganError(f"Cannot read {source} ({excerpt(describe(error), 300)}).") from error
+
+
+def _indexes_above(folder: str) -> list[files.FileInfo]:
+    """An index may serve images/, or train/ and test/, from the folder that holds them or from the one above that."""
+    parent, name = posixpath.split(folder)
+    if not (folders.could_be_split(name) or folders.is_wrapper(name)):
+        return []
+    places = [parent, posixpath.dirname(parent)] if folders.is_wrapper(posixpath.basename(parent)) else [parent]
+    paths = [posixpath.join(place, index) for place in places if place != "gs:" for index in names.INDEXES]
+    return list(filter(None, map(files.stat_file, paths)))
+
+
+def _list_file(
+    source: str,
+    file: files.FileInfo,
+    settings: DataSettings,
+    hasher: Hasher | None,
+    leave_out: Sequence[str],
+    most: int | None,
+) -> list[Entry]:
+    """Lists a source that is one file: the file itself, or those that it lists."""
+    with kinds.opened(file.path) as (stream, head):
+        is_table = kinds.is_table(file.path, head)
+        listed = path_table.read(Source(file.path, stream, settings), leave_out) if is_table else None
+    if listed is None:
+        return [entry._replace(named=True) for entry in _entries(source, [file], hasher, files.stat_file)]
+    rows, top = listed.rows[:most], posixpath.dirname(file.path) + "/"
+    with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
+        found = list(pool.map(lambda row: _listed_file(file.path, row), rows))
+    return [
+        entry._replace(
+            label=row.label or "",
+            below="" if listed.labels_from else entry.path.removeprefix(top),
+            labels_from=listed.labels_from,
+            by_id=listed.by_id,
+            unused=listed.unused if row is rows[0] else "",
+        )
+        for entry, row in zip(_entries(source, found, hasher, files.stat_file), rows, strict=True)
+    ]
 
 
 def _listed_file(table: str, row: path_table.ListedFile) -> files.FileInfo:
@@ -110,13 +201,11 @@ def _listed_file(table: str, row: path_table.ListedFile) -> files.FileInfo:
     return found or files.FileInfo(row.path or f"{table} line {row.line}", problem=problem)
 
 
-def _entries(
-    source: str, labelled: list[tuple[files.FileInfo, str]], hasher: Hasher | None, look_up: LookUp
-) -> list[Entry]:
-    entries, found = [], [file for file, _ in labelled]
+def _entries(source: str, found: list[files.FileInfo], hasher: Hasher | None, look_up: LookUp) -> list[Entry]:
+    entries = []
     digests = hasher.all(found) if hasher else (("", file.problem) for file in found)
-    for (file, label), (digest, problem) in zip(labelled, digests, strict=True):
-        entry = Entry(file.path, source, label, file.size, digest, file.stamp, problem=problem)
+    for file, (digest, problem) in zip(found, digests, strict=True):
+        entry = Entry(file.path, source, "", file.size, digest, file.stamp, problem=problem)
         if (beside := _labels_beside(file.path, look_up)) is not None:
             entry = entry._replace(labels_path=beside.path, labels_digest=hasher.one(beside)[0] if hasher else "")
         entries.append(entry)

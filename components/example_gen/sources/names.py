@@ -8,6 +8,11 @@ from wgan.schemas.support.events import printable
 
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _CLUTTER |= {"system volume information", "lost+found", "icon\r"}
+INDEXES = ("dataset.json", "metadata.csv", "metadata.jsonl", "metadata.parquet")
+_LABEL_FILE = re.compile(
+    r"\.(csv|tsv|jsonl|xlsx?)$|(label|target|annotation|instances|metadata|classes).*\.(json|txt|xml|mat|npy)$",
+    re.IGNORECASE,
+)
 _PICTURE = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", re.IGNORECASE)
 
 
@@ -23,10 +28,21 @@ def claims_picture(name: str) -> bool:
     return _PICTURE.search(name) is not None
 
 
-def folder_label(relative_path: str) -> str:
-    """Returns the parent folder's name; empty for a file at the top."""
-    parent = posixpath.basename(posixpath.dirname(relative_path))
-    return "" if parent == "." else tidy_label(parent)
+def is_index(path: str) -> bool:
+    name = posixpath.basename(path).lower()
+    return name in INDEXES or name.endswith(".cls")
+
+
+def could_hold_labels(path: str) -> bool:
+    return _LABEL_FILE.search(posixpath.basename(path)) is not None
+
+
+def suffix(path: str) -> str:
+    return posixpath.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(re.sub(r"\.(gz|bz2|xz)$", "", posixpath.basename(path)))[0]
 
 
 def tidy_label(label: object) -> str:

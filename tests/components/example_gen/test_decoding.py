@@ -15,7 +15,9 @@ from wgan.schemas.records.job import Shape
 
 
 def pixels(content, height=8, width=8, channels=3, fit="crop"):
-    return decoding.decode(content, Shape(height=height, width=width, channels=channels), fit).pixels.astype(int)
+    return decoding.decode(
+        content, Shape(height=height, width=width, channels=channels), decoding.Options(fit)
+    ).pixels.astype(int)
 
 
 def png(depth, colour_type, row, key=b"", size=(8, 8)):

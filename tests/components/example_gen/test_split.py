@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from wgan.components.example_gen import split
+from wgan.components.example_gen.decoding import Trace
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.split_history import SplitHistory
 
@@ -13,7 +14,9 @@ LOW, HIGH = 1, 2**64 - 2**20
 
 
 def assign(keys, share, split_history=None, groups=None, looks=None, origins=None):
-    pictures = [PackedImage("", None, key, origin, 8, 8) for key, origin in zip(keys, origins or keys, strict=True)]
+    pictures = [
+        PackedImage("", None, key, origin, 8, 8, Trace()) for key, origin in zip(keys, origins or keys, strict=True)
+    ]
     thumbnails = THUMBNAILS[looks or range(len(keys))]
     return split.assign(pictures, thumbnails, groups or [None] * len(keys), share, split_history or SplitHistory())
 
@@ -42,6 +45,6 @@ def test_a_first_runs_twins_on_both_sides_are_not_scored():
 
 def test_a_holdout_sources_image_is_not_scored_if_its_group_was_trained_on_earlier():
     split_history = assign([HIGH], 0.5).split_history
-    pictures = [PackedImage("", None, key, key, 8, 8, from_holdout=True) for key in (HIGH, LOW, LOW + 1)]
+    pictures = [PackedImage("", None, key, key, 8, 8, Trace(), from_holdout=True) for key in (HIGH, LOW, LOW + 1)]
     twins = split.assign(pictures, THUMBNAILS[:3], ["a", "a", "b"], None, split_history).twin
     assert twins.tolist() == [split.EARLIER, split.EARLIER, -1]

@@ -1,0 +1,110 @@
+"""The choices of `wgan init` for data.range, data.background and data.pages, where the pictures leave no doubt."""
+
+import contextlib
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wgan.components.example_gen import decoding, depth, sampling
+from wgan.components.example_gen.readers.base import Content, UnreadableError
+from wgan.components.example_gen.sampling import ImageSample
+from wgan.pipeline.commands.init_defaults import Choice, Choices
+from wgan.schemas.records.job import Shape
+
+MOST_MEASURED = 2000
+LEAST_STACK = 5  # Fewer pages may be the channels of one image, or an image and its mask.
+LEAST_VANISHING = 0.05  # A few white logos are no reason to change every other image.
+_SHAPE = Shape(height=16, width=16, channels=3)
+
+
+class _Picture(NamedTuple):
+    pages: int
+    is_stack: bool  # A TIFF whose pages are alike in size and kind.
+    span: tuple[float, float] | None  # Its least and greatest value, if it is deeper than 8 bits.
+    is_whole: bool  # Whether its values are whole numbers.
+
+
+def choose(sample: ImageSample) -> Choices:
+    pictures = _pictures(sample)
+    choices = {"data.range": _range(sample, pictures), "data.pages": _pages(pictures)}
+    choices["data.background"] = _background(sample)
+    return {name: choice for name, choice in choices.items() if choice}
+
+
+def pages_per_file(sample: ImageSample) -> float:
+    return 1 + sum(picture.pages - 1 for picture in _pictures(sample)) / len(sample)
+
+
+def _pictures(sample: ImageSample) -> list[_Picture]:
+    found = []
+    for content, _ in sample.contents():
+        if isinstance(content, bytes):
+            with contextlib.suppress(UnreadableError), decoding.explained(content):
+                found.append(_measure(content))
+    return found
+
+
+def _measure(content: bytes) -> _Picture:
+    image, pages = decoding.open_pages(content)
+    kinds, extremes, is_whole = set(), [], image.mode != "F"
+    for page in pages if image.format == "TIFF" else pages[:1]:
+        if page != image.tell():
+            image.seek(page)
+        kinds.add((image.size, image.mode))
+        values = depth.stored_values(image, content) if math.prod(image.size) <= decoding.MAX_PIXELS else None
+        if values is not None and values.dtype != np.int8 and (finite := values[np.isfinite(values)]).size:
+            extremes += [float(finite.min()), float(finite.max())]
+    span = (min(extremes), max(extremes)) if extremes else None
+    return _Picture(len(pages), image.format == "TIFF" and len(kinds) == 1, span, is_whole)
+
+
+def _pages(pictures: list[_Picture]) -> Choice | None:
+    several = [picture for picture in pictures if picture.pages > 1]
+    are_stacks = (
+        several and all(each.is_stack for each in several) and max(each.pages for each in several) >= LEAST_STACK
+    )
+    return Choice("all", "the TIFF files are stacks of images") if are_stacks else None
+
+
+def _range(sample: ImageSample, pictures: list[_Picture]) -> Choice | None:
+    if sample.settings.range or len(pictures) < 0.9 * len(sample) or not all(picture.span for picture in pictures):
+        return None
+    if len(sample) < len(sample.items) or sample.settings.holdout_sources:
+        sample = sampling.sample_images(sample.settings, MOST_MEASURED)
+        pictures = _pictures(sample)
+    extremes = [value for picture in pictures for value in picture.span or ()]
+    low, high, is_whole = min(extremes), max(extremes), all(picture.is_whole for picture in pictures)
+    reason, usual = f"the values run from {low:g} to {high:g}", depth.usual_span(low, high)
+    if low == high or (usual == (0, 65535) if is_whole else low >= 0 and high <= 1 and usual is not None):
+        return None  # They are read so anyway.
+    if usual and not is_whole:
+        return Choice(list(usual), reason)
+    white = 2 ** int(max(high, 1)).bit_length() - 1  # As a sensor with that many bits would have it.
+    if is_whole and low >= 0 and high - low > white / 4:
+        return Choice([0, white], reason)
+    # Nothing suggests other bounds than the values' own, and those are known only if every picture was measured.
+    bounds = [int(value) if value.is_integer() else value for value in (low, high)]
+    return Choice(bounds, reason) if len(sample) == len(sample.items) else None
+
+
+def _background(sample: ImageSample) -> Choice | None:
+    """Chooses a colour on which every picture shows, if some vanish on white."""
+    options = decoding.Options.of(sample.settings)
+
+    def vanishes(content: Content | UnreadableError, colour: str) -> bool:
+        with contextlib.suppress(UnreadableError):
+            if not isinstance(content, UnreadableError):
+                trace = decoding.decode(content, _SHAPE, options._replace(background=colour)).trace
+                return trace.emptied and trace.suspect == "background"
+        return False
+
+    def lost_on(colour: str) -> int:
+        return sum(vanishes(content, colour) for content, _ in sample.contents())
+
+    if (on_white := lost_on("white")) < LEAST_VANISHING * len(sample):
+        return None
+    # Some may show on nothing, being all but empty.
+    lost = {colour: lost_on(colour) for colour in ("black", "gray")}
+    best = min(lost, key=lost.__getitem__)
+    return Choice(best, "some of the images would vanish on white") if 4 * lost[best] < on_white else None
