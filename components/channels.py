@@ -19,7 +19,7 @@ from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import JOB_FILE, Job, Split
 from wgan.schemas.records.runs import Plan
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
+from wgan.schemas.support import events, files
 
 Artifacts = dict[str, list[types.Artifact]]
 ExecutorClass = TypeVar("ExecutorClass", bound=type)
@@ -92,7 +92,8 @@ class Executor(base_executor.BaseExecutor):
 
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
         self.artifacts, self.parameters = {**input_dict, **output_dict}, exec_properties
-        self.run()
+        with events.printing():
+            self.run()
 
     def run(self) -> None:
         raise NotImplementedError

@@ -4,6 +4,7 @@ from .commands.check import check as check
 from .commands.clean import clean as clean
 from .commands.evaluate import evaluate as evaluate
 from .commands.evaluate import report as report
+from .commands.export import export as export
 from .commands.generate import generate as generate
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
@@ -15,6 +16,7 @@ from .commands.schedule import schedule_pause as schedule_pause
 from .commands.schedule import schedule_resume as schedule_resume
 from .commands.schedule import schedule_show as schedule_show
 from .commands.score import score as score
+from .commands.serve import serve as serve
 from .commands.status import history as history
 from .commands.status import status as status
 from .experiments.compare import compare as compare

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import safetensors.numpy
+import tensorflow as tf
+import tf_keras
 from safetensors import SafetensorError
 
 from wgan.schemas.base import Stored
@@ -62,13 +64,20 @@ def save_for_warm_start(model_folder: str, exported: Snapshot, step: int) -> Non
 
 
 def warm_start(model_folder: str, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> str | None:
-    """Loads an exported model's networks, or returns why it cannot. A new class starts at the mean of the old ones."""
+    """Loads an exported model's networks, or returns why it cannot."""
     arrays, _ = read(files.join(model_folder, WEIGHTS_FILE))
+    return assign_networks(arrays, state, old_classes, classes)
+
+
+def class_tables(networks: Sequence[tf_keras.Model]) -> list[tf.Variable]:
+    return [part.kernel for model in networks for part in model.submodules if part.name == CLASS_LAYER]
+
+
+def assign_networks(arrays: Arrays, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> str | None:
+    """Assigns the networks' weights, or returns why it cannot. A new class starts at the mean of the old ones."""
     networks = [state.generator, *state.critics.models]
-    variables = {
-        name: each for name, each in state.variables().items() if name.split("/")[0] in ("generator", "critic")
-    }
-    tables = [part.kernel for model in networks for part in model.submodules if part.name == CLASS_LAYER]
+    variables = by_position({"generator": state.generator.weights, "critic": state.critics.weights})
+    tables = class_tables(networks)
     if list(old_classes) != list(classes):
         if len(tables) != len(networks):
             return f"the classes changed, and a network has no Dense layer named {CLASS_LAYER}"

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, TrainingSummary
 from wgan.schemas.support import files
-from wgan.trainer import checkpoints, data
+from wgan.trainer import checkpoints, data, seeds
 from wgan.trainer.losses import terms
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
@@ -31,8 +31,7 @@ def export(folder: str, state: State, snapshot: Snapshot, training: TrainingSumm
 def _save_generator(folder: str, snapshot: Snapshot) -> None:
     profile, latent_size = snapshot.profile, snapshot.recipe.latent_size
 
-    def render(latent: tf.Tensor, numbers: tf.Tensor, label: tf.Tensor | None) -> tf.Tensor:
-        classes = draw_classes(profile.class_shares, numbers)
+    def render(latent: tf.Tensor, classes: tf.Tensor, label: tf.Tensor | None) -> tf.Tensor:
         if label is not None:
             named = data.class_numbers(label, profile.classes)
             known = (named >= 0) | (label == "")
@@ -42,12 +41,7 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
         return quantised(snapshot.generate(latent, classes))
 
     def images(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        def draw(one: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            latent = tf.random.stateless_normal([latent_size], tf.stack([one, 0]))
-            return latent, tf.random.stateless_uniform([], tf.stack([one, 1]))
-
-        latent, numbers = tf.map_fn(draw, seed, fn_output_signature=(tf.TensorSpec([latent_size]), tf.TensorSpec([])))
-        return {"images": render(latent, numbers, label)}
+        return {"images": render(*seeds.draw(seed, latent_size, profile.class_shares), label)}
 
     def png(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         return {"png_bytes": tf.map_fn(tf.io.encode_png, images(seed, label)["images"], fn_output_signature=tf.string)}
@@ -55,19 +49,35 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
     def pixels(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         # A hash gives each latent its own class, repeatably, without tying classes to regions of the latent space.
         hashed = tf.cast(tf.fingerprint(latent)[:, :3], tf.float32)
-        return {"images": render(latent, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1), label)}
+        classes = draw_classes(profile.class_shares, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1))
+        return {"images": render(latent, classes, label)}
 
-    def signature(function: Callable[..., object], first: tf.TensorSpec) -> object:
-        label = [tf.TensorSpec([None], tf.string, "label")] if profile.classes else []
-        return tf.function(function, autograph=False, input_signature=[first, *label])
+    def latents(seed: tf.Tensor) -> dict[str, tf.Tensor]:
+        latent, classes = seeds.draw(seed, latent_size, profile.class_shares)
+        return {"latent": latent, "class_index": classes} if profile.classes else {"latent": latent}
 
-    seed = tf.TensorSpec([None], tf.int64, "seed")
+    def floats(latent: tf.Tensor, class_index: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        if class_index is None:
+            return {"images": snapshot.generate(latent, tf.zeros(tf.shape(latent)[:1], tf.int32))}
+        known = (class_index >= 0) & (class_index < len(profile.classes))
+        message = ["Unknown class_index:", class_index[~known], f"This model has 0 to {len(profile.classes) - 1}."]
+        with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(known), message, summarize=50)]):
+            return {"images": snapshot.generate(latent, tf.identity(class_index))}
+
+    def signature(function: Callable[..., object], first: tf.TensorSpec, *if_conditional: tf.TensorSpec) -> object:
+        inputs = [first, *if_conditional] if profile.classes else [first]
+        return tf.function(function, autograph=False, input_signature=inputs)
+
+    seed, label = tf.TensorSpec([None], tf.int64, "seed"), tf.TensorSpec([None], tf.string, "label")
+    latent = tf.TensorSpec([None, latent_size], tf.float32, "latent")
     signatures = {
-        "serving_default": signature(png, seed),
-        "images": signature(images, seed),
-        "pixels": signature(pixels, tf.TensorSpec([None, latent_size], tf.float32, "latent")),
+        "serving_default": signature(png, seed, label),
+        "images": signature(images, seed, label),
+        "pixels": signature(pixels, latent, label),
+        "latents": signature(latents, seed),
+        "floats": signature(floats, latent, tf.TensorSpec([None], tf.int32, "class_index")),
     }
-    _save(folder, snapshot.generator.weights, signatures)
+    _save(folder, snapshot.generator.weights, signatures, differentiable=True)
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
@@ -82,8 +92,9 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
     _save(folder, snapshot.critics.pixels.weights, {"serving_default": signature})
 
 
-def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object]) -> None:
+def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object], differentiable: bool = False) -> None:
     """Saves variables and graphs but no Keras objects, so that TensorFlow alone can load the result."""
     module = tf.Module()
     module.weights = list(weights)
-    tf.saved_model.save(module, folder, signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=differentiable)
+    tf.saved_model.save(module, folder, signatures, options)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from wgan.schemas.records.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, TrainingSummary
 from wgan.schemas.support import custom_code, events, files
 from wgan.schemas.support.errors import WganError
-from wgan.trainer import checkpoints, export, schedule
+from wgan.trainer import checkpoints, export, schedule, transfer
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
@@ -61,14 +61,17 @@ class Loop:
                 total_steps=step + (self._earlier.total_steps if self._earlier else 0),
                 seconds=seconds,
                 devices=strategies.summary(self._strategy),
-                alarms=tuple(self._monitor.alarms.values()),
+                alarms=(*self._job.alarms, *self._monitor.alarms.values()),
             )
             export.export(self._job.model_folder, self.state, self._snapshot, training)
 
     def _start(self) -> Position:
         """Loads the model to continue from, and then any checkpoint. Returns where training stands."""
         job = self._job
-        if job.start_from and self._earlier:
+        if job.start_from and self._earlier and job.transfer:
+            transfer.load(job.start_from, self._earlier, self.state, job.profile)
+            self._earlier = None
+        elif job.start_from and self._earlier:
             classes = self._earlier.profile.classes, job.profile.classes
             if obstacle := checkpoints.warm_start(job.start_from, self.state, *classes):
                 events.note(f"Training from scratch after all: {obstacle}.")

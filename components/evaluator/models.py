@@ -35,10 +35,14 @@ class ExportedModel:
     def _critic(self) -> Any:
         return _load(files.join(self.folder, CRITIC_FOLDER))
 
+    @property
+    def signatures(self) -> Any:
+        return self._generator.signatures
+
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         """uint8 [N, H, W, C]."""
         inputs = {"label": _strings(labels)} if self.classes else {}
-        return self._generator.signatures["images"](seed=tf.constant(seeds, tf.int64), **inputs)["images"].numpy()
+        return self.signatures["images"](seed=tf.constant(seeds, tf.int64), **inputs)["images"].numpy()
 
     def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The critic's score and gradient norm, each [N], at float32 images in [-1, 1]."""

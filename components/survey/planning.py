@@ -1,11 +1,13 @@
 """Plans a run: whether it has anything to do, whether it can succeed, and where its training starts."""
 
+import posixpath
 from collections.abc import Iterator
 
 from wgan.components.example_gen.sources import listing
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
+from wgan.components.trainer import start_from
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, DataProfile, TrainingSummary, why_not_continue
 from wgan.schemas.records.runs import Fingerprints, Plan, RunFlags, RunRecord, RunSummary, WarmStart
@@ -25,6 +27,7 @@ def prepare_run(
 ) -> Plan | None:
     """Copies the champion to `copy`, lists the input files in `listing_path`, and returns the plan.
 
+    What is needed of train.start_from is copied beside the list.
     If nothing has changed since the last run, it completes this run's record and returns None.
     """
     root = Root(settings.root)
@@ -46,6 +49,8 @@ def prepare_run(
     if champion is not None:
         files.copy_folder(champion.folder, copy)
     listing.write(entries, listing_path)
+    continued = None if flags.reset else start(root, settings, champion, copy)
+    beside = files.join(posixpath.dirname(listing_path), start_from.FOLDER)
     earlier = [record for record in history.newest_first(root) if record.run_id != run_id]
     attempts = [record for record in reversed(earlier) if record.outcome != "unchanged"]
     return Plan(
@@ -54,7 +59,7 @@ def prepare_run(
         champion=champion.version if champion else None,
         champion_competes=competes,
         request=flags,
-        start=None if flags.reset else start(root, settings, champion, copy),
+        start=continued or start_from.prepare(settings.train, settings.data, beside),
         highest_version=max((record.version or 0 for record in earlier), default=0),
         earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in attempts),
     )
@@ -146,7 +151,7 @@ def start(root: Root, settings: Settings, champion: ServedVersion | None, champi
         if reason is None:
             events.note(f"Continuing from {name}.")
             return option
-    events.note(f"Training from scratch: {reason}.")
+    events.note(f"{'Not continuing' if settings.train.start_from else 'Training from scratch'}: {reason}.")
     return None
 
 

@@ -5,6 +5,7 @@ import shlex
 
 from wgan.components.store import attempts
 from wgan.components.store.root import Root
+from wgan.components.trainer import start_from
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import BACKBONE_FILE, FAILURE_FILE, JOB_FILE, DataProfile, Failure, Job, Split, Weights
 from wgan.schemas.records.runs import VertexJobContext, WarmStart
@@ -38,6 +39,9 @@ def launch(
     """Trains, exports to `model_folder`, and returns the job. A divergence closes the attempt."""
     # A repeated or continued training gets a seed of its own.
     derived_seed = int(digest(settings.seed, attempt.number, start and start.digest), 16) % 2**31
+    alarms = start_from.alarms(start, held_out, profile.shape) if start and start.transfer else ()
+    for alarm in alarms:
+        events.warn(alarm)
     job = Job(
         recipe=settings.resolved,
         backbone=_backbone_in(attempt.folder, settings),
@@ -47,6 +51,8 @@ def launch(
         work_folder=attempt.folder,
         model_folder=model_folder,
         start_from=start.folder if start else None,
+        transfer=bool(start and start.transfer),
+        alarms=alarms,
         seed=derived_seed if attempt.number or start else settings.seed,
         **settings.model_dump(include={"minutes", "checkpoint_minutes", "strategy", "replicas", "code_folder"}),
     )

@@ -14,7 +14,7 @@ from wgan.components.public import inputs
 from wgan.components.public.options import Images, Options
 from wgan.components.store import attempts, versions
 from wgan.components.survey import planning
-from wgan.components.trainer import launching
+from wgan.components.trainer import launching, start_from
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import LOG_FILE
 from wgan.schemas.records.runs import RunFlags, VertexJobContext, WarmStart, new_run_id
@@ -75,6 +75,8 @@ class Executor(channels.Executor):
         if self.artifacts.get("baseline_model"):
             start = _warm_start(self.model_folder("baseline_model"), settings, data)
             split_history = SplitHistory.read(self.path("baseline_model", inputs.SPLIT_HISTORY_FILE))
+        other_model = self.path("model", start_from.FOLDER)
+        start = start or start_from.prepare(settings, data, other_model)
         with tempfile.TemporaryDirectory() as scratch:
             found = inputs.gather(self.artifacts, options, split_history, scratch)
             images = digest([(image.key, image.label) for image in found.train])
@@ -88,6 +90,7 @@ class Executor(channels.Executor):
             launching.launch(settings, attempt, start, _vertex_context(options), model_folder=model_folder, **job_data)
         finally:
             files.remove(staged)
+            files.remove(other_model)
         found.split_history.write(self.path("model", inputs.SPLIT_HISTORY_FILE))
         files.copy(files.join(attempt.folder, LOG_FILE), self.path("model", LOG_FILE))
         attempts.close(attempt.folder)
@@ -108,5 +111,6 @@ def _vertex_context(options: Options) -> VertexJobContext | None:
 
 def _warm_start(folder: str, settings: TrainSettings, data: DataSettings) -> WarmStart | None:
     reason = planning.why_no_warm_start(folder, settings, data) if settings.warm_start else "train.warm_start is off"
-    events.note(f"Training from scratch: {reason}." if reason else "Continuing from the baseline.")
+    otherwise = "Not continuing" if settings.start_from else "Training from scratch"
+    events.note(f"{otherwise}: {reason}." if reason else "Continuing from the baseline.")
     return None if reason else WarmStart(folder=folder, digest=versions.model_digest(folder))

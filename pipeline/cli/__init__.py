@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wgan.pipeline.cli import experiments, maintenance, models, schedule, training, vertex
+from wgan.pipeline.cli import experiments, maintenance, models, schedule, training, using, vertex
 
 app = typer.Typer(
     help="Turn a collection of images into a served Wasserstein GAN, and keep it fresh.",
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 
 app.add_typer(training.app)
+app.add_typer(using.app)
 app.add_typer(models.app)
 app.add_typer(experiments.app)
 app.add_typer(maintenance.app)

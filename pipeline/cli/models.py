@@ -1,4 +1,4 @@
-"""The commands that use and score models: generate, score, evaluate and report."""
+"""The commands that score models: score, evaluate and report."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,29 +10,6 @@ from wgan.pipeline.cli.formatting import distance_name, metric_rows, table
 from wgan.pipeline.cli.options import Context, as_overrides, command
 
 app = typer.Typer()
-
-
-@command(app, vertex=True)
-def generate(
-    context: Context,
-    out: Annotated[str, typer.Option(help="A folder for PNG files, a .npy for an array, or a .png for a sheet.")],
-    count: Annotated[int, typer.Option(help="How many images.")] = 64,
-    seed: Annotated[int, typer.Option(help="The first image's seed; the others count up from it.")] = 0,
-    label: Annotated[str | None, typer.Option(help="A conditional model's class. Default: each by its share.")] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A version's number or a model's folder. Default: the served one.")
-    ] = None,
-) -> None:
-    """Write images from the served model."""
-    try:
-        settings = context.settings()
-    except api.SettingsError:
-        if context.config or not model or model.isdecimal():
-            raise
-        settings = None  # A model given by its folder needs no settings.
-    folder = api.generate(settings, out, count=count, seed=seed, label=label, model=model)
-    fields = {"out": out, "count": count, "model": folder}
-    context.terminal.result(fields, [f"Wrote {count:,} images from {folder} to {out}."])
 
 
 @command(app)

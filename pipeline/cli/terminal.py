@@ -107,7 +107,7 @@ def open_terminal(as_json: bool, verbose: bool) -> Iterator[Terminal]:
         for number in endings:
             signal.signal(number, signal.default_int_handler)
         try:
-            with display.bar, events.listening(display):
+            with display.bar, events.printing(), events.listening(display):
                 yield terminal
         except (Exception, KeyboardInterrupt) as error:
             traceback.print_exc()

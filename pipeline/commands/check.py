@@ -11,6 +11,8 @@ from wgan.components.example_gen.sources import listing
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.components.survey import planning
+from wgan.components.trainer import start_from
+from wgan.pipeline import quiet
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
@@ -46,6 +48,8 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
     if settings.train.resolved.own_networks:
         checks["networks"] = lambda chosen: _networks(chosen, warnings)
+    if settings.train.start_from:
+        checks["start_from"] = _start_from
     if tpu is not None:
         machines.tpu(tpu)
     if vertex:
@@ -147,12 +151,20 @@ def _weights(settings: Settings) -> str:
 
 
 def _networks(settings: Settings, warnings: list[str]) -> str:
+    quiet.import_tensorflow()
     from wgan.trainer.networks import checks as network_checks
 
     sources = settings.train.own_sources()
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     warnings += network_checks.check_networks(settings.train.resolved, profile)
     return f"Their shapes, ranges and derivatives are right. A run follows changes to {', '.join(sources)}."
+
+
+def _start_from(settings: Settings) -> str:
+    train, champion = settings.train, versions.champion(settings.destination)
+    if champion and train.warm_start and not planning.why_no_warm_start(champion.folder, train, settings.data):
+        return f"It is not used, because a run continues from version {champion.version.number}."
+    return f"The weights of {start_from.find(train, settings.data)} fit."
 
 
 def _disk(settings: Settings, warnings: list[str]) -> str:

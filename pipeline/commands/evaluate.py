@@ -4,40 +4,23 @@ import os
 
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
+from wgan.pipeline import quiet
+from wgan.pipeline.commands import models
 from wgan.schemas.records.verdict import Verdict
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
 
 
-def find_model(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
-    """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
-    if model is not None and not str(model).isdecimal():
-        return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
-    if settings is None:
-        raise SettingsError("Finding a served version needs the settings: pass them, or give the model's folder.")
-    if model is not None:
-        if int(str(model)) not in (kept := versions.complete_numbers(settings.destination)):
-            choices = f"choose from {', '.join(map(str, kept))}" if kept else "nothing is served there yet"
-            raise SettingsError(f"There is no version {model} in {settings.destination}: {choices}.")
-        return files.join(settings.destination, str(int(str(model))))
-    champion = versions.champion(settings.destination)
-    if champion is None:
-        raise WganError(
-            f"No model is served in {settings.destination} yet: run `wgan run`, or if its model was refused, "
-            "see why with `wgan report`."
-        )
-    return champion.folder
-
-
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
     """Returns the gate's verdict on a model, against the served one on today's images. Nothing is pushed."""
+    quiet.import_tensorflow()
     from wgan.components.evaluator import evaluation
     from wgan.components.evaluator.image_streams import RealImages
     from wgan.components.evaluator.models import Champion, ExportedModel
     from wgan.components.example_gen import collection
 
-    candidate, shape = ExportedModel(find_model(settings, model)), settings.data.shape
+    candidate, shape = ExportedModel(models.find(settings, model)), settings.data.shape
     if candidate.shape != shape:
         raise SettingsError(f"The model makes {candidate.shape} images, not {shape}: set data.size and data.channels.")
     served, champion = versions.champion(settings.destination), None

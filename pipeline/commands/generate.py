@@ -1,72 +1,129 @@
 """Images from a served model, written in bounded memory."""
 
-import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wgan.pipeline.commands import outputs
-from wgan.pipeline.commands.evaluate import find_model
+from wgan.pipeline import quiet
+from wgan.pipeline.commands import models, outputs
+from wgan.pipeline.generation import labelled_folder, writers
+from wgan.pipeline.generation.selection import DEFAULT_COUNT, Selection
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import sheets
 
+if TYPE_CHECKING:
+    from wgan.pipeline.generation.generator import Generator
+
 MOST_SHEET_PIXELS = 100_000_000
-MOST_IMAGES = 10**7
+FILE_SUFFIXES = (".npy", ".npz", ".png", ".gif")
 
 
 def generate(
     settings: Settings | None,
     out: str | os.PathLike[str],
     *,
-    count: int = 64,
+    count: int = DEFAULT_COUNT,
     seed: int = 0,
     label: str | None = None,
     model: str | os.PathLike[str] | int | None = None,
+    per_class: int | None = None,
+    seeds: Sequence[int] | None = None,
+    between: tuple[int, int] | None = None,
 ) -> str:
-    """Write the images of seeds `seed` and up to a folder, a .npy or a .png sheet. Returns the model's folder.
+    """Write images to a folder, a .npy, a .npz, a .png sheet or a .gif. Returns the model's folder.
 
-    `model` is a version's number or a model's folder; by default, the served one. A folder needs no settings.
+    They are those of `count` seeds from `seed` on, or `per_class` of every class, or those of `seeds`, or `count`
+    steps `between` two seeds. `model` is a version's number or a model's folder; by default, the served one. A folder
+    needs no settings.
     """
-    if not 1 <= count <= MOST_IMAGES:
-        raise SettingsError(f"--count is {count}: ask for 1 to {MOST_IMAGES:,} images.")
-    if not 0 <= seed <= 2**63 - 1 - count:
-        raise SettingsError(f"--seed is {seed}: use a number from 0 to 2^63, less the count.")
+    return write(settings, out, Selection(count, seed, label, per_class, seeds, between), model)[0]
+
+
+def write(
+    settings: Settings | None,
+    out: str | os.PathLike[str],
+    selection: Selection,
+    model: str | os.PathLike[str] | int | None,
+) -> tuple[str, int]:
+    """Returns the model's folder, and the number of images written."""
     suffix = Path(out).suffix.lower()
-    if suffix in (".jpg", ".jpeg", ".npz", ".gif", ".zip", ".webp"):
-        raise SettingsError(f"--out cannot be a {suffix} file: name a folder, a .npy or a .png.")
-    target = (outputs.file if suffix in (".png", ".npy") else outputs.folder)(out, settings)
-    folder = find_model(settings, model)
-    # Imported late, so that wrong arguments are reported without waiting for TensorFlow.
-    from wgan.components.evaluator import image_streams, models
+    if suffix in (".jpg", ".jpeg", ".zip", ".webp"):
+        raise SettingsError(f"--out cannot be a {suffix} file: name a folder, a .npy, a .npz or a .png.")
+    if selection.between is None and suffix == ".gif":
+        raise SettingsError("A .gif shows the way from one image to another: add --between and two seeds.")
+    if selection.between is not None and suffix not in (".png", ".gif", ".npy"):
+        raise SettingsError(f"--out is {out}, but --between writes a .png strip, a .gif or a .npy.")
+    target = (outputs.file if suffix in FILE_SUFFIXES else outputs.folder)(out, settings)
+    folder = models.find(settings, model)
+    quiet.import_tensorflow()
+    from wgan.pipeline.generation.generator import Generator
 
-    exported = models.ExportedModel(folder)
-    if label is not None and label not in exported.classes:
-        labels = ", ".join(exported.classes)
-        has = f"its labels are {labels}" if exported.classes else "it was trained without data.conditional"
-        raise SettingsError(f"The model has no label {label}: {has}.")
-    if suffix == ".png" and count * math.prod(exported.shape.dims[:2]) > MOST_SHEET_PIXELS:
-        raise SettingsError(f"A sheet of {count:,} images is too large to open: write a folder or a .npy.")
+    generator = Generator(folder)
+    if selection.label is not None:
+        generator.require_label(selection.label)
+    write_images = _write_seeds if selection.between is None else _write_interpolation
+    return folder, write_images(generator, selection, target, suffix)
 
-    def batches() -> Iterator[np.ndarray]:
-        done, labels = 0, np.broadcast_to(np.array(label or ""), count)
-        for images, _ in image_streams.generated(exported, seed + np.arange(count), labels, exported.shape):
-            yield images
-            done += len(images)
-            events.progress("Images", done, count, 0)
 
-    if suffix == ".png":
-        files.write(target, sheets.png(sheets.sheet(np.concatenate(list(batches())))))
+def _write_seeds(model: "Generator", selection: Selection, target: str, suffix: str) -> int:
+    as_sheet = suffix == ".png"
+    groups, by_class = selection.groups(model.classes, as_sheet), selection.is_by_class(model.classes, as_sheet)
+    seeds = np.concatenate(list(groups.values()))
+    count = len(seeds)
+    _require_room(model, count, suffix)
+    parts = [(part, label) for label, group in groups.items() for part in _batches(group, model)]
+    batches = _with_progress((model.images(part, [label] * len(part)) for part, label in parts), count)
+    if as_sheet:
+        images = np.concatenate(list(batches))
+        files.write(target, sheets.png(writers.captioned(images, list(groups)) if by_class else sheets.sheet(images)))
     elif suffix == ".npy":
-        with files.writing(target) as stream:
-            header = {"descr": "|u1", "fortran_order": False, "shape": (count, *exported.shape.dims)}
-            np.lib.format.write_array_header_1_0(stream, header)
-            for images in batches():
-                stream.write(images.tobytes())
+        writers.npy(target, batches, (count, *model.shape.dims))
+    elif suffix == ".npz":
+        drawn = (model.latents(part, [label] * len(part))[1] for part, label in parts)
+        writers.npz(target, batches, drawn, seeds, model.shape, model.classes)
+    elif by_class:
+        named = ((label, part, images) for (part, label), images in zip(parts, batches, strict=True))
+        labelled_folder.write(target, named, model.classes, models.version(model.folder))
     else:
-        for number, image in enumerate((image for images in batches() for image in images), seed):
-            files.write(files.join(target, f"{number:08d}.png"), sheets.png(image))
-    return exported.folder
+        for seed, image in zip(seeds, (image for images in batches for image in images), strict=True):
+            files.write(files.join(target, labelled_folder.file_name(seed)), sheets.png(image))
+    return count
+
+
+def _write_interpolation(model: "Generator", selection: Selection, target: str, suffix: str) -> int:
+    count, ends, labels = selection.count, tuple(selection.between or ()), [selection.label or ""] * 2
+    _require_room(model, count, suffix)
+    shares = _batches(np.linspace(0, 1, count), model)
+    batches = _with_progress((model.between(ends, labels, part) for part in shares), count)
+    if suffix == ".npy":
+        writers.npy(target, batches, (count, *model.shape.dims))
+    elif suffix == ".gif":
+        writers.gif(target, np.concatenate(list(batches)))
+    else:
+        files.write(target, sheets.png(sheets.sheet(np.concatenate(list(batches)), columns=count)))
+    return count
+
+
+def _require_room(model: "Generator", count: int, suffix: str) -> None:
+    if suffix in (".png", ".gif") and count * model.shape.height * model.shape.width > MOST_SHEET_PIXELS:
+        raise SettingsError(f"A {suffix} of {count:,} images is too large to open: ask for fewer, or write a .npy.")
+
+
+def _batches(values: np.ndarray, model: "Generator") -> list[np.ndarray]:
+    from wgan.components.evaluator.models import batch_size
+
+    size = batch_size(model.shape)
+    return [values[start : start + size] for start in range(0, len(values), size)]
+
+
+def _with_progress(batches: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
+    done = 0
+    for images in batches:
+        yield images
+        done += len(images)
+        events.progress("Images", done, count, 0)

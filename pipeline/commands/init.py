@@ -15,6 +15,7 @@ import yaml
 from wgan.components.example_gen import sampling
 from wgan.components.example_gen.sampling import ImageSample
 from wgan.components.example_gen.sources import labelling
+from wgan.pipeline import quiet
 from wgan.pipeline.commands import init_defaults, init_pixels, outputs
 from wgan.pipeline.commands.init_defaults import Choice, Choices
 from wgan.schemas.base import Frozen
@@ -169,12 +170,14 @@ def _held_out_with_classes(data: DataSettings, source: str, classes: Iterable[st
 
 
 def _gpus() -> int:
+    quiet.import_tensorflow()
     import tensorflow as tf
 
     return len(tf.config.list_physical_devices("GPU"))
 
 
 def _seconds_per_step(settings: Settings, classes: int) -> float:
+    quiet.import_tensorflow()
     from wgan.trainer import timing
     from wgan.trainer.backbones import weights
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.example_gen import sampling
+from wgan.pipeline import quiet
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.verdict import Number
 from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
@@ -40,6 +41,7 @@ def score(
     sources = [DataSettings(source=(source,)) if isinstance(source, str) else source for source in (a, b)]
     picks = [sampling.sample_images(source, samples) for source in sources]
     # Imported only now, so that a wrong path is reported without waiting for TensorFlow and the weights.
+    quiet.import_tensorflow()
     from wgan.components.evaluator.evaluation import load_extractor
 
     extractor = load_extractor(settings or EvaluateSettings())

@@ -55,6 +55,8 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
         backbone = next(filter(None, map(weights.fetch_backbone, trained)), None)
         for warning in {warning for each in trained for warning in settings.evaluate.warnings(each.resolved)}:
             events.warn(warning)
+        if any(each.start_from for each in trained):
+            events.warn("Experiments train from scratch, so train.start_from has no effect here.")
         found = collection.of_root(settings)
         scored, train = _split_for_scoring(found.train)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")

@@ -8,6 +8,7 @@ import yaml
 
 from wgan.components.store.root import Root
 from wgan.components.vertex_api import api
+from wgan.pipeline import quiet
 from wgan.pipeline.vertex import validation
 from wgan.schemas.base import digest
 from wgan.schemas.records.runs import RunFlags
@@ -43,6 +44,7 @@ def as_fields(message: Any) -> dict[str, Any]:
 
 def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
     """Returns the API's PipelineJob, for settings that `validation.require` returned."""
+    quiet.import_tensorflow()
     from google.cloud.aiplatform_v1 import PipelineJob
 
     vertex, spec = settings.vertex, _compiled(settings, flags)

@@ -14,7 +14,8 @@ def problems(settings: Settings) -> list[str]:
     found = launching.vertex_problems(vertex, train, needs_image=True)
     paths = [("data.source", source) for source in settings.data.source]
     paths += [("data.holdout", source) for source in settings.data.holdout_sources]
-    for name, path in [*paths, ("push.destination", settings.push.destination)]:
+    folders = [("push.destination", settings.push.destination), ("train.start_from", train.start_from)]
+    for name, path in [*paths, *folders]:
         if path and not path.startswith("gs://") and path not in SAMPLES:
             found.append(f"{name} is {path}, which Vertex cannot reach: copy it to a bucket, and write its gs:// path.")
     for sample in {path for _, path in paths if path in SAMPLES}:

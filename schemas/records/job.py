@@ -22,6 +22,8 @@ CHECKPOINTS_FOLDER = "checkpoints"
 TRAINING_FILE = "assets.extra/training.json"
 WEIGHTS_FILE = "assets.extra/weights.safetensors"
 CRITIC_FOLDER = "assets.extra/critic"
+# The recipe's fields that must be the same for one model's weights to serve another.
+STRUCTURE = ("loss", "generator", "critic", "backbone", "latent_size", "width")
 
 
 class Shape(Frozen):
@@ -99,6 +101,8 @@ class Job(TrainingTask, Stored):
     work_folder: str
     model_folder: str
     start_from: str | None = None  # An exported model to continue.
+    transfer: bool = False  # Only the weights of `start_from` are taken: its steps do not count, or lower the rates.
+    alarms: tuple[str, ...] = ()  # Known before training, and reported with those that arise in it.
     minutes: float | None = None
     checkpoint_minutes: float = 2.0
     strategy: StrategyName = "auto"
@@ -148,7 +152,7 @@ def why_not_continue(earlier: TrainingSummary, recipe: Recipe, shape: Shape, con
         return f"the images changed from {earlier.profile.shape} to {shape}"
     if bool(earlier.profile.classes) != conditional:
         return "data.conditional changed"
-    for key in ("loss", "generator", "critic", "backbone", "latent_size", "width"):
+    for key in STRUCTURE:
         before, now = getattr(earlier.recipe, key), getattr(recipe, key)
         if before != now:
             return f"train.{key} changed from {before} to {now}"

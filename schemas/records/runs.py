@@ -44,6 +44,7 @@ class WarmStart(Frozen):
 
     folder: str
     digest: str
+    transfer: bool = False  # It is train.start_from, and not an earlier model of the same images.
 
 
 class RunFlags(Frozen):

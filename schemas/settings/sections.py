@@ -127,6 +127,7 @@ class TrainSettings(_RecipeOverrides):
     strategy: StrategyName = Field("auto", description="The tf.distribute strategy.")
     replicas: int | None = Field(None, ge=1, le=256, description="GPUs to mirror over; with none, logical CPUs.")
     warm_start: bool = Field(True, description="Continue from the served model.")
+    start_from: Text | None = Field(None, description="Another model's folder, whose weights a first run takes.")
     seed: int = Field(0, ge=0, lt=2**31, description="Decides starting weights, data order and noise.")
 
     @property

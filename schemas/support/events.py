@@ -1,9 +1,11 @@
 """Progress events, sent from any process of a run to the command that started it.
 
-They go to a listener in this process, or as JSON lines to an inherited pipe, and to standard error for the log.
+They go to a listener in this process, or as JSON lines to an inherited pipe. Our own programs also print them on
+standard error, for the log. In a program that calls the Python API, they go to the logger "wgan" instead.
 """
 
 import contextlib
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -27,6 +29,12 @@ class Event(Frozen):
 
 Listener = Callable[[Event], None]
 _listeners: list[Listener] = []
+_printing = False
+_logger = logging.getLogger("wgan")
+_logger.addHandler(logging.NullHandler())
+_logger.setLevel(logging.INFO)
+_logger.propagate = False  # Beam gives the root logger a handler, which would print these unasked.
+_LEVELS = {"progress": logging.DEBUG, "warning": logging.WARNING, "failed": logging.ERROR}
 
 
 @contextlib.contextmanager
@@ -36,6 +44,23 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listeners.remove(listener)
+
+
+@contextlib.contextmanager
+def printing() -> Iterator[None]:
+    """Marks this process as a program of ours, whose standard error is a log."""
+    global _printing
+    before, _printing = _printing, True
+    try:
+        yield
+    finally:
+        _printing = before
+
+
+def is_printing() -> bool:
+    """Returns whether this process is a program of ours: one that says so, or `python -m wgan.MODULE`."""
+    program = getattr(sys.modules["__main__"], "__spec__", None)
+    return _printing or bool(program and program.name.startswith("wgan."))
 
 
 def inherited_pipe() -> tuple[int, ...]:
@@ -48,9 +73,14 @@ def emit(event: Event) -> None:
         listener(event)
     for descriptor in inherited_pipe():
         os.write(descriptor, event.model_dump_json().encode() + b"\n")
-    if event.kind != "progress" or not (_listeners or inherited_pipe()):
-        count = f"{event.done}/{event.total}" if event.total else ""
-        print("[wgan]", *filter(None, [event.kind, event.step, count, event.text]), file=sys.stderr, flush=True)
+    count = f"{event.done}/{event.total}" if event.total else ""
+    line = " ".join(filter(None, [event.kind, event.step, count, event.text]))
+    if not is_printing():
+        _logger.log(
+            _LEVELS.get(event.kind, logging.INFO), "%s", event.text if event.kind in ("note", "warning") else line
+        )
+    elif event.kind != "progress" or not (_listeners or inherited_pipe()):
+        print("[wgan]", line, file=sys.stderr, flush=True)
 
 
 def printable(text: str) -> str:

@@ -37,7 +37,8 @@ def call(purpose: str, function: Callable[..., T], *arguments: Any, advice: str 
     """Returns `function(*arguments)` from a new process, or raises its error. For a crash, see `crash_error`."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "call").write_bytes(pickle.dumps((function, arguments)))
-        status, answer = run(__name__, folder), Path(folder, "answer")
+        noise = None if events.is_printing() else subprocess.DEVNULL
+        status, answer = run(__name__, folder, stdout=noise, stderr=noise), Path(folder, "answer")
         if status or not answer.exists():
             raise crash_error(purpose, status, advice)
         result, error = pickle.loads(answer.read_bytes())

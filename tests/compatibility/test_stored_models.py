@@ -1,11 +1,14 @@
 """A release's models give the same images, its checkpoint resumes, and new models have its signatures."""
 
+import generators
 import numpy as np
 import pytest
+import requests
 import stored_models
 from breaking_changes import assert_compatible
 
 from wgan import pipeline
+from wgan.pipeline.commands import export
 
 IMAGES = ("serving_default", "images", "pixels")
 
@@ -29,6 +32,20 @@ def test_generate_gives_the_same_image_from_the_same_seed(project, outputs, mode
     settings, out = pipeline.load_settings(project.settings_file), project.home / "images.npy"
     pipeline.generate(settings, out, count=1, seed=seed, label=label, model=model)
     assert levels_apart(np.load(out)[0], outputs[f"{version}.images"][seed]).max() <= 1
+
+
+@pytest.mark.slow
+def test_a_pushed_model_is_served_exported_and_makes_labelled_data(project, outputs):
+    settings, home = pipeline.load_settings(project.settings_file), project.home
+    pipeline.generate(settings, home / "labelled", per_class=1)
+    pipeline.generate(settings, home / "between.npy", between=(10, 11), count=3)
+    with pipeline.serve(settings, port=0) as server:
+        served = requests.get(f"{server.url}/image?seed=7&label=7").content
+    for content in (served, (home / "labelled/7/00000007.png").read_bytes()):
+        assert levels_apart(generators.decoded(content)[..., None], outputs["3.images"][7]).max() <= 1
+    assert levels_apart(np.load(home / "between.npy")[::2], outputs["3.images"][10:12]).max() <= 1
+    for name in ("g.onnx", "g.tflite"):
+        assert export.write(str(project.root / "serving/3"), str(home / name)).difference <= 1
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -35,3 +36,10 @@ def webhook(status=200):
 
     with running(Handler) as address:
         yield f"{address}/secret-token", bodies
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

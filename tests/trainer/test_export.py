@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 
+import generators
 import jobs
 import numpy as np
 import pytest
@@ -81,3 +82,28 @@ def test_png_bytes_are_png_files_and_an_unknown_label_is_named(trained):
     assert Image.open(io.BytesIO(file), formats=["PNG"]).size == (8, 8)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"Unknown label.*odd.*rare"):
         serve(seed=tf.constant([0], tf.int64), label=tf.constant(["odd"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("recipe", "classes"), [("fast", ()), ("photo", generators.LABELS)])
+def test_a_seeds_latent_and_class_give_its_image_as_floats_with_a_gradient(recipe, classes):
+    folder = generators.shared(recipe, classes)
+    signatures = generators.loaded(folder).signatures
+    inputs = signatures["latents"](seed=tf.range(20, dtype=tf.int64))
+    with tf.GradientTape() as tape:
+        tape.watch(latent := inputs["latent"])
+        images = signatures["floats"](**inputs)["images"]
+        corners = tf.reduce_sum(images[:, :4, :4], axis=(1, 2, 3))
+    expected = generators.images(folder, range(20), [""] * 20 if classes else None)
+    assert generators.levels_apart(np.rint((images + 1) * 127.5), expected) <= 1
+
+    direction, step = tf.random.stateless_normal(latent.shape, [0, 0]), 1e-3
+    ahead, behind = (
+        signatures["floats"](**inputs | {"latent": latent + s * direction})["images"] for s in (step, -step)
+    )
+    slopes = tf.reduce_sum((ahead - behind)[:, :4, :4], axis=(1, 2, 3)) / (2 * step)
+    found = tf.reduce_sum(tape.gradient(corners, latent) * direction, axis=1)
+    assert np.linalg.norm(found - slopes) < 0.05 * np.linalg.norm(slopes)
+    if classes:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="Unknown class_index"):
+            signatures["floats"](latent=latent, class_index=tf.fill([20], 4))

@@ -1,0 +1,75 @@
+"""A model as an ONNX or TFLite file."""
+
+import importlib.util
+import json
+import os
+from pathlib import Path
+
+from wgan.pipeline.commands import models, outputs
+from wgan.schemas.base import Frozen
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import files, processes
+from wgan.schemas.support.errors import SettingsError, WganError
+
+RUNTIMES = {".onnx": "ONNX Runtime", ".tflite": "TFLite's interpreter"}
+
+
+class ExportResult(Frozen):
+    out: str
+    description: str  # The JSON file beside it, with the labels.
+    model: str
+    labels: tuple[str, ...]
+    runtime: str
+    compared: int  # How many images were compared with the SavedModel's.
+    difference: int  # The largest, in levels of 255.
+
+
+def export(
+    settings: Settings | None, out: str | os.PathLike[str], *, model: str | os.PathLike[str] | int | None = None
+) -> ExportResult:
+    """Write a model as a .onnx or .tflite file, if that gives the same images, and its labels to OUT.json.
+
+    `model` is a version's number or a model's folder; by default, the served one. A folder needs no settings.
+    """
+    suffix = Path(out).suffix.lower()
+    if suffix not in RUNTIMES:
+        raise SettingsError(f"--out is {out}: name a .onnx or a .tflite file.")
+    if suffix == ".onnx" and not all(map(importlib.util.find_spec, ("tf2onnx", "onnxruntime"))):
+        raise WganError("ONNX needs tf2onnx and onnxruntime: in the checkout, run `pip install '.[onnx]'`.")
+    target = outputs.file(out, settings)
+    outputs.file(f"{target}.json", settings)
+    folder = models.find(settings, model)
+    # In a process of its own, because the converters print a great deal, and may abort.
+    advice = "If not, the converter crashed: try the other format."
+    result = processes.call("convert the model", write, _absolute(folder), _absolute(target), advice=advice)
+    return result.model_copy(update={"out": target, "description": f"{target}.json", "model": folder})
+
+
+def write(folder: str, target: str) -> ExportResult:
+    from wgan.pipeline.generation import converters
+    from wgan.pipeline.generation.generator import Generator
+
+    model, suffix = Generator(folder), Path(target).suffix.lower()
+    converted = converters.convert(model, suffix)
+    description = {
+        "labels": model.classes,
+        "class_shares": model.training.profile.class_shares,
+        "latent_size": model.latent_size,
+        "shape": model.shape.dims,
+        "version": models.version(folder),
+    }
+    files.write(target, converted.content)  # First, so that a full disk leaves an earlier export with its own labels.
+    files.write(f"{target}.json", json.dumps(description, indent=2).encode() + b"\n")
+    return ExportResult(
+        out=target,
+        description=f"{target}.json",
+        model=folder,
+        labels=model.classes,
+        runtime=RUNTIMES[suffix],
+        compared=converted.compared,
+        difference=converted.difference,
+    )
+
+
+def _absolute(path: str) -> str:
+    return path if files.is_remote(path) else os.path.abspath(path)

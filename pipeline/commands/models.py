@@ -1,0 +1,35 @@
+"""Finds the model that a command is asked to use."""
+
+import os
+
+from wgan.components.store import versions
+from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import SettingsError, WganError
+
+
+def find(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
+    """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
+    if model is not None and not str(model).isdecimal():
+        return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
+    if settings is None:
+        raise SettingsError("Finding a served version needs the settings: pass them, or give the model's folder.")
+    if model is not None:
+        if int(str(model)) not in (kept := versions.complete_numbers(settings.destination)):
+            choices = f"choose from {', '.join(map(str, kept))}" if kept else "nothing is served there yet"
+            raise SettingsError(f"There is no version {model} in {settings.destination}: {choices}.")
+        return files.join(settings.destination, str(int(str(model))))
+    champion = versions.champion(settings.destination)
+    if champion is None:
+        raise WganError(
+            f"No model is served in {settings.destination} yet: run `wgan run`, or if its model was refused, "
+            "see why with `wgan report`."
+        )
+    return champion.folder
+
+
+def version(folder: str) -> int | None:
+    """Returns a model's version, or None if it was never pushed."""
+    card = Card.read_if_valid(files.join(folder, CARD_FILE))
+    return card.version if card else None

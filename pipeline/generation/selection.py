@@ -1,0 +1,69 @@
+"""Which images `wgan generate` is asked for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from wgan.schemas.support.errors import SettingsError
+
+DEFAULT_COUNT = 64
+MOST_IMAGES = 10**7
+HIGHEST_SEED = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Selection:
+    count: int = DEFAULT_COUNT
+    seed: int = 0
+    label: str | None = None
+    per_class: int | None = None
+    seeds: Sequence[int] | None = None
+    between: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        ways = {"--per-class": self.per_class, "--seeds": self.seeds, "--between": self.between}
+        given = [name for name, value in ways.items() if value is not None]
+        others = ["--count"] if self.count != DEFAULT_COUNT and self.between is None else []
+        others += ["--seed"] if self.seed and self.per_class is None else []
+        if given and len(clashing := given + others) > 1:
+            raise SettingsError(f"{clashing[0]} and {clashing[1]} both choose the images: give one of them.")
+        for name, count in (("--count", self.count), ("--per-class", self.per_class)):
+            if count is not None and not 1 <= count <= MOST_IMAGES:
+                raise SettingsError(f"{name} is {count}: ask for 1 to {MOST_IMAGES:,} images.")
+        self._require_seeds(self.per_class or self.count)
+        if self.between is not None and (len(self.between) != 2 or self.count < 2):
+            raise SettingsError("--between takes two seeds, and a --count of at least 2.")
+        if (named := self.between if self.seeds is None else self.seeds) is not None:
+            if not len(named):
+                raise SettingsError("--seeds is empty: name at least one.")
+            for seed in named:
+                if not isinstance(seed, Integral) or not 0 <= int(seed) <= HIGHEST_SEED:
+                    raise SettingsError(f"{given[0]} has {seed!r}: a seed is a whole number from 0 to 2^63 - 1.")
+
+    def groups(self, classes: Sequence[str], as_sheet: bool) -> dict[str, np.ndarray]:
+        """Returns the seeds to draw with each label. An empty label leaves the class to the seed."""
+        if self.per_class is not None and not classes:
+            raise SettingsError("--per-class needs a model that was trained with data.conditional: use --count.")
+        if self.seeds is not None:
+            return {self.label or "": np.array(self.seeds, np.int64)}
+        if self.label is not None or not self.is_by_class(classes, as_sheet):
+            return {self.label or "": self.seed + np.arange(self.per_class or self.count)}
+        each = self.per_class or math.ceil(self.count / len(classes))
+        if each * len(classes) > MOST_IMAGES:
+            raise SettingsError(f"{each:,} images of {len(classes):,} classes are over {MOST_IMAGES:,}: ask for fewer.")
+        if as_sheet:
+            return dict.fromkeys(classes, self.seed + np.arange(each))
+        # One seed looks much alike in every class, so as data the classes take turns at the seeds.
+        self._require_seeds(each * len(classes))
+        return dict(zip(classes, (self.seed + np.arange(each * len(classes))).reshape(each, -1).T, strict=True))
+
+    def is_by_class(self, classes: Sequence[str], as_sheet: bool) -> bool:
+        whole_sheet = as_sheet and bool(classes) and self.label is None and self.seeds is None
+        return self.per_class is not None or whole_sheet
+
+    def _require_seeds(self, count: int) -> None:
+        if not 0 <= self.seed <= HIGHEST_SEED - count:
+            raise SettingsError(f"--seed is {self.seed}: use a number from 0 to 2^63, less the count.")

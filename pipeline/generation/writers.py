@@ -1,0 +1,75 @@
+"""Generated images as arrays, a captioned sheet or an animation."""
+
+import zipfile
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from wgan.schemas.records.job import Shape
+from wgan.schemas.support import files
+from wgan.trainer import sheets
+
+CAPTION_SIZE = 12
+MOST_CAPTION_CHARACTERS = 40
+FRAME_MILLISECONDS = 50
+END_MILLISECONDS = 600
+
+
+def npy(target: str, batches: Iterable[np.ndarray], shape: tuple[int, ...]) -> None:
+    with files.writing(target) as stream:
+        _write_array(stream, batches, shape, "|u1")
+
+
+def npz(
+    target: str,
+    images: Iterable[np.ndarray],
+    labels: Iterable[Sequence[str]],
+    seeds: np.ndarray,
+    shape: Shape,
+    classes: Sequence[str],
+) -> None:
+    """Writes the arrays a batch at a time, which np.savez cannot."""
+    arrays: dict[str, tuple[Iterable[np.ndarray | Sequence[str]], tuple[int, ...], str]] = {
+        "images": (images, (len(seeds), *shape.dims), "|u1"),
+        "labels": (labels, (len(seeds),), f"<U{max(map(len, classes), default=1)}"),
+        "seeds": ([seeds], (len(seeds),), "<i8"),
+    }
+    with files.writing(target) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                _write_array(member, *array)
+
+
+def gif(target: str, images: np.ndarray) -> None:
+    first, *others = (Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image) for image in images)
+    durations = [END_MILLISECONDS, *[FRAME_MILLISECONDS] * (len(images) - 2), END_MILLISECONDS]
+    with files.writing(target) as stream:
+        first.save(stream, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
+
+
+def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    """Returns a sheet with a row for each label, which is written to its left. The images come label by label."""
+    import matplotlib  # Its font has more alphabets than Pillow's.
+
+    font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", CAPTION_SIZE)
+    most, lines = MOST_CAPTION_CHARACTERS, [" ".join(label.split()) for label in labels]
+    captions = [line if len(line) <= most else f"{line[: most - 1]}\u2026" for line in lines]
+    margin = round(max(map(font.getlength, captions))) + CAPTION_SIZE
+    height, columns = images.shape[1], len(images) // len(labels)
+    row_height = max(height, CAPTION_SIZE + 4)
+    spare = row_height - height
+    padded = np.pad(images, [(0, 0), (spare // 2, spare - spare // 2), (0, 0), (0, 0)], constant_values=255)
+    text = Image.new("L", (margin, row_height * len(labels)), 255)
+    for row, caption in enumerate(captions):
+        ImageDraw.Draw(text).text((CAPTION_SIZE // 2, (row + 0.5) * row_height), caption, 0, font, anchor="lm")
+    return np.hstack([np.repeat(np.asarray(text)[..., None], images.shape[3], axis=2), sheets.sheet(padded, columns)])
+
+
+def _write_array(
+    stream: IO[bytes], batches: Iterable[np.ndarray | Sequence[str]], shape: tuple[int, ...], dtype: str
+) -> None:
+    np.lib.format.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})
+    for batch in batches:
+        stream.write(np.asarray(batch, dtype).tobytes())

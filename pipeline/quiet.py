@@ -1,0 +1,22 @@
+"""Keeps TensorFlow's start-up messages out of a program that calls the Python API."""
+
+import importlib
+import os
+import sys
+
+from wgan.schemas.support import events
+
+
+def import_tensorflow() -> None:
+    """Call it late, so that wrong arguments are reported without waiting for TensorFlow."""
+    importlib.import_module("wgan.trainer")  # It sets the variables that TensorFlow reads.
+    if "tensorflow" in sys.modules or events.is_printing():
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    # No setting stops the messages that its C++ libraries print as they load and look for GPUs.
+    with open(os.dup(2), "wb") as errors, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            importlib.import_module("tensorflow").config.list_physical_devices()
+        finally:
+            os.dup2(errors.fileno(), 2)

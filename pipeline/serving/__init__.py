@@ -1,0 +1,1 @@
+"""The HTTP server of `wgan serve`. It needs TensorFlow, and no TFX."""

@@ -1,0 +1,85 @@
+"""Runs the model on one thread. The requests that arrive while it is busy go through it as one batch."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+
+from wgan.schemas.records.job import Shape
+
+if TYPE_CHECKING:
+    from wgan.pipeline.generation.generator import Generator
+
+MOST_IMAGES = 1024
+MOST_PIXELS = 1 << 21
+
+T = TypeVar("T")
+Tensors = dict[str, np.ndarray]
+
+
+def most_images(shape: Shape) -> int:
+    """Returns the limit of a batch, and so of one request."""
+    return min(MOST_IMAGES, MOST_PIXELS // (shape.height * shape.width))
+
+
+class _Call(NamedTuple):
+    model: "Generator"
+    signature: str
+    inputs: Tensors
+    size: int
+    outputs: "asyncio.Future[Tensors]"
+
+
+class Batcher:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "wgan-model")
+        self._waiting: list[_Call] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    async def call(self, model: "Generator", signature: str, inputs: Tensors) -> Tensors:
+        """The inputs must have been checked: a wrong one would fail the others in its batch."""
+        size = len(next(iter(inputs.values())))
+        self._waiting.append(call := _Call(model, signature, inputs, size, asyncio.get_running_loop().create_future()))
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        return await call.outputs
+
+    async def run(self, function: Callable[[], T]) -> T:
+        """Runs other work on the model's thread."""
+        return await asyncio.wrap_future(self._thread.submit(function))
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    async def _work(self) -> None:
+        while self._waiting:
+            await self._answer(self._next_batch())
+
+    def _next_batch(self) -> list[_Call]:
+        first, batch, later = self._waiting[0], [], []
+        room = most_images(first.model.shape)
+        for call in self._waiting:
+            if call is first or (call.model is first.model and call.signature == first.signature and call.size <= room):
+                batch.append(call)
+                room -= call.size
+            else:
+                later.append(call)
+        self._waiting = later
+        return batch
+
+    async def _answer(self, batch: list[_Call]) -> None:
+        first, start = batch[0], 0
+        inputs = {name: np.concatenate([call.inputs[name] for call in batch]) for name in first.inputs}
+        try:
+            outputs = await self.run(lambda: first.model.call(first.signature, inputs))
+        except Exception as error:
+            for call in batch:
+                if not call.outputs.done():
+                    call.outputs.set_exception(error)
+            return
+        for call in batch:
+            if not call.outputs.done():  # A closing server cancels it.
+                call.outputs.set_result({name: each[start : start + call.size] for name, each in outputs.items()})
+            start += call.size

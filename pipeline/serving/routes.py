@@ -1,0 +1,160 @@
+"""The server's routes. Every error is JSON with a sentence under `error`, as in TensorFlow Serving."""
+
+import asyncio
+import math
+import re
+from collections.abc import Awaitable, Callable
+from importlib import resources
+
+import numpy as np
+from aiohttp import web
+
+from wgan.pipeline.serving import predict_json
+from wgan.pipeline.serving.batching import Batcher, most_images
+from wgan.pipeline.serving.watcher import Loaded, Watcher
+from wgan.schemas.records.runs import Metrics
+from wgan.schemas.records.verdict import distance_name
+from wgan.schemas.support import events
+from wgan.schemas.support.errors import SettingsError, explain
+from wgan.trainer import sheets
+
+MODEL = "/v1/models/wgan"
+MOST_BODY_BYTES = 2 << 20
+VERSION_HEADER = "Model-Version"
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def application(watcher: Watcher, batcher: Batcher, health_route: str, predict_route: str) -> web.Application:
+    routes = _Routes(watcher, batcher)
+    app = web.Application(client_max_size=MOST_BODY_BYTES, middlewares=[_errors_as_json])
+    one_version = MODEL + "/versions/{version:[0-9]{1,18}}"
+    gets = {"/": routes.page, "/image": routes.image, "/between": routes.between, "/labels": routes.labels}
+    gets |= {MODEL: routes.status, one_version: routes.status, "/health": routes.health, health_route: routes.health}
+    posts = {f"{MODEL}:predict", f"{one_version}:predict", predict_route}
+    app.add_routes([web.get(path, handler) for path, handler in gets.items()])
+    app.add_routes([web.post(path, routes.predict) for path in sorted(posts)])
+    return app
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    headers = {}
+    try:
+        return await handler(request)
+    except SettingsError as error:
+        status, sentence = 400, str(error)
+    except web.HTTPRequestEntityTooLarge:
+        status, sentence = 413, f"The body is over the limit of {MOST_BODY_BYTES >> 20} MiB: split the request."
+    except web.HTTPMethodNotAllowed as error:
+        status, sentence = 405, f"{request.path} takes {' or '.join(sorted(error.allowed_methods))} requests."
+        headers["Allow"] = error.headers["Allow"]
+    except web.HTTPException as error:
+        status, sentence = error.status, str(error.text)
+        if request.match_info.http_exception:
+            sentence = f"There is no {request.path:.200}: try /image?seed=7, /labels, /health or {MODEL}:predict."
+    except (web.RequestPayloadError, ConnectionError):
+        status, sentence = 400, "The body could not be read: check its length and its encoding."
+    except Exception as error:
+        status, sentence = 500, explain(error)
+        events.warn(f"A request for {request.path} failed. {sentence}")
+    return web.json_response({"error": events.printable(sentence)}, status=status, headers=headers)
+
+
+class _Routes:
+    def __init__(self, watcher: Watcher, batcher: Batcher) -> None:
+        self._watcher, self._batcher = watcher, batcher
+        self._page = resources.files(str(__package__)).joinpath("page.html").read_bytes()
+
+    async def page(self, request: web.Request) -> web.Response:
+        return web.Response(body=self._page, content_type="text/html", charset="utf-8")
+
+    async def image(self, request: web.Request) -> web.Response:
+        loaded, query = self._watcher.current, _query(request, "seed", "label")
+        columns: dict[str, list[object]] = {"seed": [_seed(query, "seed")]}
+        if loaded.model.classes or query.get("label"):
+            columns["label"] = [query.get("label", "")]
+        outputs = await self._batcher.call(loaded.model, "serving_default", predict_json.tensors(columns, loaded.model))
+        return _answer(outputs["png_bytes"][0], "image/png", loaded)
+
+    async def between(self, request: web.Request) -> web.Response:
+        loaded, query = self._watcher.current, _query(request, "seed", "label", "to_seed", "to_label", "at")
+        seeds, label = [_seed(query, "seed"), _seed(query, "to_seed")], query.get("label", "")
+        labels, share = [label, query.get("to_label", label)], np.array([_share(query.get("at", "0.5"))])
+        for each in filter(None, labels):
+            loaded.model.require_label(each)
+        content = await self._batcher.run(lambda: sheets.png(loaded.model.between(seeds, labels, share)[0]))
+        return _answer(content, "image/png", loaded)
+
+    async def labels(self, request: web.Request) -> web.Response:
+        return web.json_response({"labels": self._watcher.current.model.classes})
+
+    async def health(self, request: web.Request) -> web.Response:
+        loaded, scores = self._watcher.current, None
+        if loaded.card:
+            scores = Metrics.of(loaded.card.scores).model_dump() | {"name": distance_name(loaded.card.scores.features)}
+        fields = {
+            "ok": True,
+            "version": loaded.version,
+            "run_id": loaded.card.run_id if loaded.card else None,
+            "scores": scores,
+            "shape": loaded.model.shape.dims,
+            "most_images": most_images(loaded.model.shape),
+            "problems": list(self._watcher.failures.values()),
+        }
+        return web.json_response(fields)
+
+    async def status(self, request: web.Request) -> web.Response:
+        known = {**self._watcher.failures, self._watcher.current.version or 0: ""}
+        if "version" in request.match_info:
+            if (asked := int(request.match_info["version"])) not in known:
+                raise _not_served(asked, self._watcher.current)
+            known = {asked: known[asked]}
+        statuses = [predict_json.version_status(number, failure) for number, failure in known.items()]
+        return web.json_response({"model_version_status": statuses})
+
+    async def predict(self, request: web.Request) -> web.Response:
+        if (request.content_length or 0) > MOST_BODY_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MOST_BODY_BYTES, request.content_length or 0)
+        body, loaded = await request.read(), self._watcher.current
+        if (asked := int(request.match_info.get("version", loaded.version or 0))) != (loaded.version or 0):
+            raise _not_served(asked, loaded)
+        parsed = predict_json.parse(body, loaded.model)
+        outputs = await self._batcher.call(loaded.model, parsed.signature, parsed.inputs)
+        content = await asyncio.to_thread(predict_json.response, outputs, parsed.by_row)
+        return _answer(content, "application/json", loaded)
+
+
+def _answer(content: bytes, kind: str, loaded: Loaded) -> web.Response:
+    # The same address gives another image after a push.
+    headers = {"Cache-Control": "no-cache", VERSION_HEADER: str(loaded.version or 0)}
+    return web.Response(body=content, content_type=kind, headers=headers)
+
+
+def _not_served(version: int, loaded: Loaded) -> web.HTTPNotFound:
+    return web.HTTPNotFound(text=f"Version {version} is not served: ask for {loaded.version or 0}, or for no version.")
+
+
+def _query(request: web.Request, *known: str) -> dict[str, str]:
+    """Refuses a misspelt or repeated parameter. `_` is free, for getting past a browser's cache."""
+    for name in request.query:
+        if name not in (*known, "_") or len(request.query.getall(name)) > 1:
+            raise SettingsError(f"{name!r:.60} is unknown or repeated: {request.path} takes {', '.join(known)}.")
+    return dict(request.query)
+
+
+def _seed(query: dict[str, str], name: str) -> int:
+    if name not in query:
+        raise SettingsError(f"{name} is missing: add one such as {name}=7 to the address.")
+    text = query[name].strip()
+    return predict_json.whole_number(name, int(text) if re.fullmatch(r"-?[0-9]{1,30}", text) else text)
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share <= 1:
+        raise SettingsError(f"at is {text!r:.60}: give a number from 0 to 1.")
+    return share

@@ -1,0 +1,114 @@
+"""Keeps the newest whole version loaded. A request holds on to the one that it started with."""
+
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wgan.components.store import versions
+from wgan.pipeline import quiet
+from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError, explain
+
+if TYPE_CHECKING:
+    from wgan.pipeline.generation.generator import Generator
+
+POLL_SECONDS = 1.0
+BUCKET_POLL_SECONDS = 10.0
+RETRY_SECONDS = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    model: "Generator"
+    card: Card | None  # None for a model that was never pushed.
+
+    @property
+    def version(self) -> int | None:
+        return self.card.version if self.card else None
+
+
+class Watcher:
+    """`folder` is a push destination if it `follows`, and else one model."""
+
+    current: Loaded
+
+    def __init__(self, folder: str, follows: bool) -> None:
+        self._folder, self._follows = folder, follows
+        self._number: int | None = None
+        self._retry_at: dict[int, float] = {}
+        self._said: str | None = None
+        self.failures: dict[int, str] = {}  # Why each version above the current one is not served.
+
+    def load_first(self) -> None:
+        if not self._follows:
+            self.current = _load(self._folder)
+            return
+        self.refresh()
+        if self._number is None:
+            raise WganError(next(iter(self.failures.values()), f"No model is served in {self._folder}."))
+
+    def watch(self, stop: threading.Event) -> None:
+        seconds = BUCKET_POLL_SECONDS if files.is_remote(self._folder) else POLL_SECONDS
+        while self._follows and not stop.wait(seconds):
+            try:
+                self.refresh()
+                self._said = None
+            except Exception as error:  # Whatever happens to the destination, the loaded model stays.
+                if self._said != (reason := explain(error)):
+                    events.warn(f"Still serving version {self._number}. {reason}")
+                self._said = reason
+
+    def refresh(self) -> None:
+        """Switches to the highest version that loads. A lower one is taken only if the current one is gone."""
+        failures: dict[int, str] = {}
+        for number in versions.complete_numbers(self._folder):
+            if number == self._number and not self._was_replaced():
+                break
+            if failures and number in self._withdrawn():
+                continue
+            if number in self.failures and time.monotonic() < self._retry_at[number]:
+                failures[number] = self.failures[number]
+                continue
+            try:
+                loaded = _load(versions.verified(self._folder, number).folder)
+            except Exception as error:  # A damaged model raises errors of TensorFlow, protobuf and Python alike.
+                failures[number], self._retry_at[number] = explain(error), time.monotonic() + RETRY_SECONDS
+                if self.failures.get(number) != failures[number]:
+                    events.warn(f"Version {number} is not served. {failures[number]}")
+            else:
+                self.current, self._number = loaded, number
+                events.note(f"Serving version {number}.")
+                break
+        self.failures = failures
+
+    def _was_replaced(self) -> bool:
+        """Whether another model has the current one's number, as it may after the root was removed."""
+        card = Card.read_if_valid(files.join(self._folder, str(self._number), CARD_FILE))
+        return bool(card and self.current.card and card.digest != self.current.card.digest)
+
+    def _withdrawn(self) -> tuple[int, ...]:
+        return versions.withdrawn_numbers(self._folder, versions.cards(self._folder))
+
+
+def _load(folder: str) -> Loaded:
+    card = Card.read_if_valid(files.join(folder, CARD_FILE))
+    quiet.import_tensorflow()
+    from wgan.pipeline.generation.generator import Generator
+
+    if files.is_remote(folder):
+        with tempfile.TemporaryDirectory() as copy:  # TensorFlow's own client knows fewer kinds of credentials.
+            files.copy_folder(folder, copy)
+            if not files.names(copy):
+                raise WganError(f"{folder} holds no model: check the path, and your access to it.")
+            model = Generator(copy)
+    else:
+        model = Generator(folder)
+    # The first call is slow, and is also the last check.
+    label = {"label": np.array([b""], object)} if model.classes else {}
+    model.call("serving_default", {"seed": np.zeros(1, np.int64), **label})
+    return Loaded(model, card)

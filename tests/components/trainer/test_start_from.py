@@ -1,0 +1,78 @@
+import shutil
+
+import jobs
+import made
+import numpy as np
+import pytest
+import stored
+
+from wgan.components.store import history, versions
+from wgan.components.store.root import Root
+from wgan.components.survey import planning
+from wgan.components.trainer import start_from
+from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.records.runs import RunFlags
+from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.support import files
+from wgan.schemas.support.errors import SettingsError, WganError
+
+
+@pytest.fixture
+def other(tmp_path):
+    """The served version of another root."""
+    root = Root(str(tmp_path / "other"))
+    served = stored.push(stored.model(tmp_path / "model", b"theirs"), f"{root.path}/serving")
+    history.finish(root, served.card.run_id, "pushed", "")
+    return served
+
+
+def plan(tmp_path, settings):
+    settings = settings.model_copy(update={"evaluate": EvaluateSettings(features="random")})
+    champion = versions.champion(settings.destination)
+    return planning.prepare_run(settings, RunFlags(), "1", champion, f"{tmp_path}/copy", f"{tmp_path}/plan/listing")
+
+
+@pytest.mark.parametrize("path", ["other/serving", "other/serving/1"])
+def test_a_first_run_takes_a_copy_of_the_weights_and_has_no_champion(tmp_path, other, path):
+    found = plan(tmp_path, stored.settings(tmp_path / "runs", start_from=str(tmp_path / path)))
+    shutil.rmtree(tmp_path / "other")
+    assert (found.start.transfer, found.champion) == (True, None)
+    assert files.read(f"{found.start.folder}/{WEIGHTS_FILE}") == b"theirs"
+
+
+def test_a_later_run_continues_its_own_model_and_does_not_need_the_other(tmp_path):
+    settings = stored.settings(tmp_path / "runs", start_from=str(tmp_path / "gone"))
+    champion = stored.push(stored.model(tmp_path / "model"), settings.destination)
+    start = plan(tmp_path, settings).start
+    assert (start.transfer, start.digest) == (False, champion.version.digest)
+
+
+def test_a_model_that_does_not_fit_is_refused_with_the_settings_that_would(tmp_path, other):
+    settings = stored.settings(tmp_path / "runs", {"size": 16}, start_from=other.folder, width=6)
+    with pytest.raises(SettingsError, match=r"set data\.size to 8x8, train\.width to 4, or remove"):
+        plan(tmp_path, settings)
+    with pytest.raises(SettingsError, match="not a model that wgan exported"):
+        plan(tmp_path, stored.settings(tmp_path / "runs", start_from=str(tmp_path / "other")))
+
+
+def test_a_damaged_served_model_is_refused(tmp_path, other):
+    files.write(f"{other.folder}/{WEIGHTS_FILE}", b"cut")
+    with pytest.raises(WganError, match="not those that were pushed"):
+        plan(tmp_path, stored.settings(tmp_path / "runs", start_from=str(tmp_path / "other/serving")))
+
+
+@pytest.mark.parametrize(("seen", "said"), [(0, None), (6, "6 of the 26 held-out images"), (None, "It is not known")])
+def test_held_out_images_that_the_model_was_trained_on_are_counted(tmp_path, other, seen, said):
+    theirs = made.Taken(made.folder(tmp_path / "theirs", made.pictures(40)), holdout=0.3)
+    if seen is not None:
+        theirs.split_history.write(Root(str(tmp_path / "other")).split_history)
+    trained_on, held_out = (
+        np.frombuffer(b"".join(sorted(side)), np.uint8).reshape(-1, 8, 8, 1) for side in (theirs.train, theirs.held_out)
+    )
+    repeated = trained_on[: seen or 0].copy()
+    repeated[:2] ^= 1  # As if they were saved again.
+    ours = np.concatenate([repeated, held_out[:4], made.pictures(16, seed=1)])
+    settings = stored.settings(tmp_path / "runs", start_from=other.folder)
+    start = start_from.prepare(settings.train, settings.data, str(tmp_path / "copy"))
+    alarms = start_from.alarms(start, jobs.write_split(tmp_path / "eval", ours, [""] * len(ours)), settings.data.shape)
+    assert [alarm[: len(said)] for alarm in alarms] == [said] if said else not alarms

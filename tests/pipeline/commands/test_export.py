@@ -1,0 +1,74 @@
+import importlib.util
+import json
+
+import generators
+import jobs
+import numpy as np
+import onnxruntime
+import pytest
+import tensorflow as tf
+from generators import LABELS
+from tensorflow.lite.python import schema_py_generated as tflite_schema
+
+from wgan import pipeline
+from wgan.pipeline.commands import export
+from wgan.pipeline.generation import converters
+
+pytestmark = pytest.mark.xdist_group("generators")
+
+
+def run_onnx(path, inputs):
+    return onnxruntime.InferenceSession(str(path)).run(["images"], inputs)[0]
+
+
+def run_tflite(path, inputs):
+    operators = tflite_schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0).operatorCodes
+    assert operators and not any(operator.customCode for operator in operators)  # Flex's are custom ones.
+    return tf.lite.Interpreter(str(path)).get_signature_runner()(**inputs)["images"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "run"), [("g.onnx", run_onnx), ("g.tflite", run_tflite)])
+@pytest.mark.parametrize(("recipe", "classes"), [("fast", LABELS), ("fast", ()), ("photo", LABELS)])
+def test_an_export_gives_the_saved_models_images(tmp_path, recipe, classes, name, run):
+    model = generators.shared(recipe, classes)
+    export.write(model, str(tmp_path / name))
+    labels = json.loads((tmp_path / f"{name}.json").read_text())["labels"]
+    drawn = generators.loaded(model).signatures["latents"](seed=tf.range(50, dtype=tf.int64))
+    inputs = {key: value.numpy() for key, value in drawn.items()}
+    expected = generators.images(
+        model, range(50), [labels[each] for each in inputs["class_index"]] if classes else None
+    )
+    assert tuple(labels) == classes
+    assert expected.std(axis=0).mean() > 5
+    assert generators.levels_apart(run(tmp_path / name, inputs), expected) <= 1
+
+
+@pytest.mark.slow
+def test_a_generator_of_the_users_own_is_exported(tmp_path):
+    recipe = jobs.recipe(generator="user_networks:labelled_generator")
+    model = generators.write(tmp_path / "model", recipe, jobs.profile(classes=("a", "b")))
+    export.write(model, str(tmp_path / "g.onnx"))
+    latent = generators.loaded(model).signatures["latents"](seed=tf.constant([4], tf.int64))["latent"].numpy()
+    images = run_onnx(tmp_path / "g.onnx", {"latent": latent, "class_index": np.array([1], np.int32)})
+    assert generators.levels_apart(images, generators.images(model, [4], ["b"])) <= 1
+
+
+@pytest.mark.slow
+def test_an_export_that_gives_other_images_is_not_written(tmp_path, monkeypatch):
+    convert, load = converters.FORMATS[".tflite"]
+
+    def load_with_a_fault(content):
+        run = load(content)
+        return lambda inputs: run(inputs) ^ 2 * (inputs["class_index"] == 3).astype(np.uint8)[:, None, None, None]
+
+    monkeypatch.setitem(converters.FORMATS, ".tflite", (convert, load_with_a_fault))
+    with pytest.raises(pipeline.WganError, match=r"up to [23] levels"):
+        export.write(generators.shared(), str(tmp_path / "g.tflite"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_the_extra_the_message_says_how_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(pipeline.WganError, match=r"pip install '\.\[onnx\]'"):
+        pipeline.export(None, tmp_path / "g.onnx", model=tmp_path)
