@@ -20,8 +20,12 @@ def shift(images: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
     return tf.einsum("nij,nhjc->nhic", _movers(width, numbers[:, 1]), images)
 
 
+def reach(size: int) -> int:
+    """The largest shift along a side of this size, in pixels."""
+    return max(1, round(size * REACH))
+
+
 def _movers(size: int, numbers: tf.Tensor) -> tf.Tensor:
     """Matrices [N, size, size] that move one axis."""
-    reach = max(1, round(size * REACH))
-    offset = tf.cast(numbers * (2 * reach + 1), tf.int32) - reach
+    offset = tf.cast(numbers * (2 * reach(size) + 1), tf.int32) - reach(size)
     return tf.one_hot(tf.clip_by_value(tf.range(size) + offset[:, None], 0, size - 1), size)

@@ -19,7 +19,7 @@ def shrink(images: np.ndarray, height: int, width: int) -> np.ndarray:
 
     if images.shape[1:3] == (height, width):
         return images
-    planes = np.moveaxis(images, 3, 1).astype(np.float32)
+    planes = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
     small = areas(images.shape[1], height) @ planes @ areas(images.shape[2], width).T
     return np.moveaxis(np.rint(small), 1, 3).astype(np.uint8)
 
