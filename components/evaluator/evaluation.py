@@ -81,18 +81,26 @@ def evaluate(
     to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
 
     old_classes = champion.model.classes if champion and candidate.classes else ()
-    shared_real, shared_new = real.of(old_classes), new.of(old_classes)
+    lost = tuple(sorted(set(old_classes) - set(candidate.classes)))
+    without_labels = bool(lost) and len(real.of(old_classes)) < gate.LEAST_HELD_OUT  # As after renaming every class.
+    shared = () if without_labels else old_classes
+    shared_real, shared_new = real.of(shared), new.of(shared)
     if champion and enough and min(len(shared_real), len(shared_new)) >= gate.LEAST_HELD_OUT:
-        # Against an unconditional candidate, a conditional champion draws its own classes.
-        old_labels = shared_new.labels if old_classes else np.full(len(seeds), "")
-        old = generate("champion", champion.model, seeds[image_streams.among(labels, old_classes)], old_labels)
+        # With no labels to share, a conditional champion draws its own classes.
+        old_labels = shared_new.labels if shared else np.full(len(seeds), "")
+        old = generate("champion", champion.model, seeds[image_streams.among(labels, shared)], old_labels)
 
     near_real, near_new, *near_old = _nearest_training_images(data, [real, new, old] if old else [real, new])
     held_out_ratios = near_real.ratio if enough else None
+    labelled = (real.features, real.labels, new.features, labels)
     comparison = trivial_fid = None
     if old is not None:
         old_copying = copying.excess(near_old[0].ratio, held_out_ratios)
-        comparison = _compare(to_real, shared_real, shared_new, old, old_copying, old_classes, candidate.classes)
+        added = tuple(sorted(set(candidate.classes) - set(old_classes))) if old_classes else ()
+        learnt = tuple(sorted(classes.learnt(*labelled).intersection(added))) if added else ()
+        changes = {"added_classes": added, "lost_classes": lost, "learnt_classes": learnt}
+        comparison = _compare(to_real, shared_real, shared_new, old, old_copying, by_class=bool(shared))
+        comparison = comparison.model_copy(update={**changes, "without_labels": without_labels})
     if champion is None:
         trivial_fid = _baseline_fid(to_real, extractor(trivial.images(train.small, min(len(new), BASELINE_IMAGES))))
     scores = Scores(
@@ -101,7 +109,8 @@ def evaluate(
         candidate=_model_scores(to_real, copying.excess(near_new.ratio, held_out_ratios)),
         critic=own_critic.read(candidate, read(real_stream, own_critic.IMAGES), read(data.train, own_critic.IMAGES)),
         floor=_baseline_fid(to_real, train.features) if enough else None,
-        labels=classes.label_scores(real.features, real.labels, new.features, labels) if candidate.classes else None,
+        labels=classes.label_scores(*labelled) if candidate.classes else None,
+        pooled_labels=classes.pooled_scores(*labelled) if candidate.classes else None,
         champion_version=champion.version if champion else None,
         trivial=trivial_fid,
         comparison=comparison,
@@ -121,14 +130,13 @@ def _compare(
     new: EmbeddedImages,
     old: EmbeddedImages,
     old_copying: float,
-    old_classes: tuple[str, ...],
-    new_classes: tuple[str, ...],
+    by_class: bool,
 ) -> Comparison:
     """Compares the models on their shared classes. `candidate` covers all its classes, and is reused if it can be."""
     if len(real) != len(candidate.real):
         candidate = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
     champion = FeatureComparison(candidate.real, FeatureSet(old.features))
-    gains = classes.gains(real.features, real.labels, new.features, old.features, new.labels) if old_classes else {}
+    gains = classes.gains(real.features, real.labels, new.features, old.features, new.labels) if by_class else {}
     return Comparison(
         candidate_fid=candidate.frechet,
         champion=_model_scores(champion, old_copying),
@@ -136,8 +144,6 @@ def _compare(
         coverage_gain=(candidate.coverage - champion.coverage).estimate,
         fresh_critic_gain=fresh_critic.gain(real.small, new.small, old.small[: len(new.small)]),
         class_gains=gains,
-        added_classes=tuple(sorted(set(new_classes) - set(old_classes))) if old_classes else (),
-        lost_classes=tuple(sorted(set(old_classes) - set(new_classes))),
     )
 
 

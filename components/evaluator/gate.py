@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
 
-from wgan.schemas.records.verdict import Check, Comparison, Estimate, LabelScores, Scores, Verdict, distance_name
+from wgan.schemas.records.verdict import (
+    Check,
+    Comparison,
+    Estimate,
+    LabelScores,
+    PooledLabelScores,
+    Scores,
+    Verdict,
+    distance_name,
+)
 from wgan.schemas.settings.sections import EvaluateSettings
 
 LEAST_HELD_OUT = 50
@@ -14,6 +23,7 @@ SIGNIFICANCE = 0.005
 SIGNIFICANT = NormalDist().inv_cdf(1 - SIGNIFICANCE)
 NO_WORSE = 2.0  # In standard errors.
 AMONG_PAIRS = 4.0  # In standard errors, for the most extreme of all pairs of classes.
+CLEARLY_DISTINCT = 12.0  # In standard errors. A model with half of the real classes' contrast then passes.
 LEAST_GRADIENT_NORM = 1e-9
 LEAST_DIVERSITY = 0.3
 MOST_COPYING = 0.1
@@ -34,6 +44,7 @@ def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = Fa
         reason=failed[0].sentence if failed else checks[-1].sentence,
         small_gain_only=gained_too_little and scores.comparison is not None and _no_worse(scores.comparison.kid_gain),
         checks=tuple(checks),
+        not_checked=tuple(_not_checked(scores)),
         scores=scores,
     )
 
@@ -100,6 +111,31 @@ def _absolute_checks(scores: Scores, limits: EvaluateSettings) -> Iterator[Check
     yield _check("no_copying", passed, original, copies, copying=model.copying, most=MOST_COPYING)
     if scores.labels is not None:
         yield from _label_checks(scores.labels)
+    if (pooled := scores.pooled_labels) is not None and _pooling_applies(pooled):
+        passed = pooled.generated.value > AMONG_PAIRS * pooled.generated.error
+        figures = f"they score {pooled.generated}, real images {pooled.real.value:.2g}, and chance 0."
+        follows = f"Over all {pooled.classes:,} classes, its images match their labels: {figures}"
+        ignores = f"Over all {pooled.classes:,} classes, its images do not match their labels: {figures}"
+        yield _check("labels_pooled", passed, follows, f"{ignores} Try more train.steps.", **dict(pooled.generated))
+
+
+def _pooling_applies(pooled: PooledLabelScores) -> bool:
+    """True if most classes are too small to check in pairs, and real images clearly match their own classes."""
+    return 2 * pooled.large_classes < pooled.classes and pooled.real.value > CLEARLY_DISTINCT * pooled.real.error
+
+
+def _not_checked(scores: Scores) -> Iterator[str]:
+    if (pooled := scores.pooled_labels) is None:
+        return
+    if small := pooled.classes - pooled.large_classes:
+        yield (
+            f"{small:,} of {pooled.classes:,} classes have too few held-out or generated images to be checked one by "
+            "one. Add images, or raise data.holdout or evaluate.samples."
+        )
+    if not (scores.labels and scores.labels.best) and not _pooling_applies(pooled):
+        yield "Whether it uses its labels: the real classes cannot be told apart clearly on these images."
+    if scores.comparison and scores.comparison.without_labels:
+        yield f"Each class against version {scores.champion_version}: too few classes are left in common."
 
 
 def _label_checks(labels: LabelScores) -> Iterator[Check]:
@@ -118,7 +154,7 @@ def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]
     if scores.champion_version is None and scores.trivial is not None:
         ours, theirs = scores.trivial.candidate_fid, scores.trivial.fid
         figures = f"{name} {ours:.3g} against {theirs:.3g}, on {scores.trivial.count:,} images of each"
-        beats = f"It is not compared with a served model. It beats a trivial generator ({figures})."
+        beats = f"It passes every check for a first model, and beats a trivial generator ({figures})."
         loses = f"It does not beat a trivial generator ({figures}). Try more train.steps."
         yield _check("beats_trivial", ours < theirs, beats, loses, candidate=ours, trivial=theirs)
         return
@@ -167,8 +203,12 @@ def _regression_checks(comparison: Comparison, champion: str) -> Iterator[Check]
 def _gain_checks(comparison: Comparison, champion: str, name: str) -> Iterator[Check]:
     gain, ours, theirs = comparison.kid_gain, comparison.candidate_fid, comparison.champion.fid
     figures = f"{name} {ours:.3g} against {theirs:.3g}"
-    if comparison.added_classes and not comparison.lost_classes:  # A renamed class is no gain.
-        added = f"It adds {', '.join(comparison.added_classes[:10])}"
+    if comparison.without_labels:  # The champion's labels are out of date, so a model that is as good replaces it.
+        than = f"than {champion} on the images without their labels: {figures}, KID gain {gain}."
+        yield _gain_check("without_labels", gain, NO_WORSE, f"It is no worse {than}", f"It is worse {than}")
+        return
+    if comparison.learnt_classes and not comparison.lost_classes:  # A renamed class is no gain.
+        added = f"It adds {', '.join(comparison.learnt_classes[:10])}"
         on_others = f"than {champion} on the other classes: {figures}, KID gain {gain}."
         no_worse, worse = f"{added}, and is no worse {on_others}", f"{added}, but is worse {on_others}"
         yield _gain_check("shared_classes", gain, NO_WORSE, no_worse, worse)

@@ -46,6 +46,7 @@ def evaluate(
     verdict = api.evaluate(context.settings(), model)
     headline = f"{'blessed' if verdict.blessed else 'refused'}: {verdict.reason}"
     checks = [f"  {'passed' if check.passed else 'FAILED'}  {check.sentence}" for check in verdict.checks]
+    checks += [f"  not checked  {sentence}" for sentence in verdict.not_checked]
     context.terminal.result(verdict, [headline, *checks, *table(metric_rows(Metrics.of(verdict.scores)))])
 
 

@@ -73,6 +73,15 @@ class LabelScores(Frozen):
     best: ClassPair | None  # Among the pairs whose real images clearly differ, if any do.
 
 
+class PooledLabelScores(Frozen):
+    """How well images match their own class, over all classes: 1 if it always ranks first, and 0 by chance."""
+
+    classes: int
+    large_classes: int  # Those with enough images for the checks on single classes and on pairs.
+    real: Estimate
+    generated: Estimate
+
+
 class Comparison(Frozen):
     """On the classes that both models have. Every gain is positive where the candidate is better."""
 
@@ -84,6 +93,8 @@ class Comparison(Frozen):
     class_gains: dict[str, Estimate] = Field(default_factory=dict)
     added_classes: tuple[str, ...] = ()
     lost_classes: tuple[str, ...] = ()
+    learnt_classes: tuple[str, ...] = ()  # The added ones whose generated images match their class.
+    without_labels: bool = False  # Too few classes are left in common, so all images were compared.
 
 
 class Scores(Frozen):
@@ -93,6 +104,7 @@ class Scores(Frozen):
     critic: CriticScores
     floor: BaselineFid | None = None  # Real training images; None with too few held out.
     labels: LabelScores | None = None
+    pooled_labels: PooledLabelScores | None = None  # With two classes or more.
     champion_version: int | None = None  # None unless a champion competes.
     trivial: BaselineFid | None = None  # Only if no champion competes.
     comparison: Comparison | None = None  # Only if one competes, and enough images are held out.
@@ -110,6 +122,7 @@ class Verdict(Stored):
     reason: str
     small_gain_only: bool  # Refused, but fit for the next run to continue from.
     checks: tuple[Check, ...]
+    not_checked: tuple[str, ...] = ()  # A sentence for each check that the images were too few or too alike for.
     scores: Scores
 
 

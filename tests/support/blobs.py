@@ -90,7 +90,7 @@ def extractor():
     return Extractor(Weights(network="random"))
 
 
-def evaluate(candidate, champion=None, held_out=500, cache=None, **settings):
+def evaluate(candidate, champion=None, held_out=500, cache=None, accepted=False, **settings):
     champion = Champion(champion, 7) if champion else None
     chosen = EvaluateSettings(features="random", samples=1000, **settings)
-    return evaluation.evaluate(candidate, champion, data(held_out), chosen, extractor(), cache)
+    return evaluation.evaluate(candidate, champion, data(held_out), chosen, extractor(), cache, accepted)

@@ -6,11 +6,14 @@ import math
 import numpy as np
 
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.schemas.records.verdict import ClassPair, Estimate, LabelScores
+from wgan.schemas.records.verdict import ClassPair, Estimate, LabelScores, PooledLabelScores
 
 LEAST_PER_CLASS = 10
 DISTINCT = 20  # The squared distance between two classes' means, over what sampling alone would give.
+CHANCE_DEVIATION = 1 / math.sqrt(3)  # Of a match that is uniform from -1 to 1.
+LEARNT = 4.0  # In standard errors above chance.
 MOST_SWAP_CLASSES = 200  # The largest ones: pairs grow with the square.
+_BLOCK_ROWS = 1024
 
 
 def gains(
@@ -55,6 +58,68 @@ def label_scores(
         return pair.agreement.value / max(pair.agreement.error, 1e-12)
 
     return LabelScores(worst=min(pairs, key=z_score), best=max(distinct, key=z_score, default=None)) if pairs else None
+
+
+def pooled_scores(
+    real: np.ndarray, real_labels: np.ndarray, generated: np.ndarray, labels: np.ndarray
+) -> PooledLabelScores | None:
+    """Pools all classes, however few images each has. Returns None with fewer than two classes."""
+    if (count := len(np.unique(real_labels))) < 2:
+        return None
+    return PooledLabelScores(
+        classes=count,
+        large_classes=len(_scorable(real_labels, labels)),
+        real=_mean_over_classes(_matches(real, real_labels, real, real_labels), real_labels),
+        generated=_mean_over_classes(_matches(real, real_labels, generated, labels), labels),
+    )
+
+
+def learnt(real: np.ndarray, real_labels: np.ndarray, generated: np.ndarray, labels: np.ndarray) -> set[str]:
+    """Returns the classes that have enough images, and whose generated ones match the real ones better than chance."""
+    if len(np.unique(real_labels)) < 2:
+        return set()
+    matches = _matches(real, real_labels, generated, labels)
+    own = {label: matches[labels == label] for label in _scorable(real_labels, labels)}
+    return {
+        label
+        for label, each in own.items()
+        if each.mean() > LEARNT * max(each.std(), CHANCE_DEVIATION) / len(each) ** 0.5
+    }
+
+
+def _matches(real: np.ndarray, real_labels: np.ndarray, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each image, the share of other classes that it resembles less than its own, less the share it resembles more.
+
+    Resemblance is the cosine between the image's features and a class's mean real features, each side centred on its
+    own mean. If `features` is `real`, each image is left out of its own class's mean.
+    """
+    names, real_classes = np.unique(real_labels, return_inverse=True)
+    sums = np.zeros((len(names), real.shape[1]))
+    np.add.at(sums, real_classes, real - real.mean(axis=0))
+    directions, centre = _unit(sums), features.mean(axis=0)
+    matches = []
+    for start in range(0, len(features), _BLOCK_ROWS):
+        block = features[start : start + _BLOCK_ROWS] - centre
+        own = np.searchsorted(names, labels[start : start + _BLOCK_ROWS])
+        to_own = (block * _unit(sums[own] - block if features is real else sums[own])).sum(axis=1)
+        ahead = np.sign(to_own[:, None] - block @ directions.T)
+        ahead[np.arange(len(block)), own] = 0
+        matches.append(ahead.sum(axis=1) / (len(names) - 1))
+    return np.concatenate(matches)
+
+
+def _mean_over_classes(matches: np.ndarray, labels: np.ndarray) -> Estimate:
+    """A class's images succeed or fail together, so the error is at least that between the classes' means."""
+    _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    means = np.bincount(classes, matches) / counts
+    between = means.std() / math.sqrt(max(1, len(means) - 1))
+    within = matches.std() * math.sqrt((1 / counts).sum()) / len(means)
+    return Estimate(value=means.mean(), error=max(between, within))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    """Rows that are zero but for rounding stay so."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3)
 
 
 def _scorable(real_labels: np.ndarray, labels: np.ndarray) -> list[str]:

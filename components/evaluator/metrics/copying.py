@@ -31,7 +31,7 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray]) -> Neighbours
     """Finds the nearest training images to uint8 `images` [N, H, W, C], in one pass over the training batches."""
     queries = _flat(images)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
-    for batch in (side for batch in training for side in (batch, batch[:, :, ::-1])):
+    for batch in (side for each in training for side in (each, each[:, :, ::-1])):
         for place, squared in squared_distances(queries, _flat(batch), _QUERY_BLOCK):
             least = squared.min(axis=1)
             closer = np.flatnonzero(least < best[place, 0])

@@ -105,6 +105,23 @@ def test_adding_a_class_needs_only_no_loss_on_the_others():
     assert "shared_classes" in failed(Generator(change=noisy(20), classes=CLASSES), champion)
 
 
+def test_a_class_that_was_not_learnt_does_not_waive_the_gain():
+    unlearnt = Generator(3, classes=CLASSES, renamed={"se": "nw"})
+    verdict = blobs.evaluate(unlearnt, Generator(3, classes=CLASSES[:3])).verdict
+    assert (verdict.scores.comparison.added_classes, verdict.scores.comparison.learnt_classes) == (("se",), ())
+    assert "kid_gain" in {check.name for check in verdict.checks if not check.passed}
+
+
+def test_after_every_class_is_renamed_a_model_as_good_is_blessed_once_that_is_accepted():
+    champion = Generator(3)
+    champion.images, champion.classes = Generator(3).images, ("a", "b", "c", "d")
+    assert failed(Generator(classes=CLASSES), champion) == {"classes_kept"}
+    verdict = blobs.evaluate(Generator(classes=CLASSES), champion, accepted=True).verdict
+    assert verdict.blessed and "without their labels" in verdict.reason
+    assert verdict.not_checked == ("Each class against version 7: too few classes are left in common.",)
+    assert "without_labels" in failed(Generator(change=noisy(20), classes=CLASSES), champion, accepted=True)
+
+
 @pytest.mark.parametrize("held_out", [0, 49])
 def test_with_too_few_held_out_a_first_model_passes_and_a_replacement_does_not(held_out):
     assert failed(Generator(), None, held_out) == set()

@@ -94,8 +94,8 @@ def test_a_missing_comparison_refuses():
     assert not decide({"comparison": None, "champion_version": None}).blessed
 
 
-def test_an_added_class_allows_a_loss_within_noise_and_no_more():
-    added = {"comparison.added_classes": ["new"]}
+def test_a_learnt_class_allows_a_loss_within_noise_and_no_more():
+    added = {"comparison.added_classes": ["new"], "comparison.learnt_classes": ["new"]}
     assert [decide(added | {"comparison.kid_gain": estimate(gain)}).blessed for gain in (-2, -2.01)] == [True, False]
 
 
