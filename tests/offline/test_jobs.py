@@ -138,7 +138,7 @@ def test_one_job_at_a_time_and_cancel_stops_the_training_job_too(vertex, setting
     assert pipeline.status(remote).running
     ours, theirs = (
         vertex.CreateCustomJob(v1.CreateCustomJobRequest(parent=remote.vertex.parent, custom_job=fields))
-        for fields in (api.common_fields(remote.vertex, run="20260101-000000-000000"), {})
+        for fields in (api.common_fields(remote.vertex, work="a", run="20260101-000000-000000"), {})
     )
     assert pipeline.vertex_cancel(settings()).state == "cancelled"
     assert (ours.state.name, theirs.state.name) == ("JOB_STATE_CANCELLED", "JOB_STATE_RUNNING")

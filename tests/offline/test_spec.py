@@ -28,11 +28,11 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
     add_digits(bucket, "a", slice(1700))
 
     def preempt_once_and_lose_the_step(job, process):
-        if len(vertex.all(v1.CustomJob)) == 1:
+        if len(vertex.training_jobs()) == 1:
             jobs.wait_for(lambda: any("/checkpoints/step-" in name for name in bucket.names("root/training")), process)
             process.kill()
             fake_vertex.end(job, "FAILED", "Preempted.", 14)
-        elif len(vertex.all(v1.CustomJob)) == 2:
+        elif len(vertex.training_jobs()) == 2:
             runner.step.kill()
 
     runner.while_training = preempt_once_and_lose_the_step
@@ -46,7 +46,7 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
         first = wgan(tmp_path, "vertex", "submit", "--wait", *chosen)
         assert (first["state"], first["run"]["outcome"], first["run"]["version"]) == ("succeeded", "pushed", 1)
         assert sorted(runner.ran) == sorted([*STEPS, "Trainer", "Finish"])
-        assert [job.state.name for job in vertex.all(v1.CustomJob)] == ["JOB_STATE_FAILED", "JOB_STATE_SUCCEEDED"]
+        assert [job.state.name for job in vertex.training_jobs()] == ["JOB_STATE_FAILED", "JOB_STATE_SUCCEEDED"]
         assert "Resuming from the checkpoint" in runner.log()
         served = {name: bucket.objects[name] for name in bucket.names("root/serving/")}
         [upload] = [request for method, request in vertex.calls if method == "UploadModel"]

@@ -1,6 +1,7 @@
 """The Trainer's custom job, against a fake that fails, preempts and expires. A function stands in for the trainer."""
 
 import signal
+import time
 from datetime import timedelta
 
 import jobs
@@ -173,6 +174,48 @@ def test_a_job_for_other_work_is_cancelled_only_by_the_roots_owner(vertex, train
     train(owns_root=owns_root)
     other, own = (job.state.name for job in vertex.all(v1.CustomJob))
     assert (other == "JOB_STATE_CANCELLED", own) == (owns_root, "JOB_STATE_SUCCEEDED")
+
+
+def test_the_custom_job_that_runs_the_step_itself_is_never_cancelled(vertex, train, settings):
+    chosen = settings().vertex
+    run = v1.PipelineJob(name=f"{chosen.parent}/pipelineJobs/run", **api.common_fields(chosen))
+    step = vertex.start_step(run, "Trainer")
+    script(vertex, succeed)
+    train()
+    assert (vertex_job.cancel(chosen), step.state.name) == ([], "JOB_STATE_RUNNING")
+
+
+@pytest.mark.parametrize("spot", [True, False])
+def test_a_stockout_is_tried_again_and_not_taken_for_a_lack_of_quota(vertex, train, spot):
+    script(vertex, lambda job: end(job, "FAILED", "Resources are insufficient: STOCKOUT", 8), succeed)
+    train(f"vertex.spot={spot}")
+    assert count(vertex) == 2
+
+
+def test_an_error_code_that_is_set_after_the_job_has_ended_is_waited_for(vertex, train):
+    def lose_the_machine(job):
+        end(job, "FAILED")
+        asked = len(vertex.calls)
+        while len(vertex.calls) < asked + 2:
+            time.sleep(0.01)
+        job.error = {"code": 14, "message": "The machine was lost."}
+
+    script(vertex, lose_the_machine, succeed)
+    train()
+    assert count(vertex) == 2
+
+
+def test_a_job_that_stays_queued_is_reported_once(vertex, train, heard, monkeypatch):
+    def queue(job):
+        job.state = v1.JobState.JOB_STATE_QUEUED
+        while sum(method == "GetCustomJob" for method, _ in vertex.calls) < 3:
+            time.sleep(0.01)
+        succeed(job)
+
+    monkeypatch.setattr(vertex_job, "USUAL_QUEUE_SECONDS", 0)
+    script(vertex, queue)
+    train()
+    assert sum("is still queued" in event.text for event in heard) == 1
 
 
 def test_a_stale_image_does_not_block_the_next_run(vertex, train):

@@ -110,6 +110,14 @@ class Vertex(grpc.GenericRpcHandler):
         job.state, job.start_time = v1.JobState.JOB_STATE_RUNNING, now()
         return self._add(job, f"{request.parent}/customJobs/{next(self._numbers)}", self.on_custom_job)
 
+    def start_step(self, pipeline_job, name):
+        """Vertex runs each step as a custom job, and gives it the run's labels (pipelines/gcpc-label-propagation)."""
+        job = v1.CustomJob(display_name=name, labels=dict(pipeline_job.labels), state=v1.JobState.JOB_STATE_RUNNING)
+        return self._add(job, f"{pipeline_job.name.partition('/pipelineJobs')[0]}/customJobs/{next(self._numbers)}")
+
+    def training_jobs(self):
+        return [job for job in self.all(v1.CustomJob) if job.job_spec.worker_pool_specs]
+
     def ListCustomJobs(self, request):
         return self._list(request, v1.CustomJob, v1.ListCustomJobsResponse, "custom_jobs")
 

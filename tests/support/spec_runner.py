@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 import traceback
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -22,7 +23,7 @@ class Runner:
     """`while_training(job, process)` may interfere with a custom job."""
 
     def __init__(self, vertex, bucket, folder):
-        self.bucket, self.folder, self.ran = bucket, folder, []
+        self.vertex, self.bucket, self.folder, self.ran = vertex, bucket, folder, []
         self.while_training = lambda job, process: None
         vertex.on_pipeline_job, vertex.on_custom_job = self._pipeline, self._custom_job
 
@@ -37,6 +38,17 @@ class Runner:
             environment["SHARED"] = os.path.dirname(environment["CURL_CA_BUNDLE"])
         with open(self.folder / "containers.log", "ab") as log:
             return subprocess.Popen(command, env=environment, cwd=self.folder, stdout=log, stderr=log)
+
+    def _run_step(self, custom_job, image, command):
+        """Returns whether it succeeded. Cancelling a step's custom job ends its container."""
+        self.step = self._start(image, command)
+        while self.step.poll() is None:
+            if custom_job.state == v1.JobState.JOB_STATE_CANCELLED:
+                self.step.kill()
+            time.sleep(0.1)
+        succeeded = self.step.returncode == 0 and custom_job.state == v1.JobState.JOB_STATE_RUNNING
+        fake_vertex.end(custom_job, "SUCCEEDED" if succeeded else "FAILED")
+        return succeeded
 
     def _custom_job(self, job):
         container = job.job_spec.worker_pool_specs[0].container_spec
@@ -105,8 +117,7 @@ class Runner:
         command = [filled.get(word, word) for word in container["command"] + container["args"]]
         for _ in range(1 + int(task.get("retryPolicy", {}).get("maxRetryCount", 0))):
             self.ran.append(name)
-            self.step = self._start(container["image"], command)
-            if self.step.wait() == 0:
+            if self._run_step(self.vertex.start_step(job, name), container["image"], command):
                 for key, each in json.loads(self.bucket.objects[result.split("/", 3)[3]]).get("artifacts", {}).items():
                     made[key]["artifacts"][0]["metadata"] = each["artifacts"][0].get("metadata", {})
                 outputs[name] = made
