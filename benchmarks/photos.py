@@ -2,9 +2,9 @@
 
 python benchmarks/photos.py PHOTOS.zip OUT.png [CONTENDER ...]
 
-PHOTOS.zip holds JPEGs in a folder for each class. A contender is a recipe or lightweight-gan, then its minutes, then any
-settings, such as photo:20:data.conditional=true. `images=250` among them limits the training photos. Each contender is
-trained once, and kept in the user's cache with a sheet of real and generated images. The default ones take over two
+PHOTOS.zip holds JPEGs in a folder for each class. A contender is a recipe or lightweight-gan, then its minutes, then
+any settings, such as photo:20:data.conditional=true. `images=250` among them limits the training photos. Each contender
+is trained once, and kept in the user's cache with a sheet of real and generated images. The default ones take over two
 hours on an idle machine.
 """
 

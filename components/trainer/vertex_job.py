@@ -18,10 +18,13 @@ from wgan.schemas.support.errors import WganError
 
 MOST_POLL_SECONDS = 30.0
 OUTAGE_SECONDS = 3600.0
+USUAL_QUEUE_SECONDS = 600.0
+ERROR_CODE_SECONDS = 120.0  # Vertex sets a failed job's error code about a minute after the job has ended.
 MOST_STALLED_JOBS = 3  # Jobs in a row that Vertex ended before they made a new checkpoint.
 _FINAL = {"SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"}
 _TRANSIENT_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
 _QUOTA_CODE = 8
+_WORK_LABEL = "wgan-work"
 _FAILED_BEFORE = "This very job has failed before, so it is not paid for again without --force."
 
 
@@ -78,8 +81,9 @@ def _run_until_done(job: Job, context: VertexJobContext) -> None:
             continue
         advanced = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER)) != checkpoints
         stalled = 0 if advanced else stalled + 1
-        can_retry = advanced or vertex.spot or failure is not None or ended.error.code in _TRANSIENT_CODES
-        if _state(ended) != "FAILED" or ended.error.code == _QUOTA_CODE or not can_retry:
+        transient = ended.error.code in _TRANSIENT_CODES or _is_stockout(ended)
+        can_retry = advanced or vertex.spot or failure is not None or transient
+        if _state(ended) != "FAILED" or _lacks_quota(ended) or not can_retry:
             raise WganError(_why_it_ended(ended, vertex))
         if stalled >= MOST_STALLED_JOBS:
             raise WganError(f"{stalled} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
@@ -146,8 +150,14 @@ def _machine(vertex: VertexSettings) -> dict[str, str | int]:
 
 def _wait(job: Any, vertex: VertexSettings, work_folder: str) -> Any:
     """Waits until the job ends, or until its trainer fails for good: Vertex would only restart it."""
-    began = time.monotonic()
-    while _state(job) not in _FINAL:
+    began, warned = time.monotonic(), False
+    while _state(job) not in _FINAL or _awaits_error_code(job, work_folder):
+        if _state(job) in ("QUEUED", "PENDING") and not warned and time.monotonic() - began > USUAL_QUEUE_SECONDS:
+            warned = True
+            events.warn(
+                f"The training job {job.name} is still queued. Vertex holds a job until there are quota and machines "
+                "for it: see IAM & Admin > Quotas, or cancel the run and choose another machine or vertex.region."
+            )
         time.sleep(min(MOST_POLL_SECONDS, 0.2 + (time.monotonic() - began) / 10))
         job = api.client(vertex, "Job").get_custom_job(name=job.name, **api.retry_options(OUTAGE_SECONDS))
         with contextlib.suppress(OSError):
@@ -156,9 +166,27 @@ def _wait(job: Any, vertex: VertexSettings, work_folder: str) -> Any:
     return job
 
 
+def _awaits_error_code(job: Any, work_folder: str) -> bool:
+    """True for a job that has just failed, if neither Vertex nor the trainer has said why yet."""
+    if _state(job) != "FAILED" or job.error.code or not job.end_time or Failure.of(work_folder):
+        return False
+    return bool(datetime.now(timezone.utc) - job.end_time < timedelta(seconds=ERROR_CODE_SECONDS))
+
+
+def _is_stockout(job: Any) -> bool:
+    """Vertex's word for a region with no free machine, and for a preempted Spot machine. Its code is undocumented."""
+    return "STOCKOUT" in job.error.message
+
+
+def _lacks_quota(job: Any) -> bool:
+    return job.error.code == _QUOTA_CODE and not _is_stockout(job)
+
+
 def _why_it_ended(job: Any, vertex: VertexSettings) -> str:
     said = f": {job.error.message.strip().rstrip('.')}" if job.error.message else ""
-    if job.error.code == _QUOTA_CODE:
+    if _is_stockout(job):
+        advice = "The region has no such machine free. Run again later, or choose another machine or vertex.region."
+    elif _lacks_quota(job):
         advice = "Ask for more quota under IAM & Admin > Quotas, or choose another machine or vertex.region."
     elif _state(job) in ("CANCELLED", "EXPIRED"):
         advice = f"If it ran out of time, raise vertex.hours from {vertex.hours:g}. The next run continues it."
@@ -168,14 +196,17 @@ def _why_it_ended(job: Any, vertex: VertexSettings) -> str:
 
 
 def _jobs_of_root(vertex: VertexSettings, retry_seconds: float) -> list[Any]:
-    """Returns the root's jobs, oldest first."""
+    """Returns the root's training jobs, oldest first.
+
+    Each step of a pipeline is a custom job too, with the run's labels. Only training jobs name a work folder.
+    """
     request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
     jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.retry_options(retry_seconds))
-    return sorted(jobs, key=lambda job: job.create_time)
+    return sorted((job for job in jobs if _WORK_LABEL in job.labels), key=lambda job: job.create_time)
 
 
 def _in_work_folder(jobs: list[Any], work_folder: str | None) -> list[Any]:
-    return [job for job in jobs if work_folder is None or job.labels.get("wgan-work") == api.short_name(work_folder)]
+    return [job for job in jobs if work_folder is None or job.labels[_WORK_LABEL] == api.short_name(work_folder)]
 
 
 def _state(job: Any) -> str:
