@@ -1,11 +1,11 @@
 # `wgan vertex images` prints the commands that build these. scripts/check-images.sh tries them without Docker.
+# Both run as root: Dataflow mounts folders that only root may write, and Google's TPU images set no user either.
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS base
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates python3 python3-venv \
  && rm -rf /var/lib/apt/lists/* \
- && useradd --create-home --uid 1000 wgan \
  && python3 -m venv /opt/venv \
  && /opt/venv/bin/pip install --no-cache-dir uv==0.13.15
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
@@ -24,12 +24,11 @@ RUN uv pip install --no-deps --requirement requirements.txt
 COPY . .
 RUN [ ! -e own/requirements.txt ] || uv pip install --constraint requirements.txt --requirement own/requirements.txt
 RUN uv pip install --no-deps . && rm -rf build weights
-USER wgan
-WORKDIR /home/wgan
+WORKDIR /root
 ENTRYPOINT ["python", "-m", "wgan.trainer"]
 
 
-# Vertex's steps, Dataflow's workers, and training on GPUs or CPUs.
+# Vertex's steps, Dataflow's workers, `wgan serve` behind an endpoint, and training on GPUs or CPUs.
 FROM base AS pipeline
 # Any value adds CUDA.
 ARG GPU=
@@ -45,12 +44,11 @@ RUN [ ! -e own/requirements.txt ] || uv pip install --constraint requirements.tx
 RUN uv pip install --no-deps . && rm -rf build
 # The second is where Vertex mounts the GPU's driver.
 ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
-    XDG_CACHE_HOME=/home/wgan/.cache
-USER wgan
-WORKDIR /home/wgan
+    XDG_CACHE_HOME=/opt/wgan/cache
+WORKDIR /root
 # Bakes in these networks' weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
 ARG FEATURES=random
 ARG BACKBONE=random
 RUN python -m wgan.trainer.backbones.weights "${FEATURES}" "${BACKBONE}"
-# Dataflow starts this; Vertex's steps bring their own command.
+# Dataflow starts this; Vertex's steps and endpoints bring their own command.
 ENTRYPOINT ["/opt/apache/beam/boot"]

@@ -2,7 +2,7 @@
 
     dockerfile_in_tree.py BASE_TREE FOLDER TARGET [NAME=VALUE...]
 
-It leaves the image in FOLDER/TARGET, and FOLDER/run-TARGET, which runs a command in it as the image's user.
+It leaves the image in FOLDER/TARGET, and FOLDER/run-TARGET, which runs a command in it.
 A COPY from another image is skipped, with a message.
 """
 
@@ -18,10 +18,10 @@ from pathlib import Path
 
 TOP = Path(__file__).parents[1]
 # The mounts live in a namespace of their own. $SHARED names folders of the host to show at the same path.
-ENTER = """tree=$1 user=$2 && shift 2
+ENTER = """tree=$1 && shift
 mount --bind "$tree" "$tree"
 for folder in /dev /proc /sys ${SHARED:-}; do mkdir -p "$tree$folder" && mount --rbind "$folder" "$tree$folder"; done
-exec chroot --userspec="$user:$user" "$tree" "$@"
+exec chroot "$tree" "$@"
 """
 
 
@@ -32,13 +32,11 @@ class Image:
     variables: dict[str, str] = field(default_factory=lambda: {"PATH": "/usr/sbin:/usr/bin"})
     declared: dict[str, str] = field(default_factory=dict)
     folder: str = "/"
-    user: str = "root"
     entry_point: list[str] = field(default_factory=list)
 
     def prefix(self, extra: dict[str, str]) -> list[str]:
-        home = "/root" if self.user == "root" else f"/home/{self.user}"
-        variables = [f"{name}={value}" for name, value in {"HOME": home, **extra, **self.variables}.items()]
-        enter = ["unshare", "--mount", "sh", "-euc", ENTER, "-", str(self.tree), self.user]
+        variables = [f"{name}={value}" for name, value in {"HOME": "/root", **extra, **self.variables}.items()]
+        enter = ["unshare", "--mount", "sh", "-euc", ENTER, "-", str(self.tree)]
         return [*enter, "/usr/bin/env", "-C", self.folder, *variables]
 
     def expanded(self, text: str) -> str:
@@ -59,8 +57,6 @@ class Image:
         elif word == "WORKDIR":
             self.folder = rest
             (self.tree / rest.lstrip("/")).mkdir(parents=True, exist_ok=True)
-        elif word == "USER":
-            self.user = rest
         elif word == "ENTRYPOINT":
             self.entry_point = json.loads(rest)
         elif word == "COPY" and rest.startswith("--from="):
@@ -104,8 +100,6 @@ def main(base: str, folder: str, target: str, *arguments: str) -> None:
     for word, rest in instructions(target):
         print(f"{target}: {word} {rest[:90]}", flush=True)
         image.carry_out(word, rest)
-    if image.user == "root":
-        sys.exit(f"{target} would run as root.")
     for name, command in ((f"run-{target}", []), (f"start-{target}", image.entry_point)):
         Path(folder, name).write_text(f'#!/bin/sh\nexec {shlex.join([*image.prefix({}), *command])} "$@"\n')
         Path(folder, name).chmod(0o755)

@@ -63,7 +63,7 @@ def pytest_configure():
     # Only possible before TensorFlow's first use.
     tf.config.set_visible_devices([], "GPU")
     cpu = tf.config.list_physical_devices("CPU")[0]
-    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 4)
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 5)  # A host and 4 chips.
 
 
 @pytest.fixture(scope="session", autouse=True)

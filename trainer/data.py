@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Shape, Split, TrainingTask
+from wgan.schemas.settings import machines
 from wgan.trainer.step import Batch
 
 SHUFFLE_BYTES = 256 << 20
@@ -53,19 +54,25 @@ def global_batches(task: TrainingTask, position: int) -> tf.data.Dataset:
     buffer = min(split.count, SHUFFLE_BYTES // (height * width * channels + 256))
     first_epoch, offset = divmod(position * task.recipe.batch_size, split.count)
 
-    def epoch(number: tf.Tensor) -> tf.data.Dataset:
+    def shuffled_blocks(number: tf.Tensor) -> tf.data.Dataset:
         # Dataset.shuffle cannot start at a given epoch, so the files, then each block of records, are permuted.
         def permuted(block: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
             seed = tf.stack([task.seed % 2**31 + number * 2**31, block])
             return tf.gather(items, tf.argsort(tf.random.stateless_uniform(tf.shape(items), seed, dtype=tf.float64)))
 
         names = tf.data.Dataset.from_tensor_slices(permuted(tf.constant(-1, tf.int64), tf.constant(split.files)))
-        records = names.interleave(lambda name: tf.data.TFRecordDataset(name, "GZIP"), cycle_length=FILES_AT_ONCE)
+        records = names.interleave(
+            lambda name: tf.data.TFRecordDataset(name, "GZIP"),
+            cycle_length=FILES_AT_ONCE,
+            num_parallel_calls=min(FILES_AT_ONCE, machines.cores()),
+            deterministic=True,
+        )
         # A wrong count would make a resumed run read other images, and an empty split would loop for ever.
         records = records.apply(tf.data.experimental.assert_cardinality(split.count))
-        return records.batch(buffer).enumerate().map(permuted).unbatch()
+        return records.batch(buffer).enumerate().map(permuted)
 
-    epochs = tf.data.Dataset.counter(first_epoch).flat_map(epoch)
+    # The next block is unzipped while this one is trained on. Otherwise an accelerator would wait for each.
+    epochs = tf.data.Dataset.counter(first_epoch).flat_map(shuffled_blocks).prefetch(1).unbatch()
     return epochs.skip(offset).batch(task.recipe.batch_size, drop_remainder=True)
 
 
@@ -81,7 +88,7 @@ def distributed_batches(strategy: tf.distribute.Strategy, task: TrainingTask, po
             images, classes = _batch(records, task.profile)
             return tf.ensure_shape(images, [rows, *task.profile.shape.dims]), tf.ensure_shape(classes, [rows])
 
-        return own.unbatch().map(decoded).prefetch(4 * layout[1])
+        return own.unbatch().map(decoded, num_parallel_calls=layout[1], deterministic=True).prefetch(4 * layout[1])
 
     return iter(strategy.distribute_datasets_from_function(for_worker))
 

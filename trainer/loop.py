@@ -42,8 +42,9 @@ class Loop:
         with strategy.scope():
             self.state = State.fresh(job.recipe, job.profile, job.seed, job.backbone)
         self._position = self._start()
-        self._snapshot = Snapshot(job.recipe, job.profile, job.backbone)
-        self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
+        with strategies.beside(strategy):
+            self._snapshot = Snapshot(job.recipe, job.profile, job.backbone)
+            self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(LEAST_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
 
     def run(self) -> None:
@@ -63,7 +64,8 @@ class Loop:
                 devices=strategies.summary(self._strategy),
                 alarms=(*self._job.alarms, *self._monitor.alarms.values()),
             )
-            export.export(self._job.model_folder, self.state, self._snapshot, training)
+            with strategies.beside(self._strategy):
+                export.export(self._job.model_folder, self.state, self._snapshot, training)
 
     def _start(self) -> Position:
         """Loads the model to continue from, and then any checkpoint. Returns where training stands."""
@@ -130,7 +132,8 @@ class Loop:
         batches = schedule.critic_updates_before(recipe, now.step) - schedule.critic_updates_before(recipe, since.step)
         rate = int(batches) * recipe.batch_size / (now.seconds - since.seconds)
         row = means | {"seconds": now.seconds, "images_per_second": rate}
-        self._monitor.record(now.step, row, self.state if probe else None)
+        with strategies.beside(self._strategy):
+            self._monitor.record(now.step, row, self.state if probe else None)
 
     def _save(self) -> None:
         if self._chief:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 
 import numpy as np
 import tensorflow as tf
@@ -26,7 +27,8 @@ class Monitor:
         self._log = files.join(job.work_folder, LOG_FILE)
         # What was logged after the checkpoint is about to happen again.
         self._rows = [row for row in log_rows(job.work_folder) if row["step"] <= resumed_at]
-        self._board = tf.summary.create_file_writer(files.join(job.work_folder, "tensorboard"))
+        streamed = os.environ.get("AIP_TENSORBOARD_LOG_DIR") if job.machine else None  # Set by Vertex.
+        self._board = tf.summary.create_file_writer(streamed or files.join(job.work_folder, "tensorboard"))
         shape = job.profile.shape
         count = min(PROBE_IMAGES, max(SHEET_IMAGES, PROBE_PIXELS // (shape.height * shape.width)))
         count = count if job.backbone is None else min(count, PROBE_IMAGES_WITH_BACKBONE)

@@ -8,18 +8,18 @@ from tfx.orchestration.kubeflow.decorators import FinalStatusStr
 
 from wgan.components import channels
 from wgan.components.finish import webhook
-from wgan.components.pusher import model_registry
+from wgan.components.pusher import deployment
 from wgan.components.store import history, retention
 from wgan.components.store.root import Root
 from wgan.components.trainer import vertex_job
-from wgan.components.vertex_api import pipeline_jobs
+from wgan.components.vertex_api import dataflow_jobs, pipeline_jobs
 from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support.errors import LockedError
 
 
 class Finish(channels.Component):
-    """Vertex's exit handler, which runs however the other steps ended. It has no channels."""
+    """Vertex's exit handler, which runs whether the other steps succeeded or failed. It has no channels."""
 
     PARAMETERS = ("settings", "final_status")
 
@@ -57,5 +57,7 @@ def _finish_run(settings: Settings, job: str, status: str) -> None:
         webhook.send(settings, record)
         if record.outcome == "failed":
             vertex_job.cancel(settings.vertex)
+            if settings.vertex.dataflow:
+                dataflow_jobs.cancel(settings.vertex, job)
         retention.after_run(settings)
-        model_registry.synchronise(settings)
+        deployment.synchronise(settings)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import filelock
 
 from wgan.components.store.root import Root
-from wgan.schemas.support import files
+from wgan.schemas.support import bucket, events, files
 from wgan.schemas.support.errors import LockedError, WganError
 
 
@@ -39,8 +39,8 @@ def is_held(root: Root) -> bool:
 
 
 def for_push(root: Root) -> contextlib.AbstractContextManager[object]:
-    """Keeps a push and a rollback apart for the moment that either takes. A bucket has no locks."""
+    """Keeps a push and a rollback apart for the moment that either takes."""
     if files.is_remote(root.path):
-        return contextlib.nullcontext()
+        return bucket.locked(root.push_lock, events.note)
     files.make_folder(root.path)
     return filelock.FileLock(root.push_lock)

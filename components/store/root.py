@@ -17,6 +17,7 @@ class Root:
         self.training = join(path, "training")
         self.reports = join(path, "reports")
         self.experiments = join(path, "experiments")
+        self.registry = join(path, "registry")
         self.lock = join(path, "lock")
         self.push_lock = join(path, "push.lock")
         self.hold = join(path, "hold.json")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.runs import CARD_FILE, Card, Version
-from wgan.schemas.support import files
+from wgan.schemas.support import bucket, files
 from wgan.schemas.support.errors import NewerError, WganError
 
 MODEL_FILE = "saved_model.pb"
@@ -89,8 +89,12 @@ def publish(model_folder: str, card: Card, destination: str) -> ServedVersion:
     """Writes a new version, so that no reader takes part of it for the whole."""
     target = files.join(destination, str(card.version))
     with files.writing_folder(target) as folder:
-        # In a bucket the files appear one by one. The card marks the folder as ours, and the graph as complete.
-        card.write(files.join(folder, CARD_FILE))
+        # In a bucket the files appear one by one. The card claims the number, and the graph marks the folder complete.
+        write_card = bucket.create if files.is_remote(folder) else files.write
+        try:
+            write_card(files.join(folder, CARD_FILE), card.encoded())
+        except FileExistsError:
+            raise WganError(f"Another run or rollback has just written {target}, which stands: try again.") from None
         for name in sorted(set(files.walk(model_folder)) - {CARD_FILE}, key=lambda name: name == MODEL_FILE):
             files.copy(files.join(model_folder, name), files.join(folder, name))
     return ServedVersion(target, Version(number=card.version, digest=card.digest), card)

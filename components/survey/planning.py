@@ -19,7 +19,7 @@ from wgan.trainer.networks import checks as network_checks
 
 UNCHANGED = "The data, settings and code are those of the last run. --force trains regardless."
 # The train settings that say where and how training runs, and do not change its result.
-_OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "strategy", "replicas"}
+_OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas"}
 
 
 def prepare_run(
@@ -68,7 +68,7 @@ def prepare_run(
 def _check_before_training(settings: Settings, champion: ServedVersion | None) -> None:
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     warnings = settings.warnings() + caller_warnings(champion, settings.data)
-    for warning in warnings + network_checks.check_networks(settings.train.resolved, profile):
+    for warning in warnings + network_checks.check_networks(settings.train.resolved, profile, settings.trains_on_tpu):
         events.warn(warning)
     weights.fetch(settings.evaluate)
     weights.fetch_backbone(settings.train)

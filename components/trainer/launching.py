@@ -15,6 +15,7 @@ from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import events, files, processes
 from wgan.schemas.support.errors import LESS_MEMORY, WganError, with_status
 from wgan.trainer.backbones import weights
+from wgan.trainer.devices import probe
 
 
 def attempt(
@@ -58,7 +59,7 @@ def launch(
     )
     try:
         if on_vertex is None:
-            _run_here(job)
+            _run_here(job, settings.python)
         else:
             from wgan.components.trainer import vertex_job
 
@@ -89,14 +90,15 @@ def _backbone_in(work_folder: str, settings: TrainSettings) -> Weights | None:
     return found.model_copy(update={"path": path})
 
 
-def _run_here(job: Job) -> None:
+def _run_here(job: Job, python: str | None) -> None:
+    probe.require_python(python)
     path = files.join(job.work_folder, JOB_FILE)
     job.write(path)
     files.remove(files.join(job.work_folder, FAILURE_FILE))
     if "TF_CONFIG" in os.environ:
         events.note(f"On every other worker, run: python -m wgan.trainer {shlex.quote(path)}")
     # It keeps our working folder, because a user's own pipeline may have a relative root.
-    if (status := processes.run("wgan.trainer", path, cwd=None)) == 0:
+    if (status := processes.run("wgan.trainer", path, python=python, cwd=None)) == 0:
         return
     if failure := Failure.of(job.work_folder):
         raise with_status(failure.reason, status)

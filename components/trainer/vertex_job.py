@@ -1,6 +1,8 @@
 """Trains in a Vertex custom job. All its state is in the API and the work folder, so a retried step can carry on."""
 
 import contextlib
+import json
+import os
 import time
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -16,6 +18,7 @@ from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import code, custom_code, events, files
 from wgan.schemas.support.errors import WganError
 
+LINK_VARIABLE = "WGAN_GCP_RESOURCES"  # The file of the step's output that links to its training job.
 MOST_POLL_SECONDS = 30.0
 OUTAGE_SECONDS = 3600.0
 USUAL_QUEUE_SECONDS = 600.0
@@ -72,6 +75,7 @@ def _run_until_done(job: Job, context: VertexJobContext) -> None:
     while True:
         checkpoints = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER))
         current = _find_or_create(job, context)
+        _link_from_step(current.name, vertex)
         ended = _wait(current, vertex, job.work_folder)
         if _state(ended) == "SUCCEEDED":
             return
@@ -129,6 +133,7 @@ def _create(job: Job, context: VertexJobContext, limit: timedelta) -> Any:
             "scheduling": {"timeout": limit, "strategy": "SPOT" if vertex.spot else "STANDARD"},
             "service_account": vertex.service_account,
             "network": vertex.network,
+            **_tensorboard(vertex, job.work_folder),
         },
         **api.common_fields(vertex, work=api.short_name(job.work_folder), run=context.run_id),
     )
@@ -136,6 +141,21 @@ def _create(job: Job, context: VertexJobContext, limit: timedelta) -> Any:
     created = client.create_custom_job(parent=vertex.parent, custom_job=request, timeout=api.CALL_SECONDS)
     events.note(f"Training in the job {created.name}.")
     return created
+
+
+def _link_from_step(name: str, vertex: VertexSettings) -> None:
+    """The console links a step to the jobs in its output `gcp_resources`, as Google's own components write it."""
+    if path := os.environ.get(LINK_VARIABLE):
+        address = f"https://{vertex.region}-aiplatform.googleapis.com/v1/{name}"
+        files.write(path, json.dumps({"resources": [{"resourceType": "CustomJob", "resourceUri": address}]}).encode())
+
+
+def _tensorboard(vertex: VertexSettings, work_folder: str) -> dict[str, Any]:
+    """Vertex streams the events in the output folder's logs/, which it names in AIP_TENSORBOARD_LOG_DIR."""
+    if not vertex.tensorboard:
+        return {}
+    name = f"{vertex.parent}/tensorboards/{vertex.tensorboard}" if vertex.tensorboard.isdigit() else vertex.tensorboard
+    return {"tensorboard": name, "base_output_directory": {"output_uri_prefix": work_folder}}
 
 
 def _machine(vertex: VertexSettings) -> dict[str, str | int]:

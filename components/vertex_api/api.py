@@ -15,12 +15,13 @@ from wgan.schemas.support.errors import SettingsError, WganError
 
 ROOT_LABEL = "wgan-root"
 CALL_SECONDS = 60
+OPERATION_SECONDS = 3600  # For an upload or a deployment.
 TRANSIENT = (exceptions.ServerError, exceptions.Aborted)
 _EMULATOR = re.compile(r"(127\.0\.0\.1|localhost):\d+")
 
 
 def client(vertex: VertexSettings, service: str) -> Any:
-    """Returns a client. `service` is Job, Model, Pipeline or Schedule."""
+    """Returns a client. `service` is Endpoint, Job, Model, Pipeline or Schedule."""
     if not (vertex.project and vertex.region):
         raise SettingsError("Vertex needs vertex.project and vertex.region: set both.")
     return _client(service, vertex.endpoint or f"{vertex.region}-aiplatform.googleapis.com")
@@ -85,18 +86,18 @@ def _client(service: str, endpoint: str) -> Any:
     kind = getattr(aiplatform_v1, f"{service}ServiceClient")
     if _EMULATOR.fullmatch(endpoint):  # It gets no credentials.
         return kind(transport=kind.get_transport_class("grpc")(channel=grpc.insecure_channel(endpoint)))
-    return kind(credentials=_credentials(), client_options={"api_endpoint": endpoint})
+    return kind(credentials=credentials(), client_options={"api_endpoint": endpoint})
 
 
 @functools.cache
-def _credentials() -> Any:
+def credentials() -> Any:
     import google.auth
     import google.auth.transport.requests
 
     try:
-        credentials, _ = google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])
+        found, _ = google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])
         # Inside a call, gRPC would report stale credentials as a transient outage.
-        credentials.refresh(google.auth.transport.requests.Request())
+        found.refresh(google.auth.transport.requests.Request())
     except google.auth.exceptions.TransportError as error:
         raise WganError("Google's sign-in service cannot be reached: check the network.") from error
     except google.auth.exceptions.GoogleAuthError as error:
@@ -104,4 +105,4 @@ def _credentials() -> Any:
             "There are no working Google credentials: run `gcloud auth application-default login`, or point "
             "GOOGLE_APPLICATION_CREDENTIALS at a service account's key."
         ) from error
-    return credentials
+    return found

@@ -16,9 +16,12 @@ JobId = Annotated[str | None, typer.Argument(help="A pipeline job's id. Default:
 
 
 @command(app)
-def images(context: Context) -> None:
+def images(
+    context: Context,
+    cloud_build: Annotated[bool, typer.Option("--cloud-build", help="For Cloud Build, in place of Docker.")] = False,
+) -> None:
     """Print the commands that build and push the container images."""
-    commands = api.vertex_images(context.settings())
+    commands = api.vertex_images(context.settings(), cloud_build=cloud_build)
     context.terminal.result({"commands": commands}, commands)
 
 
@@ -62,7 +65,7 @@ def status(context: Context, job: JobId = None) -> int:
 
 @command(app)
 def cancel(context: Context, job: JobId = None) -> None:
-    """Cancel a job, and the training job that it started."""
+    """Cancel a job, and the training and Dataflow jobs that it started."""
     _print(context, api.vertex_cancel(context.settings(), job))
 
 

@@ -1,6 +1,5 @@
 """Finds now what would otherwise fail late in a run."""
 
-import os
 import shutil
 import tempfile
 import time
@@ -16,9 +15,10 @@ from wgan.pipeline import quiet
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
-from wgan.schemas.settings.sections import SAMPLES, Settings, TrainSettings
-from wgan.schemas.support import files, processes
+from wgan.schemas.settings.sections import SAMPLES, Settings
+from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, explain
+from wgan.trainer.devices import probe
 
 if TYPE_CHECKING:
     from wgan.components.example_gen.readers.base import Record
@@ -47,7 +47,7 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
     warnings = settings.warnings()
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
     if settings.train.resolved.own_networks:
-        checks["networks"] = lambda chosen: _networks(chosen, warnings)
+        checks["networks"] = lambda chosen: _networks(chosen, warnings, tpu is not None or chosen.trains_on_tpu)
     if settings.train.start_from:
         checks["start_from"] = _start_from
     if tpu is not None:
@@ -80,7 +80,7 @@ def preflight(settings: Settings) -> None:
     _disk(settings, [])
     if not files.is_remote(settings.destination):
         files.require_writable(settings.destination, "push.destination")
-    if settings.train.strategy in ("tpu", "mirrored"):
+    if settings.train.strategy in ("tpu", "mirrored") or settings.train.python:
         _devices(settings)
 
 
@@ -150,13 +150,13 @@ def _weights(settings: Settings) -> str:
     return (f"{found.name} is at hand." if found.path else f"{found.name} features need none.") + for_critic
 
 
-def _networks(settings: Settings, warnings: list[str]) -> str:
+def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
     quiet.import_tensorflow()
     from wgan.trainer.networks import checks as network_checks
 
     sources = settings.train.own_sources()
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
-    warnings += network_checks.check_networks(settings.train.resolved, profile)
+    warnings += network_checks.check_networks(settings.train.resolved, profile, on_tpu)
     return f"Their shapes, ranges and derivatives are right. A run follows changes to {', '.join(sources)}."
 
 
@@ -192,19 +192,7 @@ def _destination(settings: Settings, warnings: list[str]) -> str:
 
 
 def _devices(settings: Settings) -> str:
-    """Looks for devices in a child process, because TensorFlow holds them until its process ends."""
-    train = settings.train
-    if train.strategy == "multi-worker" or (train.strategy == "auto" and "TF_CONFIG" in os.environ):
-        return "Not checked: with TF_CONFIG, that would wait for every worker."
-    return processes.call("look for devices", _describe_devices, train, advice="If not, check TensorFlow's install.")
-
-
-def _describe_devices(train: TrainSettings) -> str:
-    from wgan.trainer.devices import strategy as strategies
-
-    strategy = strategies.create(train.strategy, train.replicas)
-    strategies.require_even_batch(train.resolved.batch_size, strategy.num_replicas_in_sync)
-    return f"Training would use {strategies.summary(strategy)}."
+    return probe.describe(settings.train)
 
 
 def _vertex(settings: Settings) -> str:

@@ -26,9 +26,9 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     served, champion = versions.champion(settings.destination), None
     if served and served.card.shape == shape:
         champion = Champion(ExportedModel(served.folder), served.version.number)
+    extractor, cache = evaluation.load_extractor(settings.evaluate), Root(settings.root).features
     for warning in settings.evaluate.warnings(candidate.training.recipe):
         events.warn(warning)
-    extractor, cache = evaluation.load_extractor(settings.evaluate), Root(settings.root).features
     found = collection.of_root(settings)
     events.note(found.ingest_report.sentence())
     real = RealImages.of_collection(found, shape)

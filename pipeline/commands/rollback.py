@@ -11,9 +11,9 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
     """Serve an earlier version again, by default the one before. Returns the card of the new version."""
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
     if settings.is_on_vertex:
-        from wgan.components.pusher import model_registry
+        from wgan.components.pusher import deployment
 
-        model_registry.synchronise(settings)
+        deployment.synchronise(settings)
     return served.card
 
 

@@ -54,6 +54,11 @@ def status(settings: Settings) -> Status:
         problems.append(str(error))
     if not files.is_remote(root.path) and (problem := CronScheduler(settings).problem()):
         problems.append(problem)
+    if settings.is_on_vertex and settings.vertex.deploy and champion and not _job_is_running(settings, runs):
+        from wgan.components.pusher import deployment
+
+        if problem := deployment.problem(settings, champion.version.number):
+            problems.append(problem)
     due = _due(settings, runs)
     grace = timedelta(minutes=settings.schedule.grace_minutes) + (STUCK_AFTER if running else timedelta())
     overdue = due is not None and now > due + grace
@@ -88,9 +93,15 @@ def _running_id(settings: Settings, runs: Sequence[RunRecord]) -> str | None:
         return None
     if runs[0].job is None:
         return runs[0].run_id if lock.is_held(Root(settings.root)) else None
+    return runs[0].run_id if _job_is_running(settings, runs) else None
+
+
+def _job_is_running(settings: Settings, runs: Sequence[RunRecord]) -> bool:
+    """The last run's job on Vertex goes on after its record is finished, while it deploys."""
     from wgan.components.vertex_api import pipeline_jobs
 
-    return None if pipeline_jobs.is_over(pipeline_jobs.get(settings.vertex, runs[0].job)) else runs[0].run_id
+    job = runs[0].job if runs else None
+    return job is not None and not pipeline_jobs.is_over(pipeline_jobs.get(settings.vertex, job))
 
 
 def _due(settings: Settings, runs: Sequence[RunRecord]) -> datetime | None:

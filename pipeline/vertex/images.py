@@ -4,13 +4,15 @@ import shlex
 from pathlib import Path
 
 from wgan.schemas.settings.sections import Settings
+from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import code, custom_code, events
 from wgan.schemas.support.errors import SettingsError
 
 OWN_FOLDER = "own"  # In the checkout. The Dockerfile puts it on the import path.
 
 
-def vertex_images(settings: Settings) -> list[str]:
+def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]:
+    """Returns shell commands for Docker or, with `cloud_build`, for Cloud Build, which needs no Docker here."""
     vertex, own = settings.vertex, settings.train.own_sources()
     if vertex.image is None or (vertex.tpu and vertex.trainer_image is None):
         raise SettingsError(
@@ -31,7 +33,7 @@ def vertex_images(settings: Settings) -> list[str]:
             "A TPU's TensorFlow cannot share an image with TFX: give vertex.trainer_image its own name."
         )
     hosts = sorted({image.partition("/")[0] for image in targets})
-    commands = [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
+    commands = [] if cloud_build else [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
     for name, path in own.items():
         copy = checkout / OWN_FOLDER / name
         if custom_code.is_installed(path):  # Part of a package would hide the whole.
@@ -46,7 +48,25 @@ def vertex_images(settings: Settings) -> list[str]:
             arguments["FEATURES"] = settings.evaluate.features
         if image == vertex.image and backbone != "none" and settings.train.backbone_weights is None:
             arguments["BACKBONE"] = backbone
-        options = [part for name, value in arguments.items() for part in ("--build-arg", f"{name}={value}")]
-        build = ["docker", "build", "--platform", "linux/amd64", "--target", target, *options]
-        commands += [[*build, "--tag", image, str(checkout)], ["docker", "push", image]]
+        if cloud_build:
+            commands.append(_cloud_build(vertex, checkout, {"TARGET": target, "IMAGE": image, **arguments}))
+        else:
+            commands += _docker(checkout, target, image, arguments)
     return [shlex.join(command) for command in commands]
+
+
+def _docker(checkout: Path, target: str, image: str, arguments: dict[str, str]) -> list[list[str]]:
+    options = [part for name, value in arguments.items() for part in ("--build-arg", f"{name}={value}")]
+    build = ["docker", "build", "--platform", "linux/amd64", "--target", target, *options]
+    return [[*build, "--tag", image, str(checkout)], ["docker", "push", image]]
+
+
+def _cloud_build(vertex: VertexSettings, checkout: Path, substitutions: dict[str, str]) -> list[str]:
+    options = {
+        "project": vertex.project,
+        "region": vertex.region,
+        "config": checkout / "cloudbuild.yaml",
+        "substitutions": ",".join(f"_{name}={value}" for name, value in substitutions.items()),
+    }
+    chosen = [f"--{name}={value}" for name, value in options.items() if value]
+    return ["gcloud", "builds", "submit", str(checkout), *chosen]

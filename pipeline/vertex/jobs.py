@@ -6,7 +6,7 @@ from typing import Any
 from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.components.trainer import vertex_job
-from wgan.components.vertex_api import api, pipeline_jobs
+from wgan.components.vertex_api import api, dataflow_jobs, pipeline_jobs
 from wgan.pipeline.vertex import spec, validation
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
@@ -66,7 +66,7 @@ def vertex_status(settings: Settings, job: str | None = None) -> VertexJob:
 
 
 def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
-    """Cancels a job, by default the one that is running, and any training job that it started."""
+    """Cancels a job, by default the one that is running, and any training and Dataflow jobs that it started."""
     remote, found = _find_job(settings, job, running=True)
     name, root = api.short_name(found.name), Root(remote.root)
     if not pipeline_jobs.is_over(found):
@@ -77,6 +77,9 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
             events.note(f"Cancelled the training job {cancelled}.")
         if not record.finished:
             history.fail(root, record.run_id, remote.destination, "", "It was cancelled. The next run carries on.")
+    if dataflow_jobs.LABEL in found.labels:
+        for cancelled in dataflow_jobs.cancel(remote.vertex, name):
+            events.note(f"Cancelled the Dataflow job {cancelled}.")
     return _describe(remote, pipeline_jobs.get(remote.vertex, name))
 
 
@@ -133,7 +136,7 @@ def _smoke_settings(settings: Settings) -> Settings:
     """Returns settings with the user's project, images and machines, and nothing that could touch their model."""
     root = settings.vertex.root and f"{settings.vertex.root}/smoke"
     hours = min(1, settings.vertex.hours)
-    vertex = settings.vertex.model_copy(update={"root": root, "registry": False, "hours": hours})
+    vertex = settings.vertex.model_copy(update={"root": root, "registry": False, "deploy": False, "hours": hours})
     data = {"source": f"{root or 'gs://unset'}/digits.npy", "size": 8, "channels": 1, "holdout": 0.2}
     train = {"steps": SMOKE_STEPS, "width": 16, "warm_start": False, "precision": settings.train.resolved.precision}
     sections = {"data": data, "train": train, "evaluate": {"features": "random", "samples": 1000}, "vertex": vertex}

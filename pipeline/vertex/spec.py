@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 
 from wgan.components.store.root import Root
-from wgan.components.vertex_api import api
+from wgan.components.vertex_api import api, dataflow_jobs
 from wgan.pipeline import quiet
-from wgan.pipeline.vertex import validation
+from wgan.pipeline.vertex import console, parameters, validation
 from wgan.schemas.base import digest
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings import machines
@@ -18,7 +18,6 @@ from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import code, files
 from wgan.schemas.support.errors import SettingsError
 
-BEAM_STEPS = ("ExampleGen", "StatisticsGen", "Transform")
 # For a step whose machine was lost. One that failed by itself has recorded that, and ends at once when retried.
 TRAINER_RETRIES = {"maxRetryCount": 2, "backoffDuration": "30s"}
 
@@ -47,7 +46,9 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
     quiet.import_tensorflow()
     from google.cloud.aiplatform_v1 import PipelineJob
 
-    vertex, spec = settings.vertex, _compiled(settings, flags)
+    vertex, spec = settings.vertex, _compiled(settings, RunFlags(self_test=flags.self_test))
+    parameters.declare(spec, settings)
+    console.declare(spec)
     # What a step needs in order to record a failure, even in an image that cannot read the settings.
     context = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
     context["networks"], build = settings.train.resolved.own_networks, code.build(settings.train.own_sources())
@@ -67,13 +68,17 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
         if step == "Evaluator" and vertex.evaluator_gpu:
             accelerator = machines.GPUS[vertex.evaluator_gpu].accelerator
             container["resources"]["accelerator"] = {"type": accelerator, "count": 1}
+    fields = api.common_fields(vertex, spec=digest(spec))
+    fields["labels"] |= {dataflow_jobs.LABEL: "yes"} if vertex.dataflow else {}
     job = PipelineJob(
         display_name=settings.name,
         runtime_config={"gcs_output_directory": Root(settings.root).artifacts},
         service_account=vertex.service_account,
         network=vertex.network,
-        **api.common_fields(vertex, spec=digest(spec)),
+        **fields,
     )
+    for name in (name for name in parameters.FLAGS if getattr(flags, name)):
+        PipelineJob.pb(job).runtime_config.parameter_values[name].bool_value = True
     PipelineJob.pb(job).pipeline_spec.update(spec)
     return job
 
@@ -109,7 +114,7 @@ def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
     settings = settings.model_copy(update={"train": settings.train.model_copy(update={"code_folder": None})})
     pipeline = graph.build(settings, Root(settings.root).artifacts, flags=flags)
     for step in pipeline.components:
-        if settings.vertex.dataflow and step.id in BEAM_STEPS:
+        if settings.vertex.dataflow and step.id in dataflow_jobs.STEPS:
             step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))
     # Under the default spec version, the values that a driver writes never reach the executor.
     config = KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)

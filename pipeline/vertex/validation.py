@@ -29,6 +29,8 @@ def problems(settings: Settings) -> list[str]:
         found.append(
             "On Vertex the devices follow from vertex.tpu or vertex.gpu: remove train.strategy and train.replicas."
         )
+    if train.python:
+        found.append("On Vertex the trainer's Python is that of vertex.trainer_image: remove train.python.")
     if train.minutes and train.minutes >= 60 * vertex.hours:
         found.append("train.minutes is not below vertex.hours, which ends the job with no model: raise vertex.hours.")
     return found
@@ -43,4 +45,15 @@ def require(settings: Settings) -> Settings:
         events.warn(f"Vertex is known to offer {vertex.tpu} in {', '.join(regions)}, and not in {vertex.region}.")
     if not (vertex.tpu or vertex.gpu or vertex.machine):
         events.warn("Neither vertex.tpu nor vertex.gpu is set, so training will run on CPUs.")
+    serving_image = vertex.serving_image or vertex.image or ""
+    if (vertex.registry or vertex.deploy) and not _is_in_region(serving_image, vertex.region or ""):
+        events.warn(
+            f"The Model Registry takes images from Artifact Registry in its own region, and {serving_image} is not: "
+            f"copy it under {vertex.region}-docker.pkg.dev."
+        )
     return settings.on_vertex()
+
+
+def _is_in_region(image: str, region: str) -> bool:
+    """The repository may also be in the multi-region around it, such as `us`."""
+    return image.partition("/")[0] in (f"{place}-docker.pkg.dev" for place in (region, region.partition("-")[0]))

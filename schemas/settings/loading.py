@@ -23,6 +23,7 @@ _OPTIONAL_PATHS = {
     "push.destination",
     "train.backbone_weights",
     "train.code_folder",
+    "train.python",
     "train.start_from",
 }
 _PATHS = {"root", "data.source", *_OPTIONAL_PATHS}

@@ -124,6 +124,7 @@ class TrainSettings(_RecipeOverrides):
     backbone_weights: Text | None = Field(None, description="A file to use in place of the backbone's download.")
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
+    python: Text | None = Field(None, description="The interpreter that trains, such as one with tensorflow-tpu.")
     strategy: StrategyName = Field("auto", description="The tf.distribute strategy.")
     replicas: int | None = Field(None, ge=1, le=256, description="GPUs to mirror over; with none, logical CPUs.")
     warm_start: bool = Field(True, description="Continue from the served model.")
@@ -215,6 +216,10 @@ class Settings(Section):
     @property
     def is_on_vertex(self) -> bool:
         return self.root == self.vertex.root
+
+    @property
+    def trains_on_tpu(self) -> bool:
+        return self.vertex.tpu is not None if self.is_on_vertex else self.train.strategy == "tpu"
 
     def on_vertex(self) -> "Settings":
         """The settings of runs on Vertex, whose root is vertex.root."""

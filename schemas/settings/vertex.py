@@ -16,6 +16,10 @@ _FORMS = {
     "endpoint": (r"[\w.-]+(:\d+)?", "write a host's name, with a port if need be"),
     "service_account": (r"[\w.-]+@[\w.-]+", "write the account's e-mail address"),
     "network": (r"projects/\d+/global/networks/[a-z0-9-]+", "write projects/PROJECT_NUMBER/global/networks/NAME"),
+    "tensorboard": (
+        r"(projects/[^/]+/locations/[^/]+/tensorboards/)?\d+",
+        "write the instance's number, or projects/PROJECT/locations/REGION/tensorboards/NUMBER",
+    ),
     "encryption_key": (
         r"projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+",
         "write projects/PROJECT/locations/REGION/keyRings/RING/cryptoKeys/KEY",
@@ -44,7 +48,11 @@ class VertexSettings(Section):
     dataflow_workers: int = Field(16, ge=1, le=1000, description="The most workers that Dataflow may start.")
     dataflow_subnetwork: Text | None = Field(None, description="regions/REGION/subnetworks/NAME, for the workers.")
     registry: bool = Field(False, description="Add each served version to Vertex's Model Registry.")
-    serving_image: Text | None = Field(None, description="The TensorFlow Serving image that the registry names.")
+    serving_image: Text | None = Field(None, description="A TensorFlow Serving image, in place of `wgan serve`.")
+    deploy: bool = Field(False, description="Also deploy each served version to an endpoint, which is billed.")
+    deploy_machine: Text = Field("n1-standard-4", description="The machine type behind the endpoint.")
+    deploy_replicas: int = Field(1, ge=1, le=1000, description="The most machines that the endpoint may scale to.")
+    tensorboard: Text | None = Field(None, description="A Vertex TensorBoard instance for the training curves.")
     service_account: Text | None = Field(None, description="The account that runs everything.")
     network: Text | None = Field(None, description="A peered network: projects/NUMBER/global/networks/NAME.")
     labels: dict[str, str] = Field(default_factory=dict, description="Labels for every job, as `name: value` lines.")
@@ -85,8 +93,10 @@ class VertexSettings(Section):
         counts = machines.GPUS[self.gpu].machines if self.gpu else [1]
         if self.gpu_count not in counts:
             raise ValueError(f"vertex.gpu_count must be {' or '.join(map(str, counts))} with vertex.gpu {self.gpu}")
-        if self.registry and not self.serving_image:
-            raise ValueError("vertex.registry needs vertex.serving_image, a TensorFlow Serving image")
+        if (self.registry or self.deploy) and not (self.serving_image or self.image):
+            raise ValueError("vertex.registry and vertex.deploy need vertex.image, or vertex.serving_image")
+        if self.tensorboard and not self.service_account:
+            raise ValueError("Vertex streams to vertex.tensorboard only as a named account: set vertex.service_account")
         return self
 
     @property

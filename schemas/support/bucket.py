@@ -7,7 +7,9 @@ import contextlib
 import errno
 import functools
 import io
+import itertools
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
@@ -16,6 +18,7 @@ from wgan.schemas.support.disk import FileInfo
 from wgan.schemas.support.errors import SettingsError
 
 CHUNK_BYTES = 8 << 20
+LOCK_SECONDS = 900
 
 
 def exists(path: str) -> bool:
@@ -94,6 +97,44 @@ def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
             blob.upload_from_file(stream, size=stream.seek(0, io.SEEK_END), rewind=True, retry=_retry())
 
 
+def create(path: str, content: bytes) -> None:
+    """The generation precondition makes Cloud Storage itself refuse all writers but the first."""
+    with _object(path) as blob:
+        try:
+            blob.upload_from_string(content, "application/octet-stream", if_generation_match=0, retry=_retry())
+        except _precondition_failed() as error:
+            with contextlib.suppress(FileNotFoundError):
+                if read(path) == content:  # An earlier try of this upload arrived, and its answer was lost.
+                    return
+            raise FileExistsError(errno.EEXIST, "Another writer has just made this", path) from error
+
+
+@contextlib.contextmanager
+def locked(path: str, on_waiting: Callable[[str], None]) -> Iterator[None]:
+    """Holds a lock, which is an object at `path`. One older than LOCK_SECONDS is a killed process's, and is removed."""
+    token = uuid.uuid4().hex.encode()
+    for tries in itertools.count():
+        with contextlib.suppress(FileExistsError):
+            create(path, token)
+            break
+        if tries == 0:
+            on_waiting(f"Waiting for {path}. If its holder was killed, it lapses in {LOCK_SECONDS // 60} minutes.")
+        _remove_if(path, lambda blob: time.time() - blob.time_created.timestamp() > LOCK_SECONDS)
+        time.sleep(min(5, 0.1 * (tries + 1)))
+    try:
+        yield
+    finally:
+        _remove_if(path, lambda blob: blob.download_as_bytes() == token)
+
+
+def _remove_if(path: str, applies: Callable[[Any], bool]) -> None:
+    """Removes the very object that was looked at, and not one that has taken its place since."""
+    with contextlib.suppress(FileNotFoundError), _object(path) as blob, contextlib.suppress(_precondition_failed()):
+        blob.reload()
+        if applies(blob):
+            blob.delete(if_generation_match=blob.generation, retry=_retry())
+
+
 def writing_folder(path: str) -> contextlib.AbstractContextManager[str]:
     """A bucket cannot rename a folder, so its files appear one by one: write the one that completes it last."""
     return contextlib.nullcontext(path)
@@ -167,3 +208,9 @@ def _retry() -> Any:
     from google.cloud.storage.retry import DEFAULT_RETRY
 
     return DEFAULT_RETRY
+
+
+def _precondition_failed() -> type[Exception]:
+    from google.api_core.exceptions import PreconditionFailed
+
+    return PreconditionFailed

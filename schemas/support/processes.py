@@ -15,13 +15,13 @@ from wgan.schemas.support.errors import WganError, describe_exit, explain
 T = TypeVar("T")
 
 
-def start(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+def start(module: str, *arguments: str, python: str | None = None, **options: Any) -> subprocess.Popen[bytes]:
     """Starts `python -m module`, which can send progress events. `options` go to Popen.
 
     The working folder is /, because `python -m` imports from it and a file of the user's could shadow a library.
     """
     defaults: dict[str, Any] = {"stdin": subprocess.DEVNULL, "cwd": "/", "pass_fds": events.inherited_pipe()}
-    return subprocess.Popen([sys.executable, "-m", module, *arguments], **defaults | options)
+    return subprocess.Popen([python or sys.executable, "-m", module, *arguments], **defaults | options)
 
 
 def run(module: str, *arguments: str, **options: Any) -> int:
@@ -33,12 +33,12 @@ def run(module: str, *arguments: str, **options: Any) -> int:
             child.kill()
 
 
-def call(purpose: str, function: Callable[..., T], *arguments: Any, advice: str = "") -> T:
+def call(purpose: str, function: Callable[..., T], *arguments: Any, advice: str = "", python: str | None = None) -> T:
     """Returns `function(*arguments)` from a new process, or raises its error. For a crash, see `crash_error`."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "call").write_bytes(pickle.dumps((function, arguments)))
         noise = None if events.is_printing() else subprocess.DEVNULL
-        status, answer = run(__name__, folder, stdout=noise, stderr=noise), Path(folder, "answer")
+        status, answer = run(__name__, folder, python=python, stdout=noise, stderr=noise), Path(folder, "answer")
         if status or not answer.exists():
             raise crash_error(purpose, status, advice)
         result, error = pickle.loads(answer.read_bytes())

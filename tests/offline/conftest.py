@@ -32,8 +32,8 @@ def storage_server(tmp_path_factory):
 def bucket(storage_server):
     """An empty bucket. The variables that lead to it are set for one test, so that other folders' never see them."""
     bucket, variables = storage_server
-    bucket.objects.clear()
-    bucket.downloads.clear()
+    for state in (bucket.objects, bucket.created, bucket.downloads, bucket.tunnels, bucket.other_services):
+        state.clear()
     with pytest.MonkeyPatch.context() as patch:
         for name, value in variables.items():
             patch.setenv(name, value)

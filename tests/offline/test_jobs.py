@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
+import fake_dataflow
 import pytest
 import serving
 import spec_runner
@@ -17,7 +18,7 @@ from google.cloud import aiplatform_v1 as v1
 from wgan import pipeline
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.components.vertex_api import api
+from wgan.components.vertex_api import api, dataflow_jobs
 from wgan.schemas.support import code
 
 KEY = "projects/p/locations/us-central1/keyRings/r/cryptoKeys/k"
@@ -123,8 +124,9 @@ def test_each_refusal_has_its_way_out(vertex, settings, status, advice):
 
 def test_missing_credentials(settings, monkeypatch, tmp_path):
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent.json"))
+    api.credentials.cache_clear()
     with pytest.raises(pipeline.WganError, match="no working Google credentials"):
-        api._credentials()
+        api.credentials()
 
 
 def test_one_job_at_a_time_and_cancel_stops_the_training_job_too(vertex, settings):
@@ -143,6 +145,29 @@ def test_one_job_at_a_time_and_cancel_stops_the_training_job_too(vertex, setting
     assert pipeline.vertex_cancel(settings()).state == "cancelled"
     assert (ours.state.name, theirs.state.name) == ("JOB_STATE_CANCELLED", "JOB_STATE_RUNNING")
     assert "It was cancelled" in pipeline.status(remote).problems[0]
+
+
+def test_cancel_stops_every_dataflow_job_of_the_run_and_no_other(vertex, bucket, settings):
+    dataflow, job = fake_dataflow.Dataflow(bucket), pipeline.vertex_submit(settings("vertex.dataflow=yes")).job
+    dataflow.start("somebody-elses")
+    dataflow.start(dataflow_jobs.name("another-run", "Transform"))
+    dataflow.start(dataflow_jobs.name(job, "ExampleGen"), "JOB_STATE_DONE")
+    for step in ("StatisticsGen", "Transform"):
+        dataflow.start(dataflow_jobs.name(job, step))
+    api.credentials.cache_clear()
+    pipeline.vertex_cancel(settings())
+    states = [each["currentState"].removeprefix("JOB_STATE_") for each in dataflow.jobs]
+    assert states == ["RUNNING", "RUNNING", "DONE", "CANCELLING", "CANCELLING"]
+
+
+def test_the_spec_has_the_settings_as_defaults_and_a_submit_gives_its_flags_as_values(settings):
+    sent = pipeline.vertex_submit(settings(), dry_run=True, force=True).request
+    declared = sent["pipelineSpec"]["root"]["inputDefinitions"]["parameters"]
+    defaults = {"source": "gs://bucket/images", "steps": 400, "force": False, "reset": False, "accept_data": False}
+    assert {name: each["defaultValue"] for name, each in declared.items()} == defaults
+    assert sent["runtimeConfig"]["parameterValues"] == {"force": True}
+    survey = sent["pipelineSpec"]["components"]["tfx-dag"]["dag"]["tasks"]["Survey"]["inputs"]["parameters"]
+    assert survey["resolved_settings"]["runtimeValue"]["constant"]["train"]["batch_size"] == 32
 
 
 def test_cancel_finds_a_smoke_run_and_does_not_guess_between_two(vertex, settings):
@@ -200,3 +225,21 @@ def test_one_schedule_replaced_with_no_gap(vertex, settings, settings_file):
         pipeline.schedule_apply(settings_file, ["vertex.root=gs://bucket/moved"])
     assert [pipeline.schedule_delete(settings()).action for _ in range(2)] == ["deleted", "unchanged"]
     assert [each.name for each in vertex.all(v1.Schedule)] == others
+
+
+def test_a_schedule_that_release_e4cfbae_made_is_found_shown_and_replaced(vertex, settings, settings_file):
+    job = {
+        "labels": {"wgan-root": "ec9632cd9c7fbee5", "wgan-spec": "0" * 32}
+    }  # The first is its label for gs://bucket/root.
+    parent = "projects/project/locations/us-central1"
+    schedule = v1.Schedule(
+        display_name="digits",
+        cron="TZ=UTC 0 5 * * *",
+        create_pipeline_job_request={"parent": parent, "pipeline_job": job},
+        max_concurrent_run_count=1,
+    )
+    old = vertex.CreateSchedule(v1.CreateScheduleRequest(parent=parent, schedule=schedule))
+    assert pipeline.schedule_show(settings()).next_times[0].endswith("05:00:00+00:00")
+    assert pipeline.schedule_apply(settings_file).action == "replaced"
+    [new] = vertex.all(v1.Schedule)
+    assert new.name != old.name

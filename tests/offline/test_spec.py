@@ -13,6 +13,8 @@ from google.cloud import aiplatform_v1 as v1
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
+from wgan.schemas.records.job import Job
+from wgan.schemas.support import files
 
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
 
@@ -40,7 +42,7 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
         chosen = sets(
             notify={"webhook": address},
             train={"checkpoint_minutes": 0.005},
-            vertex={"spot": True, "registry": True, "serving_image": "registry.example/serving:1"},
+            vertex={"spot": True, "deploy": True},
             keep={"runs": 1},
         )
         first = wgan(tmp_path, "vertex", "submit", "--wait", *chosen)
@@ -52,20 +54,32 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
         [upload] = [request for method, request in vertex.calls if method == "UploadModel"]
         assert upload.model.artifact_uri == "gs://bucket/root/serving/1"
         assert json.loads(upload.model.version_description)["fid"] == first["run"]["metrics"]["fid"]
+        [endpoint] = vertex.all(v1.Endpoint)
+        assert [each.display_name for each in endpoint.deployed_models] == ["version-1"]
+        [metrics], [page] = (
+            runner.outputs["Evaluator"]["artifacts"][key]["artifacts"] for key in ("metrics", "report")
+        )
+        assert (metrics["type"]["schemaTitle"], page["type"]["schemaTitle"]) == ("system.Metrics", "system.HTML")
+        assert (metrics["metadata"]["fid"], metrics["metadata"]["blessed"]) == (first["run"]["metrics"]["fid"], 1)
+        assert files.read(page["uri"]) == files.read(first["run"]["report"])
+        [link] = json.loads(runner.outputs["Trainer"]["parameterValues"]["gcp_resources"])["resources"]
+        assert link["resourceUri"].endswith(f"/v1/{vertex.training_jobs()[-1].name}")
 
-        def scheduled_run(*overrides):
+        def scheduled_run(*overrides, **parameters):
             pipeline.schedule_apply(settings_file, [*chosen[1::2], *overrides])
-            vertex.fire(*vertex.all(v1.Schedule))
+            vertex.fire(*vertex.all(v1.Schedule), **parameters)
             vertex.threads[-1].join()
 
         scheduled_run()
         assert (pipeline.vertex_status(settings()).run.outcome, runner.ran) == ("unchanged", ["Survey", "Finish"])
 
         add_digits(bucket, "b", slice(1700, None))
-        scheduled_run("vertex.dataflow=true", "train.steps=5", "train.warm_start=false")
+        bucket.objects |= {f"more/{name}.npy": bucket.objects.pop(f"images/{name}.npy") for name in "ab"}
+        scheduled_run("vertex.dataflow=true", "train.warm_start=false", source="gs://bucket/more", steps=5)
     third = pipeline.vertex_status(settings())
     assert (third.run.outcome, third.run.version, third.run.data.used) == ("kept", 1, 1797), runner.log()[-5000:]
     assert {name: bucket.objects[name] for name in bucket.names("root/serving/")} == served
+    assert Job.read(vertex.training_jobs()[-1].job_spec.worker_pool_specs[0].container_spec.args[-1]).recipe.steps == 5
     assert [body["outcome"] for body in told] == ["pushed", "unchanged", "kept"]
     assert not any(b"secret-token" in content for content in bucket.objects.values())
     assert bucket.names(f"root/artifacts/123/{first['job']}") == []
@@ -73,7 +87,9 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
 
     status = pipeline.status(settings().on_vertex())
     assert (status.ok, status.version, status.runs_without_push) == (True, 1, 2)
+    bucket.tunnels.clear()
     wgan(tmp_path, "generate", "--vertex", "--out", "images.npy", "--count", 3)
+    assert bucket.tunnels == [], "TensorFlow's own client was used, which knows no federated credentials."
     assert np.load(tmp_path / "images.npy").shape == (3, 8, 8, 1)
 
 
@@ -84,3 +100,19 @@ def test_a_smoke_run_tests_the_trainer_and_keeps_to_its_own_root(vertex, bucket,
     assert "Self-test on 1 x CPU" in runner.log()
     assert all(name.startswith("root/smoke/") or name == "root/" for name in bucket.objects)
     assert pipeline.vertex_status(settings(), job.job) == job
+
+
+def test_cancelling_in_the_console_stops_the_training_job_with_no_exit_handler(vertex, bucket, settings, tmp_path):
+    runner = spec_runner.Runner(vertex, bucket, tmp_path)
+    add_digits(bucket, "a", slice(500))
+
+    def cancel(job, process):
+        process.kill()
+        vertex.CancelPipelineJob(*vertex.all(v1.PipelineJob))
+        serving.wait_for(lambda: job.state != v1.JobState.JOB_STATE_RUNNING)
+
+    runner.while_training = cancel
+    pipeline.vertex_submit(settings())
+    vertex.threads[0].join()
+    assert ([job.state.name for job in vertex.training_jobs()], runner.ran[-1]) == (["JOB_STATE_CANCELLED"], "Trainer")
+    assert not pipeline.status(settings().on_vertex()).ok

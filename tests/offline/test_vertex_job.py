@@ -98,6 +98,14 @@ def test_the_machine_and_a_strategy_that_cannot_fall_back(vertex, train, overrid
     assert (job.labels["team"], Job.read(f"{WORK}/job.json").strategy) == ("art", strategy)
 
 
+def test_vertex_is_told_where_the_curves_are_and_which_tensorboard_gets_them(vertex, train):
+    script(vertex, succeed)
+    train("vertex.tensorboard=123", "vertex.service_account=a@b.example")
+    [job] = vertex.all(v1.CustomJob)
+    assert job.job_spec.tensorboard == "projects/project/locations/us-central1/tensorboards/123"
+    assert job.job_spec.base_output_directory.output_uri_prefix == WORK
+
+
 def test_passing_errors_neither_fail_it_nor_start_a_second_job(vertex, train):
     script(vertex, succeed)
     vertex.fail("ListCustomJobs", "UNAVAILABLE")

@@ -10,7 +10,9 @@ import hashlib
 import json
 import re
 import ssl
+import threading
 import uuid
+from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -24,6 +26,9 @@ BUCKET = "bucket"
 class Bucket:
     def __init__(self, page=7):
         self.objects, self.downloads, self.uploads, self.page = {}, [], {}, page
+        self.created, self.lock = {}, threading.RLock()
+        self.tunnels = []  # The hosts that were reached through the proxy, as TensorFlow's client does.
+        self.other_services = {}  # By the first part of a path: a function like `answer`.
 
     def fill(self, folder, prefix):
         for path in (path for path in folder.rglob("*") if path.is_file()):
@@ -37,6 +42,10 @@ class Bucket:
         url = urlsplit(target)
         path, query = re.sub("^/(download|upload)", "", url.path), dict(parse_qsl(url.query))
         top = f"/storage/v1/b/{BUCKET}"
+        if service := self.other_services.get(path.split("/")[1]):
+            return service(method, path, query, body)
+        if path == "/token":
+            return 200, {"access_token": "none", "expires_in": 3600}
         if path.startswith("/batch"):
             return self._batch(headers, body)
         if path.startswith("/session/"):
@@ -53,6 +62,8 @@ class Bucket:
         if copy:
             described = self._store(copy[0], self.objects[source])
             return 200, {**described, "done": True, "resource": described, "totalBytesRewritten": 0, "objectSize": 0}
+        if not self._generation_matches(source, query):
+            return 412, {}
         if method == "DELETE":
             del self.objects[source]
             return 204, b""
@@ -73,6 +84,11 @@ class Bucket:
         }
         return 200, {key: value for key, value in result.items() if value}
 
+    def _generation_matches(self, name, query):
+        """storage/docs/request-preconditions: the generation 0 stands for no object."""
+        generation = self._described(name)["generation"] if name in self.objects else "0"
+        return query.get("ifGenerationMatch", generation) == generation
+
     def _described(self, name):
         content = self.objects.get(name, b"")
         md5 = hashlib.md5(content).digest()
@@ -82,12 +98,13 @@ class Bucket:
             "size": str(len(content)),
             "generation": str(int.from_bytes(md5[:6], "big")),
             "updated": "2026-01-01T00:00:00.000Z",
+            "timeCreated": self.created.get(name, "2026-01-01T00:00:00.000Z"),
             "md5Hash": base64.b64encode(md5).decode(),
             "crc32c": base64.b64encode(google_crc32c.Checksum(content).digest()).decode(),
         }
 
     def _store(self, name, content):
-        self.objects[name] = content
+        self.objects[name], self.created[name] = content, f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
         return self._described(name)
 
     def _download(self, name, headers):
@@ -104,9 +121,10 @@ class Bucket:
     def _upload(self, query, headers, body):
         if query["uploadType"] == "multipart":
             fields, content = (part.get_payload(decode=True) for part in _parts(headers, body))
-            return 200, self._store(json.loads(fields)["name"], content)
+            name = json.loads(fields)["name"]
+            return (200, self._store(name, content)) if self._generation_matches(name, query) else (412, {})
         name = query.get("name") or json.loads(body)["name"]
-        if query.get("ifGenerationMatch") == "0" and name in self.objects:
+        if not self._generation_matches(name, query):
             return 412, {}
         session = f"/session/{uuid.uuid4().hex}"
         self.uploads[session] = (name, b"")
@@ -136,7 +154,7 @@ def _parts(headers, body):
 def running(bucket, folder):
     """Yields the environment variables that send every client here. `folder` gets the files that they name."""
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("www.googleapis.com", "storage.googleapis.com").configure_cert(context)
+    authority.issue_cert("*.googleapis.com").configure_cert(context)
     authority.cert_pem.write_to_path(folder / "authority.pem")
     made_up = dict.fromkeys(["client_id", "client_secret", "refresh_token", "token"], "none")
     (folder / "user.json").write_text(
@@ -147,6 +165,7 @@ def running(bucket, folder):
         protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
         def do_CONNECT(self):
+            bucket.tunnels.append(self.path)
             self.send_response(200)
             self.end_headers()
             self.request = context.wrap_socket(self.connection, server_side=True)
@@ -163,7 +182,8 @@ def running(bucket, folder):
         def do_GET(self):
             chunked, size = self.headers["Transfer-Encoding"] == "chunked", int(self.headers.get("Content-Length", 0))
             body = b"".join(self.chunks()) if chunked else self.rfile.read(size)
-            status, reply, *headers = bucket.answer(self.command, self.path, self.headers, body)
+            with bucket.lock:
+                status, reply, *headers = bucket.answer(self.command, self.path, self.headers, body)
             reply = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
             self.send_response(status)
             for name, value in {"Content-Length": len(reply), **dict(*headers)}.items():

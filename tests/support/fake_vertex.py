@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 import grpc
 from google.cloud import aiplatform_v1 as v1
 from google.longrunning import operations_pb2
-from google.protobuf import empty_pb2
+from google.protobuf import empty_pb2, json_format
 
 PAGE = 2
 
@@ -36,6 +36,7 @@ class Vertex(grpc.GenericRpcHandler):
         self.resources, self.calls, self.threads = {}, [], []
         self.faults = collections.defaultdict(list)
         self.on_custom_job = self.on_pipeline_job = lambda job: None
+        self.is_healthy = lambda model: True  # Decides whether a deployment succeeds.
         self._numbers = itertools.count(1)
 
     def fail(self, method, code, times=1, after=False):
@@ -83,7 +84,7 @@ class Vertex(grpc.GenericRpcHandler):
             raise RefusalError("NOT_FOUND")
         return self.resources[request.name]
 
-    GetCustomJob = GetPipelineJob = GetModel = _get
+    GetCustomJob = GetPipelineJob = GetModel = GetEndpoint = _get
 
     def _list(self, request, kind, response, key):
         found = [each for each in self.all(kind) if each.name.startswith(f"{request.parent}/")]
@@ -96,10 +97,11 @@ class Vertex(grpc.GenericRpcHandler):
             **{key: found[start : start + PAGE]}, next_page_token=str(start + PAGE) * (start + PAGE < len(found))
         )
 
-    def _operation(self, name, result):
+    def _operation(self, name, result=None, error=None):
         """Not done until it is asked for again."""
-        done = operations_pb2.Operation(name=f"{name}/operations/{next(self._numbers)}", done=True)
-        done.response.Pack(result)
+        done = operations_pb2.Operation(name=f"{name}/operations/{next(self._numbers)}", done=True, error=error)
+        if error is None:
+            done.response.Pack(result)
         self.resources[done.name] = done
         return operations_pb2.Operation(name=done.name)
 
@@ -155,10 +157,12 @@ class Vertex(grpc.GenericRpcHandler):
     def DeleteSchedule(self, request):
         return self._operation(self.resources.pop(self._get(request).name).name, empty_pb2.Empty())
 
-    def fire(self, schedule):
-        """Starts a run, from a copy of the schedule's request."""
+    def fire(self, schedule, **parameters):
+        """Starts a run from a copy of the schedule's request. With `parameters`, it is a clone made in the console."""
         kind = v1.CreatePipelineJobRequest
-        return self.CreatePipelineJob(kind.deserialize(kind.serialize(schedule.create_pipeline_job_request)))
+        request = kind.deserialize(kind.serialize(schedule.create_pipeline_job_request))
+        json_format.ParseDict({"parameterValues": parameters}, kind.pb(request).pipeline_job.runtime_config)
+        return self.CreatePipelineJob(request)
 
     def UploadModel(self, request):
         name = request.parent_model or f"{request.parent}/models/{request.model_id}"
@@ -167,6 +171,35 @@ class Vertex(grpc.GenericRpcHandler):
         self.resources.update({f"{name}@{alias}": request.model for alias in request.model.version_aliases})
         self.resources[name] = request.model
         return self._operation(name, v1.UploadModelResponse.pb(v1.UploadModelResponse(model=name)))
+
+    def CreateEndpoint(self, request):
+        if not re.fullmatch("[a-z]([a-z0-9-]{0,61}[a-z0-9])?", request.endpoint_id):
+            raise RefusalError("INVALID_ARGUMENT")
+        endpoint = self._add(request.endpoint, f"{request.parent}/endpoints/{request.endpoint_id}")
+        return self._operation(endpoint.name, v1.Endpoint.pb(endpoint))
+
+    def DeployModel(self, request):
+        """DeployModelRequest: in the traffic split, "0" is the new model, and the shares add up to 100."""
+        endpoint, deployed = self.resources[request.endpoint], request.deployed_model
+        if deployed.model not in self.resources:
+            raise RefusalError("NOT_FOUND")
+        if sum(request.traffic_split.values()) != 100:
+            raise RefusalError("INVALID_ARGUMENT")
+        if not self.is_healthy(self.resources[deployed.model]):
+            return self._operation(endpoint.name, error={"code": 9, "message": "The model server never became ready."})
+        deployed.id, deployed.model = str(next(self._numbers)), deployed.model.partition("@")[0]
+        endpoint.deployed_models.append(deployed)
+        endpoint.traffic_split = {deployed.id if key == "0" else key: n for key, n in request.traffic_split.items()}
+        return self._operation(endpoint.name, v1.DeployModelResponse.pb()())
+
+    def UndeployModel(self, request):
+        """UndeployModelRequest: a model that still has traffic cannot be undeployed without a new split."""
+        endpoint, gone = self.resources[request.endpoint], request.deployed_model_id
+        if endpoint.traffic_split.get(gone):
+            raise RefusalError("FAILED_PRECONDITION")
+        [place] = [place for place, each in enumerate(endpoint.deployed_models) if each.id == gone]
+        del endpoint.deployed_models[place]
+        return self._operation(endpoint.name, v1.UndeployModelResponse.pb()())
 
 
 @contextlib.contextmanager

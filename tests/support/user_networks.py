@@ -120,3 +120,7 @@ def layer():
 
 def needs_more(depth):
     return critic()
+
+
+def grouped():
+    return _critic(layers.Conv2D(4, 3), layers.Conv2D(4, 3, groups=2))

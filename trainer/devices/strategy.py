@@ -57,6 +57,11 @@ def one_device_of(strategy: tf.distribute.Strategy) -> tf.distribute.Strategy:
     return tf.distribute.TPUStrategy(resolver, tf.tpu.experimental.DeviceAssignment.build(topology, num_replicas=1))
 
 
+def beside(strategy: tf.distribute.Strategy) -> contextlib.AbstractContextManager[object]:
+    """The device scope for probes and the export. Left to itself, TensorFlow could place them on a TPU's first chip."""
+    return tf.device("/CPU:0") if isinstance(strategy, tf.distribute.TPUStrategy) else contextlib.nullcontext()
+
+
 def device_type(strategy: tf.distribute.Strategy) -> str:
     return str(tf.DeviceSpec.from_string(strategy.extended.worker_devices[0]).device_type)
 
@@ -154,8 +159,8 @@ def _tpu_system() -> tuple[tf.distribute.cluster_resolver.ClusterResolver, tf.tp
         importlib.metadata.version("tensorflow-tpu")
     except importlib.metadata.PackageNotFoundError:
         raise WganError(
-            "This machine has a TPU, which the tensorflow package cannot drive: install tensorflow-tpu in its "
-            "place, or set train.strategy to single."
+            "This machine has a TPU, which the tensorflow package cannot drive: set train.python to an environment "
+            "with tensorflow-tpu, as docs/vertex.md shows, or set train.strategy to single."
         ) from None
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")

@@ -15,7 +15,7 @@ ROWS = 8
 _RANDOM_LAYERS = (tf_keras.layers.Dropout, tf_keras.layers.GaussianNoise, tf_keras.layers.GaussianDropout)
 
 
-def check_networks(recipe: Recipe, profile: DataProfile) -> list[str]:
+def check_networks(recipe: Recipe, profile: DataProfile, on_tpu: bool = False) -> list[str]:
     """Builds the user's networks afresh and tries them. Raises on a fault, and returns warnings."""
     if not recipe.own_networks:
         return []
@@ -27,7 +27,13 @@ def check_networks(recipe: Recipe, profile: DataProfile) -> list[str]:
         name, model = f"train.{role} {reference}", networks.build(role, recipe, profile)
         if not model.trainable_weights:
             raise SettingsError(f"{name} has no trainable weights.")
-        if fault := check(model, _numbers([ROWS, *model.input_shape[0][1:]]), label, recipe):
+        inputs = _numbers([ROWS, *model.input_shape[0][1:]])
+        if on_tpu and _needs_xla(model, inputs, label):
+            raise SettingsError(
+                f"{name} has a layer that runs only through XLA, such as a convolution with `groups`. A TPU's host "
+                "has no XLA for its CPU, and could neither probe nor export it: replace that layer."
+            )
+        if fault := check(model, inputs, label, recipe):
             raise SettingsError(f"{name} {fault}")
         if any(isinstance(part, _RANDOM_LAYERS) for part in model.submodules):
             warnings.append(
@@ -35,6 +41,12 @@ def check_networks(recipe: Recipe, profile: DataProfile) -> list[str]:
                 "will not give exactly the same weights."
             )
     return warnings
+
+
+def _needs_xla(model: tf_keras.Model, inputs: tf.Tensor, label: tf.Tensor) -> bool:
+    traced = tf.function(model, autograph=False).get_concrete_function([inputs, label]).graph.as_graph_def()
+    nodes = [*traced.node, *(node for function in traced.library.function for node in function.node_def)]
+    return any("_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b for node in nodes)
 
 
 def _generator(model: tf_keras.Model, latent: tf.Tensor, label: tf.Tensor, _: Recipe) -> str | None:

@@ -2,12 +2,16 @@
 
 import collections
 import errno
+import re
 import shlex
+import sys
+from pathlib import Path
 
 import made
 import pytest
 import serving
 import stored
+import yaml
 from commands import wgan
 
 from wgan import pipeline
@@ -101,7 +105,26 @@ def test_the_images_commands_name_the_dockerfiles_targets_and_arguments(settings
         assert all(f"ARG {word.split('=')[0]}=" in dockerfile for word in command if "=" in word)
 
 
+def test_cloud_build_is_given_every_substitution_that_its_file_needs_and_no_other(settings):
+    chosen = settings("vertex.image=a.example/p:1", "vertex.evaluator_gpu=t4", "evaluate.features=resnet18")
+    [command] = map(shlex.split, pipeline.vertex_images(chosen, cloud_build=True))
+    options = dict(word.split("=", 1) for word in command if word.startswith("--"))
+    given = dict(pair.split("=") for pair in options["--substitutions"].split(","))
+    assert given == {"_TARGET": "pipeline", "_IMAGE": "a.example/p:1", "_GPU": "1", "_FEATURES": "resnet18"}
+    text = Path(options["--config"]).read_text()
+    assert set(re.findall(r"\$\{(\w+)\}", text)) == {*given, *yaml.safe_load(text)["substitutions"]}
+
+
+def test_a_training_interpreter_that_is_missing_or_holds_other_code_is_refused(settings, tmp_path):
+    bare = tmp_path / "bare"
+    bare.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
+    bare.chmod(0o755)
+    for python, message in (("gone", "cannot be run"), ("bare", "No module named 'wgan'")):
+        with pytest.raises(pipeline.SettingsError, match=message):
+            check.preflight(settings(f"train.python={python}"))
+
+
 def test_a_crash_while_looking_for_devices_points_at_tensorflow(settings, monkeypatch):
-    monkeypatch.setattr(check.processes, "run", lambda *_: -4)
+    monkeypatch.setattr(check.probe.processes, "run", lambda *_, **__: -4)
     with pytest.raises(check.WganError, match=r"killed by signal 4.*check TensorFlow's install"):
         check._devices(settings())

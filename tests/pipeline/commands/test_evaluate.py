@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import blobs
 import numpy as np
 import stored
@@ -7,6 +9,7 @@ from wgan.components.evaluator import models
 from wgan.components.evaluator.metrics import fresh_critic
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.records.verdict import Estimate
+from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings
 
 
@@ -22,7 +25,7 @@ def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
         blobs.Generator(3, blobs.noisy(20), classes=blobs.CLASSES),
         blobs.Generator(classes=("ne", "nw")),
     )
-    candidate.shape = blobs.SHAPE
+    candidate.shape, candidate.training = blobs.SHAPE, SimpleNamespace(recipe=Recipe())
     monkeypatch.setattr(models, "ExportedModel", {served.folder: champion, "candidate": candidate}.get)
     monkeypatch.setattr(fresh_critic, "gain", lambda *_: Estimate(value=0, error=1))  # It is slow.
     verdict = pipeline.evaluate(settings, "candidate")

@@ -39,7 +39,7 @@ def test_auto_does_not_fall_back_from_a_tpu_that_it_cannot_drive(monkeypatch):
 
     monkeypatch.setattr(strategy, "glob", lambda _: ["/dev/accel0"])
     monkeypatch.setattr(strategy.importlib.metadata, "version", absent)
-    with pytest.raises(WganError, match="install tensorflow-tpu"):
+    with pytest.raises(WganError, match=r"set train\.python to an environment with tensorflow-tpu"):
         strategy.create("auto", None)
 
 

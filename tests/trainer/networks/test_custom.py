@@ -109,3 +109,9 @@ def test_a_warm_start_that_no_longer_fits_starts_cold_and_says_so(tmp_path, hear
     notes = [event.text for event in heard if "from scratch" in event.text]
     assert [said in note for note in notes] == ([True] if said else [])
     assert TrainingSummary.read(f"{second.model_folder}/{TRAINING_FILE}").total_steps == (1 if said else 3)
+
+
+def test_a_layer_that_a_tpus_host_cannot_run_is_refused_for_a_tpu():
+    assert network_checks.check_networks(recipe(critic="critic"), jobs.profile(), on_tpu=True) == []
+    with pytest.raises(SettingsError, match="runs only through XLA"):
+        network_checks.check_networks(recipe(critic="grouped"), jobs.profile(), on_tpu=True)

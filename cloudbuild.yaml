@@ -1,0 +1,18 @@
+# Builds one of the Dockerfile's images on Cloud Build. `wgan vertex images --cloud-build` prints the commands.
+steps:
+  - name: gcr.io/cloud-builders/docker
+    env: [DOCKER_BUILDKIT=1]
+    args:
+      - build
+      - --target=${_TARGET}
+      - --build-arg=GPU=${_GPU}
+      - --build-arg=FEATURES=${_FEATURES}
+      - --build-arg=BACKBONE=${_BACKBONE}
+      - --tag=${_IMAGE}
+      - .
+images: ["${_IMAGE}"]
+substitutions:
+  _GPU: ""
+  _FEATURES: random
+  _BACKBONE: random
+timeout: 3600s

@@ -1,0 +1,57 @@
+"""The outputs that Vertex's console shows: the Evaluator's scores and report, and the Trainer's link to its job.
+
+TFX knows none of Vertex's system.* types, so they are added to the compiled spec, and hidden from TFX's entry point.
+"""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from wgan.components.trainer import vertex_job
+from wgan.schemas.records.runs import Metrics
+from wgan.schemas.records.verdict import VERDICT_FILE, Verdict
+from wgan.schemas.support import files
+
+ARTIFACTS = {"metrics": "system.Metrics", "report": "system.HTML"}
+LINK = "gcp_resources"
+
+
+def declare(spec: dict[str, Any]) -> None:
+    evaluator, trainer = (spec["components"][step]["outputDefinitions"] for step in ("Evaluator", "Trainer"))
+    for name, title in ARTIFACTS.items():
+        evaluator["artifacts"][name] = {"artifactType": {"schemaTitle": title, "schemaVersion": "0.0.1"}}
+    trainer["parameters"] = {LINK: {"parameterType": "STRING"}}
+
+
+@contextlib.contextmanager
+def filled_in(outputs: dict[str, Any], report: str) -> Iterator[None]:
+    """Takes these outputs out of a step's `outputs`, and writes them once the block has run the step."""
+    own = {name: outputs["artifacts"].pop(name) for name in ARTIFACTS if name in outputs.get("artifacts", {})}
+    link = outputs.get("parameters", {}).pop(LINK, {}).get("outputFile", "")
+    if link:
+        link = os.environ[vertex_job.LINK_VARIABLE] = f"gs://{link[5:]}" if link.startswith("/gcs/") else link
+    yield
+    if not (own or link):
+        return
+    result = json.loads(files.read(outputs["outputFile"]))
+    if link:
+        result.setdefault("parameterValues", {})[LINK] = files.read(link).decode()
+    if own:
+        [blessing], [metrics], [page] = (
+            each["artifacts"] for each in (outputs["artifacts"]["blessing"], *own.values())
+        )
+        files.copy(report, page["uri"])
+        scores = _scores(Verdict.read(files.join(blessing["uri"], VERDICT_FILE)))
+        for name, artifact, metadata in (("metrics", metrics, scores), ("report", page, {})):
+            described = {"name": artifact["name"], "uri": artifact["uri"], "metadata": metadata}
+            result["artifacts"][name] = {"artifacts": [described]}
+    files.write(outputs["outputFile"], json.dumps(result).encode())
+
+
+def _scores(verdict: Verdict) -> dict[str, Any]:
+    """Through JSON, which leaves out a score that is not finite: Vertex's metadata cannot hold one."""
+    scores = json.loads(Metrics.of(verdict.scores).model_dump_json())
+    known = {name: value for name, value in scores.items() if value is not None}
+    return {**known, "blessed": int(verdict.blessed), "verdict": verdict.reason}
