@@ -201,7 +201,7 @@ def running(bucket, folder):
             "STORAGE_EMULATOR_HOST": bucket.address,
             **dict.fromkeys(["https_proxy", "HTTPS_PROXY"], bucket.address),
             **dict.fromkeys(["no_proxy", "NO_PROXY"], "127.0.0.1"),
-            "CURL_CA_BUNDLE": str(folder / "authority.pem"),
+            **dict.fromkeys(["CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"], str(folder / "authority.pem")),
             "GOOGLE_AUTH_TOKEN_FOR_TESTING": "none",
             "GOOGLE_APPLICATION_CREDENTIALS": str(folder / "user.json"),
             "GOOGLE_CLOUD_PROJECT": "project",

@@ -1,8 +1,10 @@
+import functools
+
 import pytest
 import stored
 
 from wgan.components.store import versions
-from wgan.schemas.support import files
+from wgan.schemas.support import bucket, files
 from wgan.schemas.support.errors import WganError
 
 
@@ -26,15 +28,16 @@ def test_the_champion_is_the_highest_whole_version_and_numbers_are_not_reused(tm
 @pytest.mark.parametrize("writes", range(4))
 def test_a_push_that_stops_at_any_write_leaves_the_champion_whole(tmp_path, destination, monkeypatch, writes):
     first, second = stored.push(stored.model(tmp_path / "a"), destination), stored.model(tmp_path / "b", b"better")
-    left, writing = iter(range(writes)), files.writing
+    left = iter(range(writes))
 
-    def until_full(path):
+    def until_full(write, *arguments):
         if next(left, None) is None:
             raise OSError("No space left on device")
-        return writing(path)
+        return write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr(files, "writing", until_full)
+        for module, name in ((files, "writing"), (bucket, "create")):
+            patch.setattr(module, name, functools.partial(until_full, getattr(module, name)))
         stored.push(second, destination)
     assert versions.champion(destination).version == first.version
     assert files.is_remote(destination) or files.names(destination) == ["1"]
