@@ -182,6 +182,7 @@ def main() -> None:
                     lambda: batches(data.train),
                     lambda rows=draw.real: batches(real.images[rows]),
                     held_out,
+                    len(data.train),
                 )
                 served = Champion(Replay(champion.images[draw.champion], final), 1)
                 model = Replay(candidate.images[draw.candidate], final)

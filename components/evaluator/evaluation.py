@@ -1,6 +1,6 @@
 """Evaluates a model. The Evaluator step, the public Evaluator and `wgan evaluate` all call `evaluate`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,13 @@ import numpy as np
 from wgan.components.evaluator import gate, image_streams
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.image_streams import EmbeddedImages, PixelBatch, RealImages, Stream
-from wgan.components.evaluator.metrics import classes, copying, fresh_critic, own_critic, trivial
+from wgan.components.evaluator.metrics import classes, classifiers, copying, fresh_critic, own_critic, trivial
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.evaluator.models import Champion, ExportedModel
+from wgan.schemas.records.job import Shape
 from wgan.schemas.records.verdict import BaselineFid, Comparison, ModelScores, Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
-from wgan.schemas.support import files
+from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
@@ -23,6 +24,9 @@ COPY_QUERIES = 2000
 MOST_COPY_TARGETS = 500_000
 BASELINE_IMAGES = 1000  # Of the trivial generator, and of the training images whose score is the floor.
 NEAREST_SHOWN = 12
+TRAIN_PER_CLASS = 5  # For the classifiers, where BASELINE_IMAGES would be fewer.
+CLASSES_SHOWN = 100
+CLASS_ROW_PIXELS = 512
 
 
 class ReportImages(NamedTuple):
@@ -33,6 +37,7 @@ class ReportImages(NamedTuple):
     champion: np.ndarray | None
     closest: np.ndarray  # The candidate's images that are most like a training image,
     nearest: np.ndarray  # and those training images.
+    by_class: dict[str, np.ndarray]  # A few of the candidate's, for each of its first classes.
 
 
 class Evaluation(NamedTuple):
@@ -70,7 +75,8 @@ def evaluate(
     count = min(data.held_out_count, MOST_HELD_OUT)
     held_out = image_streams.embed("held-out", read(data.held_out, count), count, cache)
     enough = len(held_out) >= gate.LEAST_HELD_OUT
-    count = min(settings.samples, BASELINE_IMAGES) if enough else settings.samples
+    wanted = max(BASELINE_IMAGES, TRAIN_PER_CLASS * len(candidate.classes))
+    count = min(settings.samples, wanted) if enough else settings.samples
     train = image_streams.embed("train", read(data.train, count), count, cache)
     if len(train) < 2:
         raise WganError("The training images are not of the model's classes: check data.source.")
@@ -103,6 +109,7 @@ def evaluate(
         comparison = comparison.model_copy(update={**changes, "without_labels": without_labels})
     if champion is None:
         trivial_fid = _baseline_fid(to_real, extractor(trivial.images(train.small, min(len(new), BASELINE_IMAGES))))
+    sets = [classifiers.Labelled(images.features, images.labels) for images in (train, held_out, new)]
     scores = Scores(
         features=extractor.name,
         held_out=len(held_out),
@@ -111,13 +118,20 @@ def evaluate(
         floor=_baseline_fid(to_real, train.features) if enough else None,
         labels=classes.label_scores(*labelled) if candidate.classes else None,
         pooled_labels=classes.pooled_scores(*labelled) if candidate.classes else None,
+        classifiers=classifiers.scores(*sets) if candidate.classes and enough else None,
         champion_version=champion.version if champion else None,
         trivial=trivial_fid,
         comparison=comparison,
     )
     rows = np.argsort(near_new.ratio)[:NEAREST_SHOWN]
-    images = ReportImages(real.shown, new.shown, old.shown if old else None, new.small[rows], near_new.nearest[rows])
+    shown = (real.shown, new.shown, old.shown if old else None)
+    images = ReportImages(*shown, new.small[rows], near_new.nearest[rows], _class_rows(candidate, data.shape))
     return Evaluation(gate.decide(scores, settings, may_lose_classes=data_change_accepted), images)
+
+
+def _class_rows(model: ExportedModel, shape: Shape) -> dict[str, np.ndarray]:
+    seeds = np.arange(min(8, CLASS_ROW_PIXELS // max(shape.height, shape.width)))
+    return {label: model.images(seeds, [label] * len(seeds)) for label in model.classes[:CLASSES_SHOWN]}
 
 
 def _model_scores(to_real: FeatureComparison, copied: float) -> ModelScores:
@@ -158,7 +172,13 @@ def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> Baselin
 def _nearest_training_images(data: RealImages, image_sets: list[EmbeddedImages]) -> list[copying.Neighbours]:
     """Searches for several sets of images in one pass over the training images."""
     queries = [images.small[:COPY_QUERIES] for images in image_sets]
-    training = (image_streams.smaller(images) for images, _ in image_streams.limited(data.train(), MOST_COPY_TARGETS))
-    found = copying.neighbours(np.concatenate(queries), training)
+
+    def training() -> Iterator[np.ndarray]:
+        done, total = 0, min(data.train_count, MOST_COPY_TARGETS)
+        for images, _ in image_streams.limited(data.train(), total):
+            yield image_streams.smaller(images)
+            events.progress("Looking for copies of training images", done := done + len(images), total, 0)
+
+    found = copying.neighbours(np.concatenate(queries), training())
     edges = np.cumsum([len(images) for images in queries])[:-1]
     return list(map(copying.Neighbours, np.split(found.ratio, edges), np.split(found.nearest, edges)))

@@ -31,15 +31,16 @@ class RealImages(NamedTuple):
     train: Stream
     held_out: Stream
     held_out_count: int
+    train_count: int
 
     @classmethod
     def of_splits(cls, train: Split, held_out: Split, shape: Shape) -> "RealImages":
-        return cls(shape, stored(train, shape), stored(held_out, shape), held_out.count)
+        return cls(shape, stored(train, shape), stored(held_out, shape), held_out.count, train.count)
 
     @classmethod
     def of_collection(cls, found: Collection, shape: Shape) -> "RealImages":
         train, held_out = (partial(packed, found.folder, part, shape) for part in (found.train, found.held_out))
-        return cls(shape, train, held_out, len(found.held_out))
+        return cls(shape, train, held_out, len(found.held_out), len(found.train))
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,21 @@ class PooledLabelScores(Frozen):
     generated: Estimate
 
 
+class Accuracies(Frozen):
+    """Shares from 0 to 1. The last three are on held-out images, and named for what the classifier was fitted to."""
+
+    agreement: Estimate  # Of the generated images' labels with the classifier that was fitted to real ones.
+    real: Estimate
+    generated: Estimate
+    both: Estimate
+
+
+class ClassifierScores(Frozen):
+    real_count: int  # The training images that the classifiers were fitted to.
+    overall: Accuracies
+    by_class: dict[str, Accuracies]
+
+
 class Comparison(Frozen):
     """On the classes that both models have. Every gain is positive where the candidate is better."""
 
@@ -105,6 +120,7 @@ class Scores(Frozen):
     floor: BaselineFid | None = None  # Real training images; None with too few held out.
     labels: LabelScores | None = None
     pooled_labels: PooledLabelScores | None = None  # With two classes or more.
+    classifiers: ClassifierScores | None = None  # With two classes or more, and enough held out.
     champion_version: int | None = None  # None unless a champion competes.
     trivial: BaselineFid | None = None  # Only if no champion competes.
     comparison: Comparison | None = None  # Only if one competes, and enough images are held out.

@@ -50,7 +50,7 @@ def data(held_out=500):
             for at in range(0, count, 400)
         )
 
-    return RealImages(SHAPE, stream(0, 1000), stream(1, held_out), held_out)
+    return RealImages(SHAPE, stream(0, 1000), stream(1, held_out), held_out, 1000)
 
 
 def noisy(level):

@@ -59,6 +59,7 @@ def render(
         earlier=earlier[::-1][:20],
         distance_name=distance_name,
         pictures={label: _png(images) for label, images in pictures.items() if images is not None},
+        class_rows={label: _png(images, len(images)) for label, images in shown.by_class.items()},
         nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),
         curves={heading: templates.address("svg+xml", chart) for heading, chart in curves.items() if chart},
         history=trend and templates.address("svg+xml", trend),

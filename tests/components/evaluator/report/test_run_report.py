@@ -38,7 +38,10 @@ onload = () => {
 
 @pytest.fixture(scope="module")
 def page():
-    result = blobs.evaluate(blobs.Generator(3, blobs.blurred), blobs.Generator())
+    result = blobs.evaluate(*(blobs.Generator(*each, classes=blobs.CLASSES) for each in ((3, blobs.blurred), ())))
+    candidate = result.verdict.scores.candidate.model_copy(update={"copying": -0.01})
+    scores = result.verdict.scores.model_copy(update={"candidate": candidate})
+    result = result._replace(verdict=result.verdict.model_copy(update={"scores": scores}))
     training = TrainingSummary(
         recipe=jobs.recipe(),
         profile=jobs.profile(),
@@ -66,6 +69,15 @@ def test_the_report_stands_alone_starts_with_the_verdict_and_keeps_text_as_text(
     assert all(check.sentence in plain for check in verdict.checks)
     assert 'alt="FD-random by run"' in text
     assert "FID" not in re.sub(r'src="[^"]*"', "", text)
+
+
+def test_each_class_has_a_row_with_its_scores_and_copying_is_never_negative(page):
+    verdict, text = page
+    rows = text.partition('id="classes"')[2].partition("</table>")[0].split("<tr>")[3:]
+    for row, label in zip(rows, blobs.CLASSES, strict=True):
+        assert f'alt="Generated images of {label}"' in row
+        assert f"{verdict.scores.classifiers.by_class[label].agreement.value:.0%} " in row
+    assert "<th>Copying</th><td>0</td>" in text
 
 
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="Needs Chromium.")

@@ -1,0 +1,43 @@
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+
+from wgan.components.evaluator.metrics import classifiers
+from wgan.components.evaluator.metrics.classifiers import Labelled
+
+
+def drawn(seed, count, centres, shown_as=None):
+    """Unit Gaussians around the centres. `shown_as` gives the label of each centre's points."""
+    classes = np.arange(count) % len(centres)
+    features = centres[classes] + np.random.default_rng(seed).standard_normal((count, centres.shape[1]))
+    labels = classes if shown_as is None else np.asarray(shown_as)[classes]
+    return Labelled(features.astype(np.float32), labels.astype(str))
+
+
+def test_two_gaussians_are_told_apart_as_well_as_they_can_be():
+    centres = np.array([[-1.0, 0, 0], [1.0, 0, 0]])
+    found = classifiers.scores(*(drawn(seed, 4000, centres) for seed in range(3))).overall
+    best = NormalDist().cdf(1)
+    for _, share in found:
+        assert abs(share.value - best) < 3 * share.error
+        assert share.error == pytest.approx((best * (1 - best) / 4000) ** 0.5, rel=0.1)
+
+
+def test_exchanged_classes_show_in_their_own_rows():
+    centres = 6 * np.eye(3)
+    found = classifiers.scores(drawn(0, 300, centres), drawn(1, 300, centres), drawn(2, 300, centres, [1, 0, 2]))
+    for key, expected in (("agreement", [0, 0, 1]), ("generated", [0, 0, 1]), ("real", [1, 1, 1])):
+        assert [getattr(found.by_class[label], key).value for label in "012"] == pytest.approx(expected, abs=0.02)
+    assert found.overall.agreement.value == pytest.approx(1 / 3, abs=0.02)
+
+
+def test_a_thousand_classes_with_few_images_each_are_all_scored():
+    centres = 2 * np.random.default_rng(9).standard_normal((1000, 64))
+    found = classifiers.scores(drawn(0, 5000, centres), drawn(1, 2000, centres), drawn(2, 2000, centres))
+    assert len(found.by_class) == 1000
+    assert found.overall.agreement.value > 0.9
+
+
+def test_one_class_gives_no_scores():
+    assert classifiers.scores(*[drawn(0, 50, np.zeros((1, 3)))] * 3) is None
