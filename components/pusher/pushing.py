@@ -53,6 +53,7 @@ def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRec
         fingerprints=plan.fingerprints,
         data=candidate.data,
         small_gain_only=verdict.small_gain_only,
+        failed_checks=tuple(check.name for check in verdict.checks if not check.passed),
         held=held,
         **versions.record_fields(served),
     )

@@ -31,7 +31,8 @@ def status(context: Context) -> int:
         "Pushes": "on hold, until `wgan rollback --release`" if found.held else None,
         "Next run": None if found.overdue else found.next_time,
     }
-    context.terminal.result(found, ([f"problem: {problem}" for problem in found.problems] or ["ok"]) + table(rows))
+    problems = [f"problem: {problem}" for problem in found.problems] or ["ok"]
+    context.terminal.result(found, problems + [f"warning: {warning}" for warning in found.warnings] + table(rows))
     return 0 if found.ok else 1
 
 

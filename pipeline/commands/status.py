@@ -1,6 +1,7 @@
 """Says what a root serves and whether its runs are healthy and on time, and lists its past runs and versions."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
 from wgan.components.store import lock, versions
@@ -15,6 +16,14 @@ from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
 
 STUCK_AFTER = timedelta(days=1)  # How long a run may keep the next one waiting.
+FULL_DISK_BYTES = 16 << 20
+REFUSALS_TO_WARN = 3
+# The gate's checks that more training cannot pass, and what can.
+_REMEDIES = {
+    "enough_held_out": "add images, or give data.holdout a source of its own",
+    "classes_kept": "bring the lost classes back, or run once with --accept-data",
+    "no_copying": "add images or turn on train.augment, and run once with --reset",
+}
 
 
 class Status(Frozen):
@@ -27,6 +36,7 @@ class Status(Frozen):
     runs_without_push: int
     next_time: str | None
     last: RunRecord | None  # The last run that has ended.
+    warnings: tuple[str, ...] = ()
 
 
 class History(Frozen):
@@ -45,6 +55,8 @@ def status(settings: Settings) -> Status:
     ended = [run for run in runs if run.run_id != running]
     if ended and ended[0].outcome == "failed":
         problems.append(f"The last run failed. {ended[0].reason}")
+    if not files.is_remote(root.path) and shutil.disk_usage(files.nearest_folder(root.path)).free < FULL_DISK_BYTES:
+        problems.append(f"The disk of {root.path} is full, which stops runs: try `wgan clean --cache`.")
     champion = None
     try:
         champion = versions.champion(settings.destination)
@@ -78,6 +90,7 @@ def status(settings: Settings) -> Status:
         runs_without_push=next(pushes, len(ended)),
         next_time=due.isoformat() if due else None,
         last=ended[0] if ended else None,
+        warnings=tuple(_lasting_refusals(ended)),
     )
 
 
@@ -85,6 +98,14 @@ def history(settings: Settings) -> History:
     runs, cards = tuple(newest_first(Root(settings.root))), versions.cards(settings.destination)
     withdrawn = versions.withdrawn_numbers(settings.destination, cards)
     return History(runs=runs, versions=tuple(cards.values()), withdrawn=withdrawn, running=_running_id(settings, runs))
+
+
+def _lasting_refusals(runs: Sequence[RunRecord]) -> Iterator[str]:
+    verdicts = [run.failed_checks for run in runs if run.outcome in ("pushed", "kept")]
+    for check, remedy in _REMEDIES.items():
+        count = next((place for place, failed in enumerate(verdicts) if check not in failed), len(verdicts))
+        if count >= REFUSALS_TO_WARN:
+            yield f"The last {count} models were refused by {check}, which more training cannot mend: {remedy}."
 
 
 def _running_id(settings: Settings, runs: Sequence[RunRecord]) -> str | None:

@@ -111,6 +111,7 @@ class RunRecord(Stored):
     seconds: dict[str, float] = Field(default_factory=dict)
     fingerprints: Fingerprints | None = None
     small_gain_only: bool = False
+    failed_checks: tuple[str, ...] = ()  # The names of the gate's checks that refused the candidate.
     held: bool = False  # Blessed, but not pushed because of a hold.
     finished: bool = True
     ended: str | None = None  # In the form of a run id.
