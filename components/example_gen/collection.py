@@ -18,6 +18,7 @@ from wgan.components.example_gen.sources.labelling import Item
 from wgan.components.example_gen.sources.listing import Entry, list_collection
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store.root import Root
+from wgan.schemas.base import digest
 from wgan.schemas.records.ingest import DuplicatePair, IngestReport, Skipped
 from wgan.schemas.records.runs import Plan
 from wgan.schemas.settings.sections import DataSettings, Settings
@@ -36,6 +37,11 @@ class Collection(NamedTuple):
     ingest_report: IngestReport
     split_history: SplitHistory
     relabelled: int = 0  # As a Labelling's.
+    missed: tuple[str, ...] = ()  # The keys of listed files that were changed or removed before they were read.
+
+    def fingerprint(self, listed: str) -> str:
+        """The listing's fingerprint if all its files were read. Else another, so that the next run trains."""
+        return digest(listed, self.missed) if self.missed else listed
 
 
 def gather(
@@ -44,12 +50,12 @@ def gather(
     cache: str,
     split_history: SplitHistory | None = None,
     make_pipeline: MakePipeline | None = None,
+    keep_pixels: bool = True,
 ) -> Collection:
     """Decodes the listed files, drops duplicates, and splits the rest into training and held-out images."""
     folder = ingest.cache_folder(cache, settings)
-    pictures, items, skipped, indexes = _with_paths(
-        entries, ingest.ingest(entries, settings, folder, make_pipeline), settings
-    )
+    results = ingest.ingest(entries, settings, folder, make_pipeline, keep_pixels)
+    pictures, items, skipped, indexes = _with_paths(entries, results, settings)
     labelled = labelling.assign(items, indexes, [item.path for item in skipped], settings)
     for picture, label in zip(pictures, labelled.labels, strict=True):
         picture.label = label
@@ -61,7 +67,9 @@ def gather(
         "unused_indexes": labelled.unused,
         "remarks": (*remarks, *_doubtful_folders(items, settings)),
     }
-    return found._replace(ingest_report=found.ingest_report.model_copy(update=notes), relabelled=labelled.relabelled)
+    missed = tuple(sorted(key for key, parts in results.items() if any(part.problem for part in parts)))
+    ingest_report = found.ingest_report.model_copy(update=notes)
+    return found._replace(ingest_report=ingest_report, relabelled=labelled.relabelled, missed=missed)
 
 
 def assemble(

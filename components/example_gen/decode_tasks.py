@@ -47,8 +47,8 @@ class TaskResult:
     exit_status: int = 1
 
 
-def decode(group: TaskGroup, settings: DataSettings, folder: str) -> None:
-    writer = PackWriter(folder)
+def decode(group: TaskGroup, settings: DataSettings, folder: str, keep_pixels: bool) -> None:
+    writer = PackWriter(folder, keep_pixels)
     results = [_decode_task(task, settings, writer) for task in group.tasks]
     writer.flush()
     as_row = operator.attrgetter(*PackedImage.__slots__)
@@ -67,7 +67,11 @@ def read_index(path: str) -> list[TaskResult]:
 
 
 def _decode_task(task: Task, settings: DataSettings, writer: PackWriter) -> TaskResult:
-    result = _decode_records(task, settings, writer)
+    try:
+        result = _decode_records(task, settings, writer)
+    except MemoryError:
+        advice = "shrink or split it, or remove it"
+        result = TaskResult(task.entry.key, 0, 1, error=f"Memory ran out while reading {task.entry.path}: {advice}.")
     if _is_as_listed(task.entry):
         return result
     # What was read must not be cached under the hash of what was listed.

@@ -43,7 +43,7 @@ def cache_folder(cache: str, settings: DataSettings) -> str:
 
 
 def ingest(
-    entries: Sequence[Entry], settings: DataSettings, folder: str, make_pipeline: MakePipeline | None
+    entries: Sequence[Entry], settings: DataSettings, folder: str, make_pipeline: MakePipeline | None, keep_pixels: bool
 ) -> Results:
     """Returns the results for each entry's key. Without `make_pipeline`, Beam runs on this machine's cores."""
     wanted = {entry.key: entry for entry in entries if not entry.problem}
@@ -59,7 +59,7 @@ def ingest(
     if workers > 1 and not make_pipeline:
         # Not Beam's own worker processes: it waits for ever on one that dies, or whose path has a space.
         decode = functools.partial(processes.call, "read images", decode)
-    beam_workers.run_each(pipeline, "Decode", decode, work, settings, folder)
+    beam_workers.run_each(pipeline, "Decode", decode, work, settings, folder, keep_pixels)
     for group in work:
         for result in decode_tasks.read_index(files.join(folder, f"{group.name}.json")):
             if result.error:

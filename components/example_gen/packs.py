@@ -43,8 +43,9 @@ def short_hash(content: bytes | memoryview) -> int:
 
 
 class PackWriter:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, keep_pixels: bool = True) -> None:
+        """Without `keep_pixels` only the thumbnails are written, which is enough to split the images."""
+        self._folder, self._keep_pixels = folder, keep_pixels
         self._waiting: list[tuple[PackedImage, np.ndarray]] = []
 
     def add(self, name: str, label: str | None, decoded: Decoded) -> PackedImage:
@@ -66,7 +67,8 @@ class PackWriter:
         for slot, (picture, _) in enumerate(self._waiting):
             picture.pack, picture.slot = name, slot
         images = np.stack([pixels for _, pixels in self._waiting])
-        files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
+        if self._keep_pixels:
+            files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
         files.write(files.join(self._folder, f"{name}.thumbnails"), similarity.thumbnails(images).tobytes())
         self._waiting = []
 

@@ -15,7 +15,7 @@ class Pusher(channels.Step):
 
     Inputs:
         plan: From Survey. Its champion must still be the served model.
-        examples: From ExampleGen: the counts and statistics for the model's card.
+        examples: From ExampleGen: the counts and statistics for the model's card, and the data's fingerprint.
         model: The Trainer's candidate.
         model_run: The Trainer's job, whose checkpoints are no longer needed afterwards.
         blessing: The Evaluator's verdict.
@@ -49,7 +49,9 @@ class Executor(channels.Executor):
             data=self.ingest_report.summary,
             data_stats=DataStats.read(self.path("examples", channels.DATA_STATS_FILE)),
         )
-        record, pushed = pushing.push_or_keep(candidate, self.settings, self.plan), self.artifact("pushed_model")
+        read = self.artifact("examples").get_string_custom_property("data_fingerprint") or self.plan.fingerprints.data
+        plan = self.plan.model_copy(update={"fingerprints": self.plan.fingerprints.model_copy(update={"data": read})})
+        record, pushed = pushing.push_or_keep(candidate, self.settings, plan), self.artifact("pushed_model")
         pushed.set_int_custom_property("pushed", int(record.outcome == "pushed"))
         if record.outcome == "pushed":
             pushed.set_string_custom_property("pushed_destination", record.served)

@@ -1,16 +1,15 @@
 """train.start_from: finds the other model, copies what a run needs of it, and asks if it saw the held-out images."""
 
 import contextlib
-import posixpath
 
 import numpy as np
 
-from wgan.components.example_gen import packs, similarity
+from wgan.components.example_gen import other_roots, packs, similarity
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, WEIGHTS_FILE, Shape, Split, TrainingSummary
-from wgan.schemas.records.runs import CARD_FILE, Card, WarmStart
+from wgan.schemas.records.runs import WarmStart
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import DataSettings, TrainSettings
 from wgan.schemas.support import events, files
@@ -52,7 +51,7 @@ def prepare(train: TrainSettings, data: DataSettings, copy: str) -> WarmStart | 
     for name in (TRAINING_FILE, WEIGHTS_FILE):
         files.copy(files.join(folder, name), files.join(copy, name))
     with contextlib.suppress(OSError):  # Its root may be out of our reach, and `alarms` then says so.
-        if split_history := _split_history(folder):
+        if split_history := other_roots.split_history_path(folder):
             files.copy(split_history, Root(copy).split_history)
     events.note(f"Starting from the weights of {folder}.")
     return WarmStart(folder=copy, digest=versions.weights_digest(copy), transfer=True)
@@ -73,27 +72,9 @@ def alarms(start: WarmStart, held_out: Split, shape: Shape) -> tuple[str, ...]:
     for images, _ in image_streams.stored(held_out, shape)():
         keys += [packs.short_hash(image.tobytes()) for image in images]
         small.append(similarity.thumbnails(images))
-    thumbnails = np.concatenate(small)
-    seen = np.isin(np.array(keys, np.uint64), trained.hashes)
-    seen |= similarity.twins(thumbnails, trained.thumbnails, similarity.tolerance(thumbnails)) >= 0
-    if not seen.any():
+    if not (seen := other_roots.count_seen(trained, keys, np.concatenate(small))):
         return ()
     return (
-        f"{seen.sum():,} of the {held_out.count:,} held-out images are among those that the model of train.start_from "
+        f"{seen:,} of the {held_out.count:,} held-out images are among those that the model of train.start_from "
         "was trained on, so the scores flatter this model. Give data.holdout a source of images that it never saw.",
     )
-
-
-def _split_history(model_folder: str) -> str | None:
-    """Finds the splits.npz of the root that made a model: where its card says, or in a folder above it."""
-    card = Card.read_if_valid(files.join(model_folder, CARD_FILE))
-    above = [posixpath.dirname(model_folder)]
-    while (parent := posixpath.dirname(above[-1])) not in (above[-1], "", "gs:"):
-        above.append(parent)
-    if card:
-        # A model may have been copied into another root, whose history does not have its run.
-        roots = map(Root, filter(None, [*above, card.settings.get("root")]))
-        own = (root for root in roots if files.exists(root.record(card.run_id)))
-    else:  # A run's candidate, or the public Trainer's model, whose record is beside it.
-        own = (Root(each) for each in above if each == above[0] or model_folder.startswith(f"{Root(each).artifacts}/"))
-    return next((root.split_history for root in own if files.exists(root.split_history)), None)

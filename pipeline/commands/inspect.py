@@ -1,8 +1,10 @@
 """What ExampleGen would take from a source, without TFX and without touching the root."""
 
+import math
 import os
 import re
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import sheets
 
 SHEET_IMAGES = 256
+BLOCK_BYTES = 64 << 20
 
 
 def inspect(settings: Settings, out: str | os.PathLike[str] | None = None) -> IngestReport:
@@ -33,7 +36,7 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None) -> In
     data, target = settings.data, None if out is None else outputs.file(out, settings)
     entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
     with tempfile.TemporaryDirectory() as cache:
-        found = collection.gather(entries, data, cache)
+        found = collection.gather(entries, data, cache, keep_pixels=target is not None)
         if target and suffix == ".npz":
             _write_npz(target, found, data.shape)
         elif target:
@@ -46,14 +49,22 @@ def _write_npz(path: str, found: Collection, shape: Shape) -> None:
     pictures = sorted(found.used, key=lambda picture: _natural(picture.path))
     splits = {"train": found.train, "held-out": found.held_out}
     split_of = {picture.key: name for name, split in splits.items() for picture in split}
-    with files.writing(path) as stream:
-        np.savez(
-            stream,
-            images=packs.read_pixels(found.folder, pictures, shape),
-            paths=[picture.path for picture in pictures],
-            labels=[picture.label or "" for picture in pictures],
-            splits=[split_of.get(picture.key, "near-duplicate") for picture in pictures],
-        )
+    columns = {
+        "paths": [picture.path for picture in pictures],
+        "labels": [picture.label or "" for picture in pictures],
+        "splits": [split_of.get(picture.key, "near-duplicate") for picture in pictures],
+    }
+    header = {"descr": "|u1", "fortran_order": False, "shape": (len(pictures), *shape.dims)}
+    block = max(1, BLOCK_BYTES // math.prod(shape.dims))
+    # As np.savez writes it, but without all the pixels in memory.
+    with files.writing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        with archive.open("images.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array_header_1_0(member, header)
+            for start in range(0, len(pictures), block):
+                member.write(packs.read_pixels(found.folder, pictures[start : start + block], shape).tobytes())
+        for name, values in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values)
 
 
 def _natural(path: str) -> tuple[str, int]:

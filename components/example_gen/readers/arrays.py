@@ -59,6 +59,8 @@ class _Stream(NamedTuple):
             raise ValueError("it is neither IDX nor .npy")
         if head.startswith(NPY_MAGIC):
             version = np.lib.format.read_magic(stream)
+            if version > (1, 0) and struct.unpack("<8xI", head[:12])[0] > BLOCK_BYTES:
+                raise ValueError("its header claims to be longer than any real one")
             header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
             shape, fortran, dtype = header(stream)
             return cls(stream, shape, dtype, stream.tell(), fortran)

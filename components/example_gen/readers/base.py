@@ -102,7 +102,11 @@ def ask_for_labels(columns: Sequence[str]) -> str:
 
 
 def read_exactly(stream: IO[bytes], size: int) -> bytes:
-    content = stream.read(size)
-    if len(content) < size:
-        raise EOFError("it ends too early")
-    return content
+    """Reads in parts, so that a damaged size does not claim more memory than the file holds."""
+    parts = []
+    while size > 0:
+        parts.append(stream.read(min(size, 64 << 20)))
+        if not parts[-1]:
+            raise EOFError("it ends too early")
+        size -= len(parts[-1])
+    return b"".join(parts)

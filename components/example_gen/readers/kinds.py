@@ -5,7 +5,9 @@ import contextlib
 import csv
 import gzip
 import lzma
+import struct
 import tarfile
+import tokenize
 import zipfile
 import zlib
 from collections import Counter
@@ -43,6 +45,8 @@ DAMAGE = (
     zlib.error,
     lzma.LZMAError,
     csv.Error,
+    struct.error,
+    tokenize.TokenError,  # From a .npy header.
 )
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,

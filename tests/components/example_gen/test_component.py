@@ -1,0 +1,48 @@
+"""ExampleGen's executor, called directly."""
+
+import json
+
+import made
+import numpy as np
+import pytest
+import stored
+from tfx.types import standard_artifacts
+
+from wgan.components import channels
+from wgan.components.example_gen import component
+from wgan.components.example_gen.sources import listing
+from wgan.schemas.records.runs import Plan
+from wgan.schemas.support.errors import WganError
+
+
+def run(tmp_path, after_listing=lambda: None, **data):
+    settings = stored.settings(tmp_path / "root", {"source": f"{tmp_path}/set", "size": 8, "channels": 1, **data})
+    plan, examples = standard_artifacts.HyperParameters(), standard_artifacts.Examples()
+    plan.uri, examples.uri = f"{tmp_path}/plan", f"{tmp_path}/examples"
+    listing.write(listing.list_collection(settings.data), f"{plan.uri}/{channels.LISTING_FILE}")
+    Plan(run_id="1", fingerprints=stored.FINGERPRINTS, champion=None, champion_competes=False, start=None).write(
+        f"{plan.uri}/{channels.PLAN_FILE}"
+    )
+    after_listing()
+    with made.without_beam():
+        component.Executor().Do(
+            {"plan": [plan]}, {"examples": [examples]}, {"settings": json.dumps(settings.model_dump())}
+        )
+    return examples.get_string_custom_property("data_fingerprint")
+
+
+def test_a_run_that_missed_a_listed_file_does_not_take_the_listings_fingerprint(tmp_path):
+    made.folder(tmp_path / "set", made.pictures(150))
+    archive = made.packed(tmp_path / "set/more.zip", made.named(lambda n: f"{n}.png", made.pictures(20, seed=1)))
+    assert run(tmp_path, lambda: (tmp_path / "set/more.zip").rename(tmp_path / "away")) != stored.FINGERPRINTS.data
+    (tmp_path / "away").rename(archive)
+    assert run(tmp_path) == stored.FINGERPRINTS.data
+
+
+def test_refused_collections_do_not_pile_up_in_the_cache(tmp_path):
+    (tmp_path / "set").mkdir()
+    for seed in range(3):
+        np.save(tmp_path / "set/images.npy", made.pictures(100, seed=seed))
+        with pytest.raises(WganError, match="have no label"):
+            run(tmp_path, conditional=True)
+    assert sum(path.stat().st_size for path in (tmp_path / "root/cache").rglob("*.pixels")) == 100 * 8 * 8
