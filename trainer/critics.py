@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.records.job import DataProfile, Weights
+from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer.backbones.stages import Stages
+from wgan.trainer import data
+from wgan.trainer.backbones.stages import Stages, sample_size
 from wgan.trainer.networks import build as networks
 
 
@@ -19,12 +20,14 @@ class Critics:
     stages: Stages | None = None
 
     @classmethod
-    def build(cls, recipe: Recipe, profile: DataProfile, backbone: Weights | None) -> "Critics":
+    def build(cls, recipe: Recipe, profile: DataProfile, backbone: Weights | None, train: Split | None) -> "Critics":
         pixels = networks.build("critic", recipe, profile)
         if recipe.backbone == "none":
             return cls(pixels)
         assert backbone is not None, "The recipe has a backbone, so its weights must be given."
-        stages = Stages(backbone, profile.shape, tf_keras.mixed_precision.global_policy().compute_dtype)
+        sample = data.sample(train, profile, sample_size(profile.shape)) if train else None
+        dtype = tf_keras.mixed_precision.global_policy().compute_dtype
+        stages = Stages(backbone, profile.shape, dtype, sample[0] if sample else None)
         return cls(pixels, networks.feature_critics(recipe, profile, stages.shapes), stages)
 
     @property

@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Shape, Split, TrainingTask
 from wgan.schemas.settings import machines
-from wgan.trainer.step import Batch
 
+Batch = tuple[tf.Tensor, tf.Tensor]  # Float32 images in [-1, 1], and int32 classes.
 SHUFFLE_BYTES = 256 << 20
 FILES_AT_ONCE = 16
 

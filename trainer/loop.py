@@ -40,10 +40,10 @@ class Loop:
         self._earlier = TrainingSummary.read(files.join(job.start_from, TRAINING_FILE)) if job.start_from else None
         custom_code.add_to_path(job.code_folder)
         with strategy.scope():
-            self.state = State.fresh(job.recipe, job.profile, job.seed, job.backbone)
+            self.state = State.fresh(job.recipe, job.profile, job.seed, job.backbone, job.train)
         self._position = self._start()
         with strategies.beside(strategy):
-            self._snapshot = Snapshot(job.recipe, job.profile, job.backbone)
+            self._snapshot = Snapshot(job.recipe, job.profile, job.backbone, job.train)
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(LEAST_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
 

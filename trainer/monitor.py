@@ -10,9 +10,9 @@ import tensorflow as tf
 from wgan.schemas.records.job import LOG_FILE, Job, log_rows
 from wgan.schemas.support import events, files
 from wgan.trainer import alarms, data, sheets
+from wgan.trainer.data import Batch
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
-from wgan.trainer.step import Batch
 
 PROBE_IMAGES = 512
 PROBE_IMAGES_WITH_BACKBONE = 128

@@ -3,7 +3,7 @@
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.records.job import DataProfile, Weights
+from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.critics import Critics
 from wgan.trainer.networks import build as networks
@@ -14,10 +14,12 @@ STATISTICS_BATCH = 64
 
 
 class Snapshot:
-    def __init__(self, recipe: Recipe, profile: DataProfile, backbone: Weights | None = None) -> None:
+    def __init__(
+        self, recipe: Recipe, profile: DataProfile, backbone: Weights | None = None, train: Split | None = None
+    ) -> None:
         self.recipe, self.profile, self._shares = recipe, profile, profile.class_shares
         self.generator = networks.build("generator", recipe, profile)
-        self.critics = Critics.build(recipe, profile, backbone)
+        self.critics = Critics.build(recipe, profile, backbone, train)
         self._norms = [
             part
             for part in self.generator.submodules

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.records.job import DataProfile, Weights
+from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Precision, Recipe
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import optimizers
@@ -38,11 +38,22 @@ class State:
         return cls(generator, critics, generator_optimizer, critic_optimizer, average)
 
     @classmethod
-    def fresh(cls, recipe: Recipe, profile: DataProfile, seed: int, backbone: Weights | None = None) -> "State":
-        """The recipe's networks, with starting weights that depend on the seed alone."""
+    def fresh(
+        cls,
+        recipe: Recipe,
+        profile: DataProfile,
+        seed: int,
+        backbone: Weights | None = None,
+        train: Split | None = None,
+    ) -> "State":
+        """The recipe's networks, with starting weights that depend on the seed alone.
+
+        The backbone's features are standardised on the first images of `train`.
+        """
         tf_keras.utils.set_random_seed(seed % 2**31)
         with _policy(recipe.precision):
-            generator, critics = networks.build("generator", recipe, profile), Critics.build(recipe, profile, backbone)
+            generator = networks.build("generator", recipe, profile)
+            critics = Critics.build(recipe, profile, backbone, train)
         return cls.around(generator, critics, recipe)
 
     @property

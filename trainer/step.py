@@ -11,6 +11,7 @@ from tf_keras.optimizers import Optimizer
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import augment, schedule
+from wgan.trainer.data import Batch
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
 from wgan.trainer.losses import base as losses
 from wgan.trainer.losses import terms
@@ -18,7 +19,6 @@ from wgan.trainer.optimizers import Trainable
 from wgan.trainer.state import State
 
 T = TypeVar("T")
-Batch = tuple[tf.Tensor, tf.Tensor]  # Float32 images in [-1, 1], and int32 classes.
 METRICS = ("critic_loss", "wasserstein", "penalty", "gradient_norm", "generator_loss")
 NEVER = 2**31 - 1
 

@@ -5,8 +5,8 @@ import tensorflow as tf
 import tf_keras
 
 from wgan.schemas.records.experiments import Histogram
+from wgan.trainer.data import Batch
 from wgan.trainer.snapshot import Snapshot
-from wgan.trainer.step import Batch
 
 BINS = 60
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.data import Batch
 from wgan.trainer.state import State
-from wgan.trainer.step import Batch, Stepper
+from wgan.trainer.step import Stepper
 
 # isort: split
 import tensorflow as tf

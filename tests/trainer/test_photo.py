@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from wgan.components.evaluator.models import ExportedModel
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import data, schedule
-from wgan.trainer.backbones.stages import Stages
+from wgan.trainer.backbones.stages import LENGTH, Stages
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks import photo
 from wgan.trainer.networks.blocks import CLASS_LAYER
@@ -35,7 +35,7 @@ def backbone(tmp_path_factory):
 def one_step(job, replicas=1):
     strategy = jobs.devices(replicas)
     with strategy.scope():
-        state = State.fresh(job.recipe, job.profile, job.seed, job.backbone)
+        state = State.fresh(job.recipe, job.profile, job.seed, job.backbone, job.train)
     stepper = Stepper(strategy, state, job.recipe, job.profile.class_shares, job.seed)
     totals = stepper.run(data.distributed_batches(strategy, job, 0), tf.constant(0), tf.constant(1))
     return state, dict(zip(METRICS, totals.sums.numpy(), strict=True))
@@ -62,7 +62,7 @@ def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(tmp_pa
     job = jobs.job(tmp_path, chosen, count=8, backbone=backbone)
     state, _ = one_step(job)
     real, label = data.sample(job.train, job.profile, 8)[0], tf.ones([8, 1])
-    stages = Stages(backbone, job.profile.shape)
+    stages = Stages(backbone, job.profile.shape, sample=real)
     with tf.GradientTape(persistent=True) as tape:
         fake = state.generator([tf.random.stateless_normal([8, 8], [0, 0]), label], training=True)
         on_real, on_fake = (
@@ -137,6 +137,15 @@ def test_the_generators_enlarging_is_a_convolution_of_repeated_pixels():
     found = layer(x)
     kernel = layer.kernel.numpy().reshape(3, 3, 6, 4)[::-1, ::-1].swapaxes(2, 3)
     np.testing.assert_allclose(found, tf.nn.conv2d(x.numpy().repeat(2, 1).repeat(2, 2), kernel, 1, "SAME"), atol=1e-5)
+
+
+def test_each_channel_is_centred_on_the_sample_and_a_blank_sample_stays_finite(backbone):
+    shape = jobs.profile(32, 32, 3).shape
+    sample = tf.random.stateless_uniform([6, *shape.dims], [0, 0], -1, 1)
+    for features in Stages(backbone, shape, sample=sample)(sample):
+        np.testing.assert_allclose(np.mean(features, axis=(0, 1, 2)), 0, atol=1e-4)
+        assert 0.5 * LENGTH < np.sqrt(np.square(features).sum() / len(sample)) < LENGTH
+    assert all(np.isfinite(features).all() for features in Stages(backbone, shape, sample=0 * sample)(sample))
 
 
 def test_weights_that_changed_after_they_were_checked_are_refused(backbone):

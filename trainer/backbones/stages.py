@@ -14,27 +14,46 @@ from wgan.schemas.records.job import Shape, Weights
 from wgan.trainer.backbones import resnet18, state_dict
 
 LEAST_SIDE = 64  # Smaller images are enlarged, or the last stage would have only a few positions.
-# The mean and standard deviation of each stage's output on photos. The fourth stage made the images worse.
-MOMENTS = ((2.4, 2.7), (1.6, 2.1), (1.3, 1.8))
+STAGES = 3  # The fourth made the images worse.
+VARIANCE_FLOOR = 0.1  # As a share of the stage's mean variance, so that a nearly silent channel is not blown up.
 LENGTH = 43.0  # Each stage's output is scaled to about this Euclidean length, so the loss suits any image size.
 
 
 class Stages:
-    def __init__(self, weights: Weights, shape: Shape, dtype: str = "float32") -> None:
+    """Each channel is standardised by its mean and variance on `sample`, a few of the training images.
+
+    Without a sample the channels are left as they are, which serves to time or compile a step.
+    """
+
+    def __init__(self, weights: Weights, shape: Shape, dtype: str = "float32", sample: tf.Tensor | None = None) -> None:
         scale = max(1.0, LEAST_SIDE / math.sqrt(shape.height * shape.width))
         self._size = [round(side * scale) for side in (shape.height, shape.width)]
         self._dtype = dtype
         with state_dict.loaded(weights) as self._weights:
-            traced = tf.function(self.__call__, autograph=False).get_concrete_function(tf.TensorSpec([1, *shape.dims]))
-        self.shapes = [tuple(output.shape[1:]) for output in traced.structured_outputs]
+            outputs = self._outputs(tf.zeros([1, *shape.dims]) if sample is None else sample, "float32")
+        self.shapes = [tuple(output.shape[1:]) for output in outputs]
+        self._moments = [(0.0, 1.0) if sample is None else _moments(output.numpy()) for output in outputs]
 
     def __call__(self, images: tf.Tensor) -> list[tf.Tensor]:
         """Float32 images [N, H, W, 1 or 3] in [-1, 1] to float32 features [N, H', W', C] for each stage."""
+        return [
+            (tf.cast(output, tf.float32) - mean) * (LENGTH / deviation / math.sqrt(math.prod(output.shape[1:])))
+            for (mean, deviation), output in zip(self._moments, self._outputs(images, self._dtype), strict=True)
+        ]
+
+    def _outputs(self, images: tf.Tensor, dtype: str) -> list[tf.Tensor]:
         if images.shape[1:3] != self._size:
             images = tf.image.resize(images, self._size)
         images = tf.pad(images, [(0, 0), *((0, side % 2) for side in self._size), (0, 0)])
-        outputs = resnet18.stages(self._weights, tf.cast(resnet18.standardised((images + 1) / 2), self._dtype))
-        return [
-            (tf.cast(output, tf.float32) - mean) * (LENGTH / deviation / math.sqrt(np.prod(output.shape[1:])))
-            for (mean, deviation), output in zip(MOMENTS, itertools.islice(outputs, len(MOMENTS)), strict=True)
-        ]
+        outputs = resnet18.stages(self._weights, tf.cast(resnet18.standardised((images + 1) / 2), dtype))
+        return list(itertools.islice(outputs, STAGES))
+
+
+def sample_size(shape: Shape) -> int:
+    """Enough images for about a million pixels."""
+    return 2**20 // max(shape.height * shape.width, LEAST_SIDE**2)
+
+
+def _moments(output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean, variance = output.mean(axis=(0, 1, 2), dtype=np.float64), output.var(axis=(0, 1, 2), dtype=np.float64)
+    return mean.astype(np.float32), np.sqrt(variance + VARIANCE_FLOOR * variance.mean() + 1e-6).astype(np.float32)

@@ -6,9 +6,10 @@ import tensorflow as tf
 from wgan.schemas.records.job import DataProfile, Shape
 from wgan.schemas.settings import recipes
 from wgan.schemas.support.errors import WganError
+from wgan.trainer.data import Batch
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.state import State, values
-from wgan.trainer.step import Batch, Stepper
+from wgan.trainer.step import Stepper
 
 ROWS = 4  # For each replica.
 # Accelerators multiply in 8 to 11 bits. A wrong scale or repeated noise is off by 0.5 or more.

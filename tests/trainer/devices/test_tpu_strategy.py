@@ -25,7 +25,7 @@ SLOW = pytest.mark.slow
 def one_step(job, strategy):
     """Returns the step's metrics, and the gradients of the critics and of the generator."""
     with strategy.scope():
-        state = State.fresh(job.recipe, job.profile, job.seed, job.backbone)
+        state = State.fresh(job.recipe, job.profile, job.seed, job.backbone, job.train)
     stepper = Stepper(strategy, state, job.recipe, job.profile.class_shares, job.seed)
     totals = stepper.run(data.distributed_batches(strategy, job, 0), tf.constant(0), tf.constant(1))
     gradients = map(jobs.gradients, (state.critic_optimizer, state.generator_optimizer))
