@@ -7,19 +7,14 @@ from wgan.components.example_gen.sources import listing
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
+from wgan.components.survey import changes
 from wgan.components.trainer import start_from
-from wgan.schemas.base import digest
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, DataProfile, TrainingSummary, why_not_continue
-from wgan.schemas.records.runs import Fingerprints, Plan, RunFlags, RunRecord, RunSummary, WarmStart
+from wgan.schemas.records.runs import Plan, RunFlags, RunSummary, WarmStart
 from wgan.schemas.settings.sections import DataSettings, Settings, TrainSettings
-from wgan.schemas.support import code, events, files
+from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.trainer.backbones import weights
-from wgan.trainer.networks import checks as network_checks
-
-UNCHANGED = "The data, settings and code are those of the last run. --force trains regardless."
-# The train settings that say where and how training runs, and do not change its result.
-_OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas"}
 
 
 def prepare_run(
@@ -34,14 +29,11 @@ def prepare_run(
     if not flags.reset:
         require_served(root, champion, settings.destination)
     competes = champion_competes(champion, settings, flags.reset)
-    entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
-    now = fingerprints(settings, listing.fingerprint(entries, settings.data))
-    last = last_attempt(root, besides=run_id)
-    reason = why_run(last, now, champion, files.exists(root.hold))
+    entries, now = changes.list_files(settings)
+    reason = changes.why_run(changes.last_attempt(root, besides=run_id), now, champion, files.exists(root.hold))
     reason = "--reset was given" if flags.reset else reason or ("--force was given" if flags.force else None)
     if reason is None:
-        report, served = last.report if last else None, versions.record_fields(champion)
-        history.finish(root, run_id, "unchanged", UNCHANGED, report=report, fingerprints=now, **served)
+        changes.finish_unchanged(root, run_id, champion)
         return None
 
     events.note(f"Running because {reason}.")
@@ -66,6 +58,8 @@ def prepare_run(
 
 
 def _check_before_training(settings: Settings, champion: ServedVersion | None) -> None:
+    from wgan.trainer.networks import checks as network_checks
+
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     warnings = settings.warnings() + caller_warnings(champion, settings.data)
     for warning in warnings + network_checks.check_networks(settings.train.resolved, profile, settings.trains_on_tpu):
@@ -73,42 +67,6 @@ def _check_before_training(settings: Settings, champion: ServedVersion | None) -
     weights.fetch(settings.evaluate)
     weights.fetch_backbone(settings.train)
     files.require_writable(settings.destination, "push.destination")
-
-
-def fingerprints(settings: Settings, data: str) -> Fingerprints:
-    """Hashes the code, and those settings that affect a model or its verdict. `data` is the files' hash."""
-    chosen = settings.model_dump(
-        include={"data", "train", "evaluate"},
-        exclude={"data": {"source"}, "train": _OPERATIONAL},
-        exclude_defaults=True,
-    )
-    if settings.data.holdout_sources:
-        chosen["data"]["holdout"] = "a source"
-    own = settings.train.own_sources()
-    return Fingerprints(data=data, settings=digest(chosen, settings.data.shape), code=code.fingerprint(own))
-
-
-def last_attempt(root: Root, besides: str = "") -> RunRecord | None:
-    """Returns the last run that had something to do."""
-    earlier = (record for record in history.newest_first(root) if record.run_id != besides)
-    return next((record for record in earlier if record.outcome != "unchanged"), None)
-
-
-def why_run(
-    last: RunRecord | None, now: Fingerprints, champion: ServedVersion | None, on_hold: bool = False
-) -> str | None:
-    """Returns the reason to train, or None if nothing has changed since the last run."""
-    if last is None:
-        return "this is the first run"
-    if last.outcome == "failed" or last.fingerprints is None:
-        return "the last run did not finish"
-    rolled_back = champion and champion.card.restores and champion.version.number > (last.version or 0)
-    if not rolled_back and last.served_digest != (champion.version.digest if champion else None):
-        return "the served model is not the one that the last run left"
-    if last.held and not on_hold:
-        return "the hold was released"
-    changed = [name for name, value in now if value != getattr(last.fingerprints, name)]
-    return f"the {' and the '.join(changed)} changed" if changed else None
 
 
 def require_served(root: Root, champion: ServedVersion | None, destination: str) -> None:

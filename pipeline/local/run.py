@@ -5,13 +5,15 @@ import json
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO
 
 from wgan.components.finish import webhook
-from wgan.components.store import history, lock, retention
+from wgan.components.store import history, lock, retention, versions
 from wgan.components.store.root import Root
+from wgan.components.survey import changes, planning
 from wgan.pipeline.commands import check
 from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
 from wgan.schemas.settings.sections import Settings
@@ -34,15 +36,17 @@ class _Progress:
     def follow(self, lines: IO[bytes]) -> None:
         """Reads events, and passes them to the listener, until every process of the run has closed the pipe."""
         for line in lines:
-            event = Event.model_validate_json(line)
-            if event.kind == "failed":
-                self.failure = self.failure or event
-            elif event.kind == "started":
-                self.step = event.step
-            elif event.kind == "finished":
-                self.seconds[event.step], self.step = round(event.seconds, 2), ""
-            if self.listener:
-                self.listener(event)
+            self.note(Event.model_validate_json(line))
+
+    def note(self, event: Event) -> None:
+        if event.kind == "failed":
+            self.failure = self.failure or event
+        elif event.kind == "started":
+            self.step = event.step
+        elif event.kind == "finished":
+            self.seconds[event.step], self.step = round(event.seconds, 2), ""
+        if self.listener:
+            self.listener(event)
 
     def fail(self, text: str) -> Event:
         """Records a failure of the current step, unless there was an earlier one. Returns the first failure."""
@@ -79,10 +83,17 @@ def _run_and_record(settings: Settings, flags: RunFlags, progress: _Progress) ->
     begun = history.begin(root, run_id, files.join(root.artifacts, run_id), log=root.log(run_id))
     try:
         check.preflight(settings)
+        began = time.monotonic()
+        unchanged = not (flags.force or flags.reset) and _nothing_changed(settings, run_id)
     except (WganError, OSError, KeyboardInterrupt) as error:
         history.write(root, begun.model_copy(update={"log": None}))
         cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
         return history.fail(root, run_id, settings.destination, "Check", cause, exit_status(error))
+    if unchanged:
+        progress.note(Event(kind="started", step="Survey"))
+        progress.note(Event(kind="finished", step="Survey", seconds=time.monotonic() - began))
+        history.write(root, begun.model_copy(update={"log": None, "artifacts": None, "seconds": progress.seconds}))
+        return changes.finish_unchanged(root, run_id, versions.champion(settings.destination))
     arguments = {"settings": settings.without_secrets().model_dump(), "run_id": run_id, "flags": flags.model_dump()}
     with _child(arguments, root.log(run_id)) as (child, lines):
         try:
@@ -101,6 +112,17 @@ def _run_and_record(settings: Settings, flags: RunFlags, progress: _Progress) ->
     record = record.model_copy(update={"seconds": progress.seconds})
     history.write(root, record)
     return record
+
+
+def _nothing_changed(settings: Settings, run_id: str) -> bool:
+    """Asks what Survey would, which saves starting TFX. Any problem is left for Survey to report."""
+    try:
+        champion = versions.champion(settings.destination)
+        planning.require_served(Root(settings.root), champion, settings.destination)
+        planning.champion_competes(champion, settings, reset=False)
+        return changes.nothing_changed(settings, run_id, champion)
+    except (WganError, OSError):
+        return False
 
 
 @contextlib.contextmanager

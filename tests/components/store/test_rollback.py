@@ -7,7 +7,7 @@ from stored import FINGERPRINTS
 from wgan import pipeline
 from wgan.components.store import history, lock, versions
 from wgan.components.store.root import Root
-from wgan.components.survey import planning
+from wgan.components.survey import changes, planning
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.support import files
 
@@ -67,11 +67,11 @@ def test_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_pa
     assert planning.start(root, settings, versions.champion(settings.destination), "unused").folder == child
     pipeline.rollback(settings)
     champion = versions.champion(settings.destination)
-    assert planning.why_run(last, FINGERPRINTS, champion) is None
+    assert changes.why_run(last, FINGERPRINTS, champion) is None
     assert planning.start(root, settings, champion, champion.folder).folder == champion.folder
-    assert "served model" in planning.why_run(last, FINGERPRINTS, None)
+    assert "served model" in changes.why_run(last, FINGERPRINTS, None)
     held = last.model_copy(update={"held": True})
-    assert [planning.why_run(held, FINGERPRINTS, champion, on) for on in (True, False)] == [
+    assert [changes.why_run(held, FINGERPRINTS, champion, on) for on in (True, False)] == [
         None,
         "the hold was released",
     ]

@@ -6,7 +6,7 @@ from stored import FINGERPRINTS
 
 from wgan.components.store import attempts, history
 from wgan.components.store.root import Root
-from wgan.components.survey import planning
+from wgan.components.survey import changes, planning
 from wgan.schemas.records.runs import RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support.errors import SettingsError
@@ -32,20 +32,20 @@ def record(champion, outcome="kept", run_id="1", **fields):
 
 
 def test_only_a_finished_run_with_the_same_inputs_and_champion_means_unchanged(champion):
-    assert planning.why_run(record(champion), FINGERPRINTS, champion) is None
-    assert "first run" in planning.why_run(None, FINGERPRINTS, champion)
-    assert "did not finish" in planning.why_run(record(champion, "failed"), FINGERPRINTS, champion)
-    assert "served model" in planning.why_run(record(champion), FINGERPRINTS, None)
+    assert changes.why_run(record(champion), FINGERPRINTS, champion) is None
+    assert "first run" in changes.why_run(None, FINGERPRINTS, champion)
+    assert "did not finish" in changes.why_run(record(champion, "failed"), FINGERPRINTS, champion)
+    assert "served model" in changes.why_run(record(champion), FINGERPRINTS, None)
     for name in ("data", "settings", "code"):
         assert (
-            planning.why_run(record(champion), FINGERPRINTS.model_copy(update={name: "other"}), champion)
+            changes.why_run(record(champion), FINGERPRINTS.model_copy(update={name: "other"}), champion)
             == f"the {name} changed"
         )
 
 
 def test_what_counts_as_a_change_of_settings():
     def of(**sections):
-        return planning.fingerprints(Settings(**{"data": {"source": "a"}, **sections}), "").settings
+        return changes.fingerprints(Settings(**{"data": {"source": "a"}, **sections}), "").settings
 
     assert of() == of(schedule={"cron": "* * * * *"}) == of(root="moved", data={"source": "b"}) == of(train={"seed": 0})
     assert (

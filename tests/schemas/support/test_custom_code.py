@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from wgan.components.survey import planning
+from wgan.components.survey import changes
 from wgan.pipeline import SettingsError, load_settings, vertex_images
 from wgan.schemas.support import code, custom_code
 
@@ -31,14 +31,14 @@ def project(tmp_path, monkeypatch):
 
 
 def test_the_code_hash_follows_what_the_networks_import_and_nothing_else(project, tmp_path):
-    first = planning.fingerprints(project("first"), "")
+    first = changes.fingerprints(project("first"), "")
     settings = project("moved")
     assert list(settings.train.own_sources()) == USED
-    assert planning.fingerprints(settings, "") == first
+    assert changes.fingerprints(settings, "") == first
     (tmp_path / "moved/mine/unused.py").write_text("x = 1")
-    assert planning.fingerprints(settings, "") == first
+    assert changes.fingerprints(settings, "") == first
     (tmp_path / "moved/mine/deep/parts.py").write_text("thing = 2")
-    assert planning.fingerprints(settings, "").code not in (first.code, code.fingerprint())
+    assert changes.fingerprints(settings, "").code not in (first.code, code.fingerprint())
 
 
 def test_of_an_installed_package_only_its_own_files_count(project):

@@ -37,7 +37,7 @@ def one_step(job, strategy):
     [
         ("fast", {"loss": "wgan-gp"}, (), 4),
         pytest.param("fast", {"loss": "wgan-lp", "critic_steps": 2, "reuse_fakes": False}, CLASSES, 4, marks=SLOW),
-        pytest.param("fast", {"loss": "wgan-clip", "clip": 0.2}, (), 4, marks=SLOW),
+        pytest.param("fast", {"loss": "wgan-clip", "clip": 0.2, "optimizer": "adam"}, (), 4, marks=SLOW),
         pytest.param("fast", {"precision": "bfloat16", "augment": True, "mirror": True}, CLASSES, 1, marks=SLOW),
         pytest.param("photo", {"augment": True, "mirror": True}, CLASSES, 4, marks=SLOW),
         pytest.param("photo", {"precision": "bfloat16", "loss": "wgan-lp"}, (), 1, marks=SLOW),
