@@ -63,9 +63,10 @@ def _strings(labels: Sequence[str]) -> tf.Tensor:
 
 def _load(folder: str) -> Any:
     try:
-        if not re.search(r"[\[*?\\]", folder):
+        if not (files.is_remote(folder) or re.search(r"[\[*?\\]", folder)):
             return tf.saved_model.load(folder)
-        with tempfile.TemporaryDirectory() as copy:  # TensorFlow's loader would read those characters as a pattern.
+        # TensorFlow would read those characters as a pattern, and its gs:// client knows no federated credentials.
+        with tempfile.TemporaryDirectory() as copy:
             files.copy_folder(folder, copy)
             return tf.saved_model.load(copy)
     except Exception as error:  # A damaged SavedModel raises errors of TensorFlow, protobuf and Python alike.
