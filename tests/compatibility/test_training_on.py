@@ -11,7 +11,7 @@ from stored_project import PLACEHOLDER, Project
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("training-on")]
 
-STEPS = 1500
+STEPS = 1600  # With the release's own 1,500, some processors make the very weights that its rollback withdrew.
 # By hashes alone, this share would hold out many images that the release trained on.
 WIDER_HOLDOUT = "--set data.holdout=0.5"
 LINEAGE = {

@@ -55,7 +55,7 @@ def test_the_trainer_runs_without_tfx_or_beam(tmp_path):
     job.write(f"{tmp_path}/job.json")
     absent = ["tfx", "apache_beam", "tensorflow_transform", "tfx_bsl", "wgan.components", "wgan.pipeline"]
     script = f"import sys, runpy; sys.modules.update(dict.fromkeys({absent}))\n"
-    script += "runpy.run_module('wgan.trainer', run_name='__main__')"
+    script += "runpy.run_module('wgan.trainer', run_name='__main__', alter_sys=True)"
     done = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "job.json"], capture_output=True, text=True, check=True
     )
