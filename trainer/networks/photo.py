@@ -36,7 +36,8 @@ def generator(recipe: Recipe, profile: DataProfile, latent: Symbolic, label: Sym
 def critic(recipe: Recipe, profile: DataProfile, x: Symbolic, label: Symbolic) -> Symbolic:
     """Scores [N, P] for overlapping patches of the pixels."""
     # Convolutions on three channels use a processor poorly, so blocks of 2x2 pixels become twelve channels first.
-    x = layers.ZeroPadding2D([(0, side % 2) for side in x.shape[1:3]])(x)
+    if any(side % 2 for side in x.shape[1:3]):
+        x = layers.ZeroPadding2D([(0, side % 2) for side in x.shape[1:3]])(x)
     x = layers.Lambda(lambda pixels: tf.nn.space_to_depth(pixels, 2))(x)
     x = blocks.leaky(layers.Conv2D(max(4, 3 * recipe.width // 4), 2, padding="same")(x))
     while max(x.shape[1:3]) > MOST_PATCHES_A_SIDE:
