@@ -84,9 +84,7 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
     """Saves the critic on the pixels, which the gate reads. The others would need the backbone's weights."""
 
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
-        # Not the traced function: TensorFlow would warn of its gradient whenever the model is loaded.
-        classes = data.class_numbers(label, snapshot.profile.classes)
-        critic = functools.partial(snapshot.score.python_function, classes=classes)
+        critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))
         return {"score": critic(images), "gradient_norm": terms.gradient_norm(critic, images)}
 
     images = tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images")

@@ -1,5 +1,6 @@
 """An exported model, used only through its public signatures: what is scored is what gets served."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Sequence
@@ -61,7 +62,13 @@ def _strings(labels: Sequence[str]) -> tf.Tensor:
     return tf.constant([str(label).encode() for label in labels], tf.string)
 
 
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A critic is saved without its custom gradients, since nothing differentiates it. TensorFlow warns of that."""
+    return "unsaved custom gradients" not in str(record.msg)
+
+
 def _load(folder: str) -> Any:
+    logging.getLogger("absl").addFilter(_is_worth_logging)
     try:
         if not (files.is_remote(folder) or re.search(r"[\[*?\\]", folder)):
             return tf.saved_model.load(folder)
