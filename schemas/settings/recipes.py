@@ -132,7 +132,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "drift": 0.03,
         "beta2": 0.99,
         "generator_lr": 2e-3,
-        "critic_lr": 1e-3,
+        "critic_lr": 2e-3,
         "lr_width": 32,
         "warm_up": 100,
         "lr_decay": 0.5,
