@@ -16,6 +16,7 @@ from wgan.schemas.records.verdict import (
     distance_name,
 )
 from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.support.text import figure
 
 LEAST_HELD_OUT = 50
 # The one-sided chance of pushing a model that is no better. It is small because weekly runs take it 52 times a year.
@@ -93,7 +94,7 @@ def _absolute_checks(scores: Scores, limits: EvaluateSettings) -> Iterator[Check
         ("max_fid", name, model.fid, limits.max_fid),
     ):
         if limit is not None:
-            start, end = f"{label} is {value:.3g}", f"evaluate.{key} ({limit:g})."
+            start, end = f"{label} is {figure(value)}", f"evaluate.{key} ({limit:g})."
             within, over = f"{start}, within {end}", f"{start}, over {end}"
             yield _check(key, value <= limit, within, over, value=value, limit=limit)
 
@@ -153,7 +154,7 @@ def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]
     name = distance_name(scores.features)
     if scores.champion_version is None and scores.trivial is not None:
         ours, theirs = scores.trivial.candidate_fid, scores.trivial.fid
-        figures = f"{name} {ours:.3g} against {theirs:.3g}, on {scores.trivial.count:,} images of each"
+        figures = f"{name} {figure(ours)} against {figure(theirs)}, on {scores.trivial.count:,} images of each"
         beats = f"It passes every check for a first model, and beats a trivial generator ({figures})."
         loses = f"It does not beat a trivial generator ({figures}). Try more train.steps."
         yield _check("beats_trivial", ours < theirs, beats, loses, candidate=ours, trivial=theirs)
@@ -202,7 +203,7 @@ def _regression_checks(comparison: Comparison, champion: str) -> Iterator[Check]
 
 def _gain_checks(comparison: Comparison, champion: str, name: str) -> Iterator[Check]:
     gain, ours, theirs = comparison.kid_gain, comparison.candidate_fid, comparison.champion.fid
-    figures = f"{name} {ours:.3g} against {theirs:.3g}"
+    figures = f"{name} {figure(ours)} against {figure(theirs)}"
     if comparison.without_labels:  # The champion's labels are out of date, so a model that is as good replaces it.
         than = f"than {champion} on the images without their labels: {figures}, KID gain {gain}."
         yield _gain_check("without_labels", gain, NO_WORSE, f"It is no worse {than}", f"It is worse {than}")

@@ -8,6 +8,7 @@ import typer
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import distance_name, table
 from wgan.pipeline.cli.options import Context, command
+from wgan.schemas.support.text import figure
 
 if TYPE_CHECKING:
     from wgan.schemas.records.experiments import Tuning
@@ -79,4 +80,4 @@ def _of_tuning(tuning: "Tuning") -> list[str]:
 
 
 def _score(score: float | None) -> str:
-    return "diverged" if score is None else f"{score:.3g}"
+    return "diverged" if score is None else figure(score)

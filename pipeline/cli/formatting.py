@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from wgan.schemas.support.text import figure
+
 if TYPE_CHECKING:
     from wgan.schemas.records.runs import Metrics, RunRecord
 
@@ -31,11 +33,11 @@ def run_outcome(run: "RunRecord | None") -> str | None:
 
 
 def metric_rows(metrics: "Metrics") -> dict[str, str | None]:
-    champion = "" if metrics.champion_fid is None else f"; champion {metrics.champion_fid:.3g}"
+    champion = "" if metrics.champion_fid is None else f"; champion {figure(metrics.champion_fid)}"
     counts = f"{metrics.generated_count:,} generated against {metrics.real_count:,} real"
     return {
-        distance_name(metrics.features): f"{metrics.fid:.3g} ({counts}){champion}",
-        "Wasserstein": f"{metrics.wasserstein:.3g}",
+        distance_name(metrics.features): f"{figure(metrics.fid)} ({counts}){champion}",
+        "Wasserstein": figure(metrics.wasserstein),
     }
 
 

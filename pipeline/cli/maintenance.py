@@ -7,6 +7,7 @@ import typer
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import distance_name, run_outcome, table
 from wgan.pipeline.cli.options import Context, DryRun, command
+from wgan.schemas.support.text import figure
 
 if TYPE_CHECKING:
     from wgan.pipeline.commands.status import History
@@ -102,7 +103,7 @@ def _version_row(card: "Card", history: "History") -> list[str]:
 
 def _shared_cells(entry: "RunRecord | Card", metrics: "Metrics | None") -> list[str]:
     fingerprints = [value[:7] for _, value in entry.fingerprints] if entry.fingerprints else [""] * 3
-    score = f"{distance_name(metrics.features)} {metrics.fid:.3g}" if metrics else ""
+    score = f"{distance_name(metrics.features)} {figure(metrics.fid)}" if metrics else ""
     return [f"{entry.data.used:,}" if entry.data else "", *fingerprints, score]
 
 

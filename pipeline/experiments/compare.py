@@ -19,6 +19,7 @@ from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.text import figure
 from wgan.trainer import data, sheets, timing
 from wgan.trainer.networks import checks as network_checks
 from wgan.trainer.step import DivergedError
@@ -151,7 +152,7 @@ def _training_curve(
         weights, norms = layer_stats.histograms(snapshot), layer_stats.gradient_norms(snapshot, batch)
         curve = TrainingCurve(seed=seed, points=tuple(points), weights=weights, gradient_norms=norms)
     curve.write(path)
-    events.note(f"{name}, seed {seed}: {'diverged' if curve.diverged else format(_final(curve), '.3g')}.")
+    events.note(f"{name}, seed {seed}: {'diverged' if curve.diverged else figure(_final(curve))}.")
     return curve
 
 

@@ -16,6 +16,7 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.text import figure
 from wgan.trainer import timing
 from wgan.trainer.networks import checks as network_checks
 from wgan.trainer.step import DivergedError
@@ -87,7 +88,7 @@ class _Search:
             longest = max(longest, self._spent() - before)
             self._record(trials=(*self.tuning.trials, trial))
             values = ", ".join(f"{name.removeprefix('train.')} {value:g}" for name, value in trial.settings.items())
-            events.note(f"Trial {number}: {f'{trial.score:.3g}' if trial.score else trial.state} with {values}.")
+            events.note(f"Trial {number}: {figure(trial.score) if trial.score else trial.state} with {values}.")
 
     def confirm(self) -> None:
         """Trains the best trial again from another seed, since the best of many noisy scores is partly luck."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.util import deprecation
 
 
 def cut_from(pixels: Any, classes: int) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
@@ -24,7 +25,8 @@ def cut_from(pixels: Any, classes: int) -> Callable[[tf.Tensor, tf.Tensor], tf.T
         one_hot.attr.clear()
         one_hot.op, one_hot.attr["dtype"].type = "Placeholder", tf.float32.as_datatype_enum
         inputs.append(f"{one_hot.name}:0")
-    needed = tf.compat.v1.graph_util.extract_sub_graph(graph, [output.op.name])
+    with deprecation.silence():
+        needed = tf.compat.v1.graph_util.extract_sub_graph(graph, [output.op.name])
     output_name, names = output.name, {f"{node.name}:0" for node in needed.node}
 
     def generator(latents: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

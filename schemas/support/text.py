@@ -1,4 +1,4 @@
-"""Text files as editors and spreadsheets save them."""
+"""Text: files as editors and spreadsheets save them, and excerpts and figures for messages."""
 
 # Given every encoding, the library would take Windows-1252, which Excel writes, for Windows-1250.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -37,3 +37,8 @@ def excerpt(text: str, most: int = 60) -> str:
     """Returns as much of the user's text as a message may quote: the start of one line."""
     line = next(iter(text.splitlines()), "")[:most]
     return line if line == text else f"{line}..."
+
+
+def figure(value: float) -> str:
+    """A score to three significant digits, but in full from 1,000 to a million, where DINOv2's distances lie."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:.3g}"

@@ -12,6 +12,7 @@ logging.getLogger("wgan").addHandler(logging.FileHandler("asked.log"))
 pipeline.status(settings)
 pipeline.inspect(settings)
 pipeline.generate(settings, "a.npz", count=2000)
+pipeline.generate(settings, "b.png", between=(1, 2))
 assert pipeline.export(settings, "g.tflite").difference <= 1
 with pipeline.serve(settings, port=0) as server:
     urllib.request.urlopen(server.url + "/image?seed=7").close()

@@ -1,7 +1,7 @@
 """What a conditional model's images are worth to a classifier: GAN-test and GAN-train (Shmelkov et al. 2018).
 
-The classifiers are ridge regressions from standardised features to one-hot labels. An accuracy p over n images has
-the standard error sqrt(p (1 - p) / n).
+The classifiers are ridge regressions from standardised features to one-hot labels. For k hits among n images, the
+standard error is sqrt(p (1 - p) / (n + 2)) with p = (k + 1) / (n + 2), which is not 0 when none or all are hits.
 """
 
 import math
@@ -55,5 +55,5 @@ def _hits(fitted: Labelled, *tested: Labelled) -> list[np.ndarray]:
 
 
 def _share(hits: np.ndarray) -> Estimate:
-    share = float(hits.mean())
-    return Estimate(value=share, error=math.sqrt(share * (1 - share) / len(hits)))
+    smoothed = (hits.sum() + 1) / (len(hits) + 2)
+    return Estimate(value=hits.mean(), error=math.sqrt(smoothed * (1 - smoothed) / (len(hits) + 2)))

@@ -5,6 +5,8 @@ from typing import Any
 
 import jinja2
 
+from wgan.schemas.support.text import figure
+
 
 def render(package: str | None, template: str, **values: Any) -> bytes:
     """Renders a package's template, which may extend page.html."""
@@ -15,7 +17,7 @@ def render(package: str | None, template: str, **values: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": lambda value: f"{value:.3g}", "count": lambda value: f"{value:,}"}
+    environment.filters |= {"number": figure, "count": lambda value: f"{value:,}"}
     return environment.get_template(template).render(**values).encode(errors="backslashreplace")
 
 

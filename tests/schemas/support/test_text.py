@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
-from wgan.schemas.support.text import detect_encoding
+from wgan.schemas.support.text import detect_encoding, figure
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 LABELS = st.sampled_from(["plain", "é", "€", "café", "Größe", "niño", "Ångström", "naïve €", "猫", "кошка"])
@@ -36,3 +36,7 @@ def test_text_is_read_as_it_was_written(text, encoding):
 def test_bytes_that_fit_no_encoding_are_refused():
     with pytest.raises(UnicodeError, match="not text"):
         detect_encoding(b"a\x81b")
+
+
+def test_scores_in_the_thousands_are_written_out():
+    assert [figure(value) for value in (0.01234, 16.44, 999.6, 1207.4)] == ["0.0123", "16.4", "1,000", "1,207"]
