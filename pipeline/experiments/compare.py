@@ -152,7 +152,7 @@ def _training_curve(
         weights, norms = layer_stats.histograms(snapshot), layer_stats.gradient_norms(snapshot, batch)
         curve = TrainingCurve(seed=seed, points=tuple(points), weights=weights, gradient_norms=norms)
     curve.write(path)
-    events.note(f"{name}, seed {seed}: {'diverged' if curve.diverged else figure(_final(curve))}.")
+    events.note(f"{name}, seed {seed}: {'diverged' if (score := _final(curve)) is None else figure(score)}.")
     return curve
 
 
