@@ -1,5 +1,7 @@
 """Text: files as editors and spreadsheets save them, and excerpts and figures for messages."""
 
+import codecs
+
 # Given every encoding, the library would take Windows-1252, which Excel writes, for Windows-1250.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 # The library's limit on "mess". Tables of digits exceed its default of 0.2. UTF-16 read as single bytes reaches 4.
@@ -10,7 +12,8 @@ def detect_encoding(content: bytes) -> str:
     """Raises UnicodeError if the bytes are not text in any of the usual encodings."""
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False)
+    encodings = ["utf_8"] if content.startswith(codecs.BOM_UTF8) else _ENCODINGS
+    matches = from_bytes(content, cp_isolation=encodings, threshold=_MOST_MESS, preemptive_behaviour=False)
     # Its own ranking goes by language, which a table has none of. Prefer a byte order mark, UTF-8, then Windows-1252.
     match = max(matches, key=lambda each: (each.bom, each.encoding == "utf_8", each.encoding == "cp1252"), default=None)
     if match is None:

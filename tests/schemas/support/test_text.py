@@ -38,5 +38,10 @@ def test_bytes_that_fit_no_encoding_are_refused():
         detect_encoding(b"a\x81b")
 
 
+def test_a_damaged_file_that_is_marked_as_utf_8_is_refused():
+    with pytest.raises(UnicodeError, match="not text"):
+        detect_encoding("a.png,café\n".encode("utf-8-sig") + "b.png,café\n".encode("cp1252"))
+
+
 def test_scores_in_the_thousands_are_written_out():
     assert [figure(value) for value in (0.01234, 16.44, 999.6, 1207.4)] == ["0.0123", "16.4", "1,000", "1,207"]
