@@ -1,5 +1,6 @@
 """The critics that a generator faces: one on the pixels, and one on each stage of the backbone, if there is one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,9 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import data
 from wgan.trainer.backbones.stages import Stages, sample_size
 from wgan.trainer.networks import build as networks
+
+SHARPENING = 4.0
+USUAL_VALUES = 64 * 64 * 3
 
 
 @dataclass(frozen=True)
@@ -49,4 +53,14 @@ class Critics:
 
     def inputs(self, images: tf.Tensor) -> list[tf.Tensor]:
         """What each of `models` is shown of the images."""
-        return [images, *(self.stages(images) if self.stages else ())]
+        return [self.pixels_input(images), *(self.stages(images) if self.stages else ())]
+
+    def pixels_input(self, images: tf.Tensor) -> tf.Tensor:
+        """Beside a backbone, the pixels are sharpened, and scaled so that their weight is the same at every size.
+
+        Fine detail is a tiny part of the distance between plain images, so a critic with a bounded slope ignores it.
+        """
+        if self.stages is None:
+            return images
+        sharpened = images + SHARPENING * (images - tf.nn.avg_pool2d(images, 3, 1, "SAME"))
+        return sharpened * math.sqrt(USUAL_VALUES / math.prod(images.shape[1:]))

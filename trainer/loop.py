@@ -10,19 +10,21 @@ import tensorflow as tf
 from wgan.schemas.records.job import CHECKPOINTS_FOLDER, TRAINING_FILE, Job, TrainingSummary
 from wgan.schemas.support import custom_code, events, files
 from wgan.schemas.support.errors import WganError
-from wgan.trainer import checkpoints, export, schedule, transfer
+from wgan.trainer import checkpoints, encoder, export, schedule, transfer
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.monitor import Monitor
 from wgan.trainer.snapshot import Snapshot
-from wgan.trainer.state import State
+from wgan.trainer.state import State, by_position, values
 from wgan.trainer.step import DivergedError
 
 ROWS_PER_RUN = 100
 ROWS_PER_PROBE = 5
 LEAST_STEPS_PER_ROW = 10
 MOST_SECONDS_PER_ROW = 600.0
+ALIGNMENT_IMAGES = 512
+STATISTICS_BATCHES = 4
 
 
 class StoppedError(WganError):
@@ -41,9 +43,10 @@ class Loop:
         custom_code.add_to_path(job.code_folder)
         with strategy.scope():
             self.state = State.fresh(job.recipe, job.profile, job.seed, job.backbone, job.train)
-        self._position = self._start()
         with strategies.beside(strategy):
             self._snapshot = Snapshot(job.recipe, job.profile, job.backbone, job.train)
+        self._position = self._start()
+        with strategies.beside(strategy):
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(LEAST_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
 
@@ -72,12 +75,15 @@ class Loop:
         job = self._job
         if job.start_from and self._earlier and job.transfer:
             transfer.load(job.start_from, self._earlier, self.state, job.profile)
+            self._align_encoder()
             self._earlier = None
         elif job.start_from and self._earlier:
             classes = self._earlier.profile.classes, job.profile.classes
             if obstacle := checkpoints.warm_start(job.start_from, self.state, *classes):
                 events.note(f"Training from scratch after all: {obstacle}.")
                 self._earlier = None
+            else:
+                self._align_encoder()
         position = checkpoints.restore(self._checkpoints, self.state)
         if position is not None:
             events.note(f"Resuming from the checkpoint of step {position.step}.")
@@ -86,6 +92,15 @@ class Loop:
         if latest != -negated_earliest:
             raise WganError(f"The workers found different checkpoints: all of them must share {job.work_folder}.")
         return position
+
+    def _align_encoder(self) -> None:
+        """Makes the new encoder agree with the generator that was just loaded."""
+        if self.state.encoder:
+            with strategies.beside(self._strategy):
+                self._snapshot.take(self.state, STATISTICS_BATCHES)
+                latents, images = self._snapshot.sample(ALIGNMENT_IMAGES)
+                rotated = encoder.aligned(values(self.state.encoder.weights), self._snapshot.critics, latents, images)
+            self.state.assign(by_position({"encoder": rotated}))
 
     def _with_continuing_rates(self) -> Job:
         """The job, with lower learning rates if it continues an earlier model."""

@@ -1,5 +1,7 @@
 """Float32 copies of the networks outside any strategy, for probing and export."""
 
+from collections.abc import Iterator
+
 import tensorflow as tf
 import tf_keras
 
@@ -48,6 +50,13 @@ class Snapshot:
             # A moving average that starts at 0 is short by exactly this factor.
             moment.assign(moment / (1 - momentum**batches))
 
+    def sample(self, count: int) -> tuple[tf.Tensor, Iterator[tf.Tensor]]:
+        """Fixed latents, and their images in batches. The classes are drawn by their shares."""
+        latents = tf.random.stateless_normal([count, self.recipe.latent_size], [-4, 0])
+        classes = draw_classes(self._shares, tf.random.stateless_uniform([count], [-4, 1]))
+        parts = (slice(at, at + STATISTICS_BATCH) for at in range(0, count, STATISTICS_BATCH))
+        return latents, (self.generate(latents[part], classes[part]) for part in parts)
+
     @tf.function(autograph=False, reduce_retracing=True)
     def generate(self, latent: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         return self.generator([latent, one_hot(self._shares, classes)], training=False)
@@ -55,7 +64,8 @@ class Snapshot:
     @tf.function(autograph=False, reduce_retracing=True)
     def score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         """The score [N] of the critic on the pixels."""
-        return tf.reduce_mean(self.critics.pixels([images, one_hot(self._shares, classes)], training=False), axis=1)
+        inputs = [self.critics.pixels_input(images), one_hot(self._shares, classes)]
+        return tf.reduce_mean(self.critics.pixels(inputs, training=False), axis=1)
 
     @tf.function(autograph=False, reduce_retracing=True)
     def mean_score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:

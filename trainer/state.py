@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from wgan.schemas.settings.recipes import Precision, Recipe
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import optimizers
 from wgan.trainer.critics import Critics
+from wgan.trainer.encoder import Encoder
 from wgan.trainer.networks import build as networks
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ class State:
     generator_optimizer: tf_keras.optimizers.Optimizer
     critic_optimizer: tf_keras.optimizers.Optimizer
     average: list[tf.Variable]  # Of the generator's trainable weights.
+    encoder: Encoder | None = None  # For a recipe with reconstruction.
 
     @classmethod
     def around(cls, generator: tf_keras.Model, critic: tf_keras.Model | Critics, recipe: Recipe) -> "State":
@@ -48,13 +50,14 @@ class State:
     ) -> "State":
         """The recipe's networks, with starting weights that depend on the seed alone.
 
-        The backbone's features are standardised on the first images of `train`.
+        The backbone's features are standardised, and the encoder is fitted, on the first images of `train`.
         """
         tf_keras.utils.set_random_seed(seed % 2**31)
         with _policy(recipe.precision):
             generator = networks.build("generator", recipe, profile)
             critics = Critics.build(recipe, profile, backbone, train)
-        return cls.around(generator, critics, recipe)
+        encoder = Encoder.build(recipe, profile, critics, train) if recipe.reconstruction else None
+        return replace(cls.around(generator, critics, recipe), encoder=encoder)
 
     @property
     def critic(self) -> tf_keras.Model:
@@ -68,6 +71,7 @@ class State:
             "average": self.average,
             "generator_optimizer": self.generator_optimizer.variables,
             "critic_optimizer": self.critic_optimizer.variables,
+            "encoder": self.encoder.weights if self.encoder else [],
         }
         return by_position(groups)
 

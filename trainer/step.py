@@ -13,6 +13,7 @@ from wgan.schemas.support.errors import WganError
 from wgan.trainer import augment, schedule
 from wgan.trainer.data import Batch
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
+from wgan.trainer.encoder import describe
 from wgan.trainer.losses import base as losses
 from wgan.trainer.losses import terms
 from wgan.trainer.optimizers import Trainable
@@ -97,25 +98,33 @@ class Stepper:
     def critic_update(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
         """On one replica. Returns its share of the mean of each of METRICS but the last."""
         noise = Noise(self.seed, update, self.recipe.batch_size)
-        return self._update_critic(batch, self._fakes_for(batch, noise), noise, step)
+        reals, latents = self._reals_and_latents(batch, noise)
+        fakes = self._fakes(latents, batch[1], noise, Purpose.CRITIC_AUGMENT)
+        return self._update_critic(reals, fakes, batch[1], noise, step)
 
     def both_updates(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
         """On one replica: a step's last critic update, then the generator's. Returns its share of METRICS."""
         recipe, state = self.recipe, self.state
         noise, classes = Noise(self.seed, update, recipe.batch_size), batch[1]
+        reals, latents = self._reals_and_latents(batch, noise)
         with tf.GradientTape() as tape:
-            fakes = self._fakes_for(batch, noise)
-        shares = self._update_critic(batch, fakes, noise, step)
+            # Each has the class and the shift of a real image, so that the two can be mixed and compared.
+            fakes = partners = self._fakes(latents, classes, noise, Purpose.CRITIC_AUGMENT)
+        shares = self._update_critic(reals, fakes, classes, noise, step)
         with tape:
             if not recipe.reuse_fakes:
                 noise = Noise(self.seed, step, recipe.batch_size)
                 classes = draw_classes(self.class_shares, noise.uniform(Purpose.GENERATOR_LABEL))
-                fakes = self._fakes(classes, noise, Purpose.GENERATOR_LATENT, Purpose.GENERATOR_AUGMENT)
+                latents = noise.normal(Purpose.GENERATOR_LATENT, recipe.latent_size)
+                fakes = self._fakes(latents, classes, noise, Purpose.GENERATOR_AUGMENT)
             on_pixels, *on_features = (
                 self._mean(self._loss.generator(self._scores(critic, fake, classes)))
                 for critic, fake in zip(state.critics.models, fakes, strict=True)
             )
             loss = recipe.pixel_weight * on_pixels + sum(on_features)
+            if recipe.reconstruction:
+                distances = sum(terms.length(fake - real) for real, fake in zip(reals, partners, strict=True))
+                loss += recipe.reconstruction * share_of_mean(distances, recipe.batch_size)
         rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step) * schedule.rate_factor(recipe, step)
         self._apply_gradients(tape, loss, state.generator, state.generator_optimizer, rate)
 
@@ -125,13 +134,11 @@ class Stepper:
         update_each(state.average, follow, state.generator.trainable_weights)
         return tf.concat([shares, [loss]], axis=0)
 
-    def _update_critic(self, batch: Batch, fakes: list[tf.Tensor], noise: Noise, step: tf.Tensor) -> tf.Tensor:
+    def _update_critic(
+        self, reals: list[tf.Tensor], fakes: list[tf.Tensor], classes: tf.Tensor, noise: Noise, step: tf.Tensor
+    ) -> tf.Tensor:
         """Updates all the critics. The metrics are their means."""
         recipe, critics = self.recipe, self.state.critics
-        images, classes = batch
-        if recipe.mirror:
-            images = augment.mirror(images, noise.uniform(Purpose.CRITIC_MIRROR))
-        reals = self._critics_inputs(images, noise, Purpose.CRITIC_AUGMENT)
         with tf.GradientTape() as tape:
             each_critic = zip(critics.models, reals, fakes, strict=True)
             metrics = [self._critic_metrics(critic, (real, classes), fake, noise) for critic, real, fake in each_critic]
@@ -155,13 +162,18 @@ class Stepper:
         norm = share_of_mean(weights * norm, recipe.batch_size)
         return [loss + recipe.penalty_weight * penalty, estimate, penalty, norm]
 
-    def _fakes_for(self, batch: Batch, noise: Noise) -> list[tf.Tensor]:
-        """Generates an image for each real one, with the same class and shift, so that the two can be mixed."""
-        return self._fakes(batch[1], noise, Purpose.CRITIC_LATENT, Purpose.CRITIC_AUGMENT)
+    def _reals_and_latents(self, batch: Batch, noise: Noise) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """What each critic is shown of the real images, and a latent for each image's generated partner."""
+        (images, classes), encoder = batch, self.state.encoder
+        if self.recipe.mirror:
+            images = augment.mirror(images, noise.uniform(Purpose.CRITIC_MIRROR))
+        reals = self._critics_inputs(images, noise, Purpose.CRITIC_AUGMENT)
+        latents = noise.normal(Purpose.CRITIC_LATENT, self.recipe.latent_size)
+        return reals, encoder.latents(describe(images, reals[1:]), classes, latents) if encoder else latents
 
-    def _fakes(self, classes: tf.Tensor, noise: Noise, for_latent: Purpose, for_augment: Purpose) -> list[tf.Tensor]:
-        inputs = [noise.normal(for_latent, self.recipe.latent_size), one_hot(self.class_shares, classes)]
-        return self._critics_inputs(self.state.generator(inputs, training=True), noise, for_augment)
+    def _fakes(self, latents: tf.Tensor, classes: tf.Tensor, noise: Noise, for_augment: Purpose) -> list[tf.Tensor]:
+        images = self.state.generator([latents, one_hot(self.class_shares, classes)], training=True)
+        return self._critics_inputs(images, noise, for_augment)
 
     def _critics_inputs(self, images: tf.Tensor, noise: Noise, purpose: Purpose) -> list[tf.Tensor]:
         if self.recipe.augment:

@@ -1,9 +1,7 @@
 """One training run from scratch in this process, with no checkpoints, that can be looked at as it goes."""
 
 import numpy as np
-import tensorflow as tf
 
-from wgan.components.evaluator.models import batch_size
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.recipes import Recipe
@@ -12,7 +10,6 @@ from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
-from wgan.trainer.step import draw_classes
 
 STATISTICS_BATCHES = 20
 
@@ -42,8 +39,5 @@ class TrialRun:
 
     def images(self, count: int) -> np.ndarray:
         """uint8 images of the averaged generator, which a run would export. All trials use the same latents."""
-        snapshot, size = self.snapshot(), batch_size(self.trial_data.profile.shape)
-        latents = tf.random.stateless_normal([count, self.recipe.latent_size], [-4, 0])
-        classes = draw_classes(self.trial_data.profile.class_shares, tf.random.stateless_uniform([count], [-4, 1]))
-        parts = (snapshot.generate(latents[at : at + size], classes[at : at + size]) for at in range(0, count, size))
-        return np.concatenate([quantised(part) for part in parts])
+        _, batches = self.snapshot().sample(count)
+        return np.concatenate([quantised(images) for images in batches])

@@ -57,6 +57,9 @@ class Recipe(Frozen):
     pixel_weight: Positive = Field(
         1.0, description="The weight of the pixels' critic, where each backbone stage has 1."
     )
+    reconstruction: NonNegative = Field(
+        0.0, description="The weight of the distance from a real image to the one generated from its code."
+    )
     latent_size: int = Field(64, ge=1, le=4096, description="The length of the generator's input.")
     width: int = Field(32, ge=1, le=1024, description="Channels in the outermost hidden layer of both networks.")
     precision: Precision = Field("float32", description="Of the layers; weights and losses stay float32.")
@@ -124,7 +127,9 @@ RECIPES: dict[str, dict[str, Any]] = {
         "generator": "photo",
         "critic": "photo",
         "backbone": "resnet18",
-        "pixel_weight": 5.0,
+        "loss": "wgan-lp",
+        "pixel_weight": 2.0,
+        "reconstruction": 0.6,
         "batch_size": 8,
         "reuse_fakes": True,
         "penalty_weight": 3.0,

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from wgan.components.evaluator.models import ExportedModel
 from wgan.schemas.support.errors import WganError
-from wgan.trainer import data, schedule
+from wgan.trainer import data, encoder, schedule
 from wgan.trainer.backbones.stages import LENGTH, Stages
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks import photo
@@ -58,19 +58,28 @@ def test_four_replicas_give_the_gradients_and_losses_of_one(tmp_path, backbone):
 
 def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(tmp_path, backbone):
     """Against the loss written out directly, for a step with no penalty and no randomness but the latent."""
-    chosen = jobs.recipe("photo", **PROBING, penalty_weight=0, pixel_weight=3, drift=0.1)
+    chosen = jobs.recipe("photo", **PROBING, penalty_weight=0, pixel_weight=3, drift=0.1, reconstruction=0.7)
     job = jobs.job(tmp_path, chosen, count=8, backbone=backbone)
     state, _ = one_step(job)
-    real, label = data.sample(job.train, job.profile, 8)[0], tf.ones([8, 1])
+    real, label = next(data.distributed_batches(jobs.devices(), job, 0))[0], tf.ones([8, 1])
     stages = Stages(backbone, job.profile.shape, sample=real)
+
+    def seen(images):
+        blurred = tf.nn.avg_pool2d(images, 3, 1, "SAME")
+        return [(5 * images - 4 * blurred) * (64 * 64 * 3 / 8**2) ** 0.5, *stages(images)]
+
+    noise = tf.random.stateless_normal([8, 8], [0, 0])
+    latent = state.encoder.latents(encoder.describe(real, stages(real)), tf.zeros([8], tf.int32), noise)
     with tf.GradientTape(persistent=True) as tape:
-        fake = state.generator([tf.random.stateless_normal([8, 8], [0, 0]), label], training=True)
+        fake = state.generator([latent, label], training=True)
         on_real, on_fake = (
-            [critic([x, label]) for critic, x in zip(state.critics.models, [images, *stages(images)], strict=True)]
+            [critic([x, label]) for critic, x in zip(state.critics.models, seen(images), strict=True)]
             for images in (real, fake)
         )
         for_critics = sum(tf.reduce_mean(f - r + 0.1 * (f**2 + r**2)) for r, f in zip(on_real, on_fake, strict=True))
         for_generator = -sum(weight * tf.reduce_mean(f) for weight, f in zip([3, 1, 1, 1], on_fake, strict=True))
+        for f, r in zip(seen(fake), seen(real), strict=True):
+            for_generator += 0.7 * tf.reduce_mean(tf.norm(tf.reshape(f - r, [8, -1]), axis=1))
     for loss, model, optimizer in (
         (for_critics, state.critics, state.critic_optimizer),
         (for_generator, state.generator, state.generator_optimizer),
@@ -129,7 +138,7 @@ def test_the_networks_fit_any_size(backbone, height, width, channels):
     images = state.generator([tf.random.normal([2, 8]), tf.ones([2, 1])], training=True)
     assert images.shape == (2, height, width, channels)
     for critic, inputs in zip(state.critics.models, state.critics.inputs(images), strict=True):
-        assert 2 <= critic([inputs, tf.ones([2, 1])]).shape[1] <= photo.MOST_PATCHES_A_SIDE**2
+        assert 2 <= critic([inputs, tf.ones([2, 1])]).shape[1] <= 28**2
 
 
 def test_the_generators_enlarging_is_a_convolution_of_repeated_pixels():
@@ -137,6 +146,13 @@ def test_the_generators_enlarging_is_a_convolution_of_repeated_pixels():
     found = layer(x)
     kernel = layer.kernel.numpy().reshape(3, 3, 6, 4)[::-1, ::-1].swapaxes(2, 3)
     np.testing.assert_allclose(found, tf.nn.conv2d(x.numpy().repeat(2, 1).repeat(2, 2), kernel, 1, "SAME"), atol=1e-5)
+
+
+def test_each_pixel_is_its_layers_colours_weighted_by_their_masks():
+    random = np.random.default_rng(0)
+    colours, masks = random.random((2, 5, 3, 3, 4), np.float32), random.random((2, 5, 3, 4), np.float32)
+    found = photo._blend([tf.constant(colours.reshape(2, 5, 3, 12)), tf.constant(masks)])
+    np.testing.assert_allclose(found, np.einsum("nhwcl,nhwl->nhwc", colours, masks), atol=1e-6)
 
 
 def test_each_channel_is_centred_on_the_sample_and_a_blank_sample_stays_finite(backbone):

@@ -18,8 +18,12 @@ def gradient_norm(critic: Critic, points: tf.Tensor) -> tf.Tensor:
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(points)
         scores = critic(points)
-    gradient = tf.cast(tape.gradient(scores, points), tf.float32)
-    squared = tf.reduce_sum(tf.square(gradient), axis=list(range(1, points.shape.rank)))
+    return length(tf.cast(tape.gradient(scores, points), tf.float32))
+
+
+def length(x: tf.Tensor) -> tf.Tensor:
+    """The Euclidean length [N] of each example."""
+    squared = tf.reduce_sum(tf.square(x), axis=list(range(1, x.shape.rank)))
     # The root's derivative is infinite at 0, which is where a dead critic sits.
     return tf.sqrt(tf.maximum(squared, 1e-30))
 

@@ -1,4 +1,4 @@
-"""The networks of the recipe `photo`: a generator that enlarges without a grid, and critics that score patches."""
+"""The networks of the recipe `photo`: a generator that paints in layers, and critics that score patches."""
 
 import math
 
@@ -12,25 +12,27 @@ from wgan.trainer.networks import blocks
 from wgan.trainer.networks.blocks import Symbolic
 
 MOST_PATCHES_A_SIDE = 6
+COLOUR_LAYERS = 4
+LEVELS_AT_64_PIXELS = 5
 
 
 def generator(recipe: Recipe, profile: DataProfile, latent: Symbolic, label: Symbolic) -> Symbolic:
-    """The latent also scales and shifts each level's channels, and every level adds to the image, as in StyleGAN2."""
+    """Draws a few layers of smooth colour, at a quarter of the size, and full-size masks that choose among them.
+
+    An edge is then one step in a mask, with no halo beside it. The latent also scales and shifts each level's channels,
+    and every level adds to the output, as in StyleGAN2.
+    """
     sizes, style = blocks.pyramid(profile.shape), blocks.with_class(latent, label, profile)
     channels = [max(8, 8 * recipe.width >> min(depth, 5)) for depth in range(len(sizes))]
-    x = _dense(_dense(style, [8 * recipe.width]), [*sizes[-1], channels[0]])
-    image = None
+    levels = [_dense(_dense(style, [8 * recipe.width]), [*sizes[-1], channels[0]])]
     for size, filters in zip(reversed(sizes[:-1]), channels[1:], strict=True):
-        x = layers.BatchNormalization()(blocks.crop(_UpConv(filters)(x), size))
-        if size == sizes[0]:
-            start = blocks.output_initializers(profile, 9 * filters)
-            output = layers.Conv2D(profile.shape.channels, 3, padding="same", **start)
-        else:
-            x = _modulated(x, style)
-            output = layers.Conv2D(profile.shape.channels, 1, use_bias=False, kernel_initializer=_normal(0.2, filters))
-        x = blocks.leaky(x)
-        image = output(x) if image is None else _add_enlarged(output(x), image)
-    return blocks.tanh(image)
+        x = layers.BatchNormalization()(blocks.crop(_UpConv(filters)(levels[-1]), size))
+        levels.append(blocks.leaky(x if size == sizes[0] else _modulated(x, style)))
+    coarse = levels[1:-2] or levels[:1]
+    mean_colour = np.repeat(np.arctanh(np.clip(profile.mean, -0.9, 0.9)), COLOUR_LAYERS)
+    colours = blocks.tanh(_summed_outputs(coarse, 0.2, mean_colour))
+    masks = layers.Softmax(dtype="float32")(_summed_outputs(levels[1:], 0.5, np.zeros(COLOUR_LAYERS)))
+    return layers.Lambda(_blend, dtype="float32")([_enlarged(colours, sizes[0]), masks])
 
 
 def critic(recipe: Recipe, profile: DataProfile, x: Symbolic, label: Symbolic) -> Symbolic:
@@ -47,10 +49,11 @@ def critic(recipe: Recipe, profile: DataProfile, x: Symbolic, label: Symbolic) -
 
 def feature_critic(recipe: Recipe, profile: DataProfile, features: Symbolic, label: Symbolic) -> Symbolic:
     """Scores [N, P] for overlapping patches of one backbone stage's output."""
-    x = features
-    while max(x.shape[1:3]) > MOST_PATCHES_A_SIDE:
-        x = blocks.leaky(layers.Conv2D(4 * recipe.width, 4, 2, "same")(x))
-    x = blocks.leaky(layers.Conv2D(4 * recipe.width, 3 if x is features else 1, padding="same")(x))
+    x, filters = features, min(4 * recipe.width, features.shape[3])
+    for _ in blocks.pyramid(profile.shape)[LEVELS_AT_64_PIXELS:]:  # A patch covers the same share of a larger image.
+        x = blocks.leaky(layers.Conv2D(filters, 4, 2, "same")(x))
+    for kernel in (3, 1):
+        x = blocks.leaky(layers.Conv2D(filters, kernel, padding="same")(x))
     return _patch_scores(x, label, profile)
 
 
@@ -99,9 +102,27 @@ def _modulated(x: Symbolic, style: Symbolic) -> Symbolic:
     return x * (1 + scale) + shift
 
 
-def _add_enlarged(image: Symbolic, smaller: Symbolic) -> Symbolic:
-    enlarged = layers.UpSampling2D(interpolation="bilinear", dtype="float32")(smaller)
-    return layers.Add(dtype="float32")([image, blocks.crop(enlarged, image.shape[1:3])])
+def _summed_outputs(levels: list[Symbolic], gain: float, start: np.ndarray) -> Symbolic:
+    """The sum of a 1x1 convolution of each level, at the last one's size. Its channels begin near `start`."""
+    total = None
+    for x in levels:
+        bias = {"bias_initializer": initializers.Constant(start)} if total is None else {"use_bias": False}
+        output = layers.Conv2D(len(start), 1, kernel_initializer=_normal(gain, x.shape[3]), **bias)(x)
+        total = output if total is None else layers.Add(dtype="float32")([output, _enlarged(total, x.shape[1:3])])
+    return total
+
+
+def _enlarged(x: Symbolic, size: blocks.Size) -> Symbolic:
+    factor = 2 ** math.ceil(math.log2(max(size) / max(x.shape[1:3])))
+    return blocks.crop(layers.UpSampling2D(factor, interpolation="bilinear", dtype="float32")(x), size)
+
+
+def _blend(inputs: list[tf.Tensor]) -> tf.Tensor:
+    """For each channel, the sum over layers of colour * mask. A convolution sums faster than a fifth axis would."""
+    colours, masks = inputs
+    channels = colours.shape[3] // COLOUR_LAYERS
+    adder = np.repeat(np.eye(channels, dtype=np.float32), COLOUR_LAYERS, axis=0)
+    return tf.nn.conv2d(colours * tf.concat([masks] * channels, axis=3), adder[None, None], 1, "VALID")
 
 
 def _normal(gain: float, fan_in: int) -> initializers.Initializer:
