@@ -19,7 +19,9 @@ def features(weights: StateDict, pixels: tf.Tensor) -> tf.Tensor:
     """Float32 RGB [N, H, W, 3] in 0..255 to [N, 384]. Images are resized to 112x112, or to 224x224 if over 128."""
 
     def dense(x: tf.Tensor, name: str) -> tf.Tensor:
-        return tf.nn.bias_add(tf.matmul(x, weights[f"{name}.weight"].T), weights[f"{name}.bias"])
+        with tf.init_scope():  # As a constant in the graph, a kernel would be copied by every pass of the optimizer.
+            kernel = tf.constant(weights[f"{name}.weight"].T)
+        return tf.nn.bias_add(tf.matmul(x, kernel), weights[f"{name}.bias"])
 
     def norm(x: tf.Tensor, name: str) -> tf.Tensor:
         mean, variance = tf.nn.moments(x, [1], keepdims=True)
