@@ -100,7 +100,9 @@ def init(
     choices.setdefault("train.steps", init_defaults.steps(count, step_seconds, chips > 0, photo))
     recipe = settings.train.resolved
     steps = recipe.steps if "train.steps" in given else choices["train.steps"].value
-    choices.setdefault("train.augment", init_defaults.augment(count, steps * recipe.critic_steps * recipe.batch_size))
+    if not recipe.augment:
+        images_seen = steps * recipe.critic_steps * recipe.batch_size
+        choices.setdefault("train.augment", init_defaults.augment(count, images_seen))
 
     files.write(path, _yaml(choices, os.path.dirname(path)).encode())
     overhead = FIXED_SECONDS + photo * PHOTO_SECONDS + probe.reading_seconds + SECONDS_PER_IMAGE * count

@@ -130,6 +130,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "loss": "wgan-lp",
         "pixel_weight": 2.0,
         "reconstruction": 0.6,
+        "augment": True,
         "batch_size": 8,
         "reuse_fakes": True,
         "penalty_weight": 3.0,

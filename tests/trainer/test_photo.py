@@ -58,7 +58,8 @@ def test_four_replicas_give_the_gradients_and_losses_of_one(tmp_path, backbone):
 
 def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(tmp_path, backbone):
     """Against the loss written out directly, for a step with no penalty and no randomness but the latent."""
-    chosen = jobs.recipe("photo", **PROBING, penalty_weight=0, pixel_weight=3, drift=0.1, reconstruction=0.7)
+    weights = {"penalty_weight": 0, "pixel_weight": 3, "drift": 0.1, "reconstruction": 0.7}
+    chosen = jobs.recipe("photo", **PROBING, **weights, augment=False)
     job = jobs.job(tmp_path, chosen, count=8, backbone=backbone)
     state, _ = one_step(job)
     real, label = next(data.distributed_batches(jobs.devices(), job, 0))[0], tf.ones([8, 1])
