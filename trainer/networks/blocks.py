@@ -49,11 +49,16 @@ def score(features: Symbolic, label: Symbolic, profile: DataProfile) -> Symbolic
     return layers.Add(dtype="float32")([result, layers.Dot(axes=1, dtype="float32")([features, table(label)])])
 
 
+def mean_before_tanh(profile: DataProfile) -> np.ndarray:
+    """For each channel, the value that tanh turns into the data's mean. It is kept away from tanh's flat ends."""
+    return np.arctanh(np.clip(profile.mean, -0.9, 0.9))
+
+
 def output_initializers(profile: DataProfile, fan_in: int, kernel: type = initializers.RandomNormal) -> dict[str, Any]:
     """Initializers that start a generator at the data's mean colour, with a spread that follows the data's."""
     spread = 0.3 * max(float(np.mean(profile.deviation)), 0.05)
     return {
-        "bias_initializer": initializers.Constant(np.arctanh(np.clip(profile.mean, -0.9, 0.9))),
+        "bias_initializer": initializers.Constant(mean_before_tanh(profile)),
         "kernel_initializer": kernel(stddev=spread / math.sqrt(fan_in)),
     }
 

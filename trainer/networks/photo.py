@@ -29,7 +29,7 @@ def generator(recipe: Recipe, profile: DataProfile, latent: Symbolic, label: Sym
         x = layers.BatchNormalization()(blocks.crop(_UpConv(filters)(levels[-1]), size))
         levels.append(blocks.leaky(x if size == sizes[0] else _modulated(x, style)))
     coarse = levels[1:-2] or levels[:1]
-    mean_colour = np.repeat(np.arctanh(np.clip(profile.mean, -0.9, 0.9)), COLOUR_LAYERS)
+    mean_colour = np.repeat(blocks.mean_before_tanh(profile), COLOUR_LAYERS)
     colours = blocks.tanh(_summed_outputs(coarse, 0.2, mean_colour))
     masks = layers.Softmax(dtype="float32")(_summed_outputs(levels[1:], 0.5, np.zeros(COLOUR_LAYERS)))
     return layers.Lambda(_blend, dtype="float32")([_enlarged(colours, sizes[0]), masks])
