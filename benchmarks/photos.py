@@ -8,25 +8,21 @@ is trained once, and kept in the user's cache with a sheet of real and generated
 hours on an idle machine.
 """
 
-import io
 import json
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import photo_set
 from matplotlib.figure import Figure
-from PIL import Image, ImageOps
+from photo_set import Photos
 
 from wgan.components.evaluator import image_streams
 from wgan.components.evaluator.metrics import copying
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.example_gen import collection, examples
-from wgan.components.example_gen.sources import listing
-from wgan.pipeline import load_settings
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun
 from wgan.schemas.settings.sections import Settings
@@ -38,60 +34,45 @@ from wgan.trainer.devices import strategy
 
 PEER = "lightweight-gan"
 CONTENDERS = ["fast:2", "fast:20", f"{PEER}:20", "photo:2", "photo:20", "photo:60"]
-SHARED = ["data.size=64", "data.holdout=0", "train.mirror=true", "train.augment=true", "evaluate.features=dinov2"]
-UNSEEN, GENERATED = 768, 500
+GENERATED = 500
 HERE, DEVICES = Path(__file__).parent, strategy.create("auto", None)
 
 
-def read_photos(archive: Path, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Cropped, shrunk and shuffled, with their classes."""
-    with zipfile.ZipFile(archive) as photos:
-        names = sorted(name for name in photos.namelist() if name.lower().endswith((".jpg", ".jpeg")))
-        opened = (Image.open(io.BytesIO(photos.read(name))).convert("RGB") for name in names)
-        images = np.stack([ImageOps.fit(image, size[::-1], Image.Resampling.LANCZOS) for image in opened])
-    order = np.random.default_rng(0).permutation(len(names))
-    return images[order], np.array([Path(name).parent.name for name in names])[order]
-
-
-def train_ours(settings: Settings, seconds: float, extract: Extractor, real: FeatureSet, out: str) -> dict[str, Any]:
+def train_ours(
+    photos: Photos, settings: Settings, seconds: float, extract: Extractor, real: FeatureSet, out: str
+) -> dict[str, Any]:
     """Trains for the steps that fill the time, unless train.steps is set, and saves generated images."""
     with tempfile.TemporaryDirectory() as scratch:
-        found = collection.gather(listing.list_collection(settings.data), settings.data, scratch)
-        fields = examples.for_job(found.train, [], found.folder, settings.data, scratch)
-        recipe, profile, backbone = settings.train.resolved, fields["profile"], weights.fetch_backbone(settings.train)
-        data = TrialData("", DEVICES, profile, fields["train"], extract, real, backbone)
+        task = photo_set.task(photos, settings, scratch)
+        data, recipe = TrialData("", DEVICES, task.profile, task.train, extract, real, task.backbone), task.recipe
         if "steps" not in settings.train.model_fields_set:
-            steps = timing.steps_within(seconds, recipe, profile, backbone, DEVICES)
+            steps = timing.steps_within(seconds, recipe, task.profile, task.backbone, DEVICES)
             recipe = recipe.model_copy(update={"steps": steps})
-        run = TrialRun(data, recipe, settings.train.seed, settings.train.recipe)
+        run = TrialRun(data, recipe, task.seed, settings.train.recipe)
         run.advance(1)
     np.save(out, run.images(GENERATED))
     return {"seconds": run.bursts.seconds, "steps": recipe.steps}
 
 
-def train_peer(source: Path, minutes: str, arguments: list[str], out: str) -> dict[str, Any]:
-    command = [HERE / "peers.sh", HERE / "lightweight_peer.py", source, minutes, str(GENERATED), out, *arguments]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def train_peer(photos: Photos, minutes: str, arguments: list[str], out: str) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(source := f"{scratch}/train.npy", photos.images)
+        command = [HERE / "peers.sh", HERE / "lightweight_peer.py", source, minutes, str(GENERATED), out, *arguments]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def measure(archive: Path, contender: str, stem: Path) -> dict[str, Any]:
     name, minutes, *changes = contender.split(":")
     limit = next((int(change.partition("=")[2]) for change in changes if change.startswith("images=")), None)
     changes = [change for change in changes if not change.startswith("images=")]
-    with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "train.npz")
-        overrides = [f"data.source={source}", *SHARED, *([] if name == PEER else [f"train.recipe={name}", *changes])]
-        settings = load_settings(None, overrides, default_file=False)
-        images, labels = read_photos(archive, settings.data.shape.dims[:2])
-        unseen, train = images[:UNSEEN], images[UNSEEN:][:limit]
-        extract = Extractor(weights.fetch(settings.evaluate))
-        real = FeatureSet(extract(unseen))
-        if name == PEER:
-            np.save(source.with_suffix(".npy"), train)
-            result = train_peer(source.with_suffix(".npy"), minutes, changes, f"{stem}.npy")
-        else:
-            np.savez(source, images=train, labels=labels[UNSEEN:][:limit])
-            result = train_ours(settings, 60 * float(minutes), extract, real, f"{stem}.npy")
+    settings = photo_set.settings(*([] if name == PEER else [f"train.recipe={name}", *changes]))
+    photos, (unseen, _) = photo_set.read(archive, settings.data.shape.dims[:2])
+    photos, extract = photos.part(slice(limit)), Extractor(weights.fetch(settings.evaluate))
+    train, real = photos.images, FeatureSet(extract(unseen))
+    if name == PEER:
+        result = train_peer(photos, minutes, changes, f"{stem}.npy")
+    else:
+        result = train_ours(photos, settings, 60 * float(minutes), extract, real, f"{stem}.npy")
     made = np.load(f"{stem}.npy")
     Path(f"{stem}.png").write_bytes(sheets.png(beside(sheets.sheet(train[:64]), sheets.sheet(made[:64]))))
     ratios = [

@@ -1,0 +1,79 @@
+"""A zip of JPEGs in a folder for each class, split as all the benchmarks on photos split it."""
+
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import stages
+from PIL import Image, ImageOps
+
+from wgan.components.evaluator.models import ExportedModel
+from wgan.components.example_gen import collection, examples
+from wgan.components.example_gen.sources import listing
+from wgan.pipeline import load_settings
+from wgan.schemas.records.job import TrainingTask
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import code, downloads
+from wgan.trainer.backbones import weights
+
+UNSEEN = 768
+STEPS = 5280  # Of the model that the gate is measured on, and of twelve scheduled runs together.
+# What `wgan init` chooses for photos on a CPU, at a square size.
+CHOICES = [
+    "data.size=64",
+    "data.channels=3",
+    "train.recipe=photo",
+    "train.mirror=true",
+    "evaluate.features=dinov2",
+    "evaluate.samples=2000",
+]
+
+
+class Photos(NamedTuple):
+    images: np.ndarray
+    labels: np.ndarray
+
+    def part(self, rows: slice | np.ndarray) -> "Photos":
+        return Photos(self.images[rows], self.labels[rows])
+
+
+def settings(*overrides: str) -> Settings:
+    return load_settings(None, ["data.source=unused", *CHOICES, *overrides], default_file=False)
+
+
+def read(archive: Path, size: tuple[int, int] = (64, 64)) -> tuple[Photos, Photos]:
+    """Returns the training photos and the unseen ones: cropped, shrunk and shuffled."""
+    with zipfile.ZipFile(archive) as photos:
+        names = sorted(name for name in photos.namelist() if name.lower().endswith((".jpg", ".jpeg")))
+        opened = (Image.open(io.BytesIO(photos.read(name))).convert("RGB") for name in names)
+        images = np.stack([ImageOps.fit(image, size[::-1], Image.Resampling.LANCZOS) for image in opened])
+    found = Photos(images, np.array([Path(name).parent.name for name in names]))
+    order = np.random.default_rng(0).permutation(len(names))
+    return found.part(order[UNSEEN:]), found.part(order[:UNSEEN])
+
+
+def task(photos: Photos, chosen: Settings, scratch: str) -> TrainingTask:
+    """Reads all of `photos` as a run would, into examples in the folder `scratch`."""
+    np.savez(source := f"{scratch}/train.npz", **photos._asdict())
+    data = chosen.data.model_copy(update={"source": (source,), "holdout": 0})
+    found = collection.gather(listing.list_collection(data), data, scratch)
+    fields = examples.for_job(found.train, [], found.folder, data, scratch)
+    return TrainingTask(
+        recipe=chosen.train.resolved,
+        profile=fields["profile"],
+        train=fields["train"],
+        seed=chosen.train.seed,
+        backbone=weights.fetch_backbone(chosen.train),
+    )
+
+
+def early_and_final_models(archive: Path) -> tuple[ExportedModel, ExportedModel]:
+    """A conditional model of all the training photos, after a third of STEPS and after all of them."""
+    cache = downloads.cache_path("benchmarks", code.version(), archive.stem)
+    with tempfile.TemporaryDirectory() as scratch:
+        chosen = settings("data.conditional=true", f"train.steps={STEPS}")
+        (early, _), _, (final, _) = stages.trained(task(read(archive)[0], chosen, scratch), 3, cache)
+    return early, final
