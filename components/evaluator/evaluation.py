@@ -82,7 +82,7 @@ def evaluate(
         raise WganError("The training images are not of the model's classes: check data.source.")
     # With too few held out, a first model is scored against its training images, and nothing is compared.
     real, real_stream = (held_out, data.held_out) if enough else (train, data.train)
-    seeds, labels = np.arange(settings.samples), np.resize(real.labels, settings.samples)
+    seeds, labels = np.arange(settings.samples), image_streams.labels_for_seeds(real.labels, settings.samples)
     new, old = generate("candidate", candidate, seeds, labels), None
     to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
 

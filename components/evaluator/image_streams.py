@@ -20,6 +20,7 @@ from wgan.trainer import data
 
 SMALL_SIDE = 32
 SHOWN = 64
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 PixelBatch = tuple[np.ndarray, np.ndarray]  # uint8 images [N, H, W, C], and their labels as strings [N].
 # Each call starts again, in the same order. That order is random, so any prefix is a fair sample.
@@ -64,6 +65,16 @@ class EmbeddedImages:
 def among(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
     """Returns a mask of the labels that are among `classes`. With no classes, all are."""
     return np.isin(labels, classes) if classes else np.ones(len(labels), bool)
+
+
+def labels_for_seeds(real_labels: np.ndarray, count: int) -> np.ndarray:
+    """A label for each of the seeds 0 to `count` - 1, with the classes in the shares that `real_labels` has.
+
+    The multiples of the golden ratio spread evenly over 0 to 1, so every prefix has those shares too. When images are
+    added, most seeds keep their label, so the cached features of the champion's images still serve.
+    """
+    places = np.arange(count) * GOLDEN_RATIO % 1
+    return np.sort(real_labels)[(places * len(real_labels)).astype(int)]
 
 
 def stored(split: Split, shape: Shape) -> Stream:
