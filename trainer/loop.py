@@ -21,6 +21,7 @@ from wgan.trainer.step import DivergedError
 
 ROWS_PER_RUN = 100
 ROWS_PER_PROBE = 5
+ROWS_PER_PROBE_WITH_BACKBONE = 10  # Such a probe takes as long as 25 steps.
 LEAST_STEPS_PER_ROW = 10
 MOST_SECONDS_PER_ROW = 600.0
 ALIGNMENT_IMAGES = 512
@@ -49,6 +50,7 @@ class Loop:
         with strategies.beside(strategy):
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(LEAST_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
+        self._steps_per_probe = self._steps_per_row * (ROWS_PER_PROBE_WITH_BACKBONE if job.backbone else ROWS_PER_PROBE)
 
     def run(self) -> None:
         events.note(f"Training on {strategies.summary(self._strategy)}.")
@@ -133,7 +135,7 @@ class Loop:
             # A run that train.minutes will end may never reach a hundredth of its steps.
             overdue = bursts.seconds - row_start.seconds >= min(MOST_SECONDS_PER_ROW, allowed / 10)
             if last % self._steps_per_row == 0 or last == steps or overdue:
-                probe = overdue or last == steps or last % (ROWS_PER_PROBE * self._steps_per_row) == 0
+                probe = overdue or last == steps or last % self._steps_per_probe == 0
                 self._log(row_start, bursts.take_means(), probe)
                 row_start = self._position
             if time.monotonic() - saved_at >= 60 * job.checkpoint_minutes:

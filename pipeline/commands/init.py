@@ -31,7 +31,7 @@ _PROBE_SHAPE = Shape(height=32, width=32, channels=3)
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
 FIXED_SECONDS = 80
 SECONDS_PER_IMAGE = 7e-4
-PHOTO_SECONDS = 220  # More for the recipe `photo`: probes through the backbone, and scoring by DINOv2.
+PHOTO_SECONDS = 170  # More for the recipe `photo`: probes through the backbone, and scoring by DINOv2.
 
 
 class InitResult(Frozen):
