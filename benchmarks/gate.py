@@ -1,41 +1,53 @@
-"""How often the gate pushes each kind of candidate, on Fashion-MNIST with ResNet-18 features.
+"""How often the gate pushes each kind of candidate, for a conditional `photo` model with 300 held-out photos.
 
-    python benchmarks/gate.py
+python benchmarks/gate.py PHOTOS.zip [KIND ...]
 
-Resampled trials draw held-out and generated images from pools whose features are computed once. They leave out the
-fresh critic, which can only refuse. Full trials run the whole evaluation on such a draw.
+Each trial draws held-out and generated images from pools whose features are computed once. A trial that fails one of
+the quick checks is a refusal. Any other gets the whole evaluation, and a kind stops after MOST_EVALUATIONS of those.
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import hashlib
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-import fashion
 import numpy as np
+import photo_set
+from photo_set import Photos
 from scipy import ndimage
 
-from wgan.components.evaluator import evaluation, gate
+from wgan.components.evaluator import evaluation, gate, image_streams
 from wgan.components.evaluator.image_streams import PixelBatch, RealImages
-from wgan.components.evaluator.metrics import copying, distances
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Statistic
+from wgan.components.evaluator.metrics import classes, copying, distances
+from wgan.components.evaluator.metrics.distances import Statistic
 from wgan.components.evaluator.models import Champion, ExportedModel
-from wgan.schemas.records.verdict import Estimate, Scores
+from wgan.schemas.records.verdict import Estimate, Scores, Verdict
+from wgan.schemas.support import code, downloads
 
 # isort: split
 import tensorflow as tf
 
-POOL = 10_000
-SAMPLES = fashion.EVALUATE.samples
-FULL_TRIALS = {300: 2, 5000: 1}  # By the number held out.
+SETTINGS = photo_set.settings().evaluate
+HELD_OUT, SAMPLES = 300, SETTINGS.samples
+POOL = 2 * SAMPLES
+TRIALS, TRIALS_OF_EQUAL = 400, 1000
+MOST_EVALUATIONS = 40
+QUICK_CHECKS = {"kid_gain", "no_copying", "labels", "labels_used"}
 
 
 class Pool(NamedTuple):
     images: np.ndarray
+    labels: np.ndarray
     features: np.ndarray
-    ratios: np.ndarray
+    ratios: np.ndarray  # Of the copying check.
 
 
 class Draw(NamedTuple):
+    """Rows of three pools."""
+
     real: np.ndarray
     candidate: np.ndarray
     champion: np.ndarray
@@ -45,67 +57,104 @@ class Draw(NamedTuple):
 class Replay:
     """A model whose seeds pick stored images."""
 
-    stored: np.ndarray
-    critic: ExportedModel
-    classes: tuple[str, ...] = ()
+    stored: Photos
+    model: ExportedModel
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.model, name)
 
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
-        return self.stored[seeds]
+        if np.array_equal(self.stored.labels[seeds], labels):
+            return self.stored.images[seeds]
+        return self.model.images(seeds, labels)  # For the report's rows of classes.
 
-    def criticise(self, images: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self.critic.criticise(images, labels)
 
+class RememberingExtractor:
+    """Computes each image's features once, and keeps those of whole pools in the user's cache."""
 
-class Lookup:
-    """An extractor that knows the pools' features."""
-
-    name = "resnet18"
-
-    def __init__(self, pools: Sequence[Pool]) -> None:
-        self.known = {
-            image.tobytes(): row for pool in pools for image, row in zip(pool.images, pool.features, strict=True)
-        }
+    def __init__(self) -> None:
+        self._extract = evaluation.load_extractor(SETTINGS)
+        self._known: dict[bytes, np.ndarray] = {}
+        self.name = self._extract.name
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        return np.stack([self.known[image.tobytes()] for image in images])
+        if new := {image.tobytes(): image for image in images if image.tobytes() not in self._known}:
+            self._known.update(zip(new, self._extract(np.stack([*new.values()])), strict=True))
+        return np.stack([self._known[image.tobytes()] for image in images])
+
+    def cached(self, images: np.ndarray) -> np.ndarray:
+        name = hashlib.sha256(images.tobytes()).hexdigest()[:12]
+        path = Path(downloads.cache_path("benchmarks", code.version(), f"{self.name}-{name}.npy"))
+        if not path.exists():
+            np.save(path, self(images))
+        self._known.update(zip(map(np.ndarray.tobytes, images), features := np.load(path), strict=True))
+        return features
 
 
-def candidates(final: ExportedModel, train: np.ndarray) -> dict[str, np.ndarray]:
-    random, good = np.random.default_rng(0), fashion.images(final, POOL)
-    render = tf.saved_model.load(final.folder).signatures["pixels"]
-    latents = 0.8 * random.standard_normal((20, POOL // 20, final.training.recipe.latent_size), np.float32)
-    number = np.arange(POOL)[:, None, None, None]
-    spoilt = {
-        "blurred": ndimage.gaussian_filter(good.astype(float), (0, 0.6, 0.6, 0)),
-        "noisy": good + 4 * random.standard_normal(good.shape),
-        "truncated": np.concatenate([render(latent=tf.constant(latent))["images"] for latent in latents]),
-        "half-collapsed": np.where(number % 2, good, good[np.arange(POOL) // 2 % 20]),
-        "copying": np.where(number % 5, good, train[-POOL:]),
+def generated(model: ExportedModel, labels: np.ndarray) -> np.ndarray:
+    made = image_streams.generated(model, np.arange(len(labels)), labels, model.shape)
+    return np.concatenate([images for images, _ in made])
+
+
+def truncated(model: ExportedModel, labels: np.ndarray) -> np.ndarray:
+    latents = 0.8 * model.signatures["latents"](seed=tf.range(len(labels), dtype=tf.int64))["latent"].numpy()
+    parts = zip(np.array_split(latents, 40), np.array_split(labels, 40), strict=True)
+    render = model.signatures["pixels"]
+    return np.concatenate([render(latent=tf.constant(z), label=tf.constant(y.tolist()))["images"] for z, y in parts])
+
+
+def of_same_classes(photos: Photos, labels: np.ndarray, among_first: int | None = None) -> np.ndarray:
+    """For each label, one of `photos` that has it."""
+    random = np.random.default_rng(0)
+    return photos.images[[random.choice(np.flatnonzero(photos.labels == label)[:among_first]) for label in labels]]
+
+
+def spoilt(model: ExportedModel, good: Photos, train: Photos) -> dict[str, Callable[[], np.ndarray]]:
+    """Each kind of worse candidate, as a function that makes its images."""
+    images, labels = good
+    random, number = np.random.default_rng(0), np.arange(POOL)[:, None, None, None]
+    copies = of_same_classes(train, labels)
+    (first, _), (second, _) = Counter(labels).most_common(2)
+    exchanged = np.where(labels == first, second, np.where(labels == second, first, labels))
+    return {
+        "blurred": lambda: ndimage.gaussian_filter(images.astype(float), (0, 0.6, 0.6, 0)),
+        "noisy": lambda: images + 4 * random.standard_normal(images.shape),
+        "truncated": lambda: truncated(model, labels),
+        "half-collapsed": lambda: np.where(number % 2, images, of_same_classes(good, labels, among_first=2)),
+        "copying": lambda: np.where(number % 5, images, copies),
+        "mirror-copying": lambda: np.where(
+            number % 5, images, ndimage.shift(copies[:, :, ::-1], (0, 2, -3, 0), order=0, mode="nearest")
+        ),
+        "labels-shuffled": lambda: random.permutation(images),
+        "labels-exchanged": lambda: generated(model, exchanged),
     }
-    return {"equal": good} | {name: np.rint(images).clip(0, 255).astype(np.uint8) for name, images in spoilt.items()}
 
 
-def draws(trials: int, held_out: int, available: int, same_seeds: bool) -> list[Draw]:
-    random, result = np.random.default_rng(held_out), []
+def shuffled_within_classes(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    rows = np.arange(len(labels))
+    for label in np.unique(labels):
+        rows[labels == label] = random.permutation(rows[labels == label])
+    return rows
+
+
+def draws(trials: int, real_labels: np.ndarray, labels: np.ndarray, same_seeds: bool) -> Iterator[Draw]:
+    """Every draw has the same count of each class, as the pools' labels were chosen for those counts."""
+    random = np.random.default_rng(0)
     for _ in range(trials):
-        seeds = random.permutation(POOL)
-        result.append(
-            Draw(
-                random.permutation(available)[:held_out],
-                seeds[:SAMPLES],
-                seeds[:SAMPLES] if same_seeds else seeds[-SAMPLES:],
-            )
+        real, (ours, others) = (
+            shuffled_within_classes(real_labels, random),
+            np.split(shuffled_within_classes(labels, random), 2),
         )
-    return result
+        yield Draw(real[:HELD_OUT], ours, ours if same_seeds else others)
 
 
 def kids(real: Pool, model: Pool, rows: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Statistic]:
     """For all trials at once, from the pools' kernels. The real images' own term is left out: it cancels in a gain."""
-    generated, reference = model.features.astype(np.float64), real.features.astype(np.float64)
-    picked_real, picked = np.zeros((len(reference), len(rows))), np.zeros((len(generated), len(rows)))
+    made, reference = model.features.astype(np.float64), real.features.astype(np.float64)
+    picked_real, picked = np.zeros((len(reference), len(rows))), np.zeros((len(made), len(rows)))
     for trial, (real_rows, own_rows) in enumerate(rows):
         picked_real[real_rows, trial], picked[own_rows, trial] = 1 / len(real_rows), 1
-    within, across = distances.kernel(generated, generated), distances.kernel(generated, reference)
+    within, across = distances.kernel(made, made), distances.kernel(made, reference)
     np.fill_diagonal(within, 0)
     own, to_real, to_generated = within @ picked / (SAMPLES - 1), across @ picked_real, across.T @ picked / SAMPLES
     for trial, (real_rows, own_rows) in enumerate(rows):
@@ -114,91 +163,83 @@ def kids(real: Pool, model: Pool, rows: list[tuple[np.ndarray, np.ndarray]]) -> 
         )
 
 
-def resampled(
-    real: Pool, candidate: Pool, champion: Pool, drawn: list[Draw], full: Scores
-) -> tuple[int, list[Estimate]]:
-    """The number of pushes, and each trial's gain in KID. `full` gives the numbers that are not resampled."""
-    old = kids(real, champion, [(draw.real, draw.champion) for draw in drawn])
-    new = kids(real, candidate, [(draw.real, draw.candidate) for draw in drawn])
-    gains, pushes = [(before - after).estimate for before, after in zip(old, new, strict=True)], 0
-    # The first draw is also a full trial, which checks this short cut.
-    np.testing.assert_allclose(
-        [*dict(gains[0]).values()], [*dict(full.comparison.kid_gain).values()], rtol=1e-4, atol=1e-9
-    )
-    for draw, gain in zip(drawn, gains, strict=True):
-        queried = slice(evaluation.COPY_QUERIES)
-        copied = copying.excess(candidate.ratios[draw.candidate[queried]], real.ratios[draw.real[queried]])
-        if gain.value <= gate.SIGNIFICANT * gain.error or copied > gate.MOST_COPYING:
-            continue  # Refused whatever the costly scores are.
-        reference = FeatureSet(real.features[draw.real])
-        ours = FeatureComparison(reference, FeatureSet(candidate.features[draw.candidate]))
-        theirs = FeatureComparison(reference, FeatureSet(champion.features[draw.champion]))
-        comparison = {
-            "candidate_fid": ours.frechet,
-            "champion": full.comparison.champion.model_copy(update={"fid": theirs.frechet}),
-            "kid_gain": gain,
-            "coverage_gain": (ours.coverage - theirs.coverage).estimate,
-            "fresh_critic_gain": Estimate(value=0, error=1),
-        }
-        scores = full.model_copy(
-            update={
-                "comparison": full.comparison.model_copy(update=comparison),
-                "candidate": full.candidate.model_copy(update={"copying": copied}),
-            }
+def batches(photos: Photos) -> Iterator[PixelBatch]:
+    return (photos.part(slice(start, start + 128)) for start in range(0, len(photos.images), 128))
+
+
+@dataclasses.dataclass
+class Trials:
+    model: ExportedModel
+    train: Photos
+    extract: RememberingExtractor
+
+    def pool(self, images: np.ndarray, labels: np.ndarray) -> Pool:
+        images = np.rint(images).clip(0, 255).astype(np.uint8)
+        near = copying.neighbours(image_streams.smaller(images), [image_streams.smaller(self.train.images)])
+        return Pool(images, labels, self.extract.cached(images), near.ratio)
+
+    def evaluate(self, pools: Sequence[Pool], draw: Draw) -> Verdict:
+        real, new, old = (Photos(pool.images, pool.labels).part(rows) for pool, rows in zip(pools, draw, strict=True))
+        data = RealImages(
+            self.model.shape, lambda: batches(self.train), lambda: batches(real), HELD_OUT, len(self.train.images)
         )
-        pushes += gate.decide(scores, fashion.EVALUATE).blessed
-    return pushes, gains
+        champion = Champion(Replay(old, self.model), 1)
+        return evaluation.evaluate(Replay(new, self.model), champion, data, SETTINGS, self.extract).verdict
 
-
-def batches(images: np.ndarray) -> Iterator[PixelBatch]:
-    return ((part, np.full(len(part), "")) for part in np.array_split(images, -(-len(images) // 2000)))
-
-
-def main() -> None:
-    data = fashion.Fashion()
-    stages = data.stages(fashion.FIXED)
-    third, final = stages[fashion.STAGES // 3 - 1][0], stages[-1][0]
-
-    def pooled(images: np.ndarray) -> Pool:
-        return Pool(
-            images, data.extract(images), copying.neighbours(images, (part for part, _ in batches(data.train))).ratio
+    def report(self, pools: Sequence[Pool], drawn: list[Draw]) -> str:
+        real, candidate, champion = pools
+        old = kids(real, champion, [(draw.real, draw.champion) for draw in drawn])
+        new = kids(real, candidate, [(draw.real, draw.candidate) for draw in drawn])
+        gains = [(before - after).estimate for before, after in zip(old, new, strict=True)]
+        first = self.evaluate(pools, drawn[0])
+        # The first draw checks the short cut to the KID.
+        np.testing.assert_allclose(*([*dict(x).values()] for x in (gains[0], first.scores.comparison.kid_gain)), 1e-3)
+        outcomes, evaluations = [failed_checks(first)], 1
+        for draw, gain in zip(drawn[1:], gains[1:], strict=True):
+            if evaluations == MOST_EVALUATIONS:
+                break
+            if not (failed := failed_quick_checks(real, candidate, draw, gain, first.scores)):
+                failed, evaluations = failed_checks(self.evaluate(pools, draw)), evaluations + 1
+            outcomes.append(failed)
+        scores, refusals = first.scores, Counter(name for failed in outcomes for name in failed)
+        return (
+            f"pushed in {outcomes.count(set())} of {len(outcomes)} trials, of which {evaluations} were whole. "
+            f"Refused by {dict(refusals)}. In the first, FD {scores.candidate.fid:.0f} against "
+            f"{scores.comparison.champion.fid:.0f}, and a KID gain of {gains[0]}."
         )
 
-    real, early = pooled(data.unseen), pooled(fashion.images(third, POOL))
-    pools = {name: pooled(images) for name, images in candidates(final, data.train).items()}
-    floor = data.train[:SAMPLES]
-    lookup = Lookup([real, early, *pools.values(), Pool(floor, data.extract(floor), np.empty(0))])
-    # The copier faces the weaker champion, which it would otherwise beat.
-    pairs = {name: (pool, early if name == "copying" else pools["equal"]) for name, pool in pools.items()}
-    pairs["final over a third"] = pools["equal"], early
 
-    for held_out, full_trials in FULL_TRIALS.items():
-        for name, (candidate, champion) in pairs.items():
-            drawn = draws(1000 if name == "equal" else 200, held_out, len(real.images), same_seeds=name != "equal")
-            verdicts = []
-            for draw in drawn[:full_trials]:
-                images = RealImages(
-                    fashion.SHAPE,
-                    lambda: batches(data.train),
-                    lambda rows=draw.real: batches(real.images[rows]),
-                    held_out,
-                    len(data.train),
-                )
-                served = Champion(Replay(champion.images[draw.champion], final), 1)
-                model = Replay(candidate.images[draw.candidate], final)
-                settings = fashion.EVALUATE.model_copy(update={"samples": SAMPLES})
-                verdicts.append(evaluation.evaluate(model, served, images, settings, lookup).verdict)
-            scores = verdicts[0].scores
-            pushes, gains = resampled(real, candidate, champion, drawn, scores)
-            failed = sorted({check.name for verdict in verdicts for check in verdict.checks if not check.passed})
-            print(
-                f"{held_out} held out, {name}: pushed in {pushes} of {len(drawn)} resampled trials and "
-                f"{sum(verdict.blessed for verdict in verdicts)} of {full_trials} full ones {failed}. "
-                f"FD {scores.candidate.fid:.1f} against {scores.comparison.champion.fid:.1f}; "
-                f"KID {scores.candidate.kid}, its gain's median error {np.median([gain.error for gain in gains]):.2g}",
-                flush=True,
-            )
+def failed_checks(verdict: Verdict) -> set[str]:
+    return {check.name for check in verdict.checks if not check.passed}
+
+
+def failed_quick_checks(real: Pool, candidate: Pool, draw: Draw, gain: Estimate, others: Scores) -> set[str]:
+    """Asks the gate about this draw's quick scores. `others` only fills in the rest."""
+    copied = copying.excess(candidate.ratios[draw.candidate], real.ratios[draw.real])
+    ours = candidate.features[draw.candidate], candidate.labels[draw.candidate]
+    changes = {
+        "candidate": others.candidate.model_copy(update={"copying": copied}),
+        "comparison": others.comparison.model_copy(update={"kid_gain": gain}),
+        "labels": classes.label_scores(real.features[draw.real], real.labels[draw.real], *ours),
+    }
+    return failed_checks(gate.decide(others.model_copy(update=changes), SETTINGS)) & QUICK_CHECKS
+
+
+def main(archive: Path, wanted: list[str]) -> None:
+    (train, unseen), (early, final) = photo_set.read(archive), photo_set.early_and_final_models(archive)
+    trials = Trials(final, train, RememberingExtractor())
+    trials.extract.cached(train.images[: evaluation.BASELINE_IMAGES])
+    labels = np.tile(image_streams.labels_for_seeds(unseen.labels[:HELD_OUT], SAMPLES), 2)
+    real, good = trials.pool(*unseen), trials.pool(generated(final, labels), labels)
+    weak = trials.pool(generated(early, labels), labels)
+    worse = spoilt(final, Photos(good.images, labels), train)
+    for kind in wanted or ["equal", *worse, "better"]:
+        candidate = trials.pool(worse[kind](), labels) if kind in worse else good
+        # Those that copy or mislabel face the weaker champion, which they would otherwise beat.
+        champion = weak if kind == "better" or "copying" in kind or "labels" in kind else good
+        drawn = draws(TRIALS_OF_EQUAL if kind == "equal" else TRIALS, real.labels, labels, same_seeds=kind != "equal")
+        print(f"{kind}: {trials.report((real, candidate, champion), list(drawn))}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]), sys.argv[2:])
