@@ -7,6 +7,7 @@ the quick checks is a refusal. Any other gets the whole evaluation, and a kind s
 """
 
 import dataclasses
+import functools
 import hashlib
 import sys
 from collections import Counter
@@ -66,7 +67,13 @@ class Replay:
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         if np.array_equal(self.stored.labels[seeds], labels):
             return self.stored.images[seeds]
-        return self.model.images(seeds, labels)  # For the report's rows of classes.
+        return _images(self.model, tuple(seeds), tuple(labels))
+
+
+@functools.cache
+def _images(model: ExportedModel, seeds: tuple[int, ...], labels: tuple[str, ...]) -> np.ndarray:
+    """For the model's own critic and the report's rows of classes, which ask for the same images in every trial."""
+    return model.images(np.array(seeds), labels)
 
 
 class RememberingExtractor:
