@@ -1,6 +1,7 @@
 """Differentiable augmentation (Zhao et al. 2020) and mirroring, as pure functions of uniform numbers.
 
 Images are float32 [N, H, W, C]. Shifts are matrix products, which have derivatives of every order and run on a TPU.
+Recolouring and cutouts are left out, since they score worse than shifts alone.
 """
 
 import tensorflow as tf

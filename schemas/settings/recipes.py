@@ -108,14 +108,17 @@ class Recipe(Frozen):
 
 
 RECIPES: dict[str, dict[str, Any]] = {
+    # Tuned on Fashion-MNIST, colour photos and 8x8 digits. It has one critic update a step, at 30 times the paper's
+    # rate. A momentum of 0.5 ruins training at these rates.
     "fast": {
-        "batch_size": 32,
+        "batch_size": 32,  # With narrow networks: in the first minutes, more steps beat larger ones.
+        # This saves a pass. The updated critic scores them again: updating both networks at once trains far worse.
         "reuse_fakes": True,
         "penalty_weight": 3.0,
-        "penalty_stride": 4,
-        "drift": 0.03,
+        "penalty_stride": 4,  # The penalty is the most expensive term, and the gradient norm stays as near to 1.
+        "drift": 0.03,  # This damps the swings between the networks. At 0.2 it harms.
         "beta2": 0.99,
-        "generator_lr": 2.5e-3,
+        "generator_lr": 2.5e-3,  # A generator that outruns its critic collapses, first in colour and with classes.
         "warm_up": 500,
         "critic_lr": 3e-3,
         "lr_decay": 0.5,

@@ -1,5 +1,7 @@
 """Files under gs://. Use them through `files`; `disk` documents each function.
 
+They go through google-cloud-storage, since TensorFlow's client cannot use federated or impersonated credentials.
+
 A folder is a prefix of object names. TensorFlow also writes an empty object, whose name ends in /, for each.
 """
 
