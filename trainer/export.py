@@ -10,15 +10,18 @@ from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, TrainingSumma
 from wgan.schemas.support import files
 from wgan.trainer import checkpoints, data, seeds
 from wgan.trainer.losses import terms
-from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
 from wgan.trainer.state import State
 from wgan.trainer.step import draw_classes
 
-STATISTICS_BATCHES = 100
+# Batch-norm statistics are measured on about this many pixels, within these numbers of batches.
+STATISTICS_PIXELS = 1 << 23
+LEAST_STATISTICS_BATCHES, MOST_STATISTICS_BATCHES = 20, 100
 
 
 def export(folder: str, state: State, snapshot: Snapshot, training: TrainingSummary) -> None:
-    snapshot.take(state, STATISTICS_BATCHES)
+    batches = STATISTICS_PIXELS // (STATISTICS_BATCH * training.profile.shape.height * training.profile.shape.width)
+    snapshot.take(state, min(max(batches, LEAST_STATISTICS_BATCHES), MOST_STATISTICS_BATCHES))
     # TensorFlow's writer reads its folder's name as a pattern, so it gets a plain one.
     with tempfile.TemporaryDirectory() as staging:
         _save_generator(staging, snapshot)
