@@ -30,11 +30,12 @@ def width_factor(recipe: Recipe) -> float:
 
 
 def continuing_factor(recipe: Recipe, earlier_steps: int) -> float:
-    """Scales the rates of a continued model: max(lr_floor, steps / (steps + earlier steps)).
+    """Scales the rates of a continued model: max(steps, full_rate_steps) / (steps + earlier steps), from lr_floor to 1.
 
-    At the full rates, a short run would undo what long ones have learnt.
+    At the full rates, a short run would undo what long ones have learnt. A young model has more to learn than to lose.
     """
-    return max(recipe.lr_floor, recipe.steps / (recipe.steps + earlier_steps))
+    share = max(recipe.steps, recipe.full_rate_steps) / (recipe.steps + earlier_steps)
+    return min(1.0, max(recipe.lr_floor, share))
 
 
 def warm_up_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:

@@ -117,7 +117,7 @@ def _warm_starts(root: Root, champion: ServedVersion, champion_copy: str) -> Ite
     for record in history.waiting_candidates(root, champion):
         option = WarmStart(folder=str(record.model), digest=versions.model_digest(str(record.model)))
         if record.model_digest in (None, option.digest):
-            yield f"the candidate of run {record.run_id}, which was not worse than the served model", option
+            yield f"the candidate of run {record.run_id}, which was not worse than the served model overall", option
         else:
             events.warn(f"The candidate of run {record.run_id} is damaged or gone, so it is not continued.")
     # The champion's files were checked against this digest when it was found.

@@ -49,6 +49,7 @@ class Recipe(Frozen):
     warm_up: int = Field(0, ge=0, description="Steps over which the generator's rate rises; at most a fifth.")
     lr_decay: Share = Field(0.0, description="The last share of the steps, over which the rates fall to 0.")
     lr_floor: Share = Field(1.0, description="The least share of the rates at which a model is continued.")
+    full_rate_steps: int = Field(0, ge=0, description="A continued model keeps the full rates for this many steps.")
     generator: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
     critic: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
     backbone: Literal["none", "resnet18"] = Field(
@@ -146,6 +147,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "warm_up": 100,
         "lr_decay": 0.5,
         "lr_floor": 0.3,
+        "full_rate_steps": 10_000,
         "steps": 10_000,
     },
     # Arjovsky et al. 2017, algorithm 1; the boost is from the authors' code.
