@@ -145,6 +145,13 @@ def test_a_continued_model_trains_at_the_runs_share_of_its_steps_down_to_the_flo
         assert TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}").recipe == chosen
 
 
+@pytest.mark.parametrize(
+    ("steps", "earlier", "factor"), [(500, 4000, 1), (5000, 5000, 1), (5000, 15_000, 0.5), (5000, 95_000, 0.3)]
+)
+def test_a_young_photo_model_is_continued_at_the_full_rates(steps, earlier, factor):
+    assert schedule.continuing_factor(jobs.recipe("photo", steps=steps), earlier) == factor
+
+
 def test_a_warm_start_matches_classes_by_name(tmp_path):
     first = jobs.job(tmp_path / "a", jobs.recipe(steps=3), classes=("cat", "dog", "gone"))
     old = jobs.train(first).state

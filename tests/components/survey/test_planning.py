@@ -91,6 +91,22 @@ def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_
     assert start() == champion.folder
 
 
+@pytest.mark.parametrize(
+    ("failed", "continued"),
+    [
+        (("classes",), True),
+        (("classes", "kid_gain"), False),
+        (("no_copying", "classes"), False),
+        (("coverage",), False),
+    ],
+)
+def test_a_candidate_that_is_better_overall_but_worse_on_a_class_is_continued(tmp_path, champion, failed, continued):
+    root, candidate = Root(str(tmp_path)), stored.model(tmp_path / "candidate", b"candidate")
+    history.write(root, record(champion, model=candidate, failed_checks=failed))
+    found = planning.start(root, stored.settings(tmp_path), champion, champion.folder)
+    assert found.folder == (candidate if continued else champion.folder)
+
+
 def test_an_attempt_is_found_again_until_it_is_closed(tmp_path):
     root = Root(str(tmp_path))
     first = attempts.current(root, "key")
