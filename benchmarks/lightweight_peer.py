@@ -40,12 +40,16 @@ def mirrored_batches(images: np.ndarray, size: int) -> Iterator[torch.Tensor]:
         yield both[torch.randint(len(both), (size,))]
 
 
-def train(images: np.ndarray, seconds: float, arguments: dict[str, Any]) -> Any:
+def train(images: np.ndarray, seconds: float, shape_attention: bool = False, **arguments: Any) -> Any:
+    """Its critic of shapes has two attention layers that no argument turns off. On a CPU they are most of a step."""
     with tempfile.TemporaryDirectory() as scratch:
         trainer = package_for_cpu().Trainer(base_dir=scratch, image_size=images.shape[1], use_aim=False, **arguments)
     trainer.loader = mirrored_batches(images, arguments["batch_size"])
     trainer.is_main = False  # So it spends no time on checkpoints and sample sheets.
     trainer.init_GAN()
+    if not shape_attention:
+        shape_critic = trainer.GAN.D.to_shape_disc_out
+        shape_critic[1] = shape_critic[3] = torch.nn.Identity()
     trainer.GAN.to(memory_format=torch.channels_last)
     end = time.monotonic() + seconds
     while time.monotonic() < end:
@@ -56,7 +60,7 @@ def train(images: np.ndarray, seconds: float, arguments: dict[str, Any]) -> Any:
 def main(source: str, minutes: str, count: str, out: str, *changes: str) -> None:
     arguments = ARGUMENTS | {name: json.loads(value) for name, value in (change.split("=") for change in changes)}
     torch.manual_seed(0)
-    trainer = train(np.load(source), 60 * float(minutes), arguments)
+    trainer = train(np.load(source), 60 * float(minutes), **arguments)
     generator = trainer.GAN.G.eval()  # Its moving average only starts at step 20,000.
     with torch.no_grad():
         made = torch.cat([generator(latent) for latent in torch.randn(int(count), trainer.latent_dim).split(50)])
