@@ -32,9 +32,16 @@ def class_numbers(labels: tf.Tensor, classes: tuple[str, ...]) -> tf.Tensor:
     return tf.where(tf.reduce_any(matches, axis=1), tf.argmax(matches, axis=1, output_type=tf.int32), -1)
 
 
+def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """With autotuning, closing an iterator can wait up to a minute for the tuning thread to wake."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
 def in_order(split: Split) -> tf.data.Dataset:
     """A split's serialized examples as they are stored, which is by hash: the first N are a fair sample."""
-    return tf.data.TFRecordDataset(tf.constant(split.files, tf.string), "GZIP")
+    return without_autotuning(tf.data.TFRecordDataset(tf.constant(split.files, tf.string), "GZIP"))
 
 
 def sample(split: Split, profile: DataProfile, count: int) -> Batch | None:
@@ -88,7 +95,8 @@ def distributed_batches(strategy: tf.distribute.Strategy, task: TrainingTask, po
             images, classes = _batch(records, task.profile)
             return tf.ensure_shape(images, [rows, *task.profile.shape.dims]), tf.ensure_shape(classes, [rows])
 
-        return own.unbatch().map(decoded, num_parallel_calls=layout[1], deterministic=True).prefetch(4 * layout[1])
+        batches = own.unbatch().map(decoded, num_parallel_calls=layout[1], deterministic=True)
+        return without_autotuning(batches.prefetch(4 * layout[1]))
 
     return iter(strategy.distribute_datasets_from_function(for_worker))
 
