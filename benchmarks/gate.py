@@ -22,10 +22,10 @@ from scipy import ndimage
 
 from wgan.components.evaluator import evaluation, gate, image_streams
 from wgan.components.evaluator.image_streams import PixelBatch, RealImages
-from wgan.components.evaluator.metrics import classes, copying, distances
+from wgan.components.evaluator.metrics import classes, copying, distances, sharpness
 from wgan.components.evaluator.metrics.distances import Statistic
 from wgan.components.evaluator.models import Champion, ExportedModel
-from wgan.schemas.records.verdict import Estimate, Scores, Verdict
+from wgan.schemas.records.verdict import DetailGaps, Estimate, Scores, Verdict
 from wgan.schemas.support import code, downloads
 
 # isort: split
@@ -35,8 +35,8 @@ SETTINGS = photo_set.settings().evaluate
 HELD_OUT, SAMPLES = 300, SETTINGS.samples
 POOL = 2 * SAMPLES
 TRIALS, TRIALS_OF_EQUAL = 400, 1000
-MOST_EVALUATIONS = 40
-QUICK_CHECKS = {"kid_gain", "no_copying", "labels", "labels_used"}
+MOST_EVALUATIONS = 30
+QUICK_CHECKS = {"kid_gain", "sharpness", "no_copying", "labels", "labels_used"}
 
 
 class Pool(NamedTuple):
@@ -44,6 +44,7 @@ class Pool(NamedTuple):
     labels: np.ndarray
     features: np.ndarray
     ratios: np.ndarray  # Of the copying check.
+    detail: np.ndarray
 
 
 class Draw(NamedTuple):
@@ -183,7 +184,7 @@ class Trials:
     def pool(self, images: np.ndarray, labels: np.ndarray) -> Pool:
         images = np.rint(images).clip(0, 255).astype(np.uint8)
         near = copying.neighbours(image_streams.smaller(images), [image_streams.smaller(self.train.images)])
-        return Pool(images, labels, self.extract.cached(images), near.ratio)
+        return Pool(images, labels, self.extract.cached(images), near.ratio, sharpness.detail(images))
 
     def evaluate(self, pools: Sequence[Pool], draw: Draw) -> Verdict:
         real, new, old = (Photos(pool.images, pool.labels).part(rows) for pool, rows in zip(pools, draw, strict=True))
@@ -205,14 +206,14 @@ class Trials:
         for draw, gain in zip(drawn[1:], gains[1:], strict=True):
             if evaluations == MOST_EVALUATIONS:
                 break
-            if not (failed := failed_quick_checks(real, candidate, draw, gain, first.scores)):
+            if not (failed := failed_quick_checks(pools, draw, gain, first.scores)):
                 failed, evaluations = failed_checks(self.evaluate(pools, draw)), evaluations + 1
             outcomes.append(failed)
         scores, refusals = first.scores, Counter(name for failed in outcomes for name in failed)
         return (
             f"pushed in {outcomes.count(set())} of {len(outcomes)} trials, of which {evaluations} were whole. "
             f"Refused by {dict(refusals)}. In the first, FD {scores.candidate.fid:.0f} against "
-            f"{scores.comparison.champion.fid:.0f}, and a KID gain of {gains[0]}."
+            f"{scores.comparison.champion.fid:.0f}, a KID gain of {gains[0]}, and {scores.comparison.detail_gaps!r}."
         )
 
 
@@ -220,13 +221,16 @@ def failed_checks(verdict: Verdict) -> set[str]:
     return {check.name for check in verdict.checks if not check.passed}
 
 
-def failed_quick_checks(real: Pool, candidate: Pool, draw: Draw, gain: Estimate, others: Scores) -> set[str]:
+def failed_quick_checks(pools: Sequence[Pool], draw: Draw, gain: Estimate, others: Scores) -> set[str]:
     """Asks the gate about this draw's quick scores. `others` only fills in the rest."""
+    real, candidate, _ = pools
+    real_detail, new, old = (pool.detail[rows] for pool, rows in zip(pools, draw, strict=True))
+    gaps = DetailGaps(candidate=sharpness.gap(real_detail, new), champion=sharpness.gap(real_detail, old))
     copied = copying.excess(candidate.ratios[draw.candidate], real.ratios[draw.real])
     ours = candidate.features[draw.candidate], candidate.labels[draw.candidate]
     changes = {
         "candidate": others.candidate.model_copy(update={"copying": copied}),
-        "comparison": others.comparison.model_copy(update={"kid_gain": gain}),
+        "comparison": others.comparison.model_copy(update={"kid_gain": gain, "detail_gaps": gaps}),
         "labels": classes.label_scores(real.features[draw.real], real.labels[draw.real], *ours),
     }
     return failed_checks(gate.decide(others.model_copy(update=changes), SETTINGS)) & QUICK_CHECKS

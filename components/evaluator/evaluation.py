@@ -8,11 +8,19 @@ import numpy as np
 from wgan.components.evaluator import gate, image_streams
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.image_streams import EmbeddedImages, PixelBatch, RealImages, Stream
-from wgan.components.evaluator.metrics import classes, classifiers, copying, fresh_critic, own_critic, trivial
+from wgan.components.evaluator.metrics import (
+    classes,
+    classifiers,
+    copying,
+    fresh_critic,
+    own_critic,
+    sharpness,
+    trivial,
+)
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.evaluator.models import Champion, ExportedModel
 from wgan.schemas.records.job import Shape
-from wgan.schemas.records.verdict import BaselineFid, Comparison, ModelScores, Scores, Verdict
+from wgan.schemas.records.verdict import BaselineFid, Comparison, DetailGaps, ModelScores, Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError
@@ -157,6 +165,9 @@ def _compare(
         kid_gain=(champion.kid - candidate.kid).estimate,
         coverage_gain=(candidate.coverage - champion.coverage).estimate,
         fresh_critic_gain=fresh_critic.gain(real.small, new.small, old.small[: len(new.small)]),
+        detail_gaps=DetailGaps(
+            candidate=sharpness.gap(real.detail, new.detail), champion=sharpness.gap(real.detail, old.detail)
+        ),
         class_gains=gains,
     )
 

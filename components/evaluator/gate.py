@@ -28,6 +28,9 @@ CLEARLY_DISTINCT = 12.0  # In standard errors. A model with half of the real cla
 LEAST_GRADIENT_NORM = 1e-9
 LEAST_DIVERSITY = 0.3
 MOST_COPYING = 0.1
+MOST_DETAIL_LOSS = 3.0  # In decibels. Checkpoints of one run differ by about 1, and a blur of 0.6 pixels loses about 9.
+# A noisy champion can have the right amount of detail by chance. With this share of its Frechet distance, that is moot.
+FAR_BETTER = 0.75
 
 _GAIN_CHECKS = {"lower_fid", "kid_gain"}
 
@@ -187,6 +190,16 @@ def _regression_checks(comparison: Comparison, champion: str) -> Iterator[Check]
         no_worse = f"{measure} it is no worse than {champion} (gain {gain})."
         worse = f"{measure} it is worse than {champion} (gain {gain})."
         yield _gain_check(key, gain, errors, no_worse, worse)
+    if gaps := comparison.detail_gaps:
+        far_better = comparison.candidate_fid < FAR_BETTER * comparison.champion.fid
+        figures = f"its fine detail is {gaps.candidate:.1f} dB from the real images', against {gaps.champion:.1f}."
+        yield _check(
+            "sharpness",
+            gaps.candidate <= gaps.champion + MOST_DETAIL_LOSS or far_better,
+            f"Blur or noise does not explain a gain over {champion}: {figures}",
+            f"It is more blurred or more noisy than {champion}: {figures}",
+            **dict(gaps),
+        )
     if gains := comparison.class_gains:
         errors = NormalDist().inv_cdf(1 - SIGNIFICANCE / len(gains))
         declined = [label for label, gain in gains.items() if not _no_worse(gain, errors)]

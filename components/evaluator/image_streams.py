@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.evaluator.feature_cache import FeatureCache
+from wgan.components.evaluator.metrics import sharpness
 from wgan.components.evaluator.metrics.distances import PAIRWISE_LIMIT
 from wgan.components.evaluator.models import ExportedModel, batch_size
 from wgan.components.example_gen import packs
@@ -48,6 +49,7 @@ class RealImages(NamedTuple):
 class EmbeddedImages:
     features: np.ndarray
     labels: np.ndarray
+    detail: np.ndarray
     small: np.ndarray  # The first PAIRWISE_LIMIT images, at most SMALL_SIDE on a side.
     shown: np.ndarray  # The first SHOWN, whole.
 
@@ -58,7 +60,7 @@ class EmbeddedImages:
         rows = among(self.labels, classes)
         if rows.all():
             return self
-        parts = (self.features, self.labels, self.small, self.shown)
+        parts = (self.features, self.labels, self.detail, self.small, self.shown)
         return EmbeddedImages(*(part[rows[: len(part)]] for part in parts))
 
 
@@ -118,13 +120,14 @@ def smaller(images: np.ndarray) -> np.ndarray:
 
 def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: FeatureCache) -> EmbeddedImages:
     """Computes the features of a stream, and caches them under `name`. `expected` is for showing progress."""
-    keys, features, labels, small, shown = [], [], [], [], []
+    keys, features, labels, detail, small, shown = [], [], [], [], [], []
     done, began = 0, time.monotonic()
     for images, batch_labels in batches:
         batch_keys, batch_features = cache.features(images)
         keys.append(batch_keys)
         features.append(batch_features)
         labels.append(batch_labels)
+        detail.append(sharpness.detail(images))
         if done < PAIRWISE_LIMIT:
             small.append(smaller(images[: PAIRWISE_LIMIT - done]))
         if done < SHOWN:
@@ -133,7 +136,7 @@ def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: Featur
         seconds_left = (time.monotonic() - began) * (expected / done - 1)
         events.progress(f"Features of {name} images", done, expected, seconds_left)
     if not done:
-        return EmbeddedImages(*[np.empty(0)] * 4)
-    sample = EmbeddedImages(*map(np.concatenate, (features, labels, small, shown)))
+        return EmbeddedImages(*[np.empty(0)] * 5)
+    sample = EmbeddedImages(*map(np.concatenate, (features, labels, detail, small, shown)))
     cache.keep(name, np.concatenate(keys), sample.features)
     return sample

@@ -64,14 +64,15 @@ def highest_version(root: Root) -> int:
 def waiting_candidates(root: Root, champion: versions.ServedVersion) -> Iterator[RunRecord]:
     """Yields the runs, newest first, whose model was not pushed over this champion but is worth continuing.
 
-    Its gain was too small, or there was a hold, or it is better overall but worse on some class. A small class's score
-    swings from run to run, so dropping that last kind would throw away much of the training.
+    Its gain was too small, or there was a hold, or it is better overall but worse on some class or in sharpness. A
+    small class's score swings from run to run, so dropping that last kind would throw away much of the training.
     """
     for record in newest_first(root):
         if record.outcome == "pushed":
             return
         against = (record.version, record.served_digest) == (champion.version.number, champion.version.digest)
-        if against and record.model and (record.small_gain_only or record.held or record.failed_checks == ("classes",)):
+        better_overall = record.failed_checks and {*record.failed_checks} <= {"classes", "sharpness"}
+        if against and record.model and (record.small_gain_only or record.held or better_overall):
             yield record
 
 

@@ -10,6 +10,7 @@ from wgan.schemas.records.job import DataProfile, Shape
 from wgan.trainer.data import scaled
 
 _VOCABULARY = "labels"
+_DECIMALS = 4
 
 
 def preprocessing_fn(inputs: dict[str, tf.Tensor], custom_config: dict[str, Any]) -> dict[str, tf.Tensor]:
@@ -30,4 +31,5 @@ def read_profile(transform_folder: str, shape: Shape, conditional: bool) -> Data
     if conditional:
         entries = (entry.decode().partition(" ") for entry in output.vocabulary_by_name(_VOCABULARY))
         counts = {label: int(count) for count, _, label in entries}
-    return DataProfile.of(shape, mean, np.sqrt((square - mean**2).clip(0)), counts)
+    # Beam's batch sizes follow the clock, and change the last bits. Those would give one seed different weights.
+    return DataProfile.of(shape, *np.round([mean, np.sqrt((square - mean**2).clip(0))], _DECIMALS), counts)

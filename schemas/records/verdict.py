@@ -97,6 +97,13 @@ class ClassifierScores(Frozen):
     by_class: dict[str, Accuracies]
 
 
+class DetailGaps(Frozen):
+    """How far each model's amount of fine detail is from the real images', in decibels."""
+
+    candidate: Number
+    champion: Number
+
+
 class Comparison(Frozen):
     """On the classes that both models have. Every gain is positive where the candidate is better."""
 
@@ -105,6 +112,7 @@ class Comparison(Frozen):
     kid_gain: Estimate
     coverage_gain: Estimate
     fresh_critic_gain: Estimate
+    detail_gaps: DetailGaps | None = None
     class_gains: dict[str, Estimate] = Field(default_factory=dict)
     added_classes: tuple[str, ...] = ()
     lost_classes: tuple[str, ...] = ()

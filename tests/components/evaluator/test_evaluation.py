@@ -56,6 +56,10 @@ def test_a_critics_scale_changes_nothing():
     assert "evaluate.max_wasserstein" in scaled.reason
 
 
+def test_a_noisy_model_fails_the_sharpness_check():
+    assert "sharpness" in failed(Generator(3, noisy(20)), Generator())
+
+
 def test_one_image_is_a_collapse():
     assert "no_collapse" in failed(Generator(change=lambda images, _: 0 * images + blobs.pool("nw", 5)[0]))
 

@@ -67,6 +67,13 @@ def test_each_check_decides_alone_at_its_threshold(name, path, passing, failing)
     assert verdict.small_gain_only == (name == "kid_gain")
 
 
+@pytest.mark.parametrize(("gap", "fid", "failed"), [(5, 90, []), (5.1, 90, ["sharpness"]), (12, 74, [])])
+def test_a_modest_gain_that_comes_with_blur_or_noise_is_refused(gap, fid, failed):
+    scores = {"comparison.candidate_fid": fid, "comparison.champion.fid": 100}
+    verdict = decide(scores | {"comparison.detail_gaps": {"candidate": gap, "champion": 2}})
+    assert [check.name for check in verdict.checks if not check.passed] == failed
+
+
 def test_an_equal_fid_is_no_gain_and_a_real_loss_is_not_continued_from():
     assert not decide({"comparison.candidate_fid": 3, "comparison.champion.fid": 3}).blessed
     assert not decide({"comparison.kid_gain": estimate(-2.1)}).small_gain_only

@@ -95,6 +95,7 @@ def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_
     ("failed", "continued"),
     [
         (("classes",), True),
+        (("sharpness",), True),
         (("classes", "kid_gain"), False),
         (("no_copying", "classes"), False),
         (("coverage",), False),
