@@ -32,4 +32,5 @@ def read_profile(transform_folder: str, shape: Shape, conditional: bool) -> Data
         entries = (entry.decode().partition(" ") for entry in output.vocabulary_by_name(_VOCABULARY))
         counts = {label: int(count) for count, _, label in entries}
     # Beam's batch sizes follow the clock, and change the last bits. Those would give one seed different weights.
-    return DataProfile.of(shape, *np.round([mean, np.sqrt((square - mean**2).clip(0))], _DECIMALS), counts)
+    mean, deviation = np.round([mean, np.sqrt((square - mean**2).clip(0))], _DECIMALS)
+    return DataProfile.of(shape, mean, deviation, counts)
