@@ -86,7 +86,7 @@ class Year:
             "examples": "artifacts/*/ExampleGen/examples/*/Split-*",
             "checkpoint": "training/*/checkpoints/*",
             "report": "reports/*.html",
-            "push": "serving/.wgan-staging-*/model/assets.extra/*",
+            "push": "serving/.wgan-staging-*/*/assets.extra/*",
             "pushed": "serving/[0-9]*",
         }[name]
         before = set(self.root.glob(pattern))
@@ -172,7 +172,8 @@ def main(folder: Path) -> None:
         sizes.append(year.megabytes())
         if number == 1:
             np.save(folder / "first.npy", np.concatenate([year.images(str(digit)) for digit in range(6)]))
-        print(f"Week {number}: {outcome}, version {year.served().name}, {sizes[-1][0]:.1f} MB", flush=True)
+        state = f"version {year.served().name}, {sizes[-1][0]:.1f} MB, kills so far {dict(year.kills)}"
+        print(f"Week {number}: {outcome}, {state}", flush=True)
 
     np.save(folder / "last.npy", np.concatenate([year.images(str(digit)) for digit in range(6)]))
     real = np.rint(DIGITS.images[DIGITS.target < 6] * 255 / 16).astype(np.uint8)
