@@ -9,7 +9,7 @@ from wgan.components.evaluator.metrics.distances import FeatureComparison, Featu
 from wgan.schemas.records.verdict import ClassPair, Estimate, LabelScores, PooledLabelScores
 
 LEAST_PER_CLASS = 10
-DISTINCT = 20  # The squared distance between two classes' means, over what sampling alone would give.
+DISTINCT = 8.0  # In standard errors: twice what the gate asks of a model on the same pair of classes.
 CHANCE_DEVIATION = 1 / math.sqrt(3)  # Of a match that is uniform from -1 to 1.
 LEARNT = 4.0  # In standard errors above chance.
 MOST_SWAP_CLASSES = 200  # The largest ones: pairs grow with the square.
@@ -47,11 +47,13 @@ def label_scores(
     for a, b in itertools.combinations(sides, 2):
         real_gap, generated_gap = means[a][0] - means[b][0], means[a][1] - means[b][1]
         spreads = [(sides[label][0] @ generated_gap, sides[label][1] @ real_gap) for label in (a, b)]
-        error = math.sqrt(sum(values.var(ddof=1) / len(values) for both in spreads for values in both))
+        error = _error_of_sum([values for both in spreads for values in both])
         scale = max(float(real_gap @ real_gap), 1e-12)
         agreement = Estimate(value=real_gap @ generated_gap / scale, error=error / scale)
         pairs.append(ClassPair(labels=(a, b), agreement=agreement))
-        if scale > DISTINCT * (noise[a] + noise[b]):
+        # Sampling lengthens the real gap in every dimension, but only the spread along the gap can hide a difference.
+        real_error = _error_of_sum([sides[label][0] @ real_gap for label in (a, b)])
+        if real_gap @ real_gap - noise[a] - noise[b] > DISTINCT * max(real_error, 1e-12):
             distinct.append(pairs[-1])
 
     def z_score(pair: ClassPair) -> float:
@@ -115,6 +117,11 @@ def _mean_over_classes(matches: np.ndarray, labels: np.ndarray) -> Estimate:
     between = means.std() / math.sqrt(max(1, len(means) - 1))
     within = matches.std() * math.sqrt((1 / counts).sum()) / len(means)
     return Estimate(value=means.mean(), error=max(between, within))
+
+
+def _error_of_sum(samples: list[np.ndarray]) -> float:
+    """The standard error of a sum or a difference of independent samples' means."""
+    return math.sqrt(sum(values.var(ddof=1) / len(values) for values in samples))
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -42,6 +42,21 @@ def test_wrong_labels_are_refused_however_small_the_classes(decide, count, each,
     assert f"of {count:,} classes have too few" in verdict.not_checked[0]
 
 
+@pytest.mark.parametrize("model", ["right", "ignores"])
+def test_ignored_labels_are_refused_when_most_features_say_nothing_about_the_class(decide, model):
+    """As with DINOv2 on photos, where images of one class differ far more than the classes' means do."""
+    real, real_labels, generated, labels = features(10, 30, 2000, model)
+    random = np.random.default_rng(1)
+    real, generated = (np.hstack([side, random.standard_normal((len(side), 352))]) for side in (real, generated))
+    verdict = decide((real, real_labels, generated, labels))
+    assert {check.name: check.passed for check in verdict.checks}["labels_used"] == (model == "right")
+
+
+@given(st.integers(0, 1000), st.integers(2, 20), st.integers(10, 60))
+def test_classes_from_one_distribution_never_count_as_clearly_different(seed, count, each):
+    assert classes.label_scores(*features(count, each, 20 * count, "ignores", contrast=0, seed=seed)).best is None
+
+
 def test_classes_that_look_alike_are_said_to_be_unchecked(decide):
     verdict = decide(features(100, 5, 300, "ignores", contrast=0))
     assert verdict.blessed
