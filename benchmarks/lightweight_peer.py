@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 # Its own defaults, but for a batch of 8 without accumulation, and networks narrow enough for a CPU.
-ARGUMENTS = {"batch_size": 8, "aug_prob": 0.3, "disc_output_size": 1, "fmap_max": 64, "latent_dim": 64, "lr": 1e-3}
+ARGUMENTS = {"batch_size": 8, "aug_prob": 0.3, "disc_output_size": 1, "fmap_max": 16, "latent_dim": 64, "lr": 1e-3}
 
 
 def package_for_cpu() -> ModuleType:
