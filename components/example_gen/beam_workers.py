@@ -3,8 +3,9 @@
 import contextlib
 import pickle
 import re
+import tempfile
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from wgan.schemas.support import files
@@ -33,7 +34,6 @@ def use_plain_local_runner() -> None:
 def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Sequence[Any], *arguments: Any) -> None:
     """Calls `function(item, *arguments)` for each item, spread over the pipeline's workers."""
     import apache_beam as beam
-    from apache_beam.options.pipeline_options import GoogleCloudOptions
 
     def run(call: Callable[[Any], None], elements: Sequence[bytes | str]) -> None:
         # In a lambda, since Beam would misread the annotations of `call`.
@@ -51,21 +51,36 @@ def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Se
                 result.cancel()
             raise
 
-    # Beam's own pickler is written in Python, and goes over its elements several times.
-    pieces = [pickle.dumps((function, item, arguments)) for item in items]
-    temporary = pipeline.options.view_as(GoogleCloudOptions).temp_location
-    if not temporary:
-        run(_call, pieces)
-        return
-    # Create puts its elements in the job's graph, which Dataflow limits to 10 MB. So they travel as files.
-    staging = files.join(temporary, uuid.uuid4().hex)
-    paths = [files.join(staging, str(number)) for number in range(len(items))]
-    try:
+    # Create puts its elements in the job's graph, which Beam compresses again and again, and Dataflow limits to 10 MB.
+    # So they travel as files where they can.
+    pieces = (pickle.dumps((function, item, arguments)) for item in items)
+    with _staging_folder(pipeline) as staging:
+        if staging is None:
+            run(_call, list(pieces))
+            return
+        paths = [files.join(staging, str(number)) for number in range(len(items))]
         for path, piece in zip(paths, pieces, strict=True):
             files.write(path, piece)
         run(lambda path: _call(files.read(path)), paths)
-    finally:
-        files.remove(staging)
+
+
+@contextlib.contextmanager
+def _staging_folder(pipeline: Any) -> Iterator[str | None]:
+    """Yields a temporary folder that the pipeline's workers can read, or None if none is known."""
+    from apache_beam.options.pipeline_options import GoogleCloudOptions
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    if temp_location := pipeline.options.view_as(GoogleCloudOptions).temp_location:
+        folder = files.join(temp_location, uuid.uuid4().hex)
+        try:
+            yield folder
+        finally:
+            files.remove(folder)
+    elif isinstance(pipeline.runner, FnApiRunner):
+        with tempfile.TemporaryDirectory() as folder:
+            yield folder
+    else:
+        yield None
 
 
 def _call(work: bytes) -> None:

@@ -2,6 +2,7 @@ import functools
 import os
 import signal
 import sys
+import tempfile
 
 import pytest
 
@@ -20,6 +21,13 @@ def test_workers_start_from_a_path_with_a_space(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "my env/bin/python"))
     in_processes(os.mkdir, [str(tmp_path / name) for name in "abc"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "c", "my env"]
+
+
+def test_a_failed_local_run_leaves_no_temporary_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(WganError, match="exists"):
+        in_processes(os.mkdir, ["/"])
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize(
