@@ -7,7 +7,7 @@ import threading
 import traceback
 
 from wgan.schemas.records.job import FAILURE_FILE, Failure, Job
-from wgan.schemas.support import code, events, files
+from wgan.schemas.support import code, events, files, processes
 from wgan.schemas.support.errors import WganError, explain
 
 
@@ -41,10 +41,11 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
     """Train, and leave the reason for any failure in a file, since only files come back from a remote job."""
     if job.machine and (earlier := Failure.of(job.work_folder)) and earlier.lasting:
         raise WganError(earlier.reason)  # Vertex restarts a failed worker, and bills each try.
-    import tensorflow as tf
+    with processes.large_imports():
+        import tensorflow as tf
 
-    from wgan.trainer import loop, step
-    from wgan.trainer.devices import self_test, strategy
+        from wgan.trainer import loop, step
+        from wgan.trainer.devices import self_test, strategy
 
     failure = files.join(job.work_folder, FAILURE_FILE)
     try:

@@ -9,7 +9,7 @@ import traceback
 
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events
+from wgan.schemas.support import events, processes
 from wgan.schemas.support.errors import exit_status
 
 
@@ -17,7 +17,8 @@ def main() -> int:
     arguments = json.loads(sys.stdin.readline())
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
-        from wgan.pipeline.local import beam_runner
+        with processes.large_imports():
+            from wgan.pipeline.local import beam_runner
 
         beam_runner.run(Settings(**arguments["settings"]), arguments["run_id"], RunFlags(**arguments["flags"]))
     except Exception as error:

@@ -1,11 +1,13 @@
 """Starts the product's own child processes, and says why one failed."""
 
+import contextlib
+import gc
 import pickle
 import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -45,6 +47,20 @@ def call(purpose: str, function: Callable[..., T], *arguments: Any, advice: str 
     if error:
         raise error
     return result
+
+
+@contextlib.contextmanager
+def large_imports() -> Iterator[None]:
+    """Keeps the garbage collector away from what the block imports, for the life of the process.
+
+    TensorFlow and TFX make a million objects that are never freed, and scanning them takes seconds, also at exit.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def crash_error(purpose: str, status: int, advice: str = "") -> WganError:
