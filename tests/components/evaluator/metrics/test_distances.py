@@ -86,9 +86,9 @@ def test_standard_errors_are_the_spread_over_fresh_draws():
         )
 
 
-@given(SEEDS, st.integers(1, 40))
-def test_nearest_neighbours_are_the_same_in_any_batches(seed, batch):
-    images = np.random.default_rng(seed).integers(256, size=(50, 4, 4, 1), dtype=np.uint8)
+@given(SEEDS, st.integers(1, 40), st.integers(3, 6), st.sampled_from([1, 3]))
+def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch, width, channels):
+    images = np.random.default_rng(seed).integers(256, size=(50, 4, width, channels), dtype=np.uint8)
     queries, training = images[:15], images[10:]
     found = copying.neighbours(queries, (training[start : start + batch] for start in range(0, 40, batch)))
     both = np.concatenate([training, np.flip(training, 2)])
