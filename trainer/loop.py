@@ -20,8 +20,7 @@ from wgan.trainer.state import State, by_position, values
 from wgan.trainer.step import DivergedError
 
 ROWS_PER_RUN = 100
-ROWS_PER_PROBE = 5
-ROWS_PER_PROBE_WITH_BACKBONE = 10  # Such a probe takes as long as 25 steps.
+ROWS_PER_PROBE = 10  # A probe takes as long as 25 steps.
 LEAST_STEPS_PER_ROW = 10
 MOST_SECONDS_PER_ROW = 600.0
 ALIGNMENT_IMAGES = 512
@@ -50,7 +49,7 @@ class Loop:
         with strategies.beside(strategy):
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(LEAST_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
-        self._steps_per_probe = self._steps_per_row * (ROWS_PER_PROBE_WITH_BACKBONE if job.backbone else ROWS_PER_PROBE)
+        self._steps_per_probe = self._steps_per_row * ROWS_PER_PROBE
 
     def run(self) -> None:
         events.note(f"Training on {strategies.summary(self._strategy)}.")
