@@ -25,7 +25,7 @@ from wgan.components.evaluator.image_streams import PixelBatch, RealImages
 from wgan.components.evaluator.metrics import classes, copying, distances, sharpness
 from wgan.components.evaluator.metrics.distances import Statistic
 from wgan.components.evaluator.models import Champion, ExportedModel
-from wgan.schemas.records.verdict import DetailGaps, Estimate, Scores, Verdict
+from wgan.schemas.records.verdict import Estimate, Scores, Verdict
 from wgan.schemas.support import code, downloads
 
 # isort: split
@@ -224,8 +224,7 @@ def failed_checks(verdict: Verdict) -> set[str]:
 def failed_quick_checks(pools: Sequence[Pool], draw: Draw, gain: Estimate, others: Scores) -> set[str]:
     """Asks the gate about this draw's quick scores. `others` only fills in the rest."""
     real, candidate, _ = pools
-    real_detail, new, old = (pool.detail[rows] for pool, rows in zip(pools, draw, strict=True))
-    gaps = DetailGaps(candidate=sharpness.gap(real_detail, new), champion=sharpness.gap(real_detail, old))
+    gaps = sharpness.gaps(*(pool.detail[rows] for pool, rows in zip(pools, draw, strict=True)))
     copied = copying.excess(candidate.ratios[draw.candidate], real.ratios[draw.real])
     ours = candidate.features[draw.candidate], candidate.labels[draw.candidate]
     changes = {

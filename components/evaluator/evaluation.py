@@ -20,7 +20,7 @@ from wgan.components.evaluator.metrics import (
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.evaluator.models import Champion, ExportedModel
 from wgan.schemas.records.job import Shape
-from wgan.schemas.records.verdict import BaselineFid, Comparison, DetailGaps, ModelScores, Scores, Verdict
+from wgan.schemas.records.verdict import BaselineFid, Comparison, ModelScores, Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError
@@ -165,9 +165,7 @@ def _compare(
         kid_gain=(champion.kid - candidate.kid).estimate,
         coverage_gain=(candidate.coverage - champion.coverage).estimate,
         fresh_critic_gain=fresh_critic.gain(real.small, new.small, old.small[: len(new.small)]),
-        detail_gaps=DetailGaps(
-            candidate=sharpness.gap(real.detail, new.detail), champion=sharpness.gap(real.detail, old.detail)
-        ),
+        detail_gaps=sharpness.gaps(real.detail, new.detail, old.detail),
         class_gains=gains,
     )
 

@@ -1,7 +1,7 @@
 """The gate: a pure function from scores to a verdict."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from statistics import NormalDist
 from typing import Any
 
@@ -51,6 +51,14 @@ def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = Fa
         not_checked=tuple(_not_checked(scores)),
         scores=scores,
     )
+
+
+def refused_only_in_part(failed_checks: Collection[str]) -> bool:
+    """True if a candidate would have passed, but for some class or its sharpness.
+
+    A small class's score swings from run to run, so dropping such candidates would throw away much of the training.
+    """
+    return bool(failed_checks) and set(failed_checks) <= {"classes", "sharpness"}
 
 
 def _check(name: str, passed: bool, if_passed: str, if_failed: str, **numbers: float) -> Check:

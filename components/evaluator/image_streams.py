@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import NamedTuple
 
@@ -60,8 +60,7 @@ class EmbeddedImages:
         rows = among(self.labels, classes)
         if rows.all():
             return self
-        parts = (self.features, self.labels, self.detail, self.small, self.shown)
-        return EmbeddedImages(*(part[rows[: len(part)]] for part in parts))
+        return EmbeddedImages(**{name: part[rows[: len(part)]] for name, part in vars(self).items()})
 
 
 def among(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
@@ -120,23 +119,23 @@ def smaller(images: np.ndarray) -> np.ndarray:
 
 def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: FeatureCache) -> EmbeddedImages:
     """Computes the features of a stream, and caches them under `name`. `expected` is for showing progress."""
-    keys, features, labels, detail, small, shown = [], [], [], [], [], []
+    keys: list[np.ndarray] = []
+    parts: dict[str, list[np.ndarray]] = {field.name: [] for field in fields(EmbeddedImages)}
     done, began = 0, time.monotonic()
     for images, batch_labels in batches:
         batch_keys, batch_features = cache.features(images)
         keys.append(batch_keys)
-        features.append(batch_features)
-        labels.append(batch_labels)
-        detail.append(sharpness.detail(images))
+        parts["features"].append(batch_features)
+        parts["labels"].append(batch_labels)
+        parts["detail"].append(sharpness.detail(images))
         if done < PAIRWISE_LIMIT:
-            small.append(smaller(images[: PAIRWISE_LIMIT - done]))
+            parts["small"].append(smaller(images[: PAIRWISE_LIMIT - done]))
         if done < SHOWN:
-            shown.append(images[: SHOWN - done])
+            parts["shown"].append(images[: SHOWN - done])
         done += len(images)
         seconds_left = (time.monotonic() - began) * (expected / done - 1)
         events.progress(f"Features of {name} images", done, expected, seconds_left)
-    if not done:
-        return EmbeddedImages(*[np.empty(0)] * 5)
-    sample = EmbeddedImages(*map(np.concatenate, (features, labels, detail, small, shown)))
-    cache.keep(name, np.concatenate(keys), sample.features)
+    sample = EmbeddedImages(**{field: np.concatenate(part) if done else np.empty(0) for field, part in parts.items()})
+    if done:
+        cache.keep(name, np.concatenate(keys), sample.features)
     return sample

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from wgan.components.evaluator import gate
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import RunOutcome, RunRecord, new_run_id
@@ -64,15 +65,14 @@ def highest_version(root: Root) -> int:
 def waiting_candidates(root: Root, champion: versions.ServedVersion) -> Iterator[RunRecord]:
     """Yields the runs, newest first, whose model was not pushed over this champion but is worth continuing.
 
-    Its gain was too small, or there was a hold, or it is better overall but worse on some class or in sharpness. A
-    small class's score swings from run to run, so dropping that last kind would throw away much of the training.
+    Its gain was too small, or there was a hold, or it was refused only for some class or its sharpness.
     """
     for record in newest_first(root):
         if record.outcome == "pushed":
             return
         against = (record.version, record.served_digest) == (champion.version.number, champion.version.digest)
-        better_overall = record.failed_checks and {*record.failed_checks} <= {"classes", "sharpness"}
-        if against and record.model and (record.small_gain_only or record.held or better_overall):
+        worth_continuing = record.small_gain_only or record.held or gate.refused_only_in_part(record.failed_checks)
+        if against and record.model and worth_continuing:
             yield record
 
 

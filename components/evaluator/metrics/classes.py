@@ -53,7 +53,7 @@ def label_scores(
         pairs.append(ClassPair(labels=(a, b), agreement=agreement))
         # Sampling lengthens the real gap in every dimension, but only the spread along the gap can hide a difference.
         real_error = _error_of_sum([sides[label][0] @ real_gap for label in (a, b)])
-        if real_gap @ real_gap - noise[a] - noise[b] > DISTINCT * max(real_error, 1e-12):
+        if scale - noise[a] - noise[b] > DISTINCT * max(real_error, 1e-12):
             distinct.append(pairs[-1])
 
     def z_score(pair: ClassPair) -> float:

@@ -6,6 +6,8 @@ A feature network can prefer a blurred generator, since blur also hides its arte
 import numpy as np
 from scipy import stats
 
+from wgan.schemas.records.verdict import DetailGaps
+
 KERNEL_POWER = 36  # The sum of the squares of [1, -2, 1] x [1, -2, 1].
 ROUNDING_POWER = 1 / 12  # Of the noise that rounding to whole levels adds. It keeps a flat image's value finite.
 
@@ -19,3 +21,7 @@ def detail(images: np.ndarray) -> np.ndarray:
 def gap(real: np.ndarray, generated: np.ndarray) -> float:
     """The Wasserstein distance between two sets' values of `detail`. Blur and noise both widen it."""
     return float(stats.wasserstein_distance(real, generated))
+
+
+def gaps(real: np.ndarray, candidate: np.ndarray, champion: np.ndarray) -> DetailGaps:
+    return DetailGaps(candidate=gap(real, candidate), champion=gap(real, champion))
