@@ -1,72 +1,84 @@
-"""Seconds and peak memory for each step of the default run, and the start-up of commands.
+"""Seconds for each step of the default run, its peak memory, and the start-up of commands.
 
-python benchmarks/overhead.py [KEY=VALUE ...]
+python benchmarks/overhead.py [--beside COMMIT] [KEY=VALUE ...]
+
+With --beside, that commit's code runs first, in the same environment, and the ratios follow.
 """
 
-import contextlib
+import argparse
+import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
+from ingest import watch
 
-from wgan import pipeline
-from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
-from wgan.schemas.support.events import Event
-
-SETTINGS = Path(__file__).parents[1] / "pipeline.yaml"
-WGAN = Path(sys.executable).with_name("wgan")
+TOP = Path(__file__).resolve().parents[1]
 
 
-class Memory:
-    """The highest sum over a run's processes, by step."""
-
-    def __init__(self) -> None:
-        self.step, self.peaks, self.done = "", defaultdict(int), threading.Event()
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def __call__(self, event: Event) -> None:
-        self.step = event.step if event.kind == "started" else self.step
-
-    def _watch(self) -> None:
-        while not self.done.wait(0.5):
-            with contextlib.suppress(psutil.Error):
-                used = sum(child.memory_info().rss for child in psutil.Process().children(recursive=True))
-                self.peaks[self.step] = max(self.peaks[self.step], used)
+class Waits(NamedTuple):
+    besides_training: float
+    unchanged: float
 
 
-def start_up(*arguments: object, times: int = 5) -> float:
-    took = []
-    for _ in range(times):
-        began = time.monotonic()
-        subprocess.run([WGAN, *map(str, arguments)], check=True, capture_output=True)
-        took.append(time.monotonic() - began)
-    return statistics.median(took)
+def measure(checkout: Path, overrides: list[str]) -> Waits:
+    """Runs the checkout's code on its own pipeline.yaml, and prints the details."""
+    environment = os.environ | {"PYTHONPATH": str(checkout / ".typing")}
 
+    def wgan(*arguments: str) -> tuple[float, float, bytes]:
+        """Returns the seconds, the peak gigabytes over all processes, and the output."""
+        began, totals = time.monotonic(), [0]
+        command = [sys.executable, "-m", "wgan.pipeline.cli", *arguments]
+        child = psutil.Popen(command, cwd="/", env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        threading.Thread(target=watch, args=(child, totals), daemon=True).start()
+        output, errors = child.communicate()
+        if child.returncode:
+            sys.exit((errors + output).decode())
+        return time.monotonic() - began, max(totals) / 1e9, output
 
-def main(overrides: list[str]) -> None:
+    def median_seconds(*arguments: str) -> float:
+        return statistics.median(wgan(*arguments)[0] for _ in range(3))
+
     with tempfile.TemporaryDirectory() as root:
-        overrides, memory, began = [*overrides, f"root={root}"], Memory(), time.monotonic()
-        record = pipeline.run(pipeline.load_settings(SETTINGS, overrides), on_event=memory)
-        whole = time.monotonic() - began
-        memory.done.set()
-        if record.metrics is None:
-            sys.exit(record.reason)
-        training = TrainingSummary.read(f"{record.model}/{TRAINING_FILE}").seconds
-        for step, seconds in record.seconds.items():
-            print(f"{step:<18} {seconds:6.1f} s {memory.peaks[step] / 1e9:5.1f} GB")
-        print(f"{'Between the steps':<18} {whole - sum(record.seconds.values()):6.1f} s")
-        print(f"{record.outcome} in {whole:.0f} s with a score of {record.metrics.fid:.3g}")
+        chosen = ["--json", f"--config={checkout}/pipeline.yaml", *(f"--set={x}" for x in [*overrides, f"root={root}"])]
+        whole, gigabytes, output = wgan("run", *chosen)
+        record = json.loads(output)
+        training = json.loads(Path(record["model"], "assets.extra/training.json").read_text())["seconds"]
+        for step, seconds in (
+            record["seconds"] | {"Between the steps": whole - sum(record["seconds"].values())}
+        ).items():
+            print(f"{step:<18} {seconds:6.1f} s")
+        print(f"{record['outcome']} in {whole:.0f} s and {gigabytes:.1f} GB, scoring {record['metrics']['fid']:.3g}")
         print(f"Training {training:.0f} s, everything else {whole - training:.0f} s")
-        chosen = ["-c", SETTINGS, *(part for override in overrides for part in ("--set", override))]
-        print(f"wgan --help {start_up('--help'):.2f} s, status {start_up('status', *chosen):.2f} s")
-        print(f"An unchanged run {start_up('run', *chosen, times=1):.1f} s")
+        print(f"wgan --help {median_seconds('--help'):.2f} s, status {median_seconds('status', *chosen):.2f} s")
+        print(f"An unchanged run {(unchanged := median_seconds('run', *chosen)):.1f} s\n", flush=True)
+    return Waits(whole - training, unchanged)
+
+
+def main(commit: str | None, overrides: list[str]) -> None:
+    if commit is None:
+        measure(TOP, overrides)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", commit], cwd=TOP, check=True, stdout=subprocess.PIPE).stdout
+        subprocess.run(["tar", "--extract"], cwd=folder, input=archive, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+        before = measure(Path(folder), overrides)
+    now = measure(TOP, overrides)
+    print(f"Everything but training takes {now.besides_training / before.besides_training:.2f} of {commit}'s time")
+    print(f"An unchanged run takes {now.unchanged / before.unchanged:.2f} of it")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--beside", metavar="COMMIT")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    options = parser.parse_args()
+    main(options.beside, options.overrides)

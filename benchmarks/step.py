@@ -1,6 +1,8 @@
 """Our step against the same networks and loss in PyTorch at its best, and against the machine's matrix product.
 
-python benchmarks/step.py [train.KEY=VALUE ...]
+python benchmarks/step.py [fast|photo] [train.KEY=VALUE ...]
+
+`fast` is timed on 28x28 grey images, and `photo` on 64x64 in colour.
 """
 
 import json
@@ -13,10 +15,13 @@ from wgan.pipeline import load_settings
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import timing
+from wgan.trainer.backbones import weights
 from wgan.trainer.networks import build as networks
+from wgan.trainer.state import State
 
 # isort: split
 import numpy as np
+import photo_set
 from tf_keras import layers
 
 SIDE = 2048
@@ -51,17 +56,29 @@ def matrix_rate() -> float:
     return 2 * SIDE**3 / float(np.median(took))
 
 
-def main(overrides: list[str]) -> None:
-    settings = load_settings(None, ["data.source=sample:fashion-mnist", *overrides], default_file=False)
+def main(name: str = "fast", *overrides: str) -> None:
+    source, peer = {
+        "fast": (["data.source=sample:fashion-mnist"], ["torch_gans.py", "step"]),
+        "photo": (["data.source=unused", *photo_set.CHOICES], ["torch_photo.py"]),
+    }[name]
+    settings = load_settings(None, [*source, *overrides], default_file=False)
     recipe, profile = settings.train.resolved, DataProfile.assumed(settings.data.shape, conditional=False)
-    ours, rate, folder = timing.seconds_per_step(recipe, profile), matrix_rate(), Path(__file__).parent
-    command = [folder / "peers.sh", folder / "torch_gans.py", "step", recipe.model_dump_json()]
-    theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    for name, pace in {"ours": ours, **theirs}.items():
-        print(f"{name:<40} {1000 * pace:6.1f} ms")
-    print(f"{min(theirs.values()) / ours:.2f} times as fast as PyTorch's best")
-    print(f"{operations(recipe, profile) / ours / rate:.0%} of a matrix product's {rate / 1e9:.0f} GFLOPS")
+    backbone, folder = weights.fetch_backbone(settings.train), Path(__file__).resolve().parent
+    command = [folder / "peers.sh", *peer, recipe.model_dump_json()]
+    theirs = json.loads(subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout)
+    ours, rate = timing.seconds_per_step(recipe, profile, backbone), matrix_rate()
+    state = State.fresh(recipe, profile, 0, backbone)
+    count = sum(
+        each.shape.num_elements() for each in state.generator.trainable_weights + state.critics.trainable_weights
+    )
+    if count != theirs["weights"]:
+        sys.exit(f"Our networks have {count:,} weights and PyTorch's {theirs['weights']:,}: update {peer[0]}.")
+    for variant, pace in {"ours": ours, **theirs["seconds"]}.items():
+        print(f"{variant:<40} {1000 * pace:6.1f} ms")
+    print(f"{min(theirs['seconds'].values()) / ours:.2f} times as fast as PyTorch's best")
+    needed = theirs["operations"] if backbone else operations(recipe, profile)
+    print(f"{needed / 1e9:.1f} GFLOP a step: {needed / ours / rate:.0%} of a matrix product's {rate / 1e9:.0f} GFLOPS")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

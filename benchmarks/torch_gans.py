@@ -9,7 +9,7 @@ import itertools
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,8 @@ from torch import nn
 
 SAMPLES = 10_000
 TIMED_SECONDS = 4
-VARIANTS = list(itertools.product((torch.contiguous_format, torch.channels_last), (False, True)))
+Variant = tuple[torch.memory_format, bool]  # The layout, and whether it is compiled.
+VARIANTS = [(torch.contiguous_format, False), (torch.channels_last, False), (torch.channels_last, True)]
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,12 @@ def _initialised(network: nn.Module, variance: float) -> nn.Module:
     return network
 
 
+def descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    optimizer.zero_grad()
+    loss.backward(inputs=optimizer.param_groups[0]["params"])
+    optimizer.step()
+
+
 def stepper(gan: Gan, images: torch.Tensor, layout: torch.memory_format, compiled: bool) -> Callable[[], None]:
     """Compiled code has no second derivative, so the penalty always runs eagerly."""
     generator, critic = (network.to(memory_format=layout) for network in (gan.generator, gan.critic))
@@ -123,11 +130,6 @@ def stepper(gan: Gan, images: torch.Tensor, layout: torch.memory_format, compile
 
     def fake_batch() -> torch.Tensor:
         return make(torch.randn(gan.batch_size, gan.latent_size))
-
-    def descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
-        optimizer.zero_grad()
-        loss.backward(inputs=optimizer.param_groups[0]["params"])
-        optimizer.step()
 
     def step() -> None:
         real = real_batch()
@@ -148,10 +150,11 @@ def stepper(gan: Gan, images: torch.Tensor, layout: torch.memory_format, compile
     return step
 
 
-def paces(gan: Gan, images: torch.Tensor) -> dict[tuple[torch.memory_format, bool], float]:
+def paces(make_step: Callable[..., Callable[[], None]]) -> dict[Variant, float]:
+    """Seconds per step, for each variant."""
     found = {}
     for variant in VARIANTS:
-        step = stepper(copy.deepcopy(gan), images, *variant)
+        step = make_step(*variant)
         step()
         began, steps = time.perf_counter(), 0
         while time.perf_counter() - began < TIMED_SECONDS:
@@ -159,6 +162,12 @@ def paces(gan: Gan, images: torch.Tensor) -> dict[tuple[torch.memory_format, boo
             steps += 1
         found[variant] = (time.perf_counter() - began) / steps
     return found
+
+
+def step_report(timed: dict[Variant, float], networks: Iterable[nn.Module]) -> dict[str, Any]:
+    """What benchmarks/step.py reads."""
+    seconds = {f"{layout}{', compiled' * compiled}": pace for (layout, compiled), pace in timed.items()}
+    return {"seconds": seconds, "weights": sum(weight.numel() for each in networks for weight in each.parameters())}
 
 
 def sample(gan: Gan) -> np.ndarray:
@@ -172,7 +181,7 @@ def sample(gan: Gan) -> np.ndarray:
 def train(name: str, source: str, folder: str, *minutes: str) -> None:
     torch.manual_seed(0)
     gan, images = {"paper": paper, "keras-io": keras_io}[name](), torch.tensor(np.load(source)).permute(0, 3, 1, 2)
-    timed = paces(gan, images)
+    timed = paces(lambda *variant: stepper(copy.deepcopy(gan), images, *variant))
     variant = min(timed, key=timed.__getitem__)
     step, seconds, steps, points = stepper(gan, images, *variant), 0.0, 0, []
     step()  # Compiling is not counted.
@@ -186,9 +195,11 @@ def train(name: str, source: str, folder: str, *minutes: str) -> None:
     print(json.dumps(points))
 
 
+def time_step(recipe: str) -> None:
+    gan, images = ours(json.loads(recipe)), torch.randint(256, (1000, 1, 28, 28), dtype=torch.uint8)
+    timed = paces(lambda *variant: stepper(copy.deepcopy(gan), images, *variant))
+    print(json.dumps(step_report(timed, (gan.generator, gan.critic))))
+
+
 if __name__ == "__main__":
-    if sys.argv[1] == "train":
-        train(*sys.argv[2:])
-    else:
-        found = paces(ours(json.loads(sys.argv[2])), torch.randint(256, (1000, 1, 28, 28), dtype=torch.uint8))
-        print(json.dumps({f"{layout}{', compiled' * compiled}": pace for (layout, compiled), pace in found.items()}))
+    {"train": train, "step": time_step}[sys.argv[1]](*sys.argv[2:])
