@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.data import without_autotuning
 from wgan.trainer.state import State
 from wgan.trainer.step import METRICS, Stepper
 
@@ -25,7 +26,7 @@ def dense_network(inputs: int, outputs: int, hidden: int = 64) -> tf_keras.Model
 def trainer(state: State, recipe: Recipe, points: np.ndarray) -> Callable[[], dict[str, float]]:
     """A function that trains for the recipe's steps, and returns the means over the last tenth."""
     dataset = tf.data.Dataset.from_tensor_slices((points.astype(np.float32), np.zeros(len(points), np.int32)))
-    batches = iter(dataset.batch(recipe.batch_size, drop_remainder=True).cache().repeat())
+    batches = iter(without_autotuning(dataset.batch(recipe.batch_size, drop_remainder=True).cache().repeat()))
     stepper = Stepper(tf.distribute.get_strategy(), state, recipe, (), seed=0)
 
     def train() -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Streams examples from disk, in an order that depends only on the files and the seed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import tensorflow as tf
 
@@ -96,9 +96,21 @@ def distributed_batches(strategy: tf.distribute.Strategy, task: TrainingTask, po
             return tf.ensure_shape(images, [rows, *task.profile.shape.dims]), tf.ensure_shape(classes, [rows])
 
         batches = own.unbatch().map(decoded, num_parallel_calls=layout[1], deterministic=True)
-        return without_autotuning(batches.prefetch(4 * layout[1]))
+        return batches.prefetch(4 * layout[1])
 
-    return iter(strategy.distribute_datasets_from_function(for_worker))
+    return iterate(strategy, for_worker)
+
+
+def iterate(
+    strategy: tf.distribute.Strategy, for_worker: Callable[[tf.distribute.InputContext], tf.data.Dataset]
+) -> Iterator[Batch]:
+    """Hands each worker's batches to its replicas.
+
+    A lone CPU gets a plain iterator. A distributed one autotunes its own stages, whatever the dataset's options say.
+    """
+    if isinstance(strategy, tf.distribute.OneDeviceStrategy) and "CPU" in strategy.extended.worker_devices[0]:
+        return iter(without_autotuning(for_worker(tf.distribute.InputContext())))
+    return iter(strategy.distribute_datasets_from_function(lambda context: without_autotuning(for_worker(context))))
 
 
 def _batch(records: tf.Tensor, profile: DataProfile) -> Batch:

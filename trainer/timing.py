@@ -43,8 +43,7 @@ def seconds_per_step(
     strategies.require_even_batch(recipe.batch_size, strategy.num_replicas_in_sync)
     rows = recipe.batch_size // strategy.num_replicas_in_sync
     blank = tf.zeros([rows, *profile.shape.dims]), tf.zeros([rows], tf.int32)
-    blanks = data.without_autotuning(tf.data.Dataset.from_tensors(blank).repeat())
-    batches = iter(strategy.distribute_datasets_from_function(lambda _: blanks))
+    batches = data.iterate(strategy, lambda _: tf.data.Dataset.from_tensors(blank).repeat())
     with strategy.scope():
         stepper = Stepper(strategy, State.fresh(recipe, profile, 0, backbone), recipe, profile.class_shares, 0)
 

@@ -27,6 +27,7 @@ from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, describe
+from wgan.trainer.data import without_autotuning
 
 BATCH = 64
 SPLIT_HISTORY_FILE = "splits.npz"  # In a Model artifact: the images that it or an ancestor was trained on.
@@ -74,7 +75,8 @@ def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:
 def _rows(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator[FeatureRow]:
     """Yields each example's features. With a graph, its dense outputs replace the features of the same name."""
     for path in paths:
-        for records in tf.data.TFRecordDataset(path, "GZIP" if path.endswith(".gz") else "").batch(BATCH):
+        stored = tf.data.TFRecordDataset(path, "GZIP" if path.endswith(".gz") else "")
+        for records in without_autotuning(stored.batch(BATCH)):
             outputs = {}
             if transform is not None:
                 result = transform.transform_raw_features(tf.io.parse_example(records, transform.raw_feature_spec()))

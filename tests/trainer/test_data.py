@@ -49,3 +49,11 @@ def test_a_split_that_lost_records_is_an_error(tmp_path):
     short = job.model_copy(update={"train": job.train.model_copy(update={"files": job.train.files[1:]})})
     with pytest.raises(tf.errors.FailedPreconditionError):
         numbers(short, 0, 1)
+
+
+def test_a_lone_cpu_reads_the_same_batches_as_two_replicas_through_a_plain_iterator(tmp_path):
+    job = jobs.job(tmp_path)
+    alone = data.distributed_batches(tf.distribute.OneDeviceStrategy("/CPU:0"), job, 3)
+    shared = data.distributed_batches(jobs.devices(2), job, 3)
+    assert isinstance(alone, tf.data.Iterator)
+    np.testing.assert_array_equal(next(alone)[0], np.concatenate(next(shared)[0].values))
