@@ -16,7 +16,10 @@ from wgan.schemas.settings import recipes
 from wgan.schemas.settings.loading import setting_names
 
 TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+PAGES = [
+    *(TOP / folder / "README.md" for folder in (".", "benchmarks", "tests/offline")),
+    *sorted(TOP.glob("docs/*.md")),
+]
 SETTINGS_PAGE = (TOP / "docs/settings.md").read_text()
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
