@@ -58,6 +58,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure():
+    from wgan.pipeline import quiet
+
+    with pytest.MonkeyPatch.context() as patch:  # The commands under test must be quiet without this variable.
+        patch.setenv("TF_CPP_MIN_LOG_LEVEL", "2")
+        quiet.import_tensorflow()
     import tensorflow as tf
 
     # Only possible before TensorFlow's first use.
