@@ -17,10 +17,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 SAMPLES = 10_000
 TIMED_SECONDS = 4
 Variant = tuple[torch.memory_format, bool]  # The layout, and whether it is compiled.
+StepMaker = Callable[[torch.memory_format, bool], Callable[[], None]]
 VARIANTS = [(torch.contiguous_format, False), (torch.channels_last, False), (torch.channels_last, True)]
 
 
@@ -139,6 +141,7 @@ def stepper(gan: Gan, images: torch.Tensor, layout: torch.memory_format, compile
                 made = fake_batch()
             fake, rows = made.detach(), gan.batch_size // gan.penalty_stride
             between = torch.lerp(fake[:rows], real[:rows], torch.rand(rows, 1, 1, 1)).requires_grad_()
+            between = between.view_as(between)  # The counter of operations cannot follow a derivative by a leaf.
             [slope] = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
             penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
             on_real, on_fake = judge(torch.cat([real, fake])).chunk(2)
@@ -150,7 +153,12 @@ def stepper(gan: Gan, images: torch.Tensor, layout: torch.memory_format, compile
     return step
 
 
-def paces(make_step: Callable[..., Callable[[], None]]) -> dict[Variant, float]:
+def on_copies(gan: Gan, images: torch.Tensor) -> StepMaker:
+    """For timing, which must leave `gan` untrained."""
+    return lambda *variant: stepper(copy.deepcopy(gan), images, *variant)
+
+
+def paces(make_step: StepMaker) -> dict[Variant, float]:
     """Seconds per step, for each variant."""
     found = {}
     for variant in VARIANTS:
@@ -164,10 +172,18 @@ def paces(make_step: Callable[..., Callable[[], None]]) -> dict[Variant, float]:
     return found
 
 
-def step_report(timed: dict[Variant, float], networks: Iterable[nn.Module]) -> dict[str, Any]:
+def step_report(make_step: StepMaker, networks: Iterable[nn.Module]) -> dict[str, Any]:
     """What benchmarks/step.py reads."""
-    seconds = {f"{layout}{', compiled' * compiled}": pace for (layout, compiled), pace in timed.items()}
-    return {"seconds": seconds, "weights": sum(weight.numel() for each in networks for weight in each.parameters())}
+    step = make_step(torch.contiguous_format, False)
+    with FlopCounterMode(display=False) as counter:
+        step()
+    return {
+        "seconds": {
+            f"{layout}{', compiled' * compiled}": pace for (layout, compiled), pace in paces(make_step).items()
+        },
+        "weights": sum(weight.numel() for each in networks for weight in each.parameters()),
+        "operations": counter.get_total_flops(),
+    }
 
 
 def sample(gan: Gan) -> np.ndarray:
@@ -181,7 +197,7 @@ def sample(gan: Gan) -> np.ndarray:
 def train(name: str, source: str, folder: str, *minutes: str) -> None:
     torch.manual_seed(0)
     gan, images = {"paper": paper, "keras-io": keras_io}[name](), torch.tensor(np.load(source)).permute(0, 3, 1, 2)
-    timed = paces(lambda *variant: stepper(copy.deepcopy(gan), images, *variant))
+    timed = paces(on_copies(gan, images))
     variant = min(timed, key=timed.__getitem__)
     step, seconds, steps, points = stepper(gan, images, *variant), 0.0, 0, []
     step()  # Compiling is not counted.
@@ -197,8 +213,7 @@ def train(name: str, source: str, folder: str, *minutes: str) -> None:
 
 def time_step(recipe: str) -> None:
     gan, images = ours(json.loads(recipe)), torch.randint(256, (1000, 1, 28, 28), dtype=torch.uint8)
-    timed = paces(lambda *variant: stepper(copy.deepcopy(gan), images, *variant))
-    print(json.dumps(step_report(timed, (gan.generator, gan.critic))))
+    print(json.dumps(step_report(on_copies(gan, images), (gan.generator, gan.critic))))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ import torch
 import torch_gans
 from torch import nn
 from torch.nn import functional
-from torch.utils.flop_counter import FlopCounterMode
 
 SIDE, REACH, LAYERS, CODE = 64, 4, 4, 16
 STAGE_CHANNELS = (64, 128, 256)
@@ -182,12 +181,8 @@ def stepper(recipe: dict[str, Any], layout: torch.memory_format, compiled: bool)
 
 
 def main(recipe: dict[str, Any]) -> None:
-    step = stepper(recipe, torch.contiguous_format, compiled=False)
-    with FlopCounterMode(display=False) as counter:
-        step()
     trained = Generator(recipe["latent_size"], recipe["width"]), critics(recipe["width"])
-    paces = torch_gans.paces(lambda *variant: stepper(recipe, *variant))
-    print(json.dumps(torch_gans.step_report(paces, trained) | {"operations": counter.get_total_flops()}))
+    print(json.dumps(torch_gans.step_report(lambda *variant: stepper(recipe, *variant), trained)))
 
 
 if __name__ == "__main__":
