@@ -22,6 +22,8 @@ from wgan.components.evaluator.metrics.distances import FeatureSet
 from wgan.pipeline import load_settings
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.schemas.settings.sections import TrainSettings
+from wgan.trainer.backbones import weights
 from wgan.trainer.devices import strategy
 
 HERE, FOLDER = Path(__file__).parent, Path(fashion.FOLDER, "quality")
@@ -85,7 +87,8 @@ CONTENDERS = {
 
 def measure(names: list[str]) -> None:
     devices, data = strategy.create("single", None), fashion.Fashion()
-    bench = TrialData("", devices, data.profile, data.examples, data.extract, FeatureSet(data.extract(data.test)))
+    real, backbone = FeatureSet(data.extract(data.test)), weights.fetch_backbone(TrainSettings(backbone="resnet18"))
+    bench = TrialData("", devices, data.profile, data.examples, data.extract, real, backbone)
     for name in names:
         points = CONTENDERS[name][1](bench, data)
         points = [point | {"score": bench.score(np.load(point["images"]))} for point in points]

@@ -13,15 +13,13 @@ from wgan.trainer import data
 from wgan.trainer.backbones.stages import Stages, sample_size
 from wgan.trainer.networks import build as networks
 
-SHARPENING = 4.0
-USUAL_VALUES = 64 * 64 * 3
-
 
 @dataclass(frozen=True)
 class Critics:
     pixels: tf_keras.Model
     features: Sequence[tf_keras.Model] = ()
     stages: Stages | None = None
+    sharpening: float = 0.0
 
     @classmethod
     def build(cls, recipe: Recipe, profile: DataProfile, backbone: Weights | None, train: Split | None) -> "Critics":
@@ -29,10 +27,10 @@ class Critics:
         if recipe.backbone == "none":
             return cls(pixels)
         assert backbone is not None, "The recipe has a backbone, so its weights must be given."
-        sample = data.sample(train, profile, sample_size(profile.shape)) if train else None
+        sample = data.sample(train, profile, sample_size(recipe, profile.shape)) if train else None
         dtype = tf_keras.mixed_precision.global_policy().compute_dtype
-        stages = Stages(backbone, profile.shape, dtype, sample[0] if sample else None)
-        return cls(pixels, networks.feature_critics(recipe, profile, stages.shapes), stages)
+        stages = Stages(recipe, backbone, profile.shape, dtype, sample[0] if sample else None)
+        return cls(pixels, networks.feature_critics(recipe, profile, stages.shapes), stages, recipe.sharpening)
 
     @property
     def models(self) -> list[tf_keras.Model]:
@@ -56,11 +54,11 @@ class Critics:
         return [self.pixels_input(images), *(self.stages(images) if self.stages else ())]
 
     def pixels_input(self, images: tf.Tensor) -> tf.Tensor:
-        """Beside a backbone, the pixels are sharpened, and scaled so that their weight is the same at every size.
+        """Beside a backbone, the pixels are sharpened, and scaled to weigh as a colour image of its size would.
 
         Fine detail is a tiny part of the distance between plain images, so a critic with a bounded slope ignores it.
         """
         if self.stages is None:
             return images
-        sharpened = images + SHARPENING * (images - tf.nn.avg_pool2d(images, 3, 1, "SAME"))
-        return sharpened * math.sqrt(USUAL_VALUES / math.prod(images.shape[1:]))
+        sharpened = images + self.sharpening * (images - tf.nn.avg_pool2d(images, 3, 1, "SAME"))
+        return sharpened * math.sqrt(3 * self.stages.side**2 / math.prod(images.shape[1:]))

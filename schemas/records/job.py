@@ -23,7 +23,7 @@ TRAINING_FILE = "assets.extra/training.json"
 WEIGHTS_FILE = "assets.extra/weights.safetensors"
 CRITIC_FOLDER = "assets.extra/critic"
 # The recipe's fields that must be the same for one model's weights to serve another.
-STRUCTURE = ("loss", "generator", "critic", "backbone", "latent_size", "width")
+STRUCTURE = ("loss", "generator", "critic", "backbone", "backbone_stages", "latent_size", "width")
 
 
 class Shape(Frozen):

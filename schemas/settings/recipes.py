@@ -55,6 +55,10 @@ class Recipe(Frozen):
     backbone: Literal["none", "resnet18"] = Field(
         "none", description="A frozen network whose features get critics too."
     )
+    backbone_size: int = Field(64, ge=16, le=256, description="Smaller images are enlarged to this for the backbone.")
+    # The fourth stage made the images worse.
+    backbone_stages: int = Field(3, ge=1, le=3, description="How many of the backbone's first stages get a critic.")
+    sharpening: NonNegative = Field(4.0, description="With a backbone, the gain of fine detail for the pixels' critic.")
     pixel_weight: Positive = Field(
         1.0, description="The weight of the pixels' critic, where each backbone stage has 1."
     )

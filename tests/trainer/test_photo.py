@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from wgan.components.evaluator.models import ExportedModel
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import data, encoder, schedule
-from wgan.trainer.backbones.stages import LENGTH, Stages
+from wgan.trainer.backbones.stages import Stages
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks import photo
 from wgan.trainer.networks.blocks import CLASS_LAYER
@@ -56,18 +56,24 @@ def test_four_replicas_give_the_gradients_and_losses_of_one(tmp_path, backbone):
         assert np.linalg.norm(ours - theirs) <= 1e-3 * np.linalg.norm(theirs) > 0
 
 
-def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(tmp_path, backbone):
+@pytest.mark.parametrize(
+    ("changes", "side", "count", "gain"),
+    [({}, 64, 3, 4), ({"backbone_size": 28, "backbone_stages": 2, "sharpening": 1}, 28, 2, 1)],
+)
+def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(
+    tmp_path, backbone, changes, side, count, gain
+):
     """Against the loss written out directly, for a step with no penalty and no randomness but the latent."""
     weights = {"penalty_weight": 0, "pixel_weight": 3, "drift": 0.1, "reconstruction": 0.7}
-    chosen = jobs.recipe("photo", **PROBING, **weights, augment=False)
+    chosen = jobs.recipe("photo", **PROBING, **weights, **changes, augment=False)
     job = jobs.job(tmp_path, chosen, count=8, backbone=backbone)
     state, _ = one_step(job)
     real, label = next(data.distributed_batches(jobs.devices(), job, 0))[0], tf.ones([8, 1])
-    stages = Stages(backbone, job.profile.shape, sample=real)
+    stages = Stages(chosen, backbone, job.profile.shape, sample=real)
 
     def seen(images):
         blurred = tf.nn.avg_pool2d(images, 3, 1, "SAME")
-        return [(5 * images - 4 * blurred) * (64 * 64 * 3 / 8**2) ** 0.5, *stages(images)]
+        return [((1 + gain) * images - gain * blurred) * (side * side * 3 / 8**2) ** 0.5, *stages(images)]
 
     noise = tf.random.stateless_normal([8, 8], [0, 0])
     latent = state.encoder.latents(encoder.describe(real, stages(real)), tf.zeros([8], tf.int32), noise)
@@ -78,7 +84,7 @@ def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(tmp_pa
             for images in (real, fake)
         )
         for_critics = sum(tf.reduce_mean(f - r + 0.1 * (f**2 + r**2)) for r, f in zip(on_real, on_fake, strict=True))
-        for_generator = -sum(weight * tf.reduce_mean(f) for weight, f in zip([3, 1, 1, 1], on_fake, strict=True))
+        for_generator = -sum(weight * tf.reduce_mean(f) for weight, f in zip([3] + [1] * count, on_fake, strict=True))
         for f, r in zip(seen(fake), seen(real), strict=True):
             for_generator += 0.7 * tf.reduce_mean(tf.norm(tf.reshape(f - r, [8, -1]), axis=1))
     for loss, model, optimizer in (
@@ -158,18 +164,26 @@ def test_each_pixel_is_its_layers_colours_weighted_by_their_masks():
     np.testing.assert_allclose(found, np.einsum("nhwcl,nhwl->nhwc", colours, masks), atol=1e-6)
 
 
-def test_each_channel_is_centred_on_the_sample_and_a_blank_sample_stays_finite(backbone):
-    shape = jobs.profile(32, 32, 3).shape
+@pytest.mark.parametrize(
+    ("changes", "length", "shapes"),
+    [
+        ({}, 43, [(16, 16, 64), (8, 8, 128), (4, 4, 256)]),
+        ({"backbone_size": 16, "backbone_stages": 2}, 43 / 4, [(8, 8, 64), (4, 4, 128)]),
+    ],
+)
+def test_each_stage_is_centred_and_scaled_and_a_blank_sample_stays_finite(backbone, changes, length, shapes):
+    chosen, shape = jobs.recipe("photo", **changes), jobs.profile(32, 32, 3).shape
     sample = tf.random.stateless_uniform([6, *shape.dims], [0, 0], -1, 1)
-    for features in Stages(backbone, shape, sample=sample)(sample):
+    for features, expected in zip(Stages(chosen, backbone, shape, sample=sample)(sample), shapes, strict=True):
+        assert features.shape[1:] == expected
         np.testing.assert_allclose(np.mean(features, axis=(0, 1, 2)), 0, atol=1e-4)
-        assert 0.5 * LENGTH < np.sqrt(np.square(features).sum() / len(sample)) < LENGTH
-    assert all(np.isfinite(features).all() for features in Stages(backbone, shape, sample=0 * sample)(sample))
+        assert 0.5 * length < np.sqrt(np.square(features).sum() / len(sample)) < length
+    assert all(np.isfinite(features).all() for features in Stages(chosen, backbone, shape, sample=0 * sample)(sample))
 
 
 def test_weights_that_changed_after_they_were_checked_are_refused(backbone):
     with pytest.raises(WganError, match="has changed since it was checked"):
-        Stages(backbone.model_copy(update={"sha256": "0" * 64}), jobs.profile().shape)
+        Stages(jobs.recipe("photo"), backbone.model_copy(update={"sha256": "0" * 64}), jobs.profile().shape)
 
 
 def test_the_rates_fall_with_the_root_of_the_width_and_only_for_photo():

@@ -11,12 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.schemas.records.job import Shape, Weights
+from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.backbones import resnet18, state_dict
 
-LEAST_SIDE = 64  # Smaller images are enlarged, or the last stage would have only a few positions.
-STAGES = 3  # The fourth made the images worse.
 VARIANCE_FLOOR = 0.1  # As a share of the stage's mean variance, so that a nearly silent channel is not blown up.
-LENGTH = 43.0  # Each stage's output is scaled to about this Euclidean length, so the loss suits any image size.
+# Each stage's output has a Euclidean length of about this times train.backbone_size, whatever the images' size.
+LENGTH_PER_SIDE = 43 / 64
 
 
 class Stages:
@@ -25,10 +25,13 @@ class Stages:
     Without a sample the channels are left as they are, which serves to time or compile a step.
     """
 
-    def __init__(self, weights: Weights, shape: Shape, dtype: str = "float32", sample: tf.Tensor | None = None) -> None:
-        scale = max(1.0, LEAST_SIDE / math.sqrt(shape.height * shape.width))
+    def __init__(
+        self, recipe: Recipe, weights: Weights, shape: Shape, dtype: str = "float32", sample: tf.Tensor | None = None
+    ) -> None:
+        # Small images are enlarged, or the last stage would have only a few positions.
+        scale = max(1.0, recipe.backbone_size / math.sqrt(shape.height * shape.width))
         self._size = [round(side * scale) for side in (shape.height, shape.width)]
-        self._dtype = dtype
+        self.side, self._count, self._dtype = recipe.backbone_size, recipe.backbone_stages, dtype
         with state_dict.loaded(weights) as self._weights:
             outputs = self._outputs(tf.zeros([1, *shape.dims]) if sample is None else sample, "float32")
         self.shapes = [tuple(output.shape[1:]) for output in outputs]
@@ -36,8 +39,9 @@ class Stages:
 
     def __call__(self, images: tf.Tensor) -> list[tf.Tensor]:
         """Float32 images [N, H, W, 1 or 3] in [-1, 1] to float32 features [N, H', W', C] for each stage."""
+        length = LENGTH_PER_SIDE * self.side
         return [
-            (tf.cast(output, tf.float32) - mean) * (LENGTH / deviation / math.sqrt(math.prod(output.shape[1:])))
+            (tf.cast(output, tf.float32) - mean) * (length / deviation / math.sqrt(math.prod(output.shape[1:])))
             for (mean, deviation), output in zip(self._moments, self._outputs(images, self._dtype), strict=True)
         ]
 
@@ -46,12 +50,12 @@ class Stages:
             images = tf.image.resize(images, self._size)
         images = tf.pad(images, [(0, 0), *((0, side % 2) for side in self._size), (0, 0)])
         outputs = resnet18.stages(self._weights, tf.cast(resnet18.standardised((images + 1) / 2), dtype))
-        return list(itertools.islice(outputs, STAGES))
+        return list(itertools.islice(outputs, self._count))
 
 
-def sample_size(shape: Shape) -> int:
+def sample_size(recipe: Recipe, shape: Shape) -> int:
     """Enough images for about a million pixels."""
-    return 2**20 // max(shape.height * shape.width, LEAST_SIDE**2)
+    return 2**20 // max(shape.height * shape.width, recipe.backbone_size**2)
 
 
 def _moments(output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
