@@ -76,6 +76,8 @@ def _write_seeds(model: "Generator", selection: Selection, target: str, suffix: 
     seeds = np.concatenate(list(groups.values()))
     count = len(seeds)
     _require_room(model, count, suffix)
+    if by_class and selection.per_class is None and count != selection.count:
+        events.note(f"The sheet has a full row for each class, so it holds {count:,} images, not {selection.count:,}.")
     parts = [(part, label) for label, group in groups.items() for part in _batches(group, model)]
     batches = _with_progress((model.images(part, [label] * len(part)) for part, label in parts), count)
     if as_sheet:

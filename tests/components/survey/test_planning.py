@@ -87,6 +87,7 @@ def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_
     assert start(warm_start=False) is None
     assert start(loss="wgan-lp") is None
     assert heard[-1].text == "Training from scratch: train.loss changed from wgan-gp to wgan-lp."
+    assert start(backbone_stages=2) is None
     shutil.rmtree(small)
     assert start() == champion.folder
 

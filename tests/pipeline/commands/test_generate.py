@@ -58,8 +58,9 @@ def test_an_npz_names_the_label_and_seed_of_each_image(settings, tmp_path, optio
 
 
 @pytest.mark.slow
-def test_a_conditional_sheet_has_a_captioned_row_for_each_class(settings, tmp_path):
-    pipeline.generate(settings, tmp_path / "a.png", count=8)
+def test_a_conditional_sheet_has_a_captioned_row_for_each_class(settings, tmp_path, heard):
+    pipeline.generate(settings, tmp_path / "a.png", count=7)
+    assert any("holds 8 images, not 7" in event.text for event in heard)
     rows = np.split(np.asarray(Image.open(tmp_path / "a.png")), 4)
     for row, label in zip(rows, LABELS, strict=True):
         assert (
