@@ -1,5 +1,6 @@
 """Fashion-MNIST and models trained on it, kept in the user's cache so that the benchmarks share them."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +39,8 @@ class Fashion:
         self.unseen = np.concatenate([packs.read_pixels(self._found.folder, self._found.held_out, SHAPE), self.test])
         pixels = packs.scaled(self.train)
         self.profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
+        counts = Counter(picture.label or "" for picture in self._found.train)
+        self.conditional_profile = DataProfile.of(SHAPE, self.profile.mean, self.profile.deviation, counts)
         self.extract = Extractor(weights.fetch(EVALUATE))
 
     @cached_property

@@ -2,7 +2,7 @@
 
 python benchmarks/quality.py OUT.png [CONTENDER ...]
 
-Each contender is trained once, and kept in the user's cache with its images; all of them take about two hours, with
+Each contender is trained once, and kept in the user's cache with its images; all of them take over two hours, with
 the machine otherwise idle. The plot has those that are kept. Remove a contender's .json there to train it again.
 """
 
@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -44,8 +45,11 @@ def kept(trial_run: TrialRun, name: str) -> dict[str, Any]:
 def ours(name: str, seeds: int, *overrides: str) -> Callable[[TrialData, fashion.Fashion], Points]:
     """The rates decay to the end, so each length is a run of its own."""
 
-    def train(bench: TrialData, _: fashion.Fashion) -> Points:
-        recipe, points = load_settings(EXAMPLES / f"{name}.yaml", overrides).train.resolved, []
+    def train(bench: TrialData, data: fashion.Fashion) -> Points:
+        settings = load_settings(EXAMPLES / f"{name}.yaml", overrides)
+        recipe, points = settings.train.resolved, []
+        if settings.data.conditional:
+            bench = replace(bench, profile=data.conditional_profile)
         for seed in range(seeds):
             trial_run = TrialRun(bench, recipe, seed, name)
             trial_run.advance(1)
@@ -79,6 +83,9 @@ CONTENDERS = {
     "2-minutes": ("wgan-pipeline", ours("2-minutes", 3)),
     "6-minutes": ("wgan-pipeline", ours("6-minutes", 1)),
     "20-minutes": ("wgan-pipeline", ours("20-minutes", 1)),
+    # These have no line: their critics see ResNet-18, so FD-ResNet18 flatters them.
+    "backbone-2-minutes": ("", ours("backbone-2-minutes", 1)),
+    "backbone-20-minutes": ("", ours("backbone-20-minutes", 1)),
     "plain": ("A plain WGAN-GP on our step", plain),
     "paper": ("The WGAN-GP paper's, in PyTorch", peer("paper")),
     "keras-io": ("keras.io's, in PyTorch", peer("keras-io")),
@@ -100,7 +107,8 @@ def plot(out: str) -> None:
     for name, (line, _) in CONTENDERS.items():
         for point in json.loads(path.read_text()) if (path := FOLDER / f"{name}.json").exists() else []:
             print(f"{name:<12}", "{seconds:6.0f} s {steps:7} steps {score:7.2f}  {images}".format(**point))
-            lines.setdefault(line, {}).setdefault(point["steps"], []).append(point)
+            if line:
+                lines.setdefault(line, {}).setdefault(point["steps"], []).append(point)
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     for number, (line, by_steps) in enumerate(lines.items()):
