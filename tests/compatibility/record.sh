@@ -7,7 +7,8 @@ here=$(dirname "$(realpath "$0")")
 release=$here/releases/$1
 venv=$(realpath "$2")
 [ ! -e "$release" ] || { echo "$release exists, and a release is recorded only once." >&2; exit 2; }
-export NO_GCE_CHECK=true TF_NUM_INTRAOP_THREADS=1
+export NO_GCE_CHECK=true TF_NUM_INTRAOP_THREADS=1 HF_HOME=${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}
+"$venv/bin/python" -m wgan.trainer.backbones.weights resnet18
 
 # In namespaces of its own, the release sees a made-up host name and made-up paths, and so stores no others.
 unshare --map-root-user --mount --uts bash -euc '
@@ -15,7 +16,8 @@ unshare --map-root-user --mount --uts bash -euc '
   mount -t tmpfs tmpfs /srv
   mkdir -p /srv/wgan/scratch
   ln -s "$1" /srv/wgan/venv
+  ln -s "$HF_HOME" /srv/wgan/huggingface
   env -i PATH=/usr/bin:/bin HOME=/srv/wgan TMPDIR=/srv/wgan/scratch NO_GCE_CHECK=true TF_NUM_INTRAOP_THREADS=1 \
-    /srv/wgan/venv/bin/python "$2/support/write_project.py" "$3"
+    HF_HOME=/srv/wgan/huggingface /srv/wgan/venv/bin/python "$2/support/write_project.py" "$3"
 ' record "$venv" "$here" "$release"
 "$venv/bin/python" "$here/support/write_answers.py" "$release"

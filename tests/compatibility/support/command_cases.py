@@ -22,9 +22,10 @@ OTHERS = [
     "inspect",
     "check",
     "generate --out sheet.png --count 4",
+    "export --out other.tflite",
     "score digits.npz digits.npz --samples 100",
     "evaluate 2",
-    "tune --trials 1 --trial-seconds 0.2",
+    "tune --trials 1 --trial-seconds 0.2 --set train.recipe=fast",
     "compare fast paper-wgan-gp --seeds 1 --steps 20",
     "vertex compile --out spec.json --set data.source=gs://bucket/digits.npz --set vertex.project=project"
     " --set vertex.region=us-central1 --set vertex.root=gs://bucket/runs --set vertex.image=registry.example/wgan:1",

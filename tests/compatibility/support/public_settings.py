@@ -24,7 +24,11 @@ EXAMPLES = {
     "data.column": ["image"],
     "data.label_column": ["first"],
     "data.range": ["[-1, 1]"],
+    "data.background": ["black", "#102030", "128", "[1, 2, 3]"],
     "train.steps": ["1e4"],
+    "train.backbone_weights": [f"{PLACEHOLDER}/resnet18.safetensors"],
+    "train.python": [f"{PLACEHOLDER}/tpu/bin/python"],
+    "train.start_from": [f"{PLACEHOLDER}/other/serving"],
     "train.loss": ["wgan_lp"],
     "train.generator": ["conv", "resnet", "my_networks:build"],
     "train.critic": ["conv", "resnet", "my_networks:build"],
@@ -45,6 +49,8 @@ EXAMPLES = {
     "vertex.network": ["projects/1/global/networks/peered"],
     "vertex.labels": ["team=vision,cost=low"],
     "vertex.encryption_key": ["projects/p/locations/l/keyRings/r/cryptoKeys/k"],
+    "vertex.deploy_machine": ["n1-standard-8"],
+    "vertex.tensorboard": ["123"],
     "vertex.endpoint": ["vertex.example:443"],
     "schedule.cron": ["0 3 * * 1", "@daily"],
     "schedule.timezone": ["asia/tokyo"],
@@ -57,6 +63,8 @@ COMPANIONS = {
     "evaluate.max_fid": ["evaluate.features=random"],
     "evaluate.weights_sha256": [f"evaluate.weights={PLACEHOLDER}/weights.pth"],
     "vertex.gpu_count": ["vertex.gpu=l4"],
+    "vertex.deploy": ["vertex.serving_image=tensorflow/serving"],
+    "vertex.tensorboard": ["vertex.service_account=runner@project.example"],
     "vertex.registry": ["vertex.serving_image=tensorflow/serving"],
 }
 
@@ -80,7 +88,7 @@ def recipes():
     """Each recipe's resolved values under each loss."""
     return {
         f"{recipe} with {loss}": attributes(load(f"train.recipe={recipe}", f"train.loss={loss}").train.resolved)
-        for recipe in ("fast", "paper-wgan", "paper-wgan-gp")
+        for recipe in ("fast", "photo", "paper-wgan", "paper-wgan-gp")
         for loss in ("null", "wgan-gp", "wgan-lp", "wgan-clip")
     }
 
@@ -121,7 +129,7 @@ def _choices_and_bounds(declared):
         yield from declared["enum"]
     elif declared.get("type") == "boolean":
         yield from ("true", "false")
-    elif declared.get("type") in ("integer", "number"):
+    elif declared.keys() & {"minimum", "exclusiveMinimum"}:
         gap = 1 if declared["type"] == "integer" else SMALL
         yield declared["exclusiveMinimum"] + gap if "exclusiveMinimum" in declared else declared["minimum"]
         yield declared["exclusiveMaximum"] - gap if "exclusiveMaximum" in declared else declared.get("maximum", LARGE)

@@ -1,10 +1,12 @@
 """What exported models give, with TensorFlow alone, and the trainer's runs from a stored job."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
 import tensorflow as tf
+from stored_project import backbone_weights
 
 SEEDS = np.arange(12)
 LABELS = [*"0123456789", "", ""]
@@ -19,7 +21,8 @@ def outputs(folder):
     latent_size = served["pixels"].structured_input_signature[1]["latent"].shape[1]
     seed, label = tf.constant(SEEDS, tf.int64), tf.constant(LABELS)
     latent = tf.constant(random.standard_normal((len(SEEDS), latent_size)), tf.float32)
-    shown = tf.constant(random.uniform(-1, 1, (10, 8, 8, 1)), tf.float32)
+    shape = critic.signatures["serving_default"].structured_input_signature[1]["images"].shape[1:]
+    shown = tf.constant(random.uniform(-1, 1, (10, *shape)), tf.float32)
     files = served["serving_default"](seed=seed, label=label)["png_bytes"]
     judged = critic.signatures["serving_default"](images=shown, label=label[:10])
     return {
@@ -79,6 +82,8 @@ def train_unconditional(project):
 
 def _train(project, job, path):
     model = project.home / "model"
+    if job.get("backbone"):  # The recording leaves out this copy of a download.
+        shutil.copy(backbone_weights(), job["backbone"]["path"])
     path.write_text(json.dumps(job | {"model_folder": str(model)}))
     done = project.run(sys.executable, "-m", "wgan.trainer", str(path))
     assert done.returncode == 0, done.stderr

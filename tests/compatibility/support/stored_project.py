@@ -10,6 +10,9 @@ import sys
 import tarfile
 from pathlib import Path
 
+from wgan.schemas.settings.sections import TrainSettings
+from wgan.trainer.backbones import weights
+
 # The made-up folder under which every release's project was written.
 PLACEHOLDER = "/srv/wgan"
 ARCHIVE = "project.tar.xz"
@@ -66,6 +69,11 @@ class Project:
         answer = self.wgan(line)
         assert answer["status"] == 0, answer["messages"]
         return answer["json"]
+
+
+def backbone_weights():
+    """The photo recipe's ResNet-18, from Hugging Face's cache."""
+    return weights.fetch_backbone(TrainSettings(recipe="photo")).path
 
 
 def wgan_command(line):

@@ -13,8 +13,8 @@ from stored_project import ARCHIVE, PLACEHOLDER, Project, wgan_command
 
 SETTINGS = """\
 name: digits
-data: {source: digits.npz, size: 8, channels: 1, conditional: true, holdout: 20%}
-train: {steps: 250, width: 12, latent_size: 16}
+data: {source: digits.npz, size: 16, channels: 1, conditional: true, holdout: 20%}
+train: {recipe: photo, steps: 150, width: 4, latent_size: 16, batch_size: 16, backbone_size: 32, backbone_stages: 2}
 evaluate: {features: random, samples: 1000}
 schedule: {cron: "0 3 * * 1", timezone: Asia/Tokyo}
 """
@@ -23,7 +23,9 @@ CRONTAB = """\
 if [ "$1" = -l ]; then cat "$0.table"; else cat >"$0.table"; fi
 """
 OTHER_ENTRY = "5 4 * * * backup\n"
-INTERRUPTED_AFTER = 100  # Steps.
+# It is never contacted, because it is told only of pushes, and no scheduled run gets that far.
+WEBHOOK = "--set notify.webhook=http://127.0.0.1:9/recorded-secret --set notify.outcomes=pushed"
+INTERRUPTED_AFTER = 20  # Steps.
 
 
 def prepare(project):
@@ -39,13 +41,17 @@ def prepare(project):
 
 
 def fill(project):
-    longer = "run --set train.steps=1500"
-    for line, outcome in (("run", "pushed"), (longer, "pushed"), (longer, "unchanged")):
+    longer, refused = "run --set train.steps=500", "run --set train.steps=20 --set evaluate.max_fid=0.001"
+    for line, outcome in (("run", "pushed"), (longer, "pushed"), (longer, "unchanged"), (refused, "kept")):
         record = project.succeed(line)
         print(record["outcome"], record["reason"], flush=True)
         assert record["outcome"] == outcome
     project.succeed("rollback --hold")
-    project.succeed("schedule apply --local --set train.seed=7")
+    project.succeed("tune --trials 2 --trial-seconds 1 --set train.recipe=fast")
+    project.succeed("compare fast paper-wgan-gp --seeds 2 --steps 20")
+    project.succeed("generate --per-class 1 --out labelled")
+    project.succeed("export --out g.tflite")
+    project.succeed(f"schedule apply --local --set train.seed=7 {WEBHOOK}")
     project.succeed("schedule pause --local")  # So that no answer depends on the day on which it is asked.
     interrupt_a_run(project)
 
@@ -71,6 +77,8 @@ def pack(project, release):
     """Without the logs, which name the machine's files, and the large files that nothing needs."""
     for name in ("logs", "cache/features"):
         shutil.rmtree(project.root / name)
+    for path in project.root.glob("training/*/backbone.safetensors"):  # A copy of a download.
+        path.unlink()
     min(project.root.glob("training/*/checkpoints/*.safetensors")).unlink()
     release.mkdir(parents=True, exist_ok=True)
     with tarfile.open(release / ARCHIVE, "w:xz", preset=9, format=tarfile.GNU_FORMAT) as archive:
