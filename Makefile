@@ -1,7 +1,7 @@
 VENV ?= .venv
 export VENV
 
-.PHONY: setup run test test-slow lint lock schema
+.PHONY: setup run test-downloads test test-slow lint lock schema
 
 setup:
 	@scripts/setup.sh
@@ -9,12 +9,14 @@ setup:
 run: setup
 	@$(VENV)/bin/wgan run
 
-# The tests run with no network, so their downloads come first. Without those, a few tests are skipped.
-test: setup
+# The tests run with no network, so their downloads come first. Without those a few tests are skipped, or in CI fail.
+test-downloads: setup
 	-$(VENV)/bin/python -m wgan.trainer.backbones.weights resnet18 dinov2
+
+test: test-downloads
 	$(VENV)/bin/pytest -q -n 2 --dist loadgroup -m "not slow"
 
-test-slow: setup
+test-slow: test-downloads
 	$(VENV)/bin/pytest -q -n 2 --dist loadgroup -m slow
 
 lint: setup

@@ -39,7 +39,7 @@ def survey(root: str) -> None:
     outputs = {key: [parameter.type()] for key, parameter in survey.Survey.SPEC_CLASS.OUTPUTS.items()}
     for key, [artifact] in outputs.items():
         artifact.uri = f"{root}/{key}"
-    survey.Executor().Do({}, outputs, {"settings": json.dumps(settings), "request": "{}", "run_id": "1"})
+    survey.Executor().Do({}, outputs, {"settings": json.dumps(settings), "flags": "{}", "run_id": "1"})
     with gzip.open(f"{root}/plan/{channels.LISTING_FILE}") as lines:
         assert sum(1 for _ in lines) == OBJECTS
 

@@ -27,7 +27,7 @@ ExecutorClass = TypeVar("ExecutorClass", bound=type)
 TRAIN, HELD_OUT = "train", "eval"
 JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"  # On Vertex, where a compiled spec cannot hold them.
 PLAN_FILE, LISTING_FILE = "plan.json", "listing.jsonl.gz"  # In a PLAN artifact.
-INGEST_REPORT_FILE, DATA_STATS_FILE = "account.json", "outline.json"  # In an EXAMPLES artifact.
+INGEST_REPORT_FILE, DATA_STATS_FILE = "account.json", "data_stats.json"  # In an EXAMPLES artifact.
 
 # A channel's name means the same type of artifact in every component.
 ARTIFACT_TYPES = {

@@ -61,7 +61,7 @@ def measure(distances: Sequence[float]) -> list[Reading]:
         offset = tf.constant(distance)
         with tf.GradientTape() as tape:
             tape.watch(offset)
-            loss = -tf.reduce_mean(state.critic([moved(real, offset), tf.ones([len(real), 1])]))
+            loss = -tf.reduce_mean(state.critics.pixels([moved(real, offset), tf.ones([len(real), 1])]))
         readings.append(Reading(distance, estimate, float(tape.gradient(loss, offset)), *discriminator.read(offset)))
     return readings
 

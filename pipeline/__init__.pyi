@@ -3,11 +3,11 @@
 from .commands.check import check as check
 from .commands.clean import clean as clean
 from .commands.evaluate import evaluate as evaluate
-from .commands.evaluate import report as report
 from .commands.export import export as export
 from .commands.generate import generate as generate
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
+from .commands.report import report as report
 from .commands.rollback import release as release
 from .commands.rollback import rollback as rollback
 from .commands.schedule import schedule_apply as schedule_apply

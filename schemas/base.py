@@ -2,31 +2,36 @@
 
 import hashlib
 import json
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
+from wgan.schemas import migrations
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import DamagedError, NewerError, WganError, describe
 
 S = TypeVar("S", bound="Stored")
-# pydantic's errors for a key or a choice that it does not know, as opposed to one that is missing or of another type.
-_UNKNOWN = ("extra_forbidden", "literal_error", "enum", "string_pattern_mismatch", "value_error")
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
+    # A refused value may be a secret, and pydantic would otherwise quote it in its error, and so in tracebacks.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=(), hide_input_in_errors=True
+    )
 
 
 class Stored(Frozen):
-    """A JSON file of our own. One with a higher format, an unknown key or an unknown choice is refused as newer.
+    """A JSON file of our own. One with a higher `format_version` is refused as newer, and any other misfit as damaged.
 
-    Every field is written, even at its default, so adding a field makes earlier releases refuse every such file.
-    Raise FORMAT when a field changes its meaning or its type, or is removed.
+    So a release that adds a key or a choice to a file, or changes one, must raise that file's `format_version`.
+    `migrations` says how the earlier formats are read.
     """
 
-    FORMAT: ClassVar[int] = 1
-    format_version: int = FORMAT
+    format_version: int = 1
+
+    @classmethod
+    def current_format(cls) -> int:
+        return int(cls.model_fields["format_version"].default)
 
     def encoded(self) -> bytes:
         # The json module, unlike pydantic's, can escape file names that are not valid Unicode.
@@ -55,14 +60,10 @@ class Stored(Frozen):
     def parse(cls: type[S], content: bytes | str, origin: str) -> S:
         try:
             fields = json.loads(content)
-            if fields["format_version"] > cls.FORMAT:
+            if fields["format_version"] > cls.current_format():
                 raise NewerError.of(origin)
-            return cls.model_validate(fields)
-        except (ValueError, KeyError, TypeError) as error:
-            for problem in error.errors() if isinstance(error, ValidationError) else ():
-                if problem["type"] in _UNKNOWN:
-                    key = ".".join(map(str, problem["loc"]))
-                    raise NewerError.of(origin, f"unknown to this one: {key or 'a value'}") from error
+            return cls.model_validate(migrations.upgraded(cls.__name__, fields, cls.current_format()))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error
 
 

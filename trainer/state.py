@@ -59,11 +59,6 @@ class State:
         encoder = Encoder.build(recipe, profile, critics, train) if recipe.reconstruction else None
         return replace(cls.around(generator, critics, recipe), encoder=encoder)
 
-    @property
-    def critic(self) -> tf_keras.Model:
-        """The critic on the pixels."""
-        return self.critics.pixels
-
     def variables(self) -> dict[str, tf.Variable]:
         groups = {
             "generator": self.generator.weights,

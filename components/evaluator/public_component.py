@@ -68,17 +68,19 @@ class Executor(channels.Executor, StockExecutor):
         for warning in options.evaluate.warnings(candidate.training.recipe):
             events.warn(warning)
         extractor = evaluation.load_extractor(options.evaluate)
-        paths = [files.join(each.uri, inputs.SPLIT_HISTORY_FILE) for each in (model, baseline) if each]
-        split_history = SplitHistory.of_all([SplitHistory.read(path) for path in paths])
+        trained = SplitHistory.read(self.path("model", inputs.SPLIT_HISTORY_FILE)).train
+        if baseline:
+            trained = trained.including(SplitHistory.read(self.path("baseline_model", inputs.SPLIT_HISTORY_FILE)).train)
         with tempfile.TemporaryDirectory() as scratch:
-            found = inputs.gather(self.artifacts, options, split_history, scratch)
+            found = inputs.gather(self.artifacts, options, SplitHistory(trained), scratch)
             real = RealImages.of_collection(found, candidate.shape)
             result = evaluation.evaluate(candidate, champion, real, options.evaluate, extractor)
         events.note(result.verdict.reason)
 
         blessing, blessed = self.artifact("blessing"), result.verdict.blessed
         page = run_report.render(model.uri, result, candidate.training, log_rows(model.uri), found.ingest_report, [])
-        files.write(self.path("blessing", "report.html"), page)
+        report = self.path("blessing", "report.html")
+        files.write(report, page, inputs.readers(self.artifacts).file_mode(report))
         result.verdict.write(self.path("blessing", VERDICT_FILE))
         marker = constants.BLESSED_FILE_NAME if blessed else constants.NOT_BLESSED_FILE_NAME
         files.write(self.path("blessing", marker), b"")

@@ -17,6 +17,7 @@ from wgan.components.example_gen.sources import labelling, names
 from wgan.components.example_gen.sources.labelling import Item
 from wgan.components.example_gen.sources.listing import Entry, list_collection
 from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.store import privacy
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
 from wgan.schemas.records.ingest import DuplicatePair, IngestReport, Skipped
@@ -36,7 +37,6 @@ class Collection(NamedTuple):
     held_out: list[PackedImage]
     ingest_report: IngestReport
     split_history: SplitHistory
-    relabelled: int = 0  # As a Labelling's.
     missed: tuple[str, ...] = ()  # The keys of listed files that were changed or removed before they were read.
 
     def fingerprint(self, listed: str) -> str:
@@ -69,7 +69,7 @@ def gather(
     }
     missed = tuple(sorted(key for key, parts in results.items() if any(part.problem for part in parts)))
     ingest_report = found.ingest_report.model_copy(update=notes)
-    return found._replace(ingest_report=ingest_report, relabelled=labelled.relabelled, missed=missed)
+    return found._replace(ingest_report=ingest_report, missed=missed)
 
 
 def assemble(
@@ -104,6 +104,7 @@ def of_root(settings: Settings) -> Collection:
     """Returns the current images, split as a run would split them, without updating the split history."""
     root, data = Root(settings.root), settings.data
     entries = list_collection(data, root.hashes, root.own_folders(settings.destination))
+    privacy.protect(root, (entry.path for entry in entries))
     found = gather(entries, data, root.cache, SplitHistory.read(root.split_history))
     require_trainable(found, data)
     return found

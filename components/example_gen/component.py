@@ -11,6 +11,8 @@ from tfx.types import BaseChannel, artifact_utils
 from wgan.components import channels
 from wgan.components.example_gen import collection, examples, guard, ingest, other_roots
 from wgan.components.example_gen.sources import listing
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.store import privacy
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
 from wgan.schemas.settings.sections import Settings
@@ -40,7 +42,8 @@ class Executor(channels.Executor, BaseBeamExecutor):
         try:
             self._write_examples(entries)
         finally:  # Also after a refusal, or each refused collection would stay in the cache.
-            ingest.prune(ingest.cache_folder(Root(self.settings.root).cache, self.settings.data), entries)
+            data = self.settings.data
+            ingest.prune(ingest.cache_folder(Root(self.settings.root).cache, data), entries, data.shape)
 
     def _write_examples(self, entries: Sequence[listing.Entry]) -> None:
         data, artifact = self.settings.data, self.artifact("examples")
@@ -49,7 +52,10 @@ class Executor(channels.Executor, BaseBeamExecutor):
         split_history = other_roots.with_champions_images(found, self.settings, self.plan)
         stats = guard.of(found, data)
         accepted = guard.apply(stats, self.settings, self.plan)
-        split_history.write(Root(self.settings.root).split_history)
+        root = Root(self.settings.root)
+        if split_history.has_lost_images_of(SplitHistory.read(root.split_history)):
+            privacy.forget_earlier_images(root, self.settings.evaluate.features)
+        split_history.write(root.split_history, privacy.file_mode(root))
 
         splits = {channels.TRAIN: found.train, channels.HELD_OUT: found.held_out}
         artifact.split_names = artifact_utils.encode_split_names(list(splits))

@@ -51,9 +51,13 @@ def decode(group: TaskGroup, settings: DataSettings, folder: str, keep_pixels: b
     writer = PackWriter(folder, keep_pixels)
     results = [_decode_task(task, settings, writer) for task in group.tasks]
     writer.flush()
+    write_index(files.join(folder, f"{group.name}.json"), results)
+
+
+def write_index(path: str, results: list[TaskResult]) -> None:
     as_row = operator.attrgetter(*PackedImage.__slots__)
     rows = [{**vars(result), "pictures": list(map(as_row, result.pictures))} for result in results]
-    files.write(files.join(folder, f"{group.name}.json"), json.dumps(rows).encode())
+    files.write(path, json.dumps(rows).encode())
 
 
 def read_index(path: str) -> list[TaskResult]:

@@ -27,8 +27,7 @@ def of(collection: Collection, settings: DataSettings) -> DataStats:
     parts = [measures(packs.read_pixels(collection.folder, block, settings.shape)) for block in blocks]
     classes = {picture.label or "" for picture in collection.train} if settings.conditional else set()
     values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    stats = summarised(values, len(collection.used), tuple(sorted(classes)))
-    return stats.model_copy(update={"relabelled": collection.relabelled})
+    return summarised(values, len(collection.used), tuple(sorted(classes)))
 
 
 def measures(images: np.ndarray) -> dict[str, np.ndarray]:
@@ -61,11 +60,11 @@ def apply(stats: DataStats, settings: Settings, plan: Plan) -> bool:
 
     Returns whether the user has accepted a change from the champion's images, in this run or an earlier one.
     """
-    flags, accepted_path = plan.request, Root(settings.root).accepted
+    flags, accepted_path = plan.flags, Root(settings.root).accepted
     if plan.champion is None or flags.reset:
         return flags.reset
-    before = Card.read(files.join(settings.destination, str(plan.champion.number), CARD_FILE)).outline
-    changes = alarming_changes(before, stats, settings.guard) if before else []
+    before = Card.read(files.join(settings.destination, str(plan.champion.number), CARD_FILE)).data_stats
+    changes = alarming_changes(before, stats, settings.guard)
     if not changes:
         return flags.accept_data
     if flags.accept_data:
@@ -87,11 +86,6 @@ def alarming_changes(before: DataStats, now: DataStats, limits: GuardSettings) -
     if now.classes and (lost := sorted(set(before.classes) - set(now.classes))):
         found.append(
             f"No training image is left of {', '.join(map(excerpt, lost[:10]))}{' and more' if lost[10:] else ''}."
-        )
-    if before.classes and now.classes and before.relabelled is None and now.relabelled:
-        found.append(
-            f"{now.relabelled:,} of them get another label than the earlier release gave them, from an index or from "
-            "another folder; data.labels: folders keeps the old ones."
         )
     if now.blank_share - before.blank_share > limits.max_blank:
         found.append(f"Blank ones rose from {before.blank_share:.0%} to {now.blank_share:.0%}, past guard.max_blank.")

@@ -17,10 +17,11 @@ from wgan.components.example_gen.sources.listing import Entry
 from wgan.components.example_gen.sources.names import claims_picture
 from wgan.components.store import sweeping
 from wgan.schemas.base import digest
+from wgan.schemas.records.job import Shape
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import code, files, processes
-from wgan.schemas.support.errors import with_status
+from wgan.schemas.support.errors import WganError, with_status
 
 STRIPE_BYTES = 16 << 20
 REMOTE_WORKERS = 16
@@ -30,7 +31,6 @@ SECONDS_PER_BYTE = 1 / 80e6
 SECONDS_PER_CONTAINER_BYTE = 1 / 8e6  # An array or an archive may hold very many small images.
 PROCESS_START_SECONDS = 3.0
 GROUP_SECONDS = 20.0
-LEAST_USED_SHARE = 0.5  # So that the cache is at most about twice the collection.
 
 Results = dict[str, list[TaskResult]]  # By each entry's key: one result for each stripe of its file.
 
@@ -68,13 +68,21 @@ def ingest(
     return results
 
 
-def prune(folder: str, entries: Sequence[Entry]) -> None:
-    """Removes pixels decoded with other settings or code, and task groups whose images are mostly gone."""
+def prune(folder: str, entries: Sequence[Entry], shape: Shape) -> None:
+    """Removes the pixels of every file that is not among `entries`, and those decoded with other settings or code."""
     wanted, needed = {entry.key for entry in entries}, set()
     for name, index in _indexes(folder, files.names(folder)):
-        sizes = [(max(1, len(result.pictures)), _is_usable(result, wanted)) for result in index]
-        if sum(size for size, usable in sizes if usable) >= LEAST_USED_SHARE * sum(size for size, _ in sizes):
-            needed |= {name.removesuffix(".json"), *(p.pack for result in index for p in result.pictures)}
+        usable = [result for result in index if _is_usable(result, wanted)]
+        images = [image for result in usable for image in result.pictures]
+        if usable and len(usable) < len(index):
+            gone = {image.pack for result in index if not _is_usable(result, wanted) for image in result.pictures}
+            try:
+                packs.repack(folder, [image for image in images if image.pack in gone], shape)
+                decode_tasks.write_index(files.join(folder, name), usable)
+            except (OSError, WganError):  # As on a full disk. The whole group goes, and is decoded again.
+                continue
+        if usable:
+            needed |= {name.removesuffix(".json"), *(image.pack for image in images)}
     for name in files.names(folder):
         if name.partition(".")[0] not in needed:
             files.remove(files.join(folder, name))

@@ -20,26 +20,27 @@ def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> 
     Raises if that champion was trained on held-out images, since a model that continues it would be scored on them.
     """
     ours = found.split_history
-    if plan.champion is None or plan.request.reset or not found.held_out:
+    if plan.champion is None or plan.flags.reset or not found.held_out:
         return ours
     folder = files.join(settings.destination, str(plan.champion.number))
     card = Card.read(files.join(folder, CARD_FILE))
-    other = card.settings.get("root", settings.root)
-    if other == settings.root or files.exists(Root(settings.root).record(card.run_id)):
+    root = Root(settings.root)
+    if card.root_id == root.id or files.exists(root.record(card.run_id)):
         return ours
     theirs = card.settings["data"]
-    if path := split_history_path(folder):
+    if path := split_history_path(folder, settings.vertex.root):
         history = SplitHistory.read(path)
         keys, thumbnails = [image.key for image in found.held_out], packs.read_thumbnails(found.folder, found.held_out)
         if not (seen := count_seen(history.train, keys, thumbnails)):
-            return SplitHistory(SplitHistory.of_all([ours, history]).train, ours.held_out)
+            return SplitHistory(ours.train.including(history.train), ours.held_out)
         problem = f"was trained on {seen:,} of the {len(keys):,} images that this root holds out"
     elif _held_out_no_less(theirs, settings.data):
         return ours
     else:
         problem = "held out other images than this root does"
+    other = f"the root {posixpath.dirname(path)}" if path else "another root"
     raise SettingsError(
-        f"Version {card.version} was pushed from the root {other}, and {problem}. Give each root a push.destination "
+        f"Version {card.version} was pushed from {other}, and {problem}. Give each root a push.destination "
         f"of its own, or run in that root (data.holdout: {theirs['holdout']}), or pass --reset to train from scratch."
     )
 
@@ -47,19 +48,20 @@ def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> 
 def count_seen(trained: SplitImages, keys: list[int], thumbnails: np.ndarray) -> int:
     """Counts the images, given by their hashes and thumbnails, that are among `trained` or nearly so."""
     seen = np.isin(np.array(keys, np.uint64), trained.hashes)
-    seen |= similarity.twins(thumbnails, trained.thumbnails, similarity.tolerance(thumbnails)) >= 0
+    seen |= trained.has_twins_of(thumbnails, similarity.tolerance(thumbnails))
     return int(seen.sum())
 
 
-def split_history_path(model_folder: str) -> str | None:
-    """Finds the splits.npz of the root that made a model: where its card says, or in a folder above it."""
+def split_history_path(model_folder: str, likely_root: str | None = None) -> str | None:
+    """Finds the splits.npz of the root that made a model: in a folder above it, or by the id in its card."""
     card = Card.read_if_valid(files.join(model_folder, CARD_FILE))
     above = [posixpath.dirname(model_folder)]
     while (parent := posixpath.dirname(above[-1])) not in (above[-1], "", "gs:"):
         above.append(parent)
     if card:
         # A model may have been copied into another root, whose history does not have its run.
-        roots = map(Root, filter(None, [*above, card.settings.get("root")]))
+        named = Root(likely_root) if likely_root and Root(likely_root).id == card.root_id else None
+        roots = filter(None, [*map(Root, above), named, Root.with_id(card.root_id)])
         own = (root for root in roots if files.exists(root.record(card.run_id)))
     else:  # A run's candidate, or the public Trainer's model, whose record is beside it.
         own = (Root(each) for each in above if each == above[0] or model_folder.startswith(f"{Root(each).artifacts}/"))

@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import math
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -49,15 +50,18 @@ class PackWriter:
         self._waiting: list[tuple[PackedImage, np.ndarray]] = []
 
     def add(self, name: str, label: str | None, decoded: Decoded) -> PackedImage:
-        """Queues an image. A later flush fills in its `pack` and `slot`."""
+        """Queues a new image. A later flush fills in its `pack` and `slot`."""
         pixels = np.array(decoded.pixels, order="C")  # A copy lets go of the block that it was cut from.
         origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
         key = short_hash(pixels.tobytes())
         picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width, decoded.trace)
+        self.queue(picture, pixels)
+        return picture
+
+    def queue(self, picture: PackedImage, pixels: np.ndarray) -> None:
         self._waiting.append((picture, pixels))
         if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
             self.flush()
-        return picture
 
     def flush(self) -> None:
         if not self._waiting:
@@ -71,6 +75,18 @@ class PackWriter:
             files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
         files.write(files.join(self._folder, f"{name}.thumbnails"), similarity.thumbnails(images).tobytes())
         self._waiting = []
+
+
+def repack(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> None:
+    """Moves the pictures to new packs that hold nothing else, one for each pack that they were in."""
+    by_pack = defaultdict(list)
+    for picture in pictures:
+        by_pack[picture.pack].append(picture)
+    for group in by_pack.values():
+        writer = PackWriter(folder)
+        for picture, pixels in zip(group, read_pixels(folder, group, shape), strict=True):
+            writer.queue(picture, pixels)
+        writer.flush()
 
 
 def is_present(folder_listing: set[str], pack: str) -> bool:

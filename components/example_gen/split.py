@@ -35,8 +35,8 @@ def assign(
         held = split_history.held_out.knows(hashes)
         # A new file that looks like a recorded image is that image saved again, and takes its side.
         new = np.flatnonzero(~trained & ~held)
-        trained[new] = similarity.twins(thumbnails[new], split_history.train.thumbnails, levels) >= 0
-        held[new] = similarity.twins(thumbnails[new], split_history.held_out.thumbnails, levels) >= 0
+        trained[new] = split_history.train.has_twins_of(thumbnails[new], levels)
+        held[new] = split_history.held_out.has_twins_of(thumbnails[new], levels)
         grouped = zip(pictures, groups, strict=True)
         draws = [picture.key if group is None else short_hash(group.encode()) for picture, group in grouped]
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
@@ -44,12 +44,12 @@ def assign(
 
     train, held_places = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     after = SplitHistory(
-        split_history.train.adding(hashes[train], thumbnails[train]),
-        split_history.held_out.adding(hashes[held_places], thumbnails[held_places]),
+        split_history.train.updated(hashes[train], thumbnails[train], levels),
+        split_history.held_out.updated(hashes[held_places], thumbnails[held_places], levels),
     )
     twin = np.full(len(pictures), -1)
     leaked = _any_in_group(trained | ~held_out, groups)[held_places]
-    leaked |= similarity.twins(thumbnails[held_places], after.train.thumbnails, levels) >= 0
+    leaked |= after.train.has_twins_of(thumbnails[held_places], levels)
     current = similarity.twins(thumbnails[held_places[leaked]], thumbnails[train], levels)
     twin[held_places[leaked]] = [train[index] if index >= 0 else EARLIER for index in current]
     return Assignment(held_out, twin, after)

@@ -24,7 +24,8 @@ class Finish(channels.Component):
     PARAMETERS = ("settings", "final_status")
 
     def __init__(self, settings: Settings) -> None:
-        # This is the only step that is given the webhook's address, which is a secret.
+        # A spec can be read by everyone in the project, so it may name the webhook's secret, but not its address.
+        assert settings.notify.webhook is None or settings.notify.secret_version, "Validation refuses an address."
         super().__init__(settings=json.dumps(settings.model_dump()), final_status=FinalStatusStr())
 
 

@@ -3,15 +3,14 @@
 import contextlib
 import json
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 import tenacity
 
 from wgan.schemas.records.runs import RunRecord, new_run_id
-from wgan.schemas.settings.operation import NotifySettings
+from wgan.schemas.settings.operation import NotifySettings, is_web_address
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events
-from wgan.schemas.support.errors import LockedError, explain
+from wgan.schemas.support.errors import LockedError, WganError, explain
 
 TIMEOUT_SECONDS = 10
 TRIES = 3
@@ -19,13 +18,30 @@ PAUSE_SECONDS = 1.0
 
 
 def send(settings: Settings, record: RunRecord) -> None:
-    tell(settings.notify, settings.name, record)
+    tell(settings.notify, settings.name, record, settings.vertex.endpoint)
 
 
-def tell(notify: NotifySettings, name: str, record: RunRecord) -> None:
-    """Posts a run's record. A failure is only a warning, which shows no more of the address than its host."""
-    url = notify.webhook
-    if url is None or record.outcome not in notify.outcomes:
+def address(notify: NotifySettings, vertex_endpoint: str | None = None) -> str:
+    """Returns the address of a webhook that is set, from Secret Manager if it is kept there."""
+    if notify.secret_version is None:
+        return str(notify.webhook)
+    from wgan.components.vertex_api import secrets
+
+    if not is_web_address(url := secrets.read(notify.secret_version, vertex_endpoint)):
+        raise WganError(
+            f"{notify.secret_version} does not hold an address that starts with https://: add one that does."
+        )
+    return url
+
+
+def tell(notify: NotifySettings, name: str, record: RunRecord, vertex_endpoint: str | None = None) -> None:
+    """Posts a run's record. A failure is only a warning, which shows nothing of the address."""
+    if notify.webhook is None or record.outcome not in notify.outcomes:
+        return
+    try:
+        url = address(notify, vertex_endpoint)
+    except WganError as error:
+        events.warn(f"The webhook was not told. {error}")
         return
     # Chat services show `text`, and would read <, > and & in a file's name as markup.
     text = f"{name}: {record.outcome}. {record.reason}".translate({60: "\u2039", 62: "\u203a", 38: "+"})
@@ -37,7 +53,7 @@ def tell(notify: NotifySettings, name: str, record: RunRecord) -> None:
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
     if problem := retrying(_post, url, body):
-        events.warn(f"The webhook at {urlsplit(url).hostname} was not told ({problem}): check notify.webhook.")
+        events.warn(f"The webhook was not told ({problem}): check notify.webhook.")
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ from wgan.schemas.records.ingest import Skipped
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
+from wgan.schemas.support.access import Readers
 from wgan.schemas.support.errors import SettingsError, WganError, describe
 from wgan.trainer.data import without_autotuning
 
@@ -60,6 +61,11 @@ def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHis
     found = collection.assemble(packed, skipped, scratch, settings, split_history)
     collection.report_and_check(found, settings)
     return found
+
+
+def readers(inputs: channels.Artifacts) -> Readers:
+    """Returns who can read the examples, and so may see the images that are made from them."""
+    return Readers.of(files.join(each.uri, name) for each in inputs["examples"] for name in files.walk(each.uri))
 
 
 def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:

@@ -49,7 +49,7 @@ class Executor(channels.Executor):
             data=self.ingest_report.summary,
             data_stats=DataStats.read(self.path("examples", channels.DATA_STATS_FILE)),
         )
-        read = self.artifact("examples").get_string_custom_property("data_fingerprint") or self.plan.fingerprints.data
+        read = self.artifact("examples").get_string_custom_property("data_fingerprint")
         plan = self.plan.model_copy(update={"fingerprints": self.plan.fingerprints.model_copy(update={"data": read})})
         record, pushed = pushing.push_or_keep(candidate, self.settings, plan), self.artifact("pushed_model")
         pushed.set_int_custom_property("pushed", int(record.outcome == "pushed"))

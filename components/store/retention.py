@@ -14,9 +14,8 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError, describe
 
-# ML Metadata cannot delete rows, so a store past this size is set aside, in place of the one set aside before.
-METADATA_BYTES = 32 << 20
-_EXAMPLES = r".*/Split-[^/]+/[^/]+\.gz"
+# The files of a run's artifacts that hold real images: its examples, and the thumbnails of train.start_from's.
+_REAL_IMAGES = r".*/(Split-[^/]+/[^/]+\.gz|start_from/splits\.npz)"
 
 
 class CleanResult(Frozen):
@@ -82,7 +81,7 @@ def _remove_old_runs(
         folder = _artifacts(root, record)
         if record.run_id in kept:
             if folder and record is not latest:  # Their pixels are in the cache, which all runs share.
-                sweeper.remove_matching(folder, _EXAMPLES)
+                sweeper.remove_matching(folder, _REAL_IMAGES)
             continue
         gone = {"artifacts": None, "model": None, "log": None}
         gone |= {} if record.run_id in served_runs else {"report": None, "samples": None}
@@ -105,7 +104,7 @@ def _artifacts(root: Root, record: RunRecord) -> str | None:
 
 
 def _remove_leftovers(root: Root, sweeper: Sweeper) -> None:
-    """Removes the partial files of killed runs, and sets aside a metadata store that has grown large."""
+    """Removes the partial files of killed runs."""
     with lock.for_push(root):
         ours = tuple(f".{os.path.basename(path)}." for path in (root.split_history, root.accepted, root.hold))
         for name in files.names(root.path):
@@ -113,6 +112,3 @@ def _remove_leftovers(root: Root, sweeper: Sweeper) -> None:
                 sweeper.remove(files.join(root.path, name))
     for folder in (root.history, root.cache, root.training, root.reports):
         sweeper.remove_matching(folder, sweeping.PARTIAL)
-    settled = not files.exists(f"{root.metadata}-journal")
-    if not sweeper.dry_run and settled and files.exists(root.metadata) and files.size(root.metadata) > METADATA_BYTES:
-        os.replace(root.metadata, root.earlier_metadata)

@@ -4,8 +4,8 @@ from wgan.components.store import history, lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.schemas.records.runs import Card, Hold, new_run_id
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError, WganError, describe
 
 
 def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> ServedVersion:
@@ -27,17 +27,24 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
         if begins_hold := hold and not files.exists(root.hold):
             Hold(since=new_run_id()).write(root.hold)
         try:
-            return versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
+            served = versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)
         except OSError:
             if begins_hold:
                 files.remove(root.hold)
             raise
+        try:
+            versions.mark_withdrawn(destination)
+        except OSError as error:  # Failing would invite a second rollback, which goes another version back.
+            events.warn(f"The withdrawn versions were not marked ({describe(error)}). The next run marks them.")
+        return served
 
 
 def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool) -> int:
     served = max(weights)
-    others = [each for each, card in cards.items() if served not in cards or card.digest != cards[served].digest]
-    usable = [each for each in others if weights[each] not in cards[max(cards)].withdrawn]
+    withdrawn = cards[max(cards)].withdrawn
+    in_use = cards[served].digest if served in cards and weights[served] not in withdrawn else None
+    others = [each for each, card in cards.items() if card.digest != in_use]
+    usable = [each for each in others if weights[each] not in withdrawn]
     choices = f"Choose from {', '.join(map(str, usable))}." if usable else "No earlier version is kept."
     if number is None:
         if served not in cards:

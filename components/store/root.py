@@ -1,5 +1,10 @@
 """The files and folders under a run root. docs/formats.md describes what each holds."""
 
+import contextlib
+import os
+
+from wgan.schemas.base import digest
+from wgan.schemas.support import downloads, files
 from wgan.schemas.support.files import join
 
 
@@ -8,7 +13,6 @@ class Root:
         self.path = path
         self.artifacts = join(path, "artifacts")
         self.metadata = join(path, "metadata.sqlite")
-        self.earlier_metadata = join(path, "metadata.earlier.sqlite")
         self.history = join(path, "history")
         self.split_history = join(path, "splits.npz")
         self.cache = join(path, "cache")
@@ -16,6 +20,7 @@ class Root:
         self.features = join(self.cache, "features")
         self.training = join(path, "training")
         self.reports = join(path, "reports")
+        self.logs = join(path, "logs")
         self.experiments = join(path, "experiments")
         self.registry = join(path, "registry")
         self.lock = join(path, "lock")
@@ -25,11 +30,30 @@ class Root:
         self.schedule = join(path, "schedule.json")
         self.schedule_log = join(path, "schedule.log")
 
+    @property
+    def id(self) -> str:
+        """Stands for the root in a served card, which must hold no path."""
+        return digest(self.path)[:16]
+
+    def link(self) -> str:
+        """Returns a symbolic link to this local root in the user's cache, by which `with_id` finds it."""
+        link = downloads.cache_path("roots", self.id)
+        files.make_folder(os.path.dirname(link))
+        with contextlib.suppress(FileExistsError):
+            os.symlink(self.path, link)
+        return link
+
+    @classmethod
+    def with_id(cls, root_id: str) -> "Root | None":
+        """Returns the root, if this user has run in it on this machine."""
+        link = downloads.cache_path("roots", root_id)
+        return cls(os.readlink(link)) if os.path.islink(link) else None
+
     def record(self, run_id: str) -> str:
         return join(self.history, f"{run_id}.json")
 
     def log(self, run_id: str) -> str:
-        return join(self.path, "logs", f"{run_id}.log")
+        return join(self.logs, f"{run_id}.log")
 
     def report(self, run_id: str) -> str:
         return join(self.reports, f"{run_id}.html")
@@ -40,3 +64,7 @@ class Root:
     def own_folders(self, destination: str) -> list[str]:
         """Returns the folders that are never part of a source, though they may lie inside one."""
         return [self.path, destination]
+
+    def own_paths(self) -> list[str]:
+        """Returns every file and folder in the root that belongs to the product. The user may keep others there."""
+        return [path for path in vars(self).values() if path != self.path]

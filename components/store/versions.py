@@ -37,7 +37,13 @@ def complete_numbers(destination: str) -> list[int]:
 
 def champion(destination: str) -> ServedVersion | None:
     """Returns the served version. A damaged one raises, since taking it for none would let any model through."""
-    return next((verified(destination, number) for number in complete_numbers(destination)), None)
+    served = next((verified(destination, number) for number in complete_numbers(destination)), None)
+    if served and is_withdrawn(served.folder, served.card):
+        raise WganError(
+            f"A rollback withdrew version {served.version.number}, and the version that replaced it is gone from "
+            f"{destination}: restore that, or serve another with `wgan rollback`."
+        )
+    return served
 
 
 def verified(destination: str, number: int) -> ServedVersion:
@@ -66,6 +72,15 @@ def cards(destination: str) -> dict[int, Card]:
 def withdrawn_numbers(destination: str, among: dict[int, Card]) -> tuple[int, ...]:
     newest = among[max(among)] if among else None
     return tuple(number for number in among if is_withdrawn(files.join(destination, str(number)), newest))
+
+
+def mark_withdrawn(destination: str) -> None:
+    """Copies the newest card's list into the withdrawn versions' own cards, so that it outlives the newest version."""
+    found = cards(destination)
+    for number in withdrawn_numbers(destination, found):
+        if found[number].withdrawn != (withdrawn := found[max(found)].withdrawn):
+            marked = found[number].model_copy(update={"withdrawn": withdrawn})
+            marked.write(files.join(destination, str(number), CARD_FILE))
 
 
 def is_withdrawn(folder: str, served: Card | None) -> bool:

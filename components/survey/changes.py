@@ -1,7 +1,7 @@
 """Whether anything has changed since the last run. Importing this imports neither TFX nor TensorFlow."""
 
 from wgan.components.example_gen.sources import listing
-from wgan.components.store import history, versions
+from wgan.components.store import history, privacy, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.schemas.base import digest
@@ -17,6 +17,7 @@ _OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python
 def list_files(settings: Settings) -> tuple[list[listing.Entry], Fingerprints]:
     root = Root(settings.root)
     entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
+    privacy.protect(root, (entry.path for entry in entries))
     return entries, fingerprints(settings, listing.fingerprint(entries, settings.data))
 
 

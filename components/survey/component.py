@@ -23,17 +23,17 @@ class Survey(channels.Step):
         statistics_schema: The same without the pixels.
     """
 
-    PARAMETERS = ("settings", "request", "run_id")  # `request` holds the RunFlags.
+    PARAMETERS = ("settings", "flags", "run_id")
     OUTPUTS = ("plan", "champion", "schema", "statistics_schema")
 
     def __init__(self, settings: Settings, *, flags: RunFlags, run_id: str | None) -> None:
-        super().__init__(settings, request=flags.model_dump_json(), run_id=run_id)
+        super().__init__(settings, flags=flags.model_dump_json(), run_id=run_id)
 
 
 @Survey.executor
 class Executor(channels.Executor):
     def run(self) -> None:
-        flags = RunFlags.model_validate_json(self.parameters["request"])
+        flags = RunFlags.model_validate_json(self.parameters["flags"])
         run_id = self.parameters.get("run_id") or os.environ[channels.RUN_ID_VARIABLE]
         for key, schema in (("schema", example_schema.whole()), ("statistics_schema", example_schema.without_pixels())):
             files.write(self.path(key, "schema.pbtxt"), text_format.MessageToString(schema).encode())

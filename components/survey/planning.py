@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
+from wgan.components import upgrade
 from wgan.components.example_gen.sources import listing
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
@@ -30,6 +31,7 @@ def prepare_run(
         require_served(root, champion, settings.destination)
     competes = champion_competes(champion, settings, flags.reset)
     entries, now = changes.list_files(settings)
+    upgrade.apply(settings, champion, flags)
     reason = changes.why_run(changes.last_attempt(root, besides=run_id), now, champion, files.exists(root.hold))
     reason = "--reset was given" if flags.reset else reason or ("--force was given" if flags.force else None)
     if reason is None:
@@ -50,7 +52,7 @@ def prepare_run(
         fingerprints=now,
         champion=champion.version if champion else None,
         champion_competes=competes,
-        request=flags,
+        flags=flags,
         start=continued or start_from.prepare(settings.train, settings.data, beside),
         highest_version=max((record.version or 0 for record in earlier), default=0),
         earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in attempts),
@@ -94,7 +96,7 @@ def champion_competes(champion: ServedVersion | None, settings: Settings, reset:
 
 def caller_warnings(champion: ServedVersion | None, data: DataSettings) -> list[str]:
     """Returns how a push would break the programs that call the served model."""
-    if champion is None or bool(champion.card.settings.get("data", {}).get("conditional")) == data.conditional:
+    if champion is None or bool(champion.card.data_stats.classes) == data.conditional:
         return []
     change = "must then send a `label`" if data.conditional else "can then send no `label`"
     return [f"data.conditional changed. If this run pushes, callers of the served model {change}."]
@@ -116,7 +118,7 @@ def start(root: Root, settings: Settings, champion: ServedVersion | None, champi
 def _warm_starts(root: Root, champion: ServedVersion, champion_copy: str) -> Iterator[tuple[str, WarmStart]]:
     for record in history.waiting_candidates(root, champion):
         option = WarmStart(folder=str(record.model), digest=versions.model_digest(str(record.model)))
-        if record.model_digest in (None, option.digest):
+        if record.model_digest == option.digest:
             yield f"the candidate of run {record.run_id}, which was not worse than the served model overall", option
         else:
             events.warn(f"The candidate of run {record.run_id} is damaged or gone, so it is not continued.")

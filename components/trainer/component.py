@@ -63,7 +63,7 @@ class Executor(channels.Executor):
         images = self.artifact("examples").get_string_custom_property("train_digest")
         attempt = launching.attempt(settings.root, settings.train, plan.start, images, data, plan.fingerprints.code)
         attempts.claim(attempt.folder, plan.run_id)
-        context = VertexJobContext(vertex=settings.vertex, name=settings.name, run_id=plan.run_id, flags=plan.request)
+        context = VertexJobContext(vertex=settings.vertex, name=settings.name, run_id=plan.run_id, flags=plan.flags)
         job = launching.launch(
             settings.train,
             attempt,

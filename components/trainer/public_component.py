@@ -81,7 +81,8 @@ class Executor(channels.Executor):
             found = inputs.gather(self.artifacts, options, split_history, scratch)
             images = digest([(image.key, image.label) for image in found.train])
             attempt = launching.attempt(root, settings, start, images, data, options.build)
-            staged = files.join(attempt.folder, "examples")
+            files.make_folder(staged := files.join(attempt.folder, "examples"))
+            inputs.readers(self.artifacts).restrict(staged)
             job_data = example_files.for_job(found.train, found.held_out, found.folder, data, staged)
         try:
             for warning in settings.warnings() + network_checks.check_networks(settings.resolved, job_data["profile"]):
@@ -91,7 +92,7 @@ class Executor(channels.Executor):
         finally:
             files.remove(staged)
             files.remove(other_model)
-        found.split_history.write(self.path("model", inputs.SPLIT_HISTORY_FILE))
+        found.split_history.hashes_only().write(self.path("model", inputs.SPLIT_HISTORY_FILE))
         files.copy(files.join(attempt.folder, LOG_FILE), self.path("model", LOG_FILE))
         attempts.close(attempt.folder)
 

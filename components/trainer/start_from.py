@@ -52,7 +52,7 @@ def prepare(train: TrainSettings, data: DataSettings, copy: str) -> WarmStart | 
         files.copy(files.join(folder, name), files.join(copy, name))
     with contextlib.suppress(OSError):  # Its root may be out of our reach, and `alarms` then says so.
         if split_history := other_roots.split_history_path(folder):
-            files.copy(split_history, Root(copy).split_history)
+            files.copy(split_history, Root(copy).split_history, 0o600)  # It has thumbnails of another collection.
     events.note(f"Starting from the weights of {folder}.")
     return WarmStart(folder=copy, digest=versions.weights_digest(copy), transfer=True)
 

@@ -24,7 +24,14 @@ def client(vertex: VertexSettings, service: str) -> Any:
     """Returns a client. `service` is Endpoint, Job, Model, Pipeline or Schedule."""
     if not (vertex.project and vertex.region):
         raise SettingsError("Vertex needs vertex.project and vertex.region: set both.")
-    return _client(service, vertex.endpoint or f"{vertex.region}-aiplatform.googleapis.com")
+    from google.cloud import aiplatform_v1
+
+    kind = getattr(aiplatform_v1, f"{service}ServiceClient")
+    return connect(kind, vertex.endpoint or f"{vertex.region}-aiplatform.googleapis.com")
+
+
+def is_emulator(endpoint: str) -> bool:
+    return _EMULATOR.fullmatch(endpoint) is not None
 
 
 def retry_options(seconds: float = 60) -> dict[str, Any]:
@@ -79,12 +86,11 @@ def _advice(error: BaseException) -> str:
 
 
 @functools.cache
-def _client(service: str, endpoint: str) -> Any:
+def connect(kind: Any, endpoint: str) -> Any:
+    """Returns a client of this class, of any Google Cloud API."""
     import grpc
-    from google.cloud import aiplatform_v1
 
-    kind = getattr(aiplatform_v1, f"{service}ServiceClient")
-    if _EMULATOR.fullmatch(endpoint):  # It gets no credentials.
+    if is_emulator(endpoint):  # It gets no credentials.
         return kind(transport=kind.get_transport_class("grpc")(channel=grpc.insecure_channel(endpoint)))
     return kind(credentials=credentials(), client_options={"api_endpoint": endpoint})
 

@@ -1,12 +1,27 @@
 """The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import typer.core
 
 from wgan.pipeline.cli import experiments, maintenance, models, schedule, training, using, vertex
+from wgan.schemas.support.addresses import hidden
+
+
+class _Commands(typer.core.TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        """The parser's errors quote the arguments, such as the address in `--set notify.webhook ADDRESS`."""
+        try:
+            return super().invoke(context)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str) and hasattr(error, "exit_code"):
+                error.message = hidden(message)  # type: ignore[attr-defined]
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Turn a collection of images into a served Wasserstein GAN, and keep it fresh.",
     no_args_is_help=True,
     add_completion=False,

@@ -57,6 +57,9 @@ def report(
         str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start. Default: the latest.")
     ] = None,
     out: Annotated[str | None, typer.Option(help="Also copy the report to this .html file.")] = None,
+    no_real_images: Annotated[
+        bool, typer.Option("--no-real-images", help="Leave real images and file names out of that copy.")
+    ] = False,
     browse: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
 ) -> None:
     """Print where a run's HTML report is."""
@@ -64,13 +67,9 @@ def report(
 
     from wgan.schemas.support import files
 
-    if out and not out.lower().endswith((".html", ".htm")):
-        raise api.SettingsError(f"--out is {out}: name a .html file.")
-    path = api.report(context.settings(), run_id)
-    if browse and files.is_remote(out or path):
+    path = api.report(context.settings(), run_id, out=out or None, real_images=not no_real_images)
+    if browse and files.is_remote(path):
         raise api.SettingsError("A browser cannot open gs://: add --out report.html.")
-    if out:
-        files.copy(path, out)
-    if browse and not webbrowser.open(Path(out or path).absolute().as_uri()):
-        raise api.WganError(f"No browser could be started: open {out or path} yourself.")
-    context.terminal.result({"report": out or path}, [out or path])
+    if browse and not webbrowser.open(Path(path).absolute().as_uri()):
+        raise api.WganError(f"No browser could be started: open {path} yourself.")
+    context.terminal.result({"report": path}, [path])

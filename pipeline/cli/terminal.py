@@ -126,7 +126,8 @@ def _reason(error: BaseException) -> str:
         return sentence
     # The traceback gets its own file, because the next command overwrites last-command.log.
     with contextlib.suppress(OSError):
-        files.write(path := downloads.cache_path("last-error.log"), events.printable(traceback.format_exc()).encode())
+        path = downloads.cache_path("last-error.log")
+        files.write(path, events.printable(traceback.format_exc()).encode(), 0o600)
         return f"{describe(error)} (the traceback is in {path})"
     return f"{describe(error)} (--verbose shows the traceback)"
 
@@ -157,6 +158,7 @@ def _diverted(log: str | None) -> Iterator[tuple[TextIO, TextIO]]:
             with contextlib.suppress(OSError):  # If the log cannot be opened, the noise goes to standard error.
                 os.makedirs(os.path.dirname(log), exist_ok=True)
                 sink = stack.enter_context(open(log, "wb")).fileno()
+                os.fchmod(sink, 0o600)  # It names the user's files.
         _redirect(sink, sink)
         try:
             yield output, errors

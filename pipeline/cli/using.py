@@ -25,7 +25,7 @@ def generate(
     seed: Annotated[int, typer.Option(help="The first image's seed; the others count up from it.")] = 0,
     label: Annotated[str | None, typer.Option(help="A conditional model's class. Default: each by its share.")] = None,
     per_class: Annotated[
-        int | None, typer.Option(metavar="N", help="N images of every class; a folder gets a metadata.csv.")
+        int | None, typer.Option(metavar="N", help="N images of every class; a folder gets a metadata.jsonl.")
     ] = None,
     seeds: Annotated[str | None, typer.Option(metavar="3,17,42", help="The images of these seeds.")] = None,
     between: Annotated[
@@ -51,10 +51,14 @@ def serve(
     model: Annotated[
         str | None, typer.Option(help="A version's number or a model's folder. Default: follow the served one.")
     ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also answer to this name, as a proxy's; may be repeated.")
+    ] = None,
 ) -> None:
     """Serve images over HTTP, following pushes and rollbacks."""
     settings = _settings(context, model or os.environ.get("AIP_STORAGE_URI"))
-    with api.serve(settings, host=host, port=port, model=model) as server, contextlib.suppress(KeyboardInterrupt):
+    server = api.serve(settings, host=host, port=port, model=model, allowed_hosts=allow_host or ())
+    with server, contextlib.suppress(KeyboardInterrupt):
         line = f"Serving at {server.url}. Press Ctrl-C to stop."
         context.terminal.result({"url": server.url, "version": server.version}, [line])
         server.wait()

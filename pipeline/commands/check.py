@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from wgan.components.example_gen.sources import listing
+from wgan.components.finish import webhook
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.components.survey import planning
@@ -50,6 +51,8 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
         checks["networks"] = lambda chosen: _networks(chosen, warnings, tpu is not None or chosen.trains_on_tpu)
     if settings.train.start_from:
         checks["start_from"] = _start_from
+    if settings.notify.secret_version:
+        checks["webhook"] = _webhook
     if tpu is not None:
         machines.tpu(tpu)
     if vertex:
@@ -189,6 +192,13 @@ def _destination(settings: Settings, warnings: list[str]) -> str:
     planning.champion_competes(champion, settings, reset=False)
     warnings += planning.caller_warnings(champion, settings.data)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
+
+
+def _webhook(settings: Settings) -> str:
+    webhook.address(settings.notify, settings.vertex.endpoint)
+    return (
+        f"You can read its address from {settings.notify.secret_version}. The account that runs must be able to, too."
+    )
 
 
 def _devices(settings: Settings) -> str:

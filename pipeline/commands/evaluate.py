@@ -1,15 +1,15 @@
-"""The gate's verdict on any exported model, and the reports of past runs."""
+"""The gate's verdict on any exported model."""
 
 import os
 
-from wgan.components.store import history, versions
+from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.pipeline import quiet
 from wgan.pipeline.commands import models
 from wgan.schemas.records.verdict import Verdict
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.schemas.support import events
+from wgan.schemas.support.errors import SettingsError
 
 
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
@@ -33,13 +33,3 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     events.note(found.ingest_report.sentence())
     real = RealImages.of_collection(found, shape)
     return evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, cache).verdict
-
-
-def report(settings: Settings, run_id: str | None = None) -> str:
-    """Returns the path of a run's report, by default the latest. `run_id` may be just the start of an id."""
-    root = Root(settings.root)
-    for record in history.newest_first(root):
-        if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):
-            return root.report(record.run_id)
-    which = f"No run {run_id} has a report" if run_id else "No run has scored a model yet"
-    raise WganError(f"{which} in {root.path}: `wgan run` writes one whenever it trains.")

@@ -6,7 +6,8 @@ import os
 from pathlib import Path
 
 from wgan.pipeline.commands import models, outputs
-from wgan.schemas.base import Frozen
+from wgan.schemas import migrations
+from wgan.schemas.base import Frozen, digest
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files, processes
 from wgan.schemas.support.errors import SettingsError, WganError
@@ -37,7 +38,9 @@ def export(
     if suffix == ".onnx" and not all(map(importlib.util.find_spec, ("tf2onnx", "onnxruntime"))):
         raise WganError("ONNX needs tf2onnx and onnxruntime: in the checkout, run `pip install '.[onnx]'`.")
     target = outputs.file(out, settings)
-    outputs.file(f"{target}.json", settings)
+    if _is_in_the_way(f"{target}.json"):
+        raise outputs.in_the_way(f"{target}.json")
+    outputs.file(f"{target}.json", settings, "The model's description")
     folder = models.find(settings, model)
     # In a process of its own, because the converters print a great deal, and may abort.
     advice = "If not, the converter crashed: try the other format."
@@ -51,13 +54,14 @@ def write(folder: str, target: str) -> ExportResult:
 
     model, suffix = Generator(folder), Path(target).suffix.lower()
     converted = converters.convert(model, suffix)
-    description = {
+    description: dict[str, object] = {
         "labels": model.classes,
         "class_shares": model.training.profile.class_shares,
         "latent_size": model.latent_size,
         "shape": model.shape.dims,
         "version": models.version(folder),
     }
+    description["checksum"] = digest(description)
     files.write(target, converted.content)  # First, so that a full disk leaves an earlier export with its own labels.
     files.write(f"{target}.json", json.dumps(description, indent=2).encode() + b"\n")
     return ExportResult(
@@ -69,6 +73,17 @@ def write(folder: str, target: str) -> ExportResult:
         compared=converted.compared,
         difference=converted.difference,
     )
+
+
+def _is_in_the_way(path: str) -> bool:
+    """Whether a file is there, other than the description of an earlier export, as that export left it."""
+    if not (files.exists(path) or os.path.lexists(path)):
+        return False
+    try:
+        fields = json.loads(files.read(path))
+        return not (migrations.is_unsigned_description(fields) or fields.pop("checksum") == digest(fields))
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return True
 
 
 def _absolute(path: str) -> str:

@@ -1,5 +1,6 @@
 """Images from a served model, written in bounded memory."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 
 from wgan.pipeline import quiet
 from wgan.pipeline.commands import models, outputs
-from wgan.pipeline.generation import labelled_folder, writers
+from wgan.pipeline.generation import image_folder, labelled_folder, writers
+from wgan.pipeline.generation.labelled_folder import Row
 from wgan.pipeline.generation.selection import DEFAULT_COUNT, Selection
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
@@ -52,13 +54,12 @@ def write(
 ) -> tuple[str, int]:
     """Returns the model's folder, and the number of images written."""
     suffix = Path(out).suffix.lower()
-    if suffix in (".jpg", ".jpeg", ".zip", ".webp"):
-        raise SettingsError(f"--out cannot be a {suffix} file: name a folder, a .npy, a .npz or a .png.")
     if selection.between is None and suffix == ".gif":
         raise SettingsError("A .gif shows the way from one image to another: add --between and two seeds.")
     if selection.between is not None and suffix not in (".png", ".gif", ".npy"):
         raise SettingsError(f"--out is {out}, but --between writes a .png strip, a .gif or a .npy.")
-    target = (outputs.file if suffix in FILE_SUFFIXES else outputs.folder)(out, settings)
+    is_file = suffix in FILE_SUFFIXES
+    target = outputs.file(out, settings) if is_file else outputs.folder(out, settings, ", a .npy, a .npz or a .png")
     folder = models.find(settings, model)
     quiet.import_tensorflow()
     from wgan.pipeline.generation.generator import Generator
@@ -66,6 +67,8 @@ def write(
     generator = Generator(folder)
     if selection.label is not None:
         generator.require_label(selection.label)
+    if not is_file:
+        return folder, _write_folder(generator, selection, target, settings)
     write_images = _write_seeds if selection.between is None else _write_interpolation
     return folder, write_images(generator, selection, target, suffix)
 
@@ -85,16 +88,34 @@ def _write_seeds(model: "Generator", selection: Selection, target: str, suffix: 
         files.write(target, sheets.png(writers.captioned(images, list(groups)) if by_class else sheets.sheet(images)))
     elif suffix == ".npy":
         writers.npy(target, batches, (count, *model.shape.dims))
-    elif suffix == ".npz":
+    else:
         drawn = (model.latents(part, [label] * len(part))[1] for part, label in parts)
         writers.npz(target, batches, drawn, seeds, model.shape, model.classes)
-    elif by_class:
-        named = ((label, part, images) for (part, label), images in zip(parts, batches, strict=True))
-        labelled_folder.write(target, named, model.classes, models.version(model.folder))
-    else:
-        for seed, image in zip(seeds, (image for images in batches for image in images), strict=True):
-            files.write(files.join(target, labelled_folder.file_name(seed)), sheets.png(image))
     return count
+
+
+def _write_folder(model: "Generator", selection: Selection, target: str, settings: Settings | None) -> int:
+    groups, labelled = selection.groups(model.classes, as_sheet=False), selection.per_class is not None
+    folders = labelled_folder.folder_names(model.classes) if labelled else dict.fromkeys(groups, "")
+    for label in groups if labelled else ():
+        outputs.subfolder(files.join(target, folders[label]), settings)
+    version = models.version(model.folder)
+    wanted = [
+        Row(files.join(folders[label], labelled_folder.file_name(seed)), label, seed, version)
+        for label, seeds in groups.items()
+        for seed in dict.fromkeys(seeds.tolist())
+    ]
+
+    def batches(rows: Sequence[Row]) -> Iterator[np.ndarray]:
+        for label, group in itertools.groupby(rows, key=lambda row: row.label):
+            for seeds in _batches(np.array([row.seed for row in group]), model):
+                yield model.images(seeds, [label] * len(seeds))
+
+    def draw(rows: Sequence[Row]) -> Iterator[np.ndarray]:
+        return itertools.chain.from_iterable(_with_progress(batches(rows), len(rows)))
+
+    image_folder.write(target, wanted, draw, labelled)
+    return len(wanted)
 
 
 def _write_interpolation(model: "Generator", selection: Selection, target: str, suffix: str) -> int:

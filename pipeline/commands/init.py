@@ -24,6 +24,7 @@ from wgan.schemas.settings import machines
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values
 from wgan.schemas.settings.sections import DataSettings, Settings
 from wgan.schemas.support import custom_code, events, files
+from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
 
 PROBED_IMAGES = 200
@@ -104,12 +105,13 @@ def init(
         images_seen = steps * recipe.critic_steps * recipe.batch_size
         choices.setdefault("train.augment", init_defaults.augment(count, images_seen))
 
-    files.write(path, _yaml(choices, os.path.dirname(path)).encode())
+    has_secret = settings.notify.webhook is not None and settings.notify.secret_version is None
+    files.write(path, _yaml(choices, os.path.dirname(path)).encode(), 0o600 if has_secret else 0o666)
     overhead = FIXED_SECONDS + photo * PHOTO_SECONDS + probe.reading_seconds + SECONDS_PER_IMAGE * count
     return InitResult(
         path=path,
         images=count,
-        settings=_values(choices),
+        settings=_values(choices) | ({"notify.webhook": hidden(str(settings.notify.webhook))} if has_secret else {}),
         reasons={name: choice.reason for name, choice in choices.items() if choice.reason},
         minutes=None if step_seconds is None else math.ceil((overhead + step_seconds * steps) / 60),
         labels_from=sample.labelling.origins,

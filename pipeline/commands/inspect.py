@@ -6,6 +6,7 @@ import re
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import Shape
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
+from wgan.schemas.support.access import Readers
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import sheets
 
@@ -37,15 +39,17 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None) -> In
     entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
     with tempfile.TemporaryDirectory() as cache:
         found = collection.gather(entries, data, cache, keep_pixels=target is not None)
-        if target and suffix == ".npz":
-            _write_npz(target, found, data.shape)
-        elif target:
-            pixels = packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], data.shape)
-            files.write(target, sheets.png(sheets.sheet(pixels)))
+        if target:
+            with files.writing(target, Readers.of(entry.path for entry in entries).file_mode(target)) as stream:
+                (_write_npz if suffix == ".npz" else _write_sheet)(stream, found, data.shape)
     return found.ingest_report
 
 
-def _write_npz(path: str, found: Collection, shape: Shape) -> None:
+def _write_sheet(stream: IO[bytes], found: Collection, shape: Shape) -> None:
+    stream.write(sheets.png(sheets.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
+
+
+def _write_npz(stream: IO[bytes], found: Collection, shape: Shape) -> None:
     pictures = sorted(found.used, key=lambda picture: _natural(picture.path))
     splits = {"train": found.train, "held-out": found.held_out}
     split_of = {picture.key: name for name, split in splits.items() for picture in split}
@@ -57,7 +61,7 @@ def _write_npz(path: str, found: Collection, shape: Shape) -> None:
     header = {"descr": "|u1", "fortran_order": False, "shape": (len(pictures), *shape.dims)}
     block = max(1, BLOCK_BYTES // math.prod(shape.dims))
     # As np.savez writes it, but without all the pixels in memory.
-    with files.writing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with zipfile.ZipFile(stream, "w") as archive:
         with archive.open("images.npy", "w", force_zip64=True) as member:
             np.lib.format.write_array_header_1_0(member, header)
             for start in range(0, len(pictures), block):

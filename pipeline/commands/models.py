@@ -6,11 +6,14 @@ from wgan.components.store import versions
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
+from wgan.schemas.support.addresses import has_address
 from wgan.schemas.support.errors import SettingsError, WganError
 
 
 def find(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
     """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
+    if has_address(str(model)):
+        raise SettingsError("The model is given as a web address: download it, and give its folder.")
     if model is not None and not str(model).isdecimal():
         return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
     if settings is None:

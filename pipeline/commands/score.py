@@ -11,6 +11,7 @@ from wgan.components.example_gen import sampling
 from wgan.pipeline import quiet
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.verdict import Number
+from wgan.schemas.settings.loading import settings_from_values
 from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
 from wgan.schemas.support import events
 from wgan.schemas.support.errors import SettingsError
@@ -38,7 +39,7 @@ def score(
     """Compares up to `samples` images of each source. The feature network sees each whole, at its own size."""
     if samples < 2:
         raise SettingsError(f"--samples is {samples}: a score needs at least 2 images on each side.")
-    sources = [DataSettings(source=(source,)) if isinstance(source, str) else source for source in (a, b)]
+    sources = [_as_data(source) for source in (a, b)]
     picks = [sampling.sample_images(source, samples) for source in sources]
     # Imported only now, so that a wrong path is reported without waiting for TensorFlow and the weights.
     quiet.import_tensorflow()
@@ -69,6 +70,10 @@ def score(
         coverage=found.coverage,
         counts=(len(first), len(second)),
     )
+
+
+def _as_data(source: str | DataSettings) -> DataSettings:
+    return settings_from_values({"data.source": source}).data if isinstance(source, str) else source
 
 
 def _features(

@@ -1,6 +1,7 @@
 """A model over HTTP."""
 
 import os
+from collections.abc import Iterable
 
 from wgan.components.store import versions
 from wgan.pipeline.commands import models
@@ -16,11 +17,13 @@ def serve(
     host: str | None = None,
     port: int | None = None,
     model: str | os.PathLike[str] | int | None = None,
+    allowed_hosts: Iterable[str] = (),
 ) -> Server:
     """Start a server in the background, and return it once it answers. Close it, or use it in a `with` block.
 
     It follows pushes and rollbacks, unless `model` is a version's number or a model's folder. A folder needs no
-    settings. Vertex's AIP_* variables stand in for the arguments that are not given.
+    settings. Vertex's AIP_* variables stand in for the arguments that are not given. On loopback it answers only to
+    localhost, to IP addresses, and to the names in `allowed_hosts`, such as a proxy's.
     """
     endpoint = Endpoint.chosen(host, port, os.environ)
     model = (os.environ.get("AIP_STORAGE_URI") or None) if model is None else model
@@ -29,4 +32,4 @@ def serve(
     else:
         folder = models.find(settings, model)
     is_destination = files.is_folder(folder) and bool(versions.complete_numbers(folder))
-    return Server(Watcher(folder, follows=is_destination), endpoint)
+    return Server(Watcher(folder, follows=is_destination), endpoint, allowed_hosts)

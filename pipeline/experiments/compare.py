@@ -18,6 +18,7 @@ from wgan.schemas.settings.loading import load_train_settings, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import code, events, files
+from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import figure
 from wgan.trainer import data, sheets, timing
@@ -29,6 +30,7 @@ POINTS, POINTS_PER_SCORE = 20, 5
 MOST_SAMPLES = 2000
 MOST_SEEDS = 100
 SIGNIFICANCE = 0.05
+PAGE_FILE, CSV_FILE = "comparison.html", "comparison.csv"
 
 
 def compare(
@@ -51,7 +53,7 @@ def compare(
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
     recipes = {name: each.resolved for name, each in chosen.items()}
     samples = min(MOST_SAMPLES, settings.evaluate.samples)
-    target = None if out is None else os.path.abspath(outputs.folder(out))
+    target = None if out is None else _out_folder(out, settings)
     with prepare_trial_data(settings, *chosen.values()) as trial_data:
         key = digest(trial_data.key, list(recipes.values()), sources, settings.train.seed, samples, minutes, steps)[:16]
         folder = files.join(Root(settings.root).experiments, f"compare-{key}")
@@ -73,12 +75,15 @@ def compare(
             real_count=len(trial_data.real),
             contenders=contenders,
             conclusion=conclusion(*contenders),
-            page=files.join(target or folder, "comparison.html"),
-            csv=files.join(target or folder, "comparison.csv"),
+            page=files.join(target or folder, PAGE_FILE),
+            csv=files.join(target or folder, CSV_FILE),
         )
         drawn = {name: files.read(f"{stem}.png") for name, stem in stems.items() if files.exists(f"{stem}.png")}
-        files.write(compared.page, page.html(compared, curves, drawn))
-        files.write(compared.csv, page.table(curves))
+        results = {PAGE_FILE: page.html(compared, curves, drawn), CSV_FILE: page.table(curves)}
+        for name, content in results.items():
+            files.write(files.join(folder, name), content)
+            if target:
+                files.write(files.join(target, name), content)
         return compared
 
 
@@ -108,11 +113,22 @@ def _check_arguments(names: Sequence[str], seeds: int, minutes: float | None, st
             raise SettingsError(f"{name} is {value:g}: give a number above 0, and at most {most:,}.")
 
 
+def _out_folder(out: str | os.PathLike[str], settings: Settings) -> str:
+    """Refuses a folder with a page or a table in it, unless that is only a copy of one in the root."""
+    target, experiments = outputs.folder(out, settings), Root(settings.root).experiments
+    for name in (PAGE_FILE, CSV_FILE):
+        if files.exists(path := files.join(target, name)):
+            originals = (files.join(experiments, earlier, name) for earlier in files.names(experiments))
+            if files.read(path) not in map(files.read, filter(files.exists, originals)):
+                raise outputs.in_the_way(path)
+    return target if files.is_remote(target) else os.path.abspath(target)
+
+
 def _train_settings(name: str, settings: Settings, overrides: list[str]) -> TrainSettings:
     if name in RECIPES:
         return load_train_settings(None, [*overrides, f"train.recipe={name}"], settings)
     if not os.path.isfile(os.path.expanduser(name)):
-        raise SettingsError(f"{name} is neither a settings file nor a recipe ({', '.join(RECIPES)}).")
+        raise SettingsError(f"{hidden(name)} is neither a settings file nor a recipe ({', '.join(RECIPES)}).")
     return load_train_settings(os.path.expanduser(name), overrides, settings)
 
 

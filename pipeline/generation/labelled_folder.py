@@ -1,21 +1,23 @@
-"""A folder of LABEL/SEED.png with a metadata.csv, as Hugging Face's `imagefolder` loader reads it."""
+"""The names and the table of a folder of LABEL/SEED.png, as Hugging Face's `imagefolder` loader reads it.
 
-import csv
+The table is JSON Lines, in which a label is exact for every reader. A spreadsheet would run a CSV's =1+1.
+"""
+
+import contextlib
 import hashlib
-import io
+import json
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from wgan.components.example_gen.sources import names
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
-from wgan.trainer import sheets
 
-METADATA_FILE = "metadata.csv"
-COLUMNS = ["file_name", "label", "seed", "version"]
+METADATA_FILE = "metadata.jsonl"
+TABLES = (METADATA_FILE, "metadata.csv", "metadata.parquet")  # Hugging Face's loader takes only one of them.
 _PLAIN = re.compile(r"[^\W_]([\w .,'&()-]{0,48}[\w)])?")
 # Hugging Face takes a folder with one of these words for a split, and then reads nothing else.
 _SPLIT = re.compile(r"(?<![a-z])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?)(?![a-z])", re.IGNORECASE)
@@ -40,34 +42,65 @@ def folder_names(classes: Sequence[str]) -> dict[str, str]:
     return {label: name(label) for label in classes}
 
 
-def write(
-    target: str, batches: Iterable[tuple[str, np.ndarray, np.ndarray]], classes: Sequence[str], version: int | None
-) -> None:
-    """Writes batches of (label, seeds, images). The rows of files from an earlier call are kept."""
-    folders, path = folder_names(classes), files.join(target, METADATA_FILE)
-    rows = _earlier_rows(path, target)
-    try:
-        for label, seeds, images in batches:
-            for seed, image in zip(seeds.tolist(), images, strict=True):
-                name = f"{folders[label]}/{file_name(seed)}"
-                files.write(files.join(target, name), sheets.png(image))
-                rows[name] = (label, seed, version)
-    finally:  # After an interrupt too, the table describes the files that are there.
-        if rows:
-            text = io.StringIO()
-            table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-            table.writerows([COLUMNS, *((name, *row) for name, row in rows.items())])
-            files.write(path, text.getvalue().encode())
+class Row(NamedTuple):
+    file_name: str
+    label: str
+    seed: int
+    version: int | None
+
+    def line(self) -> bytes:
+        return json.dumps(self._asdict()).encode() + b"\n"
 
 
-def _earlier_rows(path: str, target: str) -> dict[str, tuple[object, ...]]:
-    if not files.exists(path):
-        return {}
+def other_table(folder: str, besides: str = "") -> str | None:
+    paths = (files.join(folder, name) for name in TABLES if name != besides)
+    return next(filter(files.exists, paths), None)
+
+
+def read_rows(folder: str) -> list[Row]:
+    """Returns the rows that earlier calls wrote. Raises if the folder has a table of any other kind."""
+    path = files.join(folder, METADATA_FILE)
+    refusal = "is not a table that this command writes, and a folder can have only one: name another folder."
+    if other := other_table(folder, besides=METADATA_FILE):
+        raise SettingsError(f"{other} {refusal}")
     try:
-        header, *rows = csv.reader(io.StringIO(files.read(path).decode("utf-8-sig"), newline=""))
-    except (ValueError, csv.Error):
-        header, rows = [], []
-    if header != COLUMNS:
-        raise SettingsError(f"{path} is not a table that wgan wrote, and would be replaced: name another folder.")
-    kept = (row for row in rows if len(row) == len(COLUMNS) and files.exists(files.join(target, row[0])))
-    return {name: (label, *(int(cell) if cell.isdecimal() else cell for cell in rest)) for name, label, *rest in kept}
+        lines = files.read(path).decode("utf-8-sig").split("\n") if files.exists(path) else []
+        rows = [Row(**json.loads(line)) for line in lines if line.strip()]
+    except (ValueError, TypeError) as error:
+        raise SettingsError(f"{path} {refusal}") from error
+    if not all(isinstance(row.file_name, str) for row in rows):
+        raise SettingsError(f"{path} {refusal}")
+    return rows
+
+
+@contextlib.contextmanager
+def adding(folder: str, rows: Sequence[Row], planned: Sequence[Row]) -> Iterator[Callable[[Row, bytes], None]]:
+    """Yields a function that writes one of the `planned` images. `rows` are those of the images that are there.
+
+    A row is stored before its image appears, so that even after a kill no image is without its label.
+    """
+    path, is_local, written = files.join(folder, METADATA_FILE), not files.is_remote(folder), list(rows)
+
+    def store(table: Sequence[Row]) -> None:
+        if table:
+            files.write(path, b"".join(row.line() for row in table))
+        else:
+            files.remove(path)
+
+    def add(row: Row, content: bytes) -> None:
+        with files.writing(files.join(folder, row.file_name)) as image:
+            image.write(content)
+            if is_local:
+                image.flush()
+                os.fsync(image.fileno())  # The slow part comes first, so that the image follows its row at once.
+                with open(path, "ab") as table:
+                    table.write(row.line())
+        written.append(row)
+
+    store(rows if is_local else [*rows, *planned])  # An object in a bucket cannot be added to.
+    try:
+        yield add
+    finally:
+        if len(written) < len(rows) + len(planned):
+            stopped_at = planned[len(written) - len(rows)]
+            store([*written, stopped_at] if files.exists(files.join(folder, stopped_at.file_name)) else written)

@@ -1,7 +1,6 @@
 """Runs the graph on BeamDagRunner in this process, and reports each step as an event."""
 
 import contextlib
-import os
 import re
 import sqlite3
 import time
@@ -15,16 +14,17 @@ from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner, PipelineNodeAs
 
 from wgan.components.example_gen.beam_workers import use_plain_local_runner
 from wgan.components.store.root import Root
-from wgan.schemas.base import digest
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import downloads, events, files
+from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError
 from wgan.schemas.support.events import Event
 
 
 def run(settings: Settings, run_id: str, flags: RunFlags) -> None:
     use_plain_local_runner()
+    with contextlib.suppress(OSError):  # Only other roots need it, and they say so if they cannot find this one.
+        Root(settings.root).link()
     root = Root(_plain_link(settings.root))
     _check_store(root.metadata, Root(settings.root).metadata)
     artifacts = files.join(root.artifacts, run_id)
@@ -50,11 +50,7 @@ def _plain_link(root: str) -> str:
     """Returns the root, or a symlink to it if its path has characters that Beam and TensorFlow read as a pattern."""
     if re.fullmatch(r"[\w/. +@=,-]*", root, re.ASCII):
         return root
-    link = downloads.cache_path("roots", digest(root)[:16])
-    if not os.path.islink(link):
-        files.make_folder(os.path.dirname(link))
-        os.symlink(root, link)
-    return link
+    return Root(root).link()
 
 
 class _Step(PipelineNodeAsDoFn):

@@ -59,7 +59,7 @@ def tick(path: str, now: datetime) -> bool:
             return False
         _log(f"--- {now:%Y-%m-%d %H:%M} UTC")
         began = new_run_id()
-        status = processes.run("wgan.pipeline.cli", "run", *schedule.arguments, env=os.environ | schedule.environment)
+        status = processes.run("wgan.pipeline.schedule.scheduled_run", path, env=os.environ | schedule.environment)
         if status < 0:
             _log(str(processes.crash_error("run the pipeline", status)))
         if status == SettingsError.exit_status:

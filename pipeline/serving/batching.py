@@ -1,9 +1,11 @@
 """Runs the model on one thread. The requests that arrive while it is busy go through it as one batch."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,9 +16,14 @@ if TYPE_CHECKING:
 
 MOST_IMAGES = 1024
 MOST_PIXELS = 1 << 21
+MAX_QUEUED_BATCHES = 16
 
 T = TypeVar("T")
 Tensors = dict[str, np.ndarray]
+
+
+class BusyError(Exception):
+    """The server has as much waiting as it will hold."""
 
 
 def most_images(shape: Shape) -> int:
@@ -24,7 +31,8 @@ def most_images(shape: Shape) -> int:
     return min(MOST_IMAGES, MOST_PIXELS // (shape.height * shape.width))
 
 
-class _Call(NamedTuple):
+@dataclass(eq=False)
+class _Call:
     model: "Generator"
     signature: str
     inputs: Tensors
@@ -33,25 +41,45 @@ class _Call(NamedTuple):
 
 
 class Batcher:
+    """A caller that is cancelled, as when its client leaves, takes its work out of the queue."""
+
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "wgan-model")
         self._waiting: list[_Call] = []
         self._worker: asyncio.Task[None] | None = None
+        self._queued_images = 0
 
     async def call(self, model: "Generator", signature: str, inputs: Tensors) -> Tensors:
         """The inputs must have been checked: a wrong one would fail the others in its batch."""
         size = len(next(iter(inputs.values())))
-        self._waiting.append(call := _Call(model, signature, inputs, size, asyncio.get_running_loop().create_future()))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
-        return await call.outputs
+        with self._place_for(size, model):
+            call = _Call(model, signature, inputs, size, asyncio.get_running_loop().create_future())
+            self._waiting.append(call)
+            if self._worker is None or self._worker.done():
+                self._worker = asyncio.create_task(self._work())
+            try:
+                return await call.outputs
+            finally:
+                if call.outputs.cancelled() and call in self._waiting:
+                    self._waiting.remove(call)
 
-    async def run(self, function: Callable[[], T]) -> T:
-        """Runs other work on the model's thread."""
-        return await asyncio.wrap_future(self._thread.submit(function))
+    async def run(self, model: "Generator", function: Callable[[], T]) -> T:
+        """Runs other work for one image on the model's thread."""
+        with self._place_for(1, model):
+            return await asyncio.wrap_future(self._thread.submit(function))
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+
+    @contextlib.contextmanager
+    def _place_for(self, images: int, model: "Generator") -> Iterator[None]:
+        if self._queued_images + images > MAX_QUEUED_BATCHES * most_images(model.shape):
+            raise BusyError
+        self._queued_images += images
+        try:
+            yield
+        finally:
+            self._queued_images -= images
 
     async def _work(self) -> None:
         while self._waiting:
@@ -73,13 +101,13 @@ class Batcher:
         first, start = batch[0], 0
         inputs = {name: np.concatenate([call.inputs[name] for call in batch]) for name in first.inputs}
         try:
-            outputs = await self.run(lambda: first.model.call(first.signature, inputs))
+            outputs = await asyncio.wrap_future(self._thread.submit(first.model.call, first.signature, inputs))
         except Exception as error:
             for call in batch:
                 if not call.outputs.done():
                     call.outputs.set_exception(error)
             return
         for call in batch:
-            if not call.outputs.done():  # A closing server cancels it.
+            if not call.outputs.done():  # Its client has left, or the server is closing.
                 call.outputs.set_result({name: each[start : start + call.size] for name, each in outputs.items()})
             start += call.size

@@ -9,8 +9,10 @@ from importlib import resources
 import numpy as np
 from aiohttp import web
 
-from wgan.pipeline.serving import predict_json
-from wgan.pipeline.serving.batching import Batcher, most_images
+from wgan.pipeline.serving import connections, predict_json
+from wgan.pipeline.serving.batching import Batcher, BusyError, most_images
+from wgan.pipeline.serving.bodies import MAX_BODY_BYTES, BodyReader
+from wgan.pipeline.serving.hosts import Hosts
 from wgan.pipeline.serving.watcher import Loaded, Watcher
 from wgan.schemas.records.runs import Metrics
 from wgan.schemas.records.verdict import distance_name
@@ -19,15 +21,31 @@ from wgan.schemas.support.errors import SettingsError, explain
 from wgan.trainer import sheets
 
 MODEL = "/v1/models/wgan"
-MOST_BODY_BYTES = 2 << 20
 VERSION_HEADER = "Model-Version"
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-def application(watcher: Watcher, batcher: Batcher, health_route: str, predict_route: str) -> web.Application:
+class ForeignHostError(Exception):
+    """A request names a host that is not this server's."""
+
+
+def application(
+    watcher: Watcher, batcher: Batcher, hosts: Hosts, health_route: str, predict_route: str
+) -> web.Application:
     routes = _Routes(watcher, batcher)
-    app = web.Application(client_max_size=MOST_BODY_BYTES, middlewares=[_errors_as_json])
+
+    @web.middleware
+    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not hosts.allow(host := request.headers.get("Host")):
+            advice = "if that is your proxy's name, start `wgan serve` with --allow-host and that name"
+            raise ForeignHostError(f"This server does not answer to the host {host!r:.100}: {advice}.")
+        if request.method == "POST":  # It is served only once its body has arrived.
+            return await handler(request)
+        with connections.serving(request):
+            return await handler(request)
+
+    app = web.Application(middlewares=[_errors_as_json, admit])
     one_version = MODEL + "/versions/{version:[0-9]{1,18}}"
     gets = {"/": routes.page, "/image": routes.image, "/between": routes.between, "/labels": routes.labels}
     gets |= {MODEL: routes.status, one_version: routes.status, "/health": routes.health, health_route: routes.health}
@@ -44,8 +62,13 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return await handler(request)
     except SettingsError as error:
         status, sentence = 400, str(error)
+    except ForeignHostError as error:
+        status, sentence = 403, str(error)
+    except BusyError:
+        status, sentence = 503, "The server has too many requests waiting: try again shortly."
+        headers["Retry-After"] = "1"
     except web.HTTPRequestEntityTooLarge:
-        status, sentence = 413, f"The body is over the limit of {MOST_BODY_BYTES >> 20} MiB: split the request."
+        status, sentence = 413, f"The body is over the limit of {MAX_BODY_BYTES >> 20} MiB: split the request."
     except web.HTTPMethodNotAllowed as error:
         status, sentence = 405, f"{request.path} takes {' or '.join(sorted(error.allowed_methods))} requests."
         headers["Allow"] = error.headers["Allow"]
@@ -56,14 +79,14 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except (web.RequestPayloadError, ConnectionError):
         status, sentence = 400, "The body could not be read: check its length and its encoding."
     except Exception as error:
-        status, sentence = 500, explain(error)
-        events.warn(f"A request for {request.path} failed. {sentence}")
+        status, sentence = 500, "The request failed inside the server, whose log says why."  # It may name paths.
+        events.warn(f"A request for {request.path} failed. {explain(error)}")
     return web.json_response({"error": events.printable(sentence)}, status=status, headers=headers)
 
 
 class _Routes:
     def __init__(self, watcher: Watcher, batcher: Batcher) -> None:
-        self._watcher, self._batcher = watcher, batcher
+        self._watcher, self._batcher, self._bodies = watcher, batcher, BodyReader()
         self._page = resources.files(str(__package__)).joinpath("page.html").read_bytes()
 
     async def page(self, request: web.Request) -> web.Response:
@@ -83,7 +106,8 @@ class _Routes:
         labels, share = [label, query.get("to_label", label)], np.array([_share(query.get("at", "0.5"))])
         for each in filter(None, labels):
             loaded.model.require_label(each)
-        content = await self._batcher.run(lambda: sheets.png(loaded.model.between(seeds, labels, share)[0]))
+        model = loaded.model
+        content = await self._batcher.run(model, lambda: sheets.png(model.between(seeds, labels, share)[0]))
         return _answer(content, "image/png", loaded)
 
     async def labels(self, request: web.Request) -> web.Response:
@@ -100,12 +124,13 @@ class _Routes:
             "scores": scores,
             "shape": loaded.model.shape.dims,
             "most_images": most_images(loaded.model.shape),
-            "problems": list(self._watcher.failures.values()),
+            "problems": [failure.for_clients for failure in self._watcher.failures.values()],
         }
         return web.json_response(fields)
 
     async def status(self, request: web.Request) -> web.Response:
-        known = {**self._watcher.failures, self._watcher.current.version or 0: ""}
+        failures = {number: failure.for_clients for number, failure in self._watcher.failures.items()}
+        known = {**failures, self._watcher.current.version or 0: ""}
         if "version" in request.match_info:
             if (asked := int(request.match_info["version"])) not in known:
                 raise _not_served(asked, self._watcher.current)
@@ -114,14 +139,14 @@ class _Routes:
         return web.json_response({"model_version_status": statuses})
 
     async def predict(self, request: web.Request) -> web.Response:
-        if (request.content_length or 0) > MOST_BODY_BYTES:
-            raise web.HTTPRequestEntityTooLarge(MOST_BODY_BYTES, request.content_length or 0)
-        body, loaded = await request.read(), self._watcher.current
-        if (asked := int(request.match_info.get("version", loaded.version or 0))) != (loaded.version or 0):
-            raise _not_served(asked, loaded)
-        parsed = predict_json.parse(body, loaded.model)
-        outputs = await self._batcher.call(loaded.model, parsed.signature, parsed.inputs)
-        content = await asyncio.to_thread(predict_json.response, outputs, parsed.by_row)
+        body, loaded = await self._bodies.read(request), self._watcher.current
+        with connections.serving(request):
+            if (asked := int(request.match_info.get("version", loaded.version or 0))) != (loaded.version or 0):
+                raise _not_served(asked, loaded)
+            parsed = predict_json.parse(body, loaded.model)
+            del body  # Or every request in the queue would hold its own.
+            outputs = await self._batcher.call(loaded.model, parsed.signature, parsed.inputs)
+            content = await asyncio.to_thread(predict_json.response, outputs, parsed.by_row)
         return _answer(content, "application/json", loaded)
 
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import ipaddress
 import re
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -13,11 +14,14 @@ from aiohttp import web
 
 from wgan.pipeline.serving import routes
 from wgan.pipeline.serving.batching import Batcher
+from wgan.pipeline.serving.connections import Connections
+from wgan.pipeline.serving.hosts import Hosts
 from wgan.pipeline.serving.watcher import Watcher
 from wgan.schemas.support.errors import SettingsError, WganError
 
 DEFAULT_PORT = 8501  # As in TensorFlow Serving.
 CLOSING_SECONDS = 20.0
+BACKLOG = 128
 
 
 class Endpoint(NamedTuple):
@@ -45,10 +49,12 @@ class Endpoint(NamedTuple):
 class Server:
     """A running server. `url` is where it answers, and `version` is what it serves now."""
 
-    def __init__(self, watcher: Watcher, endpoint: Endpoint) -> None:
+    def __init__(self, watcher: Watcher, endpoint: Endpoint, allowed_hosts: Iterable[str] = ()) -> None:
         self._watcher, self._endpoint, self._stop = watcher, endpoint, threading.Event()
         with contextlib.ExitStack() as on_failure:
             listener = on_failure.enter_context(_listen(endpoint))  # A port in use is reported before the slow part.
+            is_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+            self._hosts = Hosts.chosen(endpoint.host, is_loopback, allowed_hosts)
             watcher.load_first()
             host = f"[{endpoint.host}]" if ":" in endpoint.host else endpoint.host
             self.url = f"http://{host}:{listener.getsockname()[1]}"
@@ -93,15 +99,21 @@ class Server:
                 self._started.set_exception(error)
 
     async def _answer(self, listener: socket.socket, batcher: Batcher) -> None:
-        app = routes.application(self._watcher, batcher, self._endpoint.health_route, self._endpoint.predict_route)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=CLOSING_SECONDS)
+        endpoint = self._endpoint
+        app = routes.application(self._watcher, batcher, self._hosts, endpoint.health_route, endpoint.predict_route)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=CLOSING_SECONDS, handler_cancellation=True)
         await runner.setup()
+        assert runner.server is not None
+        connections = Connections(runner.server)
+        sweeping = asyncio.create_task(connections.close_stalled())
         try:
-            await web.SockSite(runner, listener).start()
-            self._started.set_result(None)
-            await self._closing.wait()
+            with contextlib.closing(await self._loop.create_server(connections, sock=listener, backlog=BACKLOG)):
+                self._started.set_result(None)
+                await self._closing.wait()
         finally:
             await runner.cleanup()
+            sweeping.cancel()
+            await asyncio.wait([sweeping])
 
 
 def _listen(endpoint: Endpoint) -> socket.socket:

@@ -4,7 +4,7 @@ import tempfile
 import threading
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,13 @@ class Loaded:
         return self.card.version if self.card else None
 
 
+class Failure(NamedTuple):
+    """Why a version is not served. The whole reason names paths, so it is only for whoever runs the server."""
+
+    for_clients: str
+    reason: str
+
+
 class Watcher:
     """`folder` is a push destination if it `follows`, and else one model."""
 
@@ -42,7 +49,7 @@ class Watcher:
         self._number: int | None = None
         self._retry_at: dict[int, float] = {}
         self._said: str | None = None
-        self.failures: dict[int, str] = {}  # Why each version above the current one is not served.
+        self.failures: dict[int, Failure] = {}  # For each version above the current one.
 
     def load_first(self) -> None:
         if not self._follows:
@@ -50,7 +57,8 @@ class Watcher:
             return
         self.refresh()
         if self._number is None:
-            raise WganError(next(iter(self.failures.values()), f"No model is served in {self._folder}."))
+            reasons = (failure.reason for failure in self.failures.values())
+            raise WganError(next(reasons, f"No model is served in {self._folder}."))
 
     def watch(self, stop: threading.Event) -> None:
         seconds = BUCKET_POLL_SECONDS if files.is_remote(self._folder) else POLL_SECONDS
@@ -65,34 +73,45 @@ class Watcher:
 
     def refresh(self) -> None:
         """Switches to the highest version that loads. A lower one is taken only if the current one is gone."""
-        failures: dict[int, str] = {}
+        failures: dict[int, Failure] = {}
         for number in versions.complete_numbers(self._folder):
             if number == self._number and not self._was_replaced():
                 break
-            if failures and number in self._withdrawn():
-                continue
             if number in self.failures and time.monotonic() < self._retry_at[number]:
                 failures[number] = self.failures[number]
-                continue
-            try:
-                loaded = _load(versions.verified(self._folder, number).folder)
-            except Exception as error:  # A damaged model raises errors of TensorFlow, protobuf and Python alike.
-                failures[number], self._retry_at[number] = explain(error), time.monotonic() + RETRY_SECONDS
-                if self.failures.get(number) != failures[number]:
-                    events.warn(f"Version {number} is not served. {failures[number]}")
+            elif failure := self._switch_to(number):
+                failures[number], self._retry_at[number] = failure, time.monotonic() + RETRY_SECONDS
+                if self.failures.get(number) != failure:
+                    events.warn(f"Version {number} is not served. {failure.reason}")
             else:
-                self.current, self._number = loaded, number
-                events.note(f"Serving version {number}.")
                 break
         self.failures = failures
+
+    def _switch_to(self, number: int) -> Failure | None:
+        try:
+            version = versions.verified(self._folder, number)
+            if self._is_withdrawn(version):
+                sentence = f"A rollback withdrew version {number}."
+                return Failure(sentence, f"{sentence} `wgan rollback` serves an earlier one again.")
+            self.current, self._number = _load(version.folder), number
+        except Exception as error:  # A damaged model raises errors of TensorFlow, protobuf and Python alike.
+            return Failure(
+                f"Version {number} is damaged, or cannot be loaded: the server's log says why.", explain(error)
+            )
+        events.note(f"Serving version {number}.")
+        return None
 
     def _was_replaced(self) -> bool:
         """Whether another model has the current one's number, as it may after the root was removed."""
         card = Card.read_if_valid(files.join(self._folder, str(self._number), CARD_FILE))
         return bool(card and self.current.card and card.digest != self.current.card.digest)
 
-    def _withdrawn(self) -> tuple[int, ...]:
-        return versions.withdrawn_numbers(self._folder, versions.cards(self._folder))
+    def _is_withdrawn(self, version: versions.ServedVersion) -> bool:
+        """The newest card decides. That may be the loaded one, whose folder is gone."""
+        cards = [version.card, *versions.cards(self._folder).values()]
+        if self._number is not None and self.current.card and self._number not in versions.numbers(self._folder):
+            cards.append(self.current.card)
+        return versions.is_withdrawn(version.folder, max(cards, key=lambda card: card.version))
 
 
 def _load(folder: str) -> Loaded:

@@ -66,9 +66,9 @@ def apply(values: dict[str, Any]) -> None:
     if problems := validation.problems(settings):
         raise SettingsError(f"The run's parameters do not suit Vertex. {' '.join(problems)}")
     values["settings"] = json.dumps(settings.model_dump())
-    if "request" in values:
-        flags = RunFlags.model_validate_json(values["request"])
-        values["request"] = flags.model_copy(update={name: given[name] for name in FLAGS}).model_dump_json()
+    if "flags" in values:
+        flags = RunFlags.model_validate_json(values["flags"])
+        values["flags"] = flags.model_copy(update={name: given[name] for name in FLAGS}).model_dump_json()
 
 
 def _add_input(component: dict[str, Any], task: dict[str, Any], name: str, kind: str, value: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ import yaml
 from wgan.components.store.root import Root
 from wgan.components.vertex_api import api, dataflow_jobs
 from wgan.pipeline import quiet
+from wgan.pipeline.commands import outputs
 from wgan.pipeline.vertex import console, parameters, validation
 from wgan.schemas.base import digest
 from wgan.schemas.records.runs import RunFlags
@@ -24,7 +25,7 @@ TRAINER_RETRIES = {"maxRetryCount": 2, "backoffDuration": "30s"}
 
 def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
     """Writes a .json with the whole pipeline job, or a .yaml with its spec alone."""
-    path = os.path.expanduser(out)
+    path = outputs.file(out, settings)
     if not path.endswith((".json", ".yaml", ".yml")):
         raise SettingsError(f"--out is {out}: name a .json or a .yaml file.")
     if files.exists(path) and b"deploymentSpec" not in files.read(path):

@@ -29,6 +29,8 @@ def problems(settings: Settings) -> list[str]:
         found.append(
             "On Vertex the devices follow from vertex.tpu or vertex.gpu: remove train.strategy and train.replicas."
         )
+    if settings.notify.webhook and not settings.notify.secret_version:
+        found.append(_how_to_store_webhook(settings))
     if train.python:
         found.append("On Vertex the trainer's Python is that of vertex.trainer_image: remove train.python.")
     if train.minutes and train.minutes >= 60 * vertex.hours:
@@ -52,6 +54,20 @@ def require(settings: Settings) -> Settings:
             f"copy it under {vertex.region}-docker.pkg.dev."
         )
     return settings.on_vertex()
+
+
+def _how_to_store_webhook(settings: Settings) -> str:
+    project, secret = settings.vertex.project or "PROJECT", f"{settings.name}-webhook"
+    account = settings.vertex.service_account or "PROJECT_NUMBER-compute@developer.gserviceaccount.com"
+    return (
+        "notify.webhook is an address, which everyone who can see the project's jobs could read. Keep it in Secret "
+        "Manager, with these commands. The second waits for the address: paste it, then press Enter and Ctrl-D.\n"
+        f"  gcloud services enable secretmanager.googleapis.com --project {project}\n"
+        f"  gcloud secrets create {secret} --project {project} --data-file=-\n"
+        f"  gcloud secrets add-iam-policy-binding {secret} --project {project} --member serviceAccount:{account} "
+        "--role roles/secretmanager.secretAccessor\n"
+        f"Then set notify.webhook to projects/{project}/secrets/{secret}."
+    )
 
 
 def _is_in_region(image: str, region: str) -> bool:

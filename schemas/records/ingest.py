@@ -34,14 +34,12 @@ class DataSummary(Frozen):
 class DataStats(Stored):
     """Statistics of a collection, small enough to keep with a model. The guard compares them between runs."""
 
+    format_version: int = 2
     count: int
     classes: tuple[str, ...]  # Of a conditional model.
     sampled: int
     blank_share: float
     percentiles: dict[str, tuple[float, ...]]  # For each of a few measures of an image, 101 of them.
-    # How many images have another label than their row's or their own folder's. None if it was made by a release
-    # that knew no other labels.
-    relabelled: int | None = None
 
 
 class IngestReport(DataSummary, Stored):

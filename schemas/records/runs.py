@@ -134,31 +134,34 @@ class RunSummary(Frozen):
 class Plan(Stored):
     """Survey's findings, which every later step reads. They include all that those steps need of the history."""
 
+    format_version: int = 2
     run_id: str
     fingerprints: Fingerprints
     champion: Version | None
     champion_competes: bool
-    request: RunFlags = RunFlags()
+    flags: RunFlags = RunFlags()
     start: WarmStart | None
     highest_version: int = 0  # That any run has served.
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 
 
 class Card(Stored):
-    """The model card, stored with each pushed version."""
+    """The model card, stored with each pushed version. It is served, so it holds no path and no account."""
 
+    format_version: int = 2
     version: int
     parent_version: int | None
     run_id: str
+    root_id: str  # A hash of the path of the root that trained it.
     digest: str
     code_version: str
     fingerprints: Fingerprints
     shape: Shape
     fit: str
     data: DataSummary
-    settings: dict[str, Any]  # As they were, so that a card outlives changes to the settings' models.
+    settings: dict[str, Any]  # Those that describe the model. Plain values, which outlive changes to the settings.
     scores: Scores
-    outline: DataStats | None = None  # Of the images that it was trained on, for the guard.
+    data_stats: DataStats  # Of the images that it was trained on, for the guard.
     restores: int | None = None  # After a rollback: the version that this is a copy of.
     withdrawn: tuple[str, ...] = ()  # The weights, by SHA-256, that rollbacks have withdrawn so far.
 

@@ -1,11 +1,12 @@
 """The base of every section of pipeline.yaml, which takes values as people write them."""
 
 import re
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from wgan.schemas.base import Frozen
+from wgan.schemas.support.addresses import has_address
 
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -34,7 +35,25 @@ def _is_count(annotation: Any) -> bool:
     return annotation is int or any(map(_is_count, get_args(annotation)))
 
 
+def _texts(value: Any) -> list[str]:
+    parts = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
+    return [value] if isinstance(value, str) else [text for part in parts for text in _texts(part)]
+
+
 class Section(Frozen):
+    SECRETS: ClassVar[tuple[str, ...]] = ()  # The settings that may hold an address, and are kept from every output.
+
+    @field_validator("*")
+    @classmethod
+    def _holds_no_address(cls, value: Any, info: ValidationInfo) -> Any:
+        """Settings are stored and sent in many places, so an address is refused before its secrets get there."""
+        if info.field_name not in cls.SECRETS and any(map(has_address, _texts(value))):
+            raise ValueError(
+                "only notify.webhook takes a web address or a password. Download the files and give their path, or "
+                "give a plain gs://BUCKET/PATH"
+            )
+        return value
+
     @field_validator("*", mode="before")
     @classmethod
     def _normalise_spelling(cls, value: Any, info: ValidationInfo) -> Any:

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from wgan.schemas.settings.base import as_share
 from wgan.schemas.settings.sections import SAMPLES, Settings, TrainSettings
 from wgan.schemas.settings.yaml_document import Key
 from wgan.schemas.support import files
+from wgan.schemas.support.addresses import has_address, hidden
 from wgan.schemas.support.errors import SettingsError
 
 Chosen = dict[Key, tuple[Any, str]]  # Each setting's value and its origin, such as "pipeline.yaml line 3".
@@ -98,7 +100,7 @@ def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None)
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:
-        raise SettingsError(_explained(error, chosen)) from error
+        raise SettingsError(_explained(error, chosen)) from None  # Its causes may quote a secret.
 
 
 def override_values(overrides: Iterable[str]) -> dict[str, Any]:
@@ -106,8 +108,10 @@ def override_values(overrides: Iterable[str]) -> dict[str, Any]:
     values = {}
     for override in overrides:
         name, equals, text = (part.strip() for part in override.partition("="))
-        origin = f"--set {override}"
-        if not equals:
+        # Messages name the setting alone, since a misspelt one may have been given a secret.
+        named = re.match(r"[\w.-]*", name)
+        origin = f"--set {named[0] if named else ''}"
+        if not equals or origin != f"--set {name}":
             raise SettingsError(f"{origin}: write it as section.key=value, such as train.steps=500.")
         value: Any = None if text in ("", "null") else text
         if text.startswith("[") and text.endswith("]") and not os.path.exists(text):
@@ -147,7 +151,7 @@ def _read(path: str) -> yaml_document.Document:
 def _flattened(values: Any, key: Key, file_name: str) -> Iterator[tuple[Key, Any]]:
     if not isinstance(values, dict):
         section = ".".join(key) or "the file"
-        raise SettingsError(f"{file_name}: {section} must hold `name: value` lines, not {values!r:.60}.")
+        raise SettingsError(f"{file_name}: {section} must hold `name: value` lines, with a space after each colon.")
     for name, value in values.items():
         if not key and _section(name):
             yield from _flattened(value or {}, (name,), file_name)
@@ -159,7 +163,7 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
     """Refuses an unknown setting, and makes a path absolute."""
     name, known = ".".join(key), setting_names()
     if name not in known or "." in key[-1]:
-        raise SettingsError(f"{origin}: there is no setting {name}. {_suggestion(key, known)}")
+        raise SettingsError(f"{origin}: there is no setting {hidden(name)}. {_suggestion(key, known)}")
     if name not in _PATHS:
         return None if value == "~" else value
     if value == "~" and name in _OPTIONAL_PATHS:
@@ -183,7 +187,7 @@ def _suggestion(key: Key, known: list[str]) -> str:
 
 def absolute_path(path: Any, folder: str, origin: str) -> Any:
     """Resolves a local path against `folder`, and normalises a URL or a sample's name. Errors name `origin`."""
-    if not isinstance(path, str) or not path:
+    if not isinstance(path, str) or not path or has_address(path):
         return path  # Validation says what is wrong with it.
     if path.lower().startswith("sample:"):
         if path.lower() not in SAMPLES:
@@ -195,7 +199,7 @@ def absolute_path(path: Any, folder: str, origin: str) -> Any:
 
 
 def _explained(error: ValidationError, chosen: Chosen) -> str:
-    """Returns one line for each wrong setting. A webhook's address is a secret, so it is not shown."""
+    """Returns one line for each wrong setting. A value that may be a secret is not shown."""
     sentences: dict[Key, str] = {}
     for problem in error.errors():
         key = tuple(map(str, problem["loc"][:2]))
@@ -205,7 +209,7 @@ def _explained(error: ValidationError, chosen: Chosen) -> str:
             message = "TFX and Vertex take at most 63 lower-case letters, digits and - in a name"
         if key in chosen:
             value, origin = chosen[key]
-            shown = "that" if key == ("notify", "webhook") else f"{value!r:.80}"
+            shown = "that" if key == ("notify", "webhook") or has_address(str(value)) else f"{value!r:.80}"
             sentences.setdefault(key, f"{origin}: {'.'.join(key)} cannot be {shown}: {message}.")
         else:
             sentences.setdefault(key, f"{message}.")

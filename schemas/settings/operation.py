@@ -1,5 +1,6 @@
 """The sections of pipeline.yaml for unattended runs: schedule, guard, keep and notify."""
 
+import re
 from typing import Annotated, get_args
 from urllib.parse import urlsplit
 
@@ -8,6 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from wgan.schemas.records.runs import RunOutcome
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.base import Section, Share, Text, as_list
+
+_SECRET = re.compile(r"(?P<secret>projects/[a-z0-9.:-]+/secrets/[\w-]+)(/versions/(?P<version>[\w-]+))?", re.ASCII)
 
 CronLine = Annotated[Text, AfterValidator(cron.checked_line)]
 TimeZone = Annotated[Text, AfterValidator(cron.checked_zone)]
@@ -35,12 +38,31 @@ class KeepSettings(Section):
 
 
 class NotifySettings(Section):
-    webhook: Text | None = Field(None, description="An address that is sent each run's outcome, as JSON.")
+    SECRETS = ("webhook",)
+
+    webhook: Text | None = Field(
+        None,
+        description="An address that is sent each run's outcome, or projects/PROJECT/secrets/NAME, which holds one.",
+        repr=False,
+    )
     outcomes: Outcomes = Field(get_args(RunOutcome), description="The outcomes to send.")
 
     @field_validator("webhook")
     @classmethod
-    def _is_address(cls, value: str | None) -> str | None:
-        if value is not None and not (urlsplit(value).scheme in ("http", "https") and urlsplit(value).hostname):
-            raise ValueError("write an address that starts with https://")
+    def _is_address_or_secret(cls, value: str | None) -> str | None:
+        if value is not None and not (is_web_address(value) or _SECRET.fullmatch(value)):
+            raise ValueError("write an address that starts with https://, or projects/PROJECT/secrets/NAME")
         return value
+
+    @property
+    def secret_version(self) -> str | None:
+        """The version in Secret Manager that holds the address, or None if `webhook` is the address itself."""
+        found = _SECRET.fullmatch(self.webhook or "")
+        return found and f"{found['secret']}/versions/{found['version'] or 'latest'}"
+
+
+def is_web_address(text: str) -> bool:
+    try:
+        return urlsplit(text).scheme in ("http", "https") and bool(urlsplit(text).hostname)
+    except ValueError:  # Its message would quote the address.
+        return False

@@ -227,6 +227,17 @@ class Settings(Section):
             raise SettingsError("vertex.root is not set: set it to the gs:// folder for runs on Vertex.")
         return self.model_copy(update={"root": self.vertex.root})
 
+    def describing_model(self) -> dict[str, Any]:
+        """The settings for a model's card. They are named one by one, so that no new setting is served by accident."""
+        data = {"size", "channels", "fit", "holdout", "conditional", "group", "labels", "max_bad_share"}
+        data |= {"range", "layout", "background", "pages", "fourth_band", "max_collapsed_share"}
+        train = {*recipes.Recipe.model_fields, "recipe", "minutes", "warm_start", "seed"}
+        evaluate = {"features", "weights_sha256", "samples", "max_fid", "max_wasserstein"}
+        chosen = self.model_dump(mode="json", include={"data": data, "train": train, "evaluate": evaluate})
+        if self.data.holdout_sources:
+            chosen["data"]["holdout"] = "a source"
+        return chosen
+
     def without_secrets(self) -> "Settings":
-        """The settings without the webhook's address, which works as a password, for cards and the metadata store."""
+        """The settings without the webhook's address, which works as a password, for the steps and their metadata."""
         return self.model_copy(update={"notify": NotifySettings()})

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import detect_encoding
 
@@ -40,7 +41,8 @@ def parse(content: bytes, name: str) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check its indentation and quotes."
-        raise SettingsError(f"{name} line {line} is not valid YAML: {error.problem}. {hint}") from error
+        # The parser's own error quotes the line, which may hold a secret.
+        raise SettingsError(f"{name} line {line} is not valid YAML: {error.problem}. {hint}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise SettingsError(f"{name} is not a text file: save it as UTF-8.") from error
     except RecursionError as error:  # The composer recurses at each level.
@@ -69,7 +71,7 @@ def _plain(node: yaml.Node, key: Key, document: Document) -> Any:
         inner = (*key, name)
         if name in values:
             first = document.lines[inner]
-            raise SettingsError(f"{document.name} line {line} repeats {name} from line {first}: keep one.")
+            raise SettingsError(f"{document.name} line {line} repeats {hidden(name)} from line {first}: keep one.")
         document.lines[inner] = line
         values[name] = _plain(value, inner, document)
     return values

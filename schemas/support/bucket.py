@@ -16,6 +16,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
 
+from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.disk import FileInfo
 from wgan.schemas.support.errors import SettingsError
 
@@ -142,6 +143,10 @@ def writing_folder(path: str) -> contextlib.AbstractContextManager[str]:
     return contextlib.nullcontext(path)
 
 
+def sole_writer(folder: str, on_waiting: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+    return locked(f"{folder.rstrip('/')}/.wgan-lock", on_waiting)
+
+
 def make_folder(path: str) -> None:
     """A bucket needs no folders."""
 
@@ -178,8 +183,8 @@ def _listing(folder: str, **options: Any) -> Iterator[tuple[str, Any]]:
 @contextlib.contextmanager
 def _object(path: str) -> Iterator[Any]:
     """Yields the client's handle on a path, and turns the client's errors into those that local files raise."""
-    if not path.startswith("gs://"):
-        raise SettingsError(f"{path} cannot be used: download it, or use a local path or gs://.")
+    if not path.startswith("gs://") or "@" in path.split("/")[2]:
+        raise SettingsError(f"{hidden(path)} cannot be used: download it, or use a local path or gs://BUCKET/PATH.")
     from google.api_core.exceptions import GoogleAPIError, NotFound
     from google.auth.exceptions import GoogleAuthError, TransportError
     from google.resumable_media import DataCorruption

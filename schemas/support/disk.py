@@ -1,6 +1,7 @@
 """Files on this machine. Use them through `files`."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import stat
@@ -95,16 +96,22 @@ def read(path: str, start: int = 0, count: int | None = None) -> bytes:
 
 @contextlib.contextmanager
 def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """Opens a stream whose file appears whole or not at all. `mode` is its permissions, before the umask."""
-    folder, name = os.path.split(path)
-    partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
+    """Opens a stream whose file appears whole or not at all. `mode` is its widest permissions, before the umask.
+
+    A file that is replaced keeps its own permissions, within `mode`, and a link keeps leading to it.
+    """
+    real = os.path.realpath(path) if os.path.islink(path) and os.path.isfile(path) else path
+    folder, name = os.path.split(real)
+    partial, earlier = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial"), _status(real)
     make_folder(folder)
     try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600 if earlier else mode)) as stream:
+            if earlier:
+                _keep_access(stream.fileno(), earlier, mode)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(partial, path)
+        os.replace(partial, real)
     except OSError as error:
         if error.filename == partial:
             error.filename, error.filename2 = path, None
@@ -123,6 +130,22 @@ def writing_folder(path: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix=_STAGING, dir=parent) as staging:
         yield (folder := os.path.join(staging, "folder"))
         os.rename(folder, path)
+
+
+@contextlib.contextmanager
+def sole_writer(folder: str, on_waiting: Callable[[str], None]) -> Iterator[None]:
+    """Makes a folder, and keeps others who call this out of it. The lock leaves no file, and ends with its process."""
+    make_folder(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_waiting(f"Waiting for another command that is writing to {folder}.")
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def make_folder(path: str) -> None:
@@ -145,6 +168,15 @@ def remove(path: str) -> None:
     """Removes a file, or a folder with all that it holds, if it exists."""
     if exists(path):
         (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
+
+
+def _keep_access(descriptor: int, earlier: os.stat_result, mode: int) -> None:
+    with contextlib.suppress(OSError):  # We are not in that group.
+        os.fchown(descriptor, -1, earlier.st_gid)
+    if os.fstat(descriptor).st_gid != earlier.st_gid:
+        mode &= ~stat.S_IRWXG | (earlier.st_mode & stat.S_IRWXO) << 3  # Our group gets no more than everyone had.
+    with contextlib.suppress(OSError):  # The file system has no permissions, as on a memory card.
+        os.fchmod(descriptor, earlier.st_mode & mode)
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -31,8 +31,8 @@ class NewerError(WganError):
     """A stored file comes from a later release. It must not be taken for a missing or damaged one, or rewritten."""
 
     @classmethod
-    def of(cls, path: str, detail: str = "") -> "NewerError":
-        return cls(f"{path} was written by a newer wgan-pipeline{detail and f' ({detail})'}: upgrade to read it.")
+    def of(cls, path: str) -> "NewerError":
+        return cls(f"{path} was written by a newer wgan-pipeline: upgrade to read it.")
 
 
 def describe(error: BaseException) -> str:

@@ -17,7 +17,7 @@ OnPath = Callable[Concatenate[str, P], T]
 
 
 def is_remote(path: str) -> bool:
-    return re.match(r"[a-z][a-z0-9]+://", path) is not None
+    return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", path) is not None
 
 
 def _either(local: OnPath[P, T], remote: OnPath[P, T]) -> OnPath[P, T]:
@@ -36,6 +36,7 @@ reading = _either(disk.reading, bucket.reading)
 read = _either(disk.read, bucket.read)
 writing = _either(disk.writing, bucket.writing)
 writing_folder = _either(disk.writing_folder, bucket.writing_folder)
+sole_writer = _either(disk.sole_writer, bucket.sole_writer)
 make_folder = _either(disk.make_folder, bucket.make_folder)
 remove = _either(disk.remove, bucket.remove)
 _try_writing = _either(disk.try_writing, bucket.try_writing)
@@ -67,13 +68,13 @@ def sha256(path: str) -> str:
     return checksum.hexdigest()
 
 
-def write(path: str, content: bytes) -> None:
-    with writing(path) as stream:
+def write(path: str, content: bytes, mode: int = 0o666) -> None:
+    with writing(path, mode) as stream:
         stream.write(content)
 
 
-def copy(source: str, target: str) -> None:
-    with reading(source) as reader, writing(target) as writer:
+def copy(source: str, target: str, mode: int = 0o666) -> None:
+    with reading(source) as reader, writing(target, mode) as writer:
         shutil.copyfileobj(reader, writer, 1 << 22)
 
 

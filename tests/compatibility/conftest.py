@@ -2,12 +2,13 @@ import json
 import sys
 from pathlib import Path
 
+import needs
 import numpy as np
 import pytest
 
 sys.path.append(str(Path(__file__).with_name("support")))
 
-from stored_project import RELEASES, Project
+from stored_project import LATEST, RELEASES, Project
 
 
 @pytest.fixture(scope="session", params=RELEASES, ids=lambda folder: folder.name)
@@ -17,8 +18,16 @@ def release(request):
 
 
 @pytest.fixture(scope="session")
-def interface(release):
-    return json.loads((release / "interface.json").read_text())
+def interface():
+    """Programs are held to the docs of the latest release. Stored data is held for every release."""
+    return json.loads((LATEST / "interface.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def backbone(release):
+    """For a test that trains: the latest release's model is of the photo recipe."""
+    if release == LATEST:
+        needs.download("resnet18")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
 """A script written against a release's `wgan` command keeps working."""
 
 import command_cases
+import documented
 import filelock
 import public_interface
 import pytest
 from breaking_changes import assert_compatible
+from stored_project import LATEST
 
 
 def test_commands_keep_their_arguments_options_and_defaults(interface):
@@ -12,11 +14,10 @@ def test_commands_keep_their_arguments_options_and_defaults(interface):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("release", [LATEST], indirect=True, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("line", command_cases.OTHERS, ids=lambda line: line[:40])
-def test_commands_keep_their_exit_statuses_and_json_keys(project, answers, line):
-    if line not in answers["keys"]:
-        pytest.skip("The case is newer than the release.")
-    assert_compatible(answers["keys"][line], command_cases.keys(project, line))
+def test_commands_keep_their_exit_statuses_and_json_keys(project, backbone, answers, line):
+    assert_compatible(documented.answer(line, answers["keys"][line]), command_cases.keys(project, line))
 
 
 def test_a_root_that_the_release_has_locked_gives_exit_status_3(project):

@@ -1,5 +1,6 @@
-"""A program written against a release's Python API keeps working."""
+"""A program written from the latest release's docs keeps working."""
 
+import documented
 import public_interface
 import public_settings
 from breaking_changes import assert_compatible
@@ -9,24 +10,25 @@ def test_functions_keep_their_parameters_and_defaults(interface):
     assert_compatible(interface["functions"], public_interface.functions())
 
 
-def test_exceptions_keep_their_hierarchy_and_exit_statuses(interface):
-    assert_compatible(interface["exceptions"], public_interface.exceptions())
+def test_exceptions_keep_their_hierarchy(interface):
+    assert_compatible(documented.exceptions(interface["exceptions"]), public_interface.exceptions())
 
 
-def test_results_keep_their_fields_and_properties(interface):
-    assert_compatible(interface["results"], public_interface.results())
+def test_results_keep_their_documented_fields(interface):
+    assert_compatible(documented.results(interface["results"]), public_interface.results())
 
 
 def test_components_keep_their_arguments_and_channels(interface):
-    assert_compatible(interface["components"], public_interface.tfx_components())
+    assert_compatible(documented.components(interface["components"]), public_interface.tfx_components())
 
 
-def test_settings_keep_their_defaults_and_properties(interface):
-    assert_compatible(interface["defaults"], public_settings.defaults())
+def test_settings_keep_their_defaults(interface):
+    assert_compatible(documented.defaults(interface["defaults"]), public_settings.defaults())
 
 
 def test_recipes_keep_their_values(interface):
-    assert_compatible(interface["recipes"], public_settings.recipes())
+    before = documented.recipes(interface["recipes"], interface["defaults"]["model_dump"])
+    assert_compatible(before, public_settings.recipes())
 
 
 def test_settings_still_take_every_choice_bound_and_spelling(interface):

@@ -37,8 +37,8 @@ def machine_paths(name, content):
     return {(inner, found) for inner, part in contents(name, content) for found in MACHINE_PATH.findall(part)}
 
 
-def test_the_first_release_is_recorded():
-    assert "e4cfbae" in [folder.name for folder in RELEASES]
+def test_both_recordings_of_format_1_are_kept():
+    assert {"e4cfbae", "2c47851"} <= {folder.name for folder in RELEASES}
 
 
 def test_no_file_holds_a_machine_path_or_a_host_name(release):

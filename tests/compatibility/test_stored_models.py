@@ -8,7 +8,6 @@ import stored_models
 from breaking_changes import assert_compatible
 
 from wgan import pipeline
-from wgan.pipeline.commands import export
 
 IMAGES = ("serving_default", "images", "pixels")
 
@@ -45,11 +44,14 @@ def test_a_pushed_model_is_served_exported_and_makes_labelled_data(project, outp
         assert levels_apart(generators.decoded(content)[..., None], outputs["3.images"][7]).max() <= 1
     assert levels_apart(np.load(home / "between.npy")[::2], outputs["3.images"][10:12]).max() <= 1
     for name in ("g.onnx", "g.tflite"):
-        assert export.write(str(project.root / "serving/3"), str(home / name)).difference <= 1
+        # Over the release's own export, if it made one, and its description.
+        assert pipeline.export(settings, project.folder / name).difference <= 1
 
 
 @pytest.mark.slow
-def test_the_checkpoint_resumes_to_the_model_and_signatures_that_the_release_reached(project, answers, outputs):
+def test_the_checkpoint_resumes_to_the_model_and_signatures_that_the_release_reached(
+    project, backbone, answers, outputs
+):
     work = stored_models.interrupted_folder(project)
     logged = stored_models.log_rows(work)
     model = stored_models.resume(project)
@@ -65,6 +67,6 @@ def test_the_checkpoint_resumes_to_the_model_and_signatures_that_the_release_rea
 
 
 @pytest.mark.slow
-def test_a_new_unconditional_model_has_the_signatures_of_the_release(project, answers):
+def test_a_new_unconditional_model_has_the_signatures_of_the_release(project, backbone, answers):
     model = stored_models.train_unconditional(project)
     assert_compatible(answers["signatures"]["unconditional"], stored_models.signatures(model))

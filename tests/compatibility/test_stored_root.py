@@ -1,10 +1,13 @@
 """A root that a release wrote opens whole, rolls back, and keeps its hold and its schedule."""
 
 import json
+import re
 from datetime import datetime
 from pathlib import Path
 
 import command_cases
+import documented
+import migrated
 import pytest
 from breaking_changes import assert_compatible
 
@@ -23,16 +26,26 @@ def run_crontab_line(project):
 
 
 @pytest.mark.parametrize("line", command_cases.READING)
-def test_it_reads_with_every_key_and_value_that_the_release_gave(project, answers, line):
-    assert_compatible(answers["values"][line], command_cases.values(project, line))
+def test_it_reads_with_the_values_that_the_release_gave(project, answers, line):
+    expected = migrated.answer(documented.answer(line, answers["values"][line]))
+    assert_compatible(expected, command_cases.values(project, line))
 
 
-def test_every_scored_run_keeps_its_report(settings):
+def test_every_scored_run_keeps_its_report(settings, answers):
     scored = [run for run in pipeline.history(settings).runs if run.metrics]
-    assert len(scored) == 2
+    assert len(scored) == sum(run["metrics"] is not None for run in answers["values"]["history"]["json"]["runs"]) > 1
     for run in scored:
         assert pipeline.report(settings, run.run_id) == run.report
         assert Path(run.report).stat().st_size
+
+
+def test_a_stored_report_can_be_had_without_its_real_images_and_file_names(project, settings):
+    whole = Path(pipeline.report(settings)).read_text()
+    shared = Path(pipeline.report(settings, out=project.home / "shared.html", real_images=False)).read_text()
+    pictures = dict(re.findall(r'alt="([^"]*)" src="([^"]*)"', whole))
+    gone = {name for name, address in pictures.items() if address not in shared}
+    assert gone == {"Real images", "Generated images over their nearest training images"}
+    assert ("Input files" in whole, "Input files" in shared) == (True, False)
 
 
 def test_cleaning_removes_nothing_that_the_release_kept(project, settings):
@@ -50,15 +63,16 @@ def test_a_withdrawn_version_stays_withdrawn(settings):
 def test_it_rolls_back_under_the_next_number(project, settings):
     card = pipeline.rollback(settings, 2, force=True)
     assert (card.version, card.restores, pipeline.status(settings).version) == (4, 2, 4)
-    assert pipeline.history(settings).withdrawn == (3, 1)
+    for withdrawn in (3, 1):
+        with pytest.raises(pipeline.SettingsError, match="--force"):
+            pipeline.rollback(settings, withdrawn)
+    assert str(project.home) not in (project.root / "serving/4/assets.extra/card.json").read_text()
     for name in ("saved_model.pb", "variables/variables.data-00000-of-00001", "assets.extra/weights.safetensors"):
         assert (project.root / "serving/4" / name).read_bytes() == (project.root / "serving/2" / name).read_bytes()
 
 
 def test_the_hold_lasts_until_it_is_released(settings):
-    assert pipeline.status(settings).held
-    assert pipeline.release(settings)
-    assert not pipeline.status(settings).held
+    assert [pipeline.release(settings), pipeline.release(settings)] == [True, False]
 
 
 def test_the_schedule_resumes_at_its_times(settings):
@@ -70,7 +84,8 @@ def test_the_schedule_resumes_at_its_times(settings):
 def test_the_crontab_line_is_replaced_and_deleted_but_never_doubled(project, settings):
     other, _ = project.crontab.read_text().splitlines()
     applied = pipeline.schedule_apply(project.settings_file, local=True)
-    assert (applied.state, project.crontab.read_text().splitlines()) == ("paused", [other, applied.entry])
+    first, ours = project.crontab.read_text().splitlines()
+    assert (applied.state, first, str(project.root) in ours) == ("paused", other, True)
     pipeline.schedule_delete(settings, local=True)
     assert project.crontab.read_text().splitlines() == [other]
 

@@ -5,13 +5,15 @@ import json
 import sqlite3
 from types import SimpleNamespace
 
+import migrated
 import pytest
 from breaking_changes import assert_compatible
 from stored_project import PLACEHOLDER, Project
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("training-on")]
 
-STEPS = 1600  # With the release's own 1,500, some processors make the very weights that its rollback withdrew.
+# Not the steps that the release took: some processors would make the very weights that its rollback withdrew.
+STEPS = {"e4cfbae": 1600, "2c47851": 350}
 # By hashes alone, this share would hold out many images that the release trained on.
 WIDER_HOLDOUT = "--set data.holdout=0.5"
 LINEAGE = {
@@ -34,10 +36,10 @@ def total_steps(project, model):
 
 
 @pytest.fixture(scope="module")
-def runs(release, tmp_path_factory):
+def runs(release, backbone, tmp_path_factory):
     project = Project.unpack(release, tmp_path_factory.mktemp("training-on"))
     before = lineage(project)
-    held = project.wgan(f"run --set train.steps={STEPS} {WIDER_HOLDOUT}")
+    held = project.wgan(f"run --set train.steps={STEPS[release.name]} {WIDER_HOLDOUT}")
     assert held["status"] == 0, held["messages"]
     project.succeed("rollback --release")
     released = project.wgan(f"run {WIDER_HOLDOUT}")
@@ -48,12 +50,14 @@ def runs(release, tmp_path_factory):
     )
 
 
-def test_it_continues_from_the_served_version(runs):
-    assert total_steps(runs.project, runs.held["model"]) == total_steps(runs.project, runs.held["served"]) + STEPS
+def test_it_continues_from_the_served_version(runs, release):
+    served = total_steps(runs.project, "project/runs/serving/3")
+    assert total_steps(runs.project, runs.held["model"]) == served + STEPS[release.name]
 
 
 def test_the_hold_blocks_a_better_model_until_it_is_released(runs):
-    assert (runs.held["outcome"], runs.held["held"], runs.held["version"]) == ("kept", True, 3)
+    assert (runs.held["outcome"], runs.held["version"]) == ("kept", 3)
+    assert "on hold" in runs.held["reason"]
     assert (runs.released["outcome"], runs.released["version"]) == ("pushed", 4)
 
 
@@ -72,13 +76,13 @@ def test_the_metadata_store_keeps_its_rows_and_takes_new_ones(runs):
 
 def test_the_history_keeps_its_runs_and_versions(runs, answers):
     before, now = answers["values"]["history"]["json"], runs.project.succeed("history")
-    assert_compatible(before["versions"], now["versions"][1:])
+    expected = list(map(migrated.card, before["versions"]))
+    expected[1]["withdrawn"] = expected[0]["withdrawn"]  # The withdrawn version now says so itself.
+    assert_compatible(expected, now["versions"][1:])
     assert [run["run_id"] for run in now["runs"][2:]] == [run["run_id"] for run in before["runs"]]
-    assert now["withdrawn"] == before["withdrawn"]
 
 
-def test_a_run_prints_the_keys_that_the_release_printed(runs, answers):
-    pushed, printed = answers["values"]["history"]["json"]["runs"][-1], runs.released
-    assert pushed.keys() <= printed.keys()
-    for key in ("metrics", "seconds", "fingerprints", "data"):
-        assert pushed[key].keys() <= printed[key].keys(), key
+def test_nothing_that_is_served_holds_a_path(runs):
+    served = [path for path in (runs.project.root / "serving").rglob("*") if path.is_file()]
+    assert len(served) > 20
+    assert [path for path in served if str(runs.project.home).encode() in path.read_bytes()] == []

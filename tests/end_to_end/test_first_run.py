@@ -3,6 +3,8 @@
 import contextlib
 import json
 import sqlite3
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +28,20 @@ def test_the_first_run_pushes_and_leaves_its_lineage(first):
         assert Path(result["model"], name).read_bytes() == Path(result["served"], name).read_bytes()
     card = json.loads(Path(result["served"], "assets.extra/card.json").read_text())
     assert (card["format_version"], card["data"]["used"], card["scores"]["candidate"]["fid"]) == (
-        1,
+        2,
         1797,
         result["metrics"]["fid"],
     )
     with contextlib.closing(sqlite3.connect(folder / "runs/metadata.sqlite")) as store:
         assert store.execute("SELECT count(*) FROM Execution WHERE last_known_state = 3").fetchone()[0] >= len(STEPS)
+
+
+def test_what_is_served_holds_no_path(first):
+    folder, result = first
+    served = [path for path in Path(result["served"]).rglob("*") if path.is_file()]
+    assert len(served) > 8
+    for place in (folder, sys.prefix, Path(pipeline.__file__).parent.parent, tempfile.gettempdir()):
+        assert [path for path in served if f"{place}/".encode() in path.read_bytes()] == []
 
 
 def test_the_trainer_got_transforms_moments(first):

@@ -5,6 +5,7 @@ tests/conftest.py moves pytest into such a namespace.
 
 import fake_storage
 import fake_vertex
+import needs
 import offline
 import pytest
 
@@ -14,13 +15,16 @@ from wgan.pipeline import load_settings
 def pytest_itemcollected(item):
     if item.path.name == "test_spec.py":
         item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_loopback():
     if not offline.is_inside():
-        reason = offline.refusal() or "There is a network here: start pytest through tests/support/offline.py."
-        item.add_marker(pytest.mark.skip(reason=reason))
+        needs.missing(offline.refusal() or "There is a network here: start pytest through tests/support/offline.py.")
 
 
 @pytest.fixture(scope="session")
-def storage_server(tmp_path_factory):
+def storage_server(only_loopback, tmp_path_factory):
     """One for the session, because the clients are cached with its address."""
     bucket, folder = fake_storage.Bucket(), tmp_path_factory.mktemp("storage")
     folder.chmod(0o755)

@@ -182,7 +182,7 @@ def test_a_stale_image_is_refused_and_the_exit_handler_reports_it(vertex, bucket
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
     monkeypatch.setattr(code, "build", lambda *_: "9.9.9-newer")
     with serving.webhook() as (address, told):
-        job = pipeline.vertex_submit(settings(f"notify.webhook={address}"), wait=True)
+        job = pipeline.vertex_submit(settings(f"notify.webhook={vertex.store_secret('hook', address)}"), wait=True)
     assert (job.failed, runner.ran, job.steps["Survey"]) == (True, ["Survey", "Finish"], "failed")
     assert [body["reason"] for body in told] == [job.run.reason]
     assert re.match("Survey: This image holds .* submitted by 9.9.9-newer", job.run.reason)

@@ -40,7 +40,7 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
     runner.while_training = preempt_once_and_lose_the_step
     with serving.webhook() as (address, told):
         chosen = sets(
-            notify={"webhook": address},
+            notify={"webhook": vertex.store_secret("hook", address)},
             train={"checkpoint_minutes": 0.005},
             vertex={"spot": True, "deploy": True},
             keep={"runs": 1},
@@ -82,6 +82,7 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
     assert Job.read(vertex.training_jobs()[-1].job_spec.worker_pool_specs[0].container_spec.args[-1]).recipe.steps == 5
     assert [body["outcome"] for body in told] == ["pushed", "unchanged", "kept"]
     assert not any(b"secret-token" in content for content in bucket.objects.values())
+    assert "secret-token" not in f"{vertex.calls} {runner.log()}"
     assert bucket.names(f"root/artifacts/123/{first['job']}") == []
     assert not (tmp_path / "runs").exists() and not (tmp_path / "gs:").exists()
 

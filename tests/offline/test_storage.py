@@ -1,18 +1,22 @@
 """Sources and stores under gs://."""
 
+import json
 import runpy
 import shutil
 from pathlib import Path
 
 import made
+import numpy as np
 import pytest
 import stored
 
 from wgan import pipeline
 from wgan.components.example_gen.sources import listing
 from wgan.components.store import versions
+from wgan.pipeline.generation import image_folder
+from wgan.pipeline.generation.labelled_folder import Row
 from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError, explain
+from wgan.schemas.support.errors import SettingsError, WganError, explain
 
 IMAGES = made.pictures(20)
 
@@ -128,3 +132,16 @@ def test_check_looks_at_the_bucket_and_the_api(vertex, bucket, settings, tmp_pat
     vertex.fail("ListPipelineJobs", "PERMISSION_DENIED")
     [problem] = pipeline.check(settings(), vertex=True).problems
     assert "roles/aiplatform.user" in problem
+
+
+def test_a_labelled_folder_in_a_bucket_is_added_to_and_never_replaced(bucket):
+    def write(seeds, level):
+        rows = [Row(f"cat/{seed}.png", "cat", seed, 1) for seed in seeds]
+        image_folder.write("gs://bucket/out", rows, lambda rows: np.full((len(rows), 8, 8, 1), level, np.uint8), True)
+
+    write([1, 2], 0)
+    write([2, 3], 0)
+    with pytest.raises(SettingsError, match=r"cat/3\.png exists"):
+        write([3, 4], 99)
+    assert bucket.names("out/") == ["out/cat/1.png", "out/cat/2.png", "out/cat/3.png", "out/metadata.jsonl"]
+    assert [json.loads(line)["seed"] for line in bucket.objects["out/metadata.jsonl"].splitlines()] == [1, 2, 3]

@@ -1,4 +1,4 @@
-"""A stored file from a later release is refused as newer, and never called damaged."""
+"""Only a stored file's `format_version` says that it is newer. Any other misfit is damage."""
 
 import importlib
 import json
@@ -55,11 +55,14 @@ def records(model, fields):
 
 
 @pytest.mark.parametrize("cls", subclasses(Stored), ids=lambda cls: cls.__name__)
-def test_a_higher_format_an_unknown_key_or_an_unknown_choice_at_any_depth_is_newer(cls, tmp_path):
-    stored, path = cls.model_validate(example(cls)), tmp_path / "a.json"
+def test_a_higher_format_is_newer_and_an_unknown_key_or_choice_at_any_depth_is_damage(cls, tmp_path):
+    stored, path = cls.model_validate(example(cls) | {"format_version": cls.current_format()}), tmp_path / "a.json"
     whole = json.loads(stored.encoded())
     assert cls.parse(stored.encoded(), "a.json") == stored
-    changes = [(whole, "format_version", cls.FORMAT + 1)]
+    path.write_text(json.dumps(whole | {"format_version": cls.current_format() + 1, "added": 1}))
+    with pytest.raises(NewerError, match=r"a\.json was written by a newer"):
+        cls.read_if_valid(str(path))
+    changes = [(whole, "format_version", 0)]
     for record, fields in records(stored, whole):
         choices = [name for name, field in type(record).model_fields.items() if get_origin(field.annotation) is Literal]
         choices += ["loss", "generator", "critic"] if isinstance(record, Recipe) else []
@@ -68,8 +71,8 @@ def test_a_higher_format_an_unknown_key_or_an_unknown_choice_at_any_depth_is_new
         before = dict(fields)
         fields[key] = value
         path.write_text(json.dumps(whole))
-        with pytest.raises(NewerError, match=r"a\.json was written by a newer"):
-            cls.read_if_valid(str(path))
+        with pytest.raises(DamagedError, match=r"a\.json is damaged"):
+            cls.read(str(path))
         fields.clear()
         fields.update(before)
 

@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 
 import grpc
 from google.cloud import aiplatform_v1 as v1
+from google.cloud import secretmanager_v1
 from google.longrunning import operations_pb2
 from google.protobuf import empty_pb2, json_format
 
@@ -34,7 +35,7 @@ class Vertex(grpc.GenericRpcHandler):
 
     def __init__(self):
         self.resources, self.calls, self.threads = {}, [], []
-        self.faults = collections.defaultdict(list)
+        self.faults, self.secrets = collections.defaultdict(list), collections.defaultdict(list)
         self.on_custom_job = self.on_pipeline_job = lambda job: None
         self.is_healthy = lambda model: True  # Decides whether a deployment succeeds.
         self._numbers = itertools.count(1)
@@ -48,9 +49,10 @@ class Vertex(grpc.GenericRpcHandler):
 
     def service(self, details):
         method = details.method.rpartition("/")[2]
+        api = secretmanager_v1 if "SecretManagerService/" in details.method else v1
 
         def handle(content, context):
-            kind = operations_pb2.GetOperationRequest if method == "GetOperation" else getattr(v1, f"{method}Request")
+            kind = operations_pb2.GetOperationRequest if method == "GetOperation" else getattr(api, f"{method}Request")
             request = kind.FromString(content) if method == "GetOperation" else kind.deserialize(content)
             self.calls.append((method, request))
             code, after = self.faults[method].pop(0) if self.faults[method] else (None, False)
@@ -106,6 +108,22 @@ class Vertex(grpc.GenericRpcHandler):
         return operations_pb2.Operation(name=done.name)
 
     GetOperation = _get
+
+    def store_secret(self, name, content):
+        """Adds a version to a secret in Secret Manager, and returns the secret's name."""
+        self.secrets[secret := f"projects/project/secrets/{name}"].append(content.encode())
+        return secret
+
+    def AccessSecretVersion(self, request):
+        """AccessSecretVersionRequest: the name is projects/*/secrets/*/versions/*, and `latest` is the newest."""
+        if not (found := re.fullmatch(r"(projects/[^/]+/secrets/[^/]+)/versions/(\w+)", request.name)):
+            raise RefusalError("INVALID_ARGUMENT")
+        versions = self.secrets[found[1]]
+        number = len(versions) if found[2] == "latest" else int(found[2])
+        if not 0 < number <= len(versions):
+            raise RefusalError("NOT_FOUND")
+        name = f"{found[1]}/versions/{number}"
+        return secretmanager_v1.AccessSecretVersionResponse(name=name, payload={"data": versions[number - 1]})
 
     def CreateCustomJob(self, request):
         job = request.custom_job

@@ -3,7 +3,7 @@
 import jobs
 
 from wgan.components.store import versions
-from wgan.schemas.records.ingest import DataSummary
+from wgan.schemas.records.ingest import DataStats, DataSummary
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, TrainingSummary
 from wgan.schemas.records.runs import Card, Fingerprints, new_run_id
 from wgan.schemas.records.verdict import Scores
@@ -49,6 +49,8 @@ def push(folder, destination):
         shape=jobs.profile().shape,
         fit="crop",
         data=DataSummary(found=0, used=0, duplicates=0, train=0, held_out=0, labels={}),
+        root_id="",
+        data_stats=DataStats(count=0, classes=(), sampled=0, blank_share=0, percentiles={}),
         settings={},
         scores=SCORES,
     )

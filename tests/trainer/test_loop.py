@@ -136,7 +136,7 @@ def test_a_continued_model_trains_at_the_runs_share_of_its_steps_down_to_the_flo
         chosen = jobs.recipe(steps=1, lr_floor=floor, generator_lr=0.01, critic_lr=0.02)
         job = jobs.job(tmp_path / str(floor), chosen, start_from=first.model_folder)
         loop = Loop(job, jobs.devices(), threading.Event())
-        kernels = [model.trainable_weights[0] for model in (loop.state.generator, loop.state.critic)]
+        kernels = [model.trainable_weights[0] for model in (loop.state.generator, loop.state.critics.pixels)]
         before = [kernel.numpy() for kernel in kernels]
         loop.run()
         # Adam's first step moves a weight by the rate.
@@ -161,7 +161,7 @@ def test_a_warm_start_matches_classes_by_name(tmp_path):
         tmp_path / "b", jobs.recipe(steps=2), classes=("bird", "dog", "cat"), start_from=first.model_folder, seed=1
     )
     loop = Loop(second, jobs.devices(2), threading.Event())
-    for before, after in ((old.generator, loop.state.generator), (old.critic, loop.state.critic)):
+    for before, after in ((old.generator, loop.state.generator), (old.critics.pixels, loop.state.critics.pixels)):
         table = before.get_layer(CLASS_LAYER).kernel.numpy()
         np.testing.assert_allclose(
             after.get_layer(CLASS_LAYER).kernel.numpy(), [table.mean(axis=0), table[1], table[0]]

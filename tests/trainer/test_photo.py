@@ -146,7 +146,7 @@ def test_the_networks_fit_any_size(backbone, height, width, channels):
     assert images.shape == (2, height, width, channels)
     for critic, inputs in zip(state.critics.models, state.critics.inputs(images), strict=True):
         # The first stage has a quarter of the side, and its critic halves that for images of over 112 pixels.
-        most_a_side = photo.MOST_PATCHES_A_SIDE if critic is state.critic else 28
+        most_a_side = photo.MOST_PATCHES_A_SIDE if critic is state.critics.pixels else 28
         assert 2 <= critic([inputs, tf.ones([2, 1])]).shape[1] <= most_a_side**2
 
 

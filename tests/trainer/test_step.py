@@ -85,7 +85,7 @@ def test_gradients_and_logged_values_are_those_worked_out_by_hand(tmp_path, repl
 def test_reused_fakes_meet_the_critic_as_it_is_after_its_update(tmp_path, replicas):
     chosen = jobs.recipe(**PROBING | {"critic_lr": 0.1}, reuse_fakes=True, lr_decay=0)
     state, _ = advance(jobs.job(tmp_path, chosen), replicas, networks=toy_networks)
-    updated = state.critic.get_weights()[0].ravel()
+    updated = state.critics.pixels.get_weights()[0].ravel()
     np.testing.assert_allclose(np.abs(updated - 0.25), 0.1, rtol=1e-3)
     np.testing.assert_allclose(flat(gradients(state.generator_optimizer)), -updated, rtol=1e-5)
 
@@ -126,7 +126,7 @@ def test_the_penalty_reaches_every_kernel(tmp_path, network):
         chosen = jobs.recipe(**PROBING, penalty_weight=weight, critic=network)
         state, _ = advance(jobs.job(tmp_path, chosen, classes=("a", "b")), 2)
         found = gradients(state.critic_optimizer)
-        assert len(found) == len(state.critic.trainable_weights)
+        assert len(found) == len(state.critics.pixels.trainable_weights)
         return [gradient for gradient in found if gradient.ndim > 1]
 
     for without, with_penalty in zip(kernel_gradients(0), kernel_gradients(10), strict=True):
@@ -162,8 +162,8 @@ def test_clipping_bounds_every_copy_of_the_critic_and_spares_the_generator(tmp_p
     job = jobs.job(tmp_path, jobs.recipe("paper-wgan", critic_boost=0, generator_lr=1e-20), classes=("a", "b"))
     before = State.fresh(job.recipe, job.profile, job.seed)
     state, _ = advance(job, 2)
-    assert max(np.abs(weight).max() for weight in before.critic.get_weights()) > 0.1
-    for weight in state.critic.weights:
+    assert max(np.abs(weight).max() for weight in before.critics.pixels.get_weights()) > 0.1
+    for weight in state.critics.pixels.weights:
         first, second = (copy.numpy() for copy in weight.values)
         assert np.abs(first).max() <= np.float32(0.01)
         np.testing.assert_array_equal(first, second)

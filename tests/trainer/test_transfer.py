@@ -54,11 +54,13 @@ def test_it_trains_at_full_rates_learns_its_classes_and_counts_only_its_own_step
     fields = {"start_from": source, "transfer": True, "alarms": ("It saw them.",)}
     job = jobs.job(tmp_path, jobs.recipe(steps=1, warm_up=0, lr_decay=0), classes=("x", "y"), **fields)
     loop = Loop(job, jobs.devices(), threading.Event())
-    before = loop.state.critic.weights[0].numpy()
+    before = loop.state.critics.pixels.weights[0].numpy()
     np.testing.assert_array_equal(before, checkpoints.read(f"{source}/{WEIGHTS_FILE}")[0]["critic/0"])
     loop.run()
     # Adam's first step moves each weight by the rate.
-    assert np.median(np.abs(loop.state.critic.weights[0] - before)) == pytest.approx(job.recipe.critic_lr, rel=0.05)
+    assert np.median(np.abs(loop.state.critics.pixels.weights[0] - before)) == pytest.approx(
+        job.recipe.critic_lr, rel=0.05
+    )
     x, y = loop.state.generator.get_layer(CLASS_LAYER).kernel.numpy()
     assert not np.allclose(x, y)
     summary = TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}")

@@ -45,7 +45,7 @@ def render(
         "champion": [(number, run.champion_fid) for number, run in comparable.items() if run.champion_fid is not None],
     }
     trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
-    pictures = {"Real": shown.real, "Champion": shown.champion, "Candidate": shown.candidate}
+    pictures = {"Champion": shown.champion, "Candidate": shown.candidate}
     return templates.render(
         __package__,
         "report.html",
@@ -58,6 +58,7 @@ def render(
         listed=LISTED,
         earlier=earlier[::-1][:20],
         distance_name=distance_name,
+        real=_png(shown.real),
         pictures={label: _png(images) for label, images in pictures.items() if images is not None},
         class_rows={label: _png(images, len(images)) for label, images in shown.by_class.items()},
         nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),

@@ -13,6 +13,7 @@ from wgan.components.example_gen.readers.tables import Table, TableRow
 from wgan.components.example_gen.sources import folders, names
 from wgan.components.example_gen.sources.matching import NearbyFiles
 from wgan.schemas.support import files
+from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
 
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
@@ -167,7 +168,7 @@ def _exists(table_path: str, cell: str) -> bool:
 
 def _resolved(table_path: str, cell: str) -> str:
     if not cell or files.is_remote(cell):
-        return cell
+        return hidden(cell)  # A web address is never fetched, and may be signed.
     path = os.path.expanduser(cell.replace("\\", "/"))
     if len(path) > 4 * _LONGEST_NAME or "\n" in path or max(map(len, os.fsencode(path).split(b"/"))) > _LONGEST_NAME:
         return ""

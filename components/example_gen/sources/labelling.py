@@ -53,7 +53,6 @@ class Item(NamedTuple):
 
 class Labelling(NamedTuple):
     labels: list[str]  # For each item.
-    relabelled: int  # How many differ from those of `data.labels: folders`, as the first release read them.
     origins: tuple[str, ...]
     unused: tuple[str, ...]  # Each index, or part of one, that was passed over, with the reason.
 
@@ -89,7 +88,6 @@ def assign(
     more = [f"{len(origins) - _MOST_ORIGINS:,} more"] if origins[_MOST_ORIGINS:] else []
     return Labelling(
         labels=[label for label, _ in found],
-        relabelled=sum(now[0] != before[0] for now, before in zip(found, plain, strict=True)),
         origins=tuple(map(printable, origins[:_MOST_ORIGINS] + more)),
         unused=tuple(map(printable, unused)),
     )

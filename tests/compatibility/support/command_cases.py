@@ -1,9 +1,9 @@
 """The command lines whose answers are recorded, each given in a newly unpacked project."""
 
-# Every key and value must stay.
+# The documented keys must stay, with their values. The run records and cards inside them are stored data.
 READING = ["status", "history", "report", "schedule show --local"]
 
-# The exit status and the outermost keys must stay. The keys inside are those of the API's results.
+# The exit status and the documented keys must stay.
 OTHERS = [
     "rollback 2 --force",
     "rollback --release",

@@ -16,6 +16,7 @@ from wgan.trainer.backbones import weights
 # The made-up folder under which every release's project was written.
 PLACEHOLDER = "/srv/wgan"
 ARCHIVE = "project.tar.xz"
+LATEST = Path(__file__).parents[1] / "releases/2c47851"
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob(f"releases/*/{ARCHIVE}"))
 
 

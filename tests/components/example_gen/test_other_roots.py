@@ -29,14 +29,16 @@ def run_after(tmp_path):
     def run(theirs, ours, reachable=True, **flags):
         other, found = prepared("b", theirs, IMAGES)
         served = stored.push(stored.model(tmp_path / "model"), other.destination)
-        served.card.model_copy(update={"settings": other.model_dump()}).write(f"{served.folder}/{CARD_FILE}")
+        Root(other.root).link()
+        card = served.card.model_copy(update={"settings": other.describing_model(), "root_id": Root(other.root).id})
+        card.write(f"{served.folder}/{CARD_FILE}")
         history.begin(Root(other.root), served.card.run_id, None)
         found.split_history.write(Root(other.root).split_history)
         if not reachable:
             files.remove(other.root)
         settings, own = prepared("a", ours, IMAGES[:150])
         fields = {"fingerprints": stored.FINGERPRINTS, "champion_competes": True, "start": None}
-        plan = Plan(run_id="1", champion=served.version, request=RunFlags(**flags), **fields)
+        plan = Plan(run_id="1", champion=served.version, flags=RunFlags(**flags), **fields)
         return found, other_roots.with_champions_images(own, settings, plan)
 
     return run
@@ -44,7 +46,8 @@ def run_after(tmp_path):
 
 @pytest.mark.parametrize("reachable", [True, False])
 def test_a_champion_that_saw_the_held_out_images_stops_the_run_unless_it_is_reset(run_after, reachable):
-    with pytest.raises(SettingsError, match=r"pushed from the root .*/b, and .*push\.destination.*0\.05.*--reset"):
+    root = "the root .*/b" if reachable else "another root"
+    with pytest.raises(SettingsError, match=rf"pushed from {root}, and .*push\.destination.*0\.05.*--reset"):
         run_after(0.05, 0.2, reachable)
     run_after(0.05, 0.2, reachable, reset=True)
 

@@ -27,7 +27,7 @@ def settings(tmp_path):
 
 
 def make_newer(path):
-    path.write_text(text := json.dumps(json.loads(path.read_text()) | {"added": 1}))
+    path.write_text(text := json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     return text
 
 
@@ -61,11 +61,19 @@ def test_a_newer_hold_still_holds(settings, tmp_path):
     assert (tmp_path / "hold.json").read_text() == text
 
 
-@pytest.mark.parametrize("change", [{"format_version": 2}, {"added": [1]}])
-def test_a_newer_split_history_is_refused(tmp_path, change):
+@pytest.mark.parametrize(("right", "wrong"), [('"pushed"', '"pushad"'), ('"reason"', '"reasom"')])
+def test_a_changed_letter_in_an_old_record_is_damage_and_stops_nothing(settings, tmp_path, heard, right, wrong):
+    path = tmp_path / "history/1.json"
+    path.write_text(path.read_text().replace(right, wrong))
+    assert [run.run_id for run in pipeline.history(settings).runs] == ["3", "2"]
+    assert pipeline.rollback(settings).version == 4
+    assert [f"{path} is damaged" in event.text for event in heard] == [True]
+
+
+def test_a_newer_split_history_is_refused(tmp_path):
     SplitHistory().write(path := str(tmp_path / "splits.npz"))
     with np.load(path) as arrays:
-        changed = {**arrays, **change}
+        changed = {**arrays, "format_version": 99}
     np.savez(path, **changed)
     with pytest.raises(NewerError):
         SplitHistory.read(path)

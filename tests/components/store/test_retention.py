@@ -5,7 +5,7 @@ import stored
 from wgan import pipeline
 from wgan.components.example_gen import ingest
 from wgan.components.example_gen.sources import listing
-from wgan.components.store import attempts, history, lock, retention, versions
+from wgan.components.store import attempts, history, lock, versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import Metrics, new_run_id
 from wgan.schemas.support import files
@@ -92,19 +92,23 @@ def test_a_record_that_names_another_folder_does_not_get_it_removed(settings, tm
     assert all(path.exists() for path in mine)
 
 
-def test_it_waits_for_no_run_and_sets_a_large_metadata_store_aside(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(retention, "METADATA_BYTES", 3)
-    made.write(tmp_path / "metadata.sqlite", b"rows")
+def test_it_waits_for_no_run(settings):
     with lock.held(Root(settings.root)), pytest.raises(pipeline.LockedError):
         pipeline.clean(settings)
+
+
+def test_lineage_is_kept_however_large_it_grows(settings, tmp_path):
+    earlier = made.write(tmp_path / "metadata.earlier.sqlite", b"the oldest lineage")
+    with open(tmp_path / "metadata.sqlite", "wb") as store:
+        store.truncate(100 << 20)
     pipeline.clean(settings)
-    assert {name for name in everything(tmp_path) if "sqlite" in name} == {"metadata.earlier.sqlite"}
+    assert (earlier.read_bytes(), (tmp_path / "metadata.sqlite").stat().st_size) == (b"the oldest lineage", 100 << 20)
 
 
 def test_the_pixel_cache_follows_the_collection(tmp_path):
     def cached(source, **changes):
         taken = made.Taken(source, cache=tmp_path / "cache", **changes)
-        ingest.prune(taken.collection.folder, listing.list_collection(taken.settings))
+        ingest.prune(taken.collection.folder, listing.list_collection(taken.settings), taken.settings.shape)
         return {path: path.stat().st_size for path in (tmp_path / "cache").rglob("*.pixels")}
 
     first = cached(made.folder(tmp_path / "a", made.pictures(20)))

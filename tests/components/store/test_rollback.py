@@ -39,6 +39,19 @@ def test_each_rollback_goes_further_back_under_a_higher_number(tmp_path):
     assert serving(settings) == (6, "c")
 
 
+def test_withdrawn_weights_are_not_taken_for_the_served_ones_when_their_replacement_is_deleted(tmp_path):
+    settings = pushed(tmp_path, "ab")
+    pipeline.rollback(settings)
+    files.remove(f"{settings.destination}/3")
+    with pytest.raises(pipeline.WganError, match="A rollback withdrew version 2"):
+        pipeline.generate(settings, tmp_path / "sheet.png")
+    assert "A rollback withdrew version 2" in pipeline.status(settings).problems[0]
+    with pytest.raises(pipeline.SettingsError, match="--force"):
+        pipeline.rollback(settings, 2)
+    pipeline.rollback(settings)
+    assert serving(settings)[1] == "a"
+
+
 def test_it_works_during_a_run_and_from_a_damaged_champion(tmp_path):
     settings = pushed(tmp_path, "ab")
     (tmp_path / "serving/2" / WEIGHTS_FILE).unlink()
@@ -63,6 +76,7 @@ def test_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_pa
     settings, root = pushed(tmp_path, "ab"), Root(str(tmp_path))
     fields = {"fingerprints": FINGERPRINTS, **versions.record_fields(versions.champion(settings.destination))}
     child = stored.model(tmp_path / "child", b"child of b")
+    fields["model_digest"] = versions.model_digest(child)
     last = history.finish(root, "1", "kept", "", small_gain_only=True, model=child, **fields)
     assert planning.start(root, settings, versions.champion(settings.destination), "unused").folder == child
     pipeline.rollback(settings)

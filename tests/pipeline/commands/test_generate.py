@@ -1,4 +1,4 @@
-import csv
+import json
 
 import generators
 import made
@@ -25,16 +25,15 @@ def settings(tmp_path):
 def test_per_class_writes_a_labelled_folder_that_we_read_back(settings, tmp_path):
     options = ["--set", "data.source=sample:digits", "--per-class", 3, "--seed", 10]
     assert wgan(tmp_path, "generate", *options, "--out", "made")["count"] == 12
-    with open(tmp_path / "made/metadata.csv", newline="") as stream:
-        rows = list(csv.DictReader(stream))
-    labels, seeds = [row["label"] for row in rows], [int(row["seed"]) for row in rows]
+    rows = [json.loads(line) for line in (tmp_path / "made/metadata.jsonl").read_text().splitlines()]
+    labels, seeds = [row["label"] for row in rows], [row["seed"] for row in rows]
     assert (labels, seeds) == (np.repeat(LABELS, 3).tolist(), [10, 14, 18, 11, 15, 19, 12, 16, 20, 13, 17, 21])
-    assert {row["version"] for row in rows} == {"1"}
+    assert {row["version"] for row in rows} == {1}
     images = np.array([Image.open(tmp_path / "made" / row["file_name"]) for row in rows])
     assert levels_apart(images, generators.images(generators.shared(), seeds, labels)) <= 1
-    taken = made.Taken(tmp_path / "made/metadata.csv", size=[10, 12], channels=3)
+    taken = made.Taken(tmp_path / "made", size=[10, 12], channels=3)
     assert taken.found == made.expected(images, labels)
-    assert not taken.ingest_report.skipped
+    assert taken.ingest_report.warnings() == []
 
 
 @pytest.mark.slow

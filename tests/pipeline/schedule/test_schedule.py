@@ -113,7 +113,8 @@ def test_missed_times_make_one_run_and_a_busy_root_leaves_it_due(table, tmp_path
 
     # Monday 3:00 in Tokyo is Sunday 18:00 UTC.
     assert [ticked("2026-06-07T17:59"), ticked("2026-06-07T18:00"), ticked("2026-06-07T18:01")] == [False, True, False]
-    assert f"--set=data.source={tmp_path}/other photos" in commands[0]
+    assert len(commands) == 1
+    assert f"--set=data.source={tmp_path}/other photos" in tick.LocalSchedule.read(path).arguments
     assert [ticked("2026-07-01T00:00", 3), ticked("2026-07-01T00:01", 1), ticked("2026-07-01T00:02")] == [
         True,
         True,
@@ -189,6 +190,18 @@ def test_a_killed_run_is_named_in_the_log(table, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(processes, "run", lambda *_, env: -9)
     assert tick.tick(str(tmp_path / "runs/schedule.json"), datetime.now(timezone.utc) + timedelta(8))
     assert "killed by signal 9" in capfd.readouterr().out
+
+
+def test_a_scheduled_run_gets_its_webhook_without_having_it_on_a_command_line(table, tmp_path, monkeypatch):
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda command, **options: started.append(command) or start(command, **options)
+    )
+    with serving.webhook() as (address, bodies):
+        pipeline.schedule_apply(None, [f"notify.webhook={address}", "data.source=gone"], local=True)
+        assert tick.tick(str(tmp_path / "runs/schedule.json"), datetime.now(timezone.utc) + timedelta(8))
+    assert [f"{tmp_path}/gone does not exist" in body["reason"] for body in bodies] == [True]
+    assert "-m" in started[-1] and "secret-token" not in f"{started} {table.read_text()}"
 
 
 def test_settings_that_break_under_a_schedule_leave_a_record_and_reach_the_webhook(table, tmp_path):

@@ -94,7 +94,9 @@ def test_a_damaged_version_is_named_and_passed_over_until_it_is_restored(setting
         wait_for(lambda: requests.get(f"{server.url}/health").json()["problems"])
         statuses = requests.get(f"{server.url}/v1/models/wgan").json()["model_version_status"]
         assert [(each["version"], each["state"]) for each in statuses] == [("2", "END"), ("1", "AVAILABLE")]
-        assert "not those that were pushed" in statuses[0]["status"]["error_message"]
+        assert "Version 2 is damaged" in statuses[0]["status"]["error_message"]
+        assert str(tmp_path) not in f"{statuses} {requests.get(f'{server.url}/health').text}"
+        assert any("not those that were pushed" in event.text for event in heard)
         assert [event.text[:24] for event in heard if event.kind == "warning"] == ["Version 2 is not served."]
         with pipeline.serve(settings, port=0) as restarted:
             assert restarted.version == 1
@@ -113,6 +115,20 @@ def test_a_withdrawn_version_does_not_stand_in_for_a_damaged_one(settings):
     damage(f"{settings.destination}/{pipeline.rollback(settings).version}")
     with pipeline.serve(settings, port=0) as server:
         assert server.version == 1
+
+
+@pytest.mark.slow
+def test_a_withdrawn_version_is_not_served_when_the_one_that_replaced_it_is_deleted(settings):
+    for seed in (0, 1):
+        stored.push(generators.shared(seed=seed), settings.destination)
+    pipeline.rollback(settings)
+    with pipeline.serve(settings, port=0) as server:
+        shutil.rmtree(f"{settings.destination}/3")
+        wait_for(lambda: server.version != 3)
+        assert server.version == 1
+    with pipeline.serve(settings, port=0) as restarted:
+        assert restarted.version == 1
+        assert requests.get(f"{restarted.url}/health").json()["problems"] == ["A rollback withdrew version 2."]
 
 
 @pytest.mark.slow

@@ -14,10 +14,10 @@ DEFAULTS = {"source": "gs://bucket/images", "steps": 6000.0, "force": False, "re
 
 
 def applied(**given):
-    values = {"settings": json.dumps(SETTINGS.model_dump()), "request": RunFlags().model_dump_json()} | DEFAULTS | given
+    values = {"settings": json.dumps(SETTINGS.model_dump()), "flags": RunFlags().model_dump_json()} | DEFAULTS | given
     parameters.apply(values)
-    assert set(values) == {"settings", "request"}
-    return Settings.model_validate_json(values["settings"]), RunFlags.model_validate_json(values["request"])
+    assert set(values) == {"settings", "flags"}
+    return Settings.model_validate_json(values["settings"]), RunFlags.model_validate_json(values["flags"])
 
 
 def test_the_defaults_change_nothing():

@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import made
+import needs
 import numpy as np
 import pth
 import pytest
@@ -44,12 +45,7 @@ def test_inception_is_downloaded_once_and_gives_torch_fidelitys_features(site, m
 
 
 def downloaded(network):
-    try:
-        return Extractor(weights.fetch(EvaluateSettings(features=network)))
-    except WganError as error:
-        if "checksum" in str(error):
-            raise
-        pytest.skip("huggingface.co cannot be reached.")
+    return Extractor(needs.download(network))
 
 
 def test_resnet18_gives_pytorchs_features():

@@ -88,7 +88,7 @@ def test_plain_batch_norm_is_made_exact_on_replicas(tmp_path, changes):
 def test_a_weight_regulariser_counts_once_however_many_replicas(tmp_path):
     state, found = first_gradients(jobs.job(tmp_path, recipe(critic="regularised", **PROBING)), 2)
     _, plain = first_gradients(jobs.job(tmp_path, recipe(critic="unregularised", **PROBING)), 1)
-    np.testing.assert_allclose(found[0] - plain[0], state.critic.get_weights()[0], atol=1e-5)
+    np.testing.assert_allclose(found[0] - plain[0], state.critics.pixels.get_weights()[0], atol=1e-5)
 
 
 @pytest.mark.parametrize(

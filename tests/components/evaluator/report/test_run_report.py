@@ -7,6 +7,7 @@ import subprocess
 
 import blobs
 import jobs
+import needs
 import offline
 import pytest
 
@@ -94,7 +95,7 @@ def test_in_chromium_wide_and_narrow(page, tmp_path, width, rows):
     ]
     # In the namespace the user may be root, and as root Chromium starts only without its sandbox.
     command = [
-        *(offline.prefix() or pytest.skip("This machine does not allow network namespaces.")),
+        *(offline.prefix() or needs.missing("This machine does not allow network namespaces.")),
         "chromium",
         *flags,
         "--no-sandbox",

@@ -1,0 +1,45 @@
+"""Finds the report of a past run, and copies it."""
+
+import os
+
+from wgan.components.store import history, privacy
+from wgan.components.store.root import Root
+from wgan.pipeline.commands import outputs
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import files
+from wgan.schemas.support.access import EVERYONE, Readers
+from wgan.schemas.support.errors import SettingsError, WganError
+
+
+def report(
+    settings: Settings,
+    run_id: str | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    real_images: bool = True,
+) -> str:
+    """Returns the path of a run's report, by default the latest. `run_id` may be just the start of an id.
+
+    With `out`, the report is copied to that .html file, whose path is returned. The copy is as private as the
+    original, unless `real_images` is false: it then has no real image and no name of a file.
+    """
+    if out is None:
+        if not real_images:
+            raise SettingsError("--no-real-images makes a copy of the report: name it with --out, such as shared.html.")
+        return _find(Root(settings.root), run_id)
+    if not os.fspath(out).lower().endswith((".html", ".htm")):
+        raise SettingsError(f"--out is {out}: name a .html file.")
+    target = outputs.file(out, settings)
+    page = files.read(path := _find(Root(settings.root), run_id))
+    if not real_images:
+        page = privacy.report_without(page, privacy.REAL_IMAGES, privacy.FILE_NAMES)
+    files.write(target, page, (Readers.of([path]) if real_images else EVERYONE).file_mode(target))
+    return target
+
+
+def _find(root: Root, run_id: str | None) -> str:
+    for record in history.newest_first(root):
+        if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):
+            return root.report(record.run_id)
+    which = f"No run {run_id} has a report" if run_id else "No run has scored a model yet"
+    raise WganError(f"{which} in {root.path}: `wgan run` writes one whenever it trains.")

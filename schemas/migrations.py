@@ -1,0 +1,86 @@
+"""What the files of earlier formats mean today. No other module knows an earlier format.
+
+Each function takes a file's content in one format, and returns it in the next. Its tables describe the files as they
+were, so they do not follow later changes to the settings or the records.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+Fields = dict[str, Any]
+
+
+def upgraded(kind: str, fields: Fields, current_format: int) -> Fields:
+    """Returns the fields of a stored file in the current format. `kind` is the name of its class."""
+    while (found := fields["format_version"]) < current_format:
+        fields = _STEPS[kind, found](fields) | {"format_version": found + 1}
+    return fields
+
+
+def predates_label_rules(data_stats: Fields) -> bool:
+    """Whether statistics, as they are stored, come from before indexes were read: each folder was then a class."""
+    return data_stats["format_version"] == 1 and data_stats.get("relabelled") is None
+
+
+def _data_stats_1(fields: Fields) -> Fields:
+    return _without(fields, "relabelled")
+
+
+def _plan_1(fields: Fields) -> Fields:
+    return _without(fields, "request") | {"flags": fields.get("request", {})}
+
+
+def _card_1(fields: Fields) -> Fields:
+    """It held all the settings, with their paths and accounts. The root's metadata store still has those."""
+    settings = fields["settings"]
+    data, train, evaluate = (settings[section] for section in ("data", "train", "evaluate"))
+    places = ("code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas", "start_from")
+    holdout = data["holdout"] if isinstance(data["holdout"], int | float) else "a source"
+    return _without(fields, "outline") | {
+        "root_id": hashlib.sha256(json.dumps([settings["root"]]).encode()).hexdigest()[:16],
+        "settings": {
+            "data": _without(data, "source", "column", "label_column") | {"holdout": holdout},
+            "train": _without(train, *places),
+            "evaluate": _without(evaluate, "weights"),
+        },
+        "data_stats": upgraded("DataStats", fields["outline"], 2),
+    }
+
+
+def _split_history_1(arrays: Fields) -> Fields:
+    """It had a thumbnail of every image that was ever read. The next run replaces those of deleted images."""
+    return arrays | {f"{side}_{part}": [] for side in ("train", "held_out") for part in ("near_hashes", "scales")}
+
+
+def marked_report(page: str) -> str:
+    """Returns a report in which the real images and the files' names are marked, as they are in a new one."""
+    if "<!-- real images -->" in page or "<!-- file names -->" in page:
+        return page
+    parts = {
+        r"<figure><figcaption>Real</figcaption>.*?</figure>": "real images",
+        r"<h2>Nearest training images</h2>.*?</figure>": "real images",
+        r"<h2>Input files</h2>.*?</p>(\s*<details>.*?</details>)*": "file names",
+    }
+    for pattern, name in parts.items():
+        page = re.sub(pattern, rf"<!-- {name} -->\g<0><!-- /{name} -->", page, flags=re.DOTALL)
+    return page
+
+
+def is_unsigned_description(fields: Fields) -> bool:
+    """Whether this is what `wgan export` wrote beside a model before it added a checksum."""
+    return list(fields) == ["labels", "class_shares", "latent_size", "shape", "version"]
+
+
+def _without(fields: Fields, *names: str) -> Fields:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+_STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
+    ("Card", 1): _card_1,
+    ("DataStats", 1): _data_stats_1,
+    ("Plan", 1): _plan_1,
+    ("SplitHistory", 1): _split_history_1,
+}

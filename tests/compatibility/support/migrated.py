@@ -1,0 +1,31 @@
+"""What stored data should read as today, where CHANGELOG.md says that it changes. It uses none of our code."""
+
+NOT_SERVED = {
+    "data": ["source", "column", "label_column"],
+    "train": ["code_folder", "backbone_weights", "start_from", "python", "strategy", "replicas", "checkpoint_minutes"],
+    "evaluate": ["weights"],
+}
+
+
+def card(recorded):
+    settings = {
+        section: {name: value for name, value in recorded["settings"][section].items() if name not in left_out}
+        for section, left_out in NOT_SERVED.items()
+    }
+    kept = {name: value for name, value in recorded.items() if name != "outline"}
+    return kept | {"format_version": 2, "settings": settings, "data_stats": data_stats(recorded["outline"])}
+
+
+def data_stats(recorded):
+    return {name: value for name, value in recorded.items() if name != "relabelled"} | {"format_version": 2}
+
+
+def plan(recorded):
+    kept = {name: value for name, value in recorded.items() if name != "request"}
+    return kept | {"format_version": 2, "flags": recorded["request"]}
+
+
+def answer(recorded):
+    """A command's answer, in which the cards of `wgan history` are all that changes."""
+    versions = {"versions": list(map(card, recorded["json"]["versions"]))} if "versions" in recorded["json"] else {}
+    return recorded | {"json": recorded["json"] | versions}
