@@ -87,9 +87,7 @@ def test_what_the_baseline_trained_on_is_never_scored(tmp_path):
     first, _ = gather(examples(tmp_path / "1", "png"), tmp_path / "a")
     moved = examples(tmp_path / "2", "png", (slice(6), slice(6, 12)))
     assert len(gather(moved, tmp_path / "b")[0].held_out) == 6
-    assert (
-        len(gather(moved, tmp_path / "c", SplitHistory.of_all([SplitHistory(), first.split_history]))[0].held_out) == 4
-    )
+    assert len(gather(moved, tmp_path / "c", first.split_history.hashes_only())[0].held_out) == 4
 
 
 def test_a_transform_graph_is_applied_once(tmp_path):

@@ -28,6 +28,7 @@ def step(tmp_path):
         artifact.uri = str(tmp_path / key)
     model = stored.model(tmp_path / "model/Format-Serving")
     jobs.job(tmp_path / "job").write(f"{tmp_path}/model_run/job.json")
+    artifacts["examples"][0].set_string_custom_property("data_fingerprint", stored.FINGERPRINTS.data)
     artifacts["blessing"][0].set_string_custom_property("model_digest", versions.model_digest(model))
     Plan(run_id="1", fingerprints=stored.FINGERPRINTS, champion=None, champion_competes=False, start=None).write(
         f"{tmp_path}/plan/plan.json"
@@ -35,7 +36,9 @@ def step(tmp_path):
     IngestReport(found=2, used=2, duplicates=0, train=2, held_out=0, labels={}).write(
         f"{tmp_path}/examples/account.json"
     )
-    DataStats(count=2, classes=(), sampled=2, blank_share=0, percentiles={}).write(f"{tmp_path}/examples/outline.json")
+    DataStats(count=2, classes=(), sampled=2, blank_share=0, percentiles={}).write(
+        f"{tmp_path}/examples/data_stats.json"
+    )
     Verdict(blessed=True, reason="", small_gain_only=False, checks=(), scores=stored.SCORES).write(
         f"{tmp_path}/blessing/verdict.json"
     )

@@ -64,7 +64,8 @@ def test_gaining_or_losing_the_label_input_is_warned_of(tmp_path, champion):
     plain, labelled = (stored.settings(tmp_path, {"conditional": each}) for each in (False, True))
 
     def warnings(before, now):
-        card = champion.card.model_copy(update={"settings": before.model_dump()})
+        stats = champion.card.data_stats.model_copy(update={"classes": ("a", "b") if before.data.conditional else ()})
+        card = champion.card.model_copy(update={"data_stats": stats})
         return planning.caller_warnings(champion._replace(card=card), now.data)
 
     assert warnings(plain, plain) == warnings(labelled, labelled) == planning.caller_warnings(None, labelled.data) == []
@@ -80,7 +81,7 @@ def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_
         return found and found.folder
 
     small, bad = stored.model(tmp_path / "small", b"small"), stored.model(tmp_path / "bad", b"bad")
-    history.write(root, record(champion, model=small, small_gain_only=True))
+    history.write(root, record(champion, model=small, model_digest=versions.model_digest(small), small_gain_only=True))
     history.write(root, record(champion, run_id="2", model=bad))
     history.write(root, record(champion, run_id="3", model=bad, small_gain_only=True, served_digest="another champion"))
     assert start() == small
@@ -104,7 +105,9 @@ def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_
 )
 def test_a_candidate_that_is_better_overall_but_worse_on_a_class_is_continued(tmp_path, champion, failed, continued):
     root, candidate = Root(str(tmp_path)), stored.model(tmp_path / "candidate", b"candidate")
-    history.write(root, record(champion, model=candidate, failed_checks=failed))
+    history.write(
+        root, record(champion, model=candidate, model_digest=versions.model_digest(candidate), failed_checks=failed)
+    )
     found = planning.start(root, stored.settings(tmp_path), champion, champion.folder)
     assert found.folder == (candidate if continued else champion.folder)
 
