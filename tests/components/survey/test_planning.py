@@ -4,7 +4,7 @@ import pytest
 import stored
 from stored import FINGERPRINTS
 
-from wgan.components.store import attempts, history
+from wgan.components.store import attempts, history, versions
 from wgan.components.store.root import Root
 from wgan.components.survey import changes, planning
 from wgan.schemas.records.runs import RunRecord
