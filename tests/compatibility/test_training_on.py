@@ -1,6 +1,7 @@
 """`wgan run` carries on in a root that a release wrote: first under its hold, and then without."""
 
 import contextlib
+import functools
 import json
 import sqlite3
 from types import SimpleNamespace
@@ -35,8 +36,13 @@ def total_steps(project, model):
     return json.loads(path.read_text())["total_steps"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def runs(release, backbone, tmp_path_factory):
+    return trained_on(release, tmp_path_factory)
+
+
+@functools.cache  # The tests are shuffled, and pytest keeps a fixture for only one release at a time.
+def trained_on(release, tmp_path_factory):
     project = Project.unpack(release, tmp_path_factory.mktemp("training-on"))
     before = lineage(project)
     held = project.wgan(f"run --set train.steps={STEPS[release.name]} {WIDER_HOLDOUT}")
