@@ -38,12 +38,12 @@ def total_steps(project, model):
 
 @pytest.fixture
 def runs(release, backbone, tmp_path_factory):
-    return trained_on(release, tmp_path_factory)
+    return trained_on(release, tmp_path_factory.getbasetemp() / f"training-on-{release.name}")
 
 
 @functools.cache  # The tests are shuffled, and pytest keeps a fixture for only one release at a time.
-def trained_on(release, tmp_path_factory):
-    project = Project.unpack(release, tmp_path_factory.mktemp("training-on"))
+def trained_on(release, home):
+    project = Project.unpack(release, home)
     before = lineage(project)
     held = project.wgan(f"run --set train.steps={STEPS[release.name]} {WIDER_HOLDOUT}")
     assert held["status"] == 0, held["messages"]
