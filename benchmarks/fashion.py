@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import stages
 
-from wgan.components.evaluator.models import ExportedModel
 from wgan.components.example_gen import collection, examples, packs
 from wgan.components.example_gen.sources import listing
 from wgan.schemas.records.job import DataProfile, Split, TrainingTask
@@ -15,6 +14,7 @@ from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
 from wgan.schemas.support import code, downloads
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
+from wgan.trainer.exported import ExportedModel
 
 FOLDER = downloads.cache_path("benchmarks", code.version())
 SETTINGS = DataSettings(source=("sample:fashion-mnist",))

@@ -21,12 +21,13 @@ from photo_set import Photos
 from scipy import ndimage
 
 from wgan.components.evaluator import evaluation, gate, image_streams
+from wgan.components.evaluator.evaluation import Champion
 from wgan.components.evaluator.image_streams import PixelBatch, RealImages
 from wgan.components.evaluator.metrics import classes, copying, distances, sharpness
 from wgan.components.evaluator.metrics.distances import Statistic
-from wgan.components.evaluator.models import Champion, ExportedModel
 from wgan.schemas.records.verdict import Estimate, Scores, Verdict
 from wgan.schemas.support import code, downloads
+from wgan.trainer.exported import ExportedModel
 
 # isort: split
 import tensorflow as tf

@@ -10,7 +10,6 @@ import numpy as np
 import stages
 from PIL import Image, ImageOps
 
-from wgan.components.evaluator.models import ExportedModel
 from wgan.components.example_gen import collection, examples
 from wgan.components.example_gen.sources import listing
 from wgan.pipeline import load_settings
@@ -18,6 +17,7 @@ from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import code, downloads
 from wgan.trainer.backbones import weights
+from wgan.trainer.exported import ExportedModel
 
 UNSEEN = 768
 STEPS = 5280  # Of the model that the gate is measured on, and of twelve scheduled runs together.

@@ -20,7 +20,7 @@ from PIL import Image
 
 from wgan.components.evaluator import evaluation
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.evaluator.models import ExportedModel
+from wgan.trainer.exported import ExportedModel
 
 RUNS, LATE_CLASS_RUN = 12, 7
 FIRST_PHOTOS, LAST_PHOTOS = 600, 2300

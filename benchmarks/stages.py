@@ -2,13 +2,13 @@
 
 import os
 
-from wgan.components.evaluator.models import ExportedModel
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import TrainingSummary, TrainingTask
 from wgan.schemas.support import files
 from wgan.trainer import export
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy
+from wgan.trainer.exported import ExportedModel
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 

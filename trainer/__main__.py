@@ -25,7 +25,7 @@ def main(arguments: list[str] | None = None) -> int:
         if options.job:
             _run(Job.read(options.job), stop, options.self_test)
         else:
-            from wgan.trainer.devices import self_test
+            from wgan.trainer import self_test
 
             print(self_test.run(self_test.all_devices()))
     except WganError as error:
@@ -44,8 +44,8 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
     with processes.large_imports():
         import tensorflow as tf
 
-        from wgan.trainer import loop, step
-        from wgan.trainer.devices import self_test, strategy
+        from wgan.trainer import loop, self_test, step
+        from wgan.trainer.devices import strategy
 
     failure = files.join(job.work_folder, FAILURE_FILE)
     try:

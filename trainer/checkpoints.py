@@ -13,8 +13,8 @@ import tensorflow as tf
 import tf_keras
 from safetensors import SafetensorError
 
-from wgan.schemas.base import Stored
 from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import NewerError, WganError, describe
 from wgan.trainer.networks.blocks import CLASS_LAYER

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 import tensorflow as tf
 
-from wgan.schemas.records.job import DataProfile, Shape, Split, TrainingTask
+from wgan.schemas.records.job import DataProfile, Split, TrainingTask
 from wgan.schemas.settings import machines
+from wgan.schemas.shape import Shape
 
 Batch = tuple[tf.Tensor, tf.Tensor]  # Float32 images in [-1, 1], and int32 classes.
 SHUFFLE_BYTES = 256 << 20

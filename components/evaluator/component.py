@@ -5,8 +5,8 @@ from tfx.types import BaseChannel
 
 from wgan.components import channels
 from wgan.components.evaluator import evaluation
+from wgan.components.evaluator.evaluation import Champion
 from wgan.components.evaluator.image_streams import RealImages
-from wgan.components.evaluator.models import Champion, ExportedModel
 from wgan.components.evaluator.report import run_report
 from wgan.components.store import versions
 from wgan.components.store.root import Root
@@ -16,6 +16,7 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import sheets
+from wgan.trainer.exported import ExportedModel
 
 
 class Evaluator(channels.Step):

@@ -18,14 +18,14 @@ from wgan.components.evaluator.metrics import (
     trivial,
 )
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.evaluator.models import Champion, ExportedModel
-from wgan.schemas.records.job import Shape
-from wgan.schemas.records.verdict import BaselineFid, Comparison, ModelScores, Scores, Verdict
+from wgan.schemas.records.verdict import MIN_HELD_OUT, BaselineFid, Comparison, ModelScores, Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
+from wgan.trainer.exported import ExportedModel
 
 MOST_HELD_OUT = 50_000
 COPY_QUERIES = 2000
@@ -35,6 +35,13 @@ NEAREST_SHOWN = 12
 TRAIN_PER_CLASS = 5  # For the classifiers, where BASELINE_IMAGES would be fewer.
 CLASSES_SHOWN = 100
 CLASS_ROW_PIXELS = 512
+
+
+class Champion(NamedTuple):
+    """The model that a candidate must beat."""
+
+    model: ExportedModel
+    version: int
 
 
 class ReportImages(NamedTuple):
@@ -82,7 +89,7 @@ def evaluate(
 
     count = min(data.held_out_count, MOST_HELD_OUT)
     held_out = image_streams.embed("held-out", read(data.held_out, count), count, cache)
-    enough = len(held_out) >= gate.LEAST_HELD_OUT
+    enough = len(held_out) >= MIN_HELD_OUT
     wanted = max(BASELINE_IMAGES, TRAIN_PER_CLASS * len(candidate.classes))
     count = min(settings.samples, wanted) if enough else settings.samples
     train = image_streams.embed("train", read(data.train, count), count, cache)
@@ -96,10 +103,10 @@ def evaluate(
 
     old_classes = champion.model.classes if champion and candidate.classes else ()
     lost = tuple(sorted(set(old_classes) - set(candidate.classes)))
-    without_labels = bool(lost) and len(real.of(old_classes)) < gate.LEAST_HELD_OUT  # As after renaming every class.
+    without_labels = bool(lost) and len(real.of(old_classes)) < MIN_HELD_OUT  # As after renaming every class.
     shared = () if without_labels else old_classes
     shared_real, shared_new = real.of(shared), new.of(shared)
-    if champion and enough and min(len(shared_real), len(shared_new)) >= gate.LEAST_HELD_OUT:
+    if champion and enough and min(len(shared_real), len(shared_new)) >= MIN_HELD_OUT:
         # With no labels to share, a conditional champion draws its own classes.
         old_labels = shared_new.labels if shared else np.full(len(seeds), "")
         old = generate("champion", champion.model, seeds[image_streams.among(labels, shared)], old_labels)

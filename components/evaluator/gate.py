@@ -1,11 +1,12 @@
 """The gate: a pure function from scores to a verdict."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
 
 from wgan.schemas.records.verdict import (
+    MIN_HELD_OUT,
     Check,
     Comparison,
     Estimate,
@@ -18,7 +19,6 @@ from wgan.schemas.records.verdict import (
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.support.text import figure
 
-LEAST_HELD_OUT = 50
 # The one-sided chance of pushing a model that is no better. It is small because weekly runs take it 52 times a year.
 SIGNIFICANCE = 0.005
 SIGNIFICANT = NormalDist().inv_cdf(1 - SIGNIFICANCE)
@@ -51,14 +51,6 @@ def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = Fa
         not_checked=tuple(_not_checked(scores)),
         scores=scores,
     )
-
-
-def refused_only_in_part(failed_checks: Collection[str]) -> bool:
-    """True if a candidate would have passed, but for some class or its sharpness.
-
-    A small class's score swings from run to run, so dropping such candidates would throw away much of the training.
-    """
-    return bool(failed_checks) and set(failed_checks) <= {"classes", "sharpness"}
 
 
 def _check(name: str, passed: bool, if_passed: str, if_failed: str, **numbers: float) -> Check:
@@ -173,12 +165,12 @@ def _against_champion(scores: Scores, may_lose_classes: bool) -> Iterator[Check]
     champion = f"version {scores.champion_version}"
     yield _check(
         "enough_held_out",
-        scores.comparison is not None and scores.held_out >= LEAST_HELD_OUT,
+        scores.comparison is not None and scores.held_out >= MIN_HELD_OUT,
         f"{scores.held_out:,} held-out images are enough to compare it with {champion}.",
-        f"It cannot be compared with {champion}: that needs {LEAST_HELD_OUT} held-out images of classes that both "
+        f"It cannot be compared with {champion}: that needs {MIN_HELD_OUT} held-out images of classes that both "
         "have. Add images, or give data.holdout a source of its own.",
         held_out=scores.held_out,
-        least=LEAST_HELD_OUT,
+        least=MIN_HELD_OUT,
     )
     if scores.comparison is not None:
         if lost := scores.comparison.lost_classes:

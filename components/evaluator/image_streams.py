@@ -11,13 +11,14 @@ import numpy as np
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.metrics import sharpness
 from wgan.components.evaluator.metrics.distances import PAIRWISE_LIMIT
-from wgan.components.evaluator.models import ExportedModel, batch_size
 from wgan.components.example_gen import packs
 from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.similarity import shrink
-from wgan.schemas.records.job import Shape, Split
+from wgan.schemas.records.job import Split
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import events
 from wgan.trainer import data
+from wgan.trainer.exported import ExportedModel, batch_size
 
 SMALL_SIDE = 32
 SHOWN = 64

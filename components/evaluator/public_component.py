@@ -11,8 +11,8 @@ from tfx.types import BaseChannel
 
 from wgan.components import channels
 from wgan.components.evaluator import evaluation
+from wgan.components.evaluator.evaluation import Champion
 from wgan.components.evaluator.image_streams import RealImages
-from wgan.components.evaluator.models import Champion, ExportedModel
 from wgan.components.evaluator.report import run_report
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.public import inputs
@@ -21,6 +21,7 @@ from wgan.schemas.records.job import log_rows
 from wgan.schemas.records.verdict import VERDICT_FILE
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError
+from wgan.trainer.exported import ExportedModel
 
 
 class Evaluator(channels.Component, BaseBeamComponent):

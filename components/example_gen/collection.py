@@ -7,13 +7,12 @@ from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
-from wgan.components.evaluator.gate import LEAST_HELD_OUT
-from wgan.components.example_gen import collapse, ingest, packs, split
+from wgan.components.example_gen import collapse, ingest, names, packs, split
 from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.readers import kinds
 from wgan.components.example_gen.readers.base import Index
-from wgan.components.example_gen.sources import labelling, names
+from wgan.components.example_gen.sources import labelling
 from wgan.components.example_gen.sources.labelling import Item
 from wgan.components.example_gen.sources.listing import Entry, list_collection
 from wgan.components.example_gen.split_history import SplitHistory
@@ -22,6 +21,7 @@ from wgan.components.store.root import Root
 from wgan.schemas.base import digest
 from wgan.schemas.records.ingest import DuplicatePair, IngestReport, Skipped
 from wgan.schemas.records.runs import Plan
+from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings, Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
@@ -119,9 +119,9 @@ def of_run(entries: Sequence[Entry], settings: Settings, plan: Plan, make_pipeli
     split_history = SplitHistory.read(root.split_history) if plan.champion or plan.highest_version else None
     found = gather(entries, settings.data, root.cache, split_history, make_pipeline)
     report_and_check(found, settings.data)
-    if (held_out := found.ingest_report.held_out) < LEAST_HELD_OUT:
+    if (held_out := found.ingest_report.held_out) < MIN_HELD_OUT:
         events.warn(
-            f"Only {held_out} images are held out, and comparing two models needs {LEAST_HELD_OUT}: "
+            f"Only {held_out} images are held out, and comparing two models needs {MIN_HELD_OUT}: "
             "a first model can be pushed, but nothing can replace it. Add images, raise data.holdout before "
             "the first push, or give it a source of its own."
         )

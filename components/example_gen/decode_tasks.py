@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 from wgan.components.example_gen import decoding
-from wgan.components.example_gen.decoding import Trace, UnreadableError
+from wgan.components.example_gen.content import UnreadableError
+from wgan.components.example_gen.decoding import Trace
 from wgan.components.example_gen.packs import PackedImage, PackWriter
 from wgan.components.example_gen.readers import kinds
 from wgan.components.example_gen.readers.base import Index, NoImagesError

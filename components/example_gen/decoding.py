@@ -14,11 +14,10 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageError
 
-from wgan.components.example_gen import depth, tiffs
-from wgan.components.example_gen.readers import foreign
-from wgan.components.example_gen.readers.base import ASK_FOURTH_BAND, Content, Span, UnreadableError, Values
-from wgan.schemas.records.job import Shape
+from wgan.components.example_gen import depth, foreign, tiffs
+from wgan.components.example_gen.content import ASK_FOURTH_BAND, Content, Span, UnreadableError, Values
 from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support.errors import describe
 from wgan.schemas.support.text import excerpt
 

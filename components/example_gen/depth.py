@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, SAMPLEFORMAT
 
-from wgan.components.example_gen.readers.base import Span, UnreadableError
+from wgan.components.example_gen.content import Span, UnreadableError
 
 _SIGNED = 2
 _USUAL_SPANS = ((0, 1), (-1, 1), (0, 255), (0, 65535))

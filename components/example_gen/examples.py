@@ -8,8 +8,9 @@ from typing import Any
 from wgan.components.example_gen import beam_workers, packs
 from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.packs import PackedImage
-from wgan.schemas.records.job import DataProfile, Shape, Split
+from wgan.schemas.records.job import DataProfile, Split
 from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
 
 FILE_BYTES = 32 << 20

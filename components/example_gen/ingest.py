@@ -13,13 +13,13 @@ import PIL
 from wgan.components.example_gen import beam_workers, decode_tasks, decoding, packs
 from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.decode_tasks import Task, TaskGroup, TaskResult
+from wgan.components.example_gen.names import claims_picture
 from wgan.components.example_gen.sources.listing import Entry
-from wgan.components.example_gen.sources.names import claims_picture
 from wgan.components.store import sweeping
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import Shape
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import code, files, processes
 from wgan.schemas.support.errors import WganError, with_status
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from wgan.components.example_gen import similarity
 from wgan.components.example_gen.decoding import Decoded, Trace
-from wgan.schemas.records.job import Shape
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
 

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wgan.components.example_gen import collapse, decoding
-from wgan.components.example_gen.decoding import Decoded, UnreadableError
+from wgan.components.example_gen import collapse, decoding, names
+from wgan.components.example_gen.content import Content, UnreadableError
+from wgan.components.example_gen.decoding import Decoded
 from wgan.components.example_gen.packs import short_hash
 from wgan.components.example_gen.readers import kinds
-from wgan.components.example_gen.readers.base import Content, Index, NoImagesError, Record
-from wgan.components.example_gen.sources import labelling, listing, names
+from wgan.components.example_gen.readers.base import Index, NoImagesError, Record
+from wgan.components.example_gen.sources import labelling, listing
 from wgan.components.example_gen.sources.labelling import Item, Labelling
 from wgan.components.example_gen.sources.listing import Entry
-from wgan.schemas.records.job import Shape
 from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import events
 from wgan.schemas.support.errors import WganError
 

@@ -7,8 +7,7 @@ from google.protobuf import json_format
 from tfx.orchestration.kubeflow.decorators import FinalStatusStr
 
 from wgan.components import channels
-from wgan.components.finish import webhook
-from wgan.components.pusher import deployment
+from wgan.components.finish import deployment, webhook
 from wgan.components.store import history, retention
 from wgan.components.store.root import Root
 from wgan.components.trainer import vertex_job

@@ -17,9 +17,10 @@ from tfx.types import BaseChannel, artifact_utils
 from wgan.components import channels
 from wgan.components.example_gen import collection, decoding, packs
 from wgan.components.example_gen.collection import Collection
-from wgan.components.example_gen.decoding import Decoded, UnreadableError, is_picture
+from wgan.components.example_gen.content import UnreadableError
+from wgan.components.example_gen.decoding import Decoded, is_picture
+from wgan.components.example_gen.names import tidy_label
 from wgan.components.example_gen.packs import PackedImage
-from wgan.components.example_gen.sources.names import tidy_label
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.public.options import Images, Options
 from wgan.schemas.records.ingest import Skipped

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wgan.components.evaluator import gate
 from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.schemas.records.runs import RunOutcome, RunRecord, new_run_id
+from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.schemas.settings.operation import RunOutcome
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import DamagedError, WganError
 
@@ -63,16 +63,12 @@ def highest_version(root: Root) -> int:
 
 
 def waiting_candidates(root: Root, champion: versions.ServedVersion) -> Iterator[RunRecord]:
-    """Yields the runs, newest first, whose model was not pushed over this champion but is worth continuing.
-
-    Its gain was too small, or there was a hold, or it was refused only for some class or its sharpness.
-    """
+    """Yields the runs, newest first, whose model was not pushed over this champion but is worth continuing."""
     for record in newest_first(root):
         if record.outcome == "pushed":
             return
         against = (record.version, record.served_digest) == (champion.version.number, champion.version.digest)
-        worth_continuing = record.small_gain_only or record.held or gate.refused_only_in_part(record.failed_checks)
-        if against and record.model and worth_continuing:
+        if against and record.model and record.is_worth_continuing:
             yield record
 
 

@@ -60,7 +60,7 @@ def prepare_run(
 
 
 def _check_before_training(settings: Settings, champion: ServedVersion | None) -> None:
-    from wgan.trainer.networks import checks as network_checks
+    from wgan.trainer import network_checks
 
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     warnings = settings.warnings() + caller_warnings(champion, settings.data)

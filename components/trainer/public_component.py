@@ -21,7 +21,7 @@ from wgan.schemas.records.runs import RunFlags, VertexJobContext, WarmStart, new
 from wgan.schemas.settings.sections import DataSettings, TrainSettings
 from wgan.schemas.support import code, custom_code, events, files
 from wgan.schemas.support.errors import SettingsError
-from wgan.trainer.networks import checks as network_checks
+from wgan.trainer import network_checks
 
 
 class Trainer(channels.Component):

@@ -8,10 +8,11 @@ from wgan.components.example_gen import other_roots, packs, similarity
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, WEIGHTS_FILE, Shape, Split, TrainingSummary
+from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, WEIGHTS_FILE, Split, TrainingSummary
 from wgan.schemas.records.runs import WarmStart
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import DataSettings, TrainSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError
 

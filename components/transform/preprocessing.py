@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from wgan.schemas.records.job import DataProfile, Shape
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.shape import Shape
 from wgan.trainer.data import scaled
 
 _VOCABULARY = "labels"

@@ -155,7 +155,7 @@ def _weights(settings: Settings) -> str:
 
 def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
     quiet.import_tensorflow()
-    from wgan.trainer.networks import checks as network_checks
+    from wgan.trainer import network_checks
 
     sources = settings.train.own_sources()
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)

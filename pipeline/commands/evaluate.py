@@ -16,9 +16,10 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     """Returns the gate's verdict on a model, against the served one on today's images. Nothing is pushed."""
     quiet.import_tensorflow()
     from wgan.components.evaluator import evaluation
+    from wgan.components.evaluator.evaluation import Champion
     from wgan.components.evaluator.image_streams import RealImages
-    from wgan.components.evaluator.models import Champion, ExportedModel
     from wgan.components.example_gen import collection
+    from wgan.trainer.exported import ExportedModel
 
     candidate, shape = ExportedModel(models.find(settings, model)), settings.data.shape
     if candidate.shape != shape:

@@ -5,7 +5,8 @@ import json
 import os
 from pathlib import Path
 
-from wgan.pipeline.commands import models, outputs
+from wgan.pipeline import outputs
+from wgan.pipeline.commands import models
 from wgan.schemas import migrations
 from wgan.schemas.base import Frozen, digest
 from wgan.schemas.settings.sections import Settings

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wgan.pipeline import quiet
-from wgan.pipeline.commands import models, outputs
+from wgan.pipeline import outputs, quiet
+from wgan.pipeline.commands import models
 from wgan.pipeline.generation import image_folder, labelled_folder, writers
 from wgan.pipeline.generation.labelled_folder import Row
 from wgan.pipeline.generation.selection import DEFAULT_COUNT, Selection
@@ -138,7 +138,7 @@ def _require_room(model: "Generator", count: int, suffix: str) -> None:
 
 
 def _batches(values: np.ndarray, model: "Generator") -> list[np.ndarray]:
-    from wgan.components.evaluator.models import batch_size
+    from wgan.trainer.exported import batch_size
 
     size = batch_size(model.shape)
     return [values[start : start + size] for start in range(0, len(values), size)]

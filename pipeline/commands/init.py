@@ -15,14 +15,15 @@ import yaml
 from wgan.components.example_gen import sampling
 from wgan.components.example_gen.sampling import ImageSample
 from wgan.components.example_gen.sources import labelling
-from wgan.pipeline import quiet
-from wgan.pipeline.commands import init_defaults, init_pixels, outputs
+from wgan.pipeline import outputs, quiet
+from wgan.pipeline.commands import init_defaults, init_pixels
 from wgan.pipeline.commands.init_defaults import Choice, Choices
 from wgan.schemas.base import Frozen
-from wgan.schemas.records.job import DataProfile, Shape
+from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values
 from wgan.schemas.settings.sections import DataSettings, Settings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import custom_code, events, files
 from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError

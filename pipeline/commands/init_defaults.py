@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wgan.components.example_gen.sources import folders
+from wgan.components.example_gen import folders
 
 CPU_SIDE = 32
 LEAST_PHOTO_SIDE = 48  # Smaller images, such as digits and icons, have too little texture for the photo recipe.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.example_gen import decoding, depth, sampling
-from wgan.components.example_gen.readers.base import Content, UnreadableError
+from wgan.components.example_gen.content import Content, UnreadableError
 from wgan.components.example_gen.sampling import ImageSample
 from wgan.pipeline.commands.init_defaults import Choice, Choices
-from wgan.schemas.records.job import Shape
+from wgan.schemas.shape import Shape
 
 MOST_MEASURED = 2000
 LEAST_STACK = 5  # Fewer pages may be the channels of one image, or an image and its mask.

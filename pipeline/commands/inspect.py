@@ -14,10 +14,10 @@ from wgan.components.example_gen import collection, packs
 from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.sources import listing
 from wgan.components.store.root import Root
-from wgan.pipeline.commands import outputs
+from wgan.pipeline import outputs
 from wgan.schemas.records.ingest import IngestReport
-from wgan.schemas.records.job import Shape
 from wgan.schemas.settings.sections import Settings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
 from wgan.schemas.support.access import Readers
 from wgan.schemas.support.errors import SettingsError

@@ -4,7 +4,7 @@ import os
 
 from wgan.components.store import history, privacy
 from wgan.components.store.root import Root
-from wgan.pipeline.commands import outputs
+from wgan.pipeline import outputs
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
 from wgan.schemas.support.access import EVERYONE, Readers

@@ -11,7 +11,7 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
     """Serve an earlier version again, by default the one before. Returns the card of the new version."""
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
     if settings.is_on_vertex:
-        from wgan.components.pusher import deployment
+        from wgan.components.finish import deployment
 
         deployment.synchronise(settings)
     return served.card

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from scipy import stats
 
 from wgan.components.store.root import Root
-from wgan.pipeline.commands import outputs
+from wgan.pipeline import outputs
 from wgan.pipeline.experiments import layer_stats, page
 from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
 from wgan.pipeline.experiments.trial_run import TrialRun
@@ -21,8 +21,7 @@ from wgan.schemas.support import code, events, files
 from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import figure
-from wgan.trainer import data, sheets, timing
-from wgan.trainer.networks import checks as network_checks
+from wgan.trainer import data, network_checks, sheets, timing
 from wgan.trainer.step import DivergedError
 
 MINUTES = 2.0

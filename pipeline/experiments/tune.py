@@ -17,8 +17,7 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import figure
-from wgan.trainer import timing
-from wgan.trainer.networks import checks as network_checks
+from wgan.trainer import network_checks, timing
 from wgan.trainer.step import DivergedError
 
 STAGES = (0.4, 1.0)

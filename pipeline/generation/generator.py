@@ -6,10 +6,10 @@ from functools import cached_property, partial
 import numpy as np
 import tensorflow as tf
 
-from wgan.components.evaluator.models import ExportedModel
 from wgan.pipeline.generation import numeric_graph
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import seeds as seed_rule
+from wgan.trainer.exported import ExportedModel
 
 
 class Generator(ExportedModel):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from PIL import Image
 
-from wgan.pipeline.commands import outputs
+from wgan.pipeline import outputs
 from wgan.pipeline.generation import labelled_folder
 from wgan.pipeline.generation.labelled_folder import Row
 from wgan.schemas.support import events, files

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen import names
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
 

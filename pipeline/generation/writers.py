@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from wgan.schemas.records.job import Shape
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
 from wgan.trainer import sheets
 

@@ -10,8 +10,8 @@ from datetime import datetime, timezone
 import filelock
 
 from wgan.components.store.root import Root
-from wgan.schemas.base import Stored
 from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.operation import NotifySettings
 from wgan.schemas.support import files, processes
@@ -59,7 +59,7 @@ def tick(path: str, now: datetime) -> bool:
             return False
         _log(f"--- {now:%Y-%m-%d %H:%M} UTC")
         began = new_run_id()
-        status = processes.run("wgan.pipeline.schedule.scheduled_run", path, env=os.environ | schedule.environment)
+        status = processes.run("wgan.pipeline.cli.scheduled_run", path, env=os.environ | schedule.environment)
         if status < 0:
             _log(str(processes.crash_error("run the pipeline", status)))
         if status == SettingsError.exit_status:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from wgan.schemas.records.job import Shape
+from wgan.schemas.shape import Shape
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator

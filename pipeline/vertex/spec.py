@@ -8,8 +8,7 @@ import yaml
 
 from wgan.components.store.root import Root
 from wgan.components.vertex_api import api, dataflow_jobs
-from wgan.pipeline import quiet
-from wgan.pipeline.commands import outputs
+from wgan.pipeline import outputs, quiet
 from wgan.pipeline.vertex import console, parameters, validation
 from wgan.schemas.base import digest
 from wgan.schemas.records.runs import RunFlags

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.base import Frozen
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.recipes import Recipe
 
 Values = dict[str, int | float]  # By setting, such as "train.critic_lr".

@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.base import Frozen
+from wgan.schemas.records.stored import Stored
 
 # Files that often lie beside images, and whose skipping needs no warning.
 _NOTES = (".txt", ".md", ".json", ".jsonl", ".xml", ".xmp", ".yaml", ".yml", ".cls", ".aae")

@@ -3,14 +3,14 @@
 import contextlib
 import json
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
-from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.base import Frozen
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.registry import BACKBONES
+from wgan.schemas.settings.sections import StrategyName
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
-
-StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 
 # Inside a job's work folder.
 JOB_FILE = "job.json"
@@ -24,19 +24,6 @@ WEIGHTS_FILE = "assets.extra/weights.safetensors"
 CRITIC_FOLDER = "assets.extra/critic"
 # The recipe's fields that must be the same for one model's weights to serve another.
 STRUCTURE = ("loss", "generator", "critic", "backbone", "backbone_stages", "latent_size", "width")
-
-
-class Shape(Frozen):
-    height: int
-    width: int
-    channels: int
-
-    @property
-    def dims(self) -> tuple[int, int, int]:
-        return self.height, self.width, self.channels
-
-    def __str__(self) -> str:
-        return "x".join(map(str, self.dims))
 
 
 class Split(Frozen):

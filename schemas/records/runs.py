@@ -1,20 +1,20 @@
 """A run's plan, its record, and the card of a pushed model."""
 
 from datetime import datetime, timezone
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
-from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.base import Frozen
 from wgan.schemas.records.ingest import DataStats, DataSummary
-from wgan.schemas.records.job import Shape
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.records.verdict import Number, Scores
+from wgan.schemas.settings.operation import RunOutcome
 from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.shape import Shape
 
 CARD_FILE = "assets.extra/card.json"
 _RUN_ID = "%Y%m%d-%H%M%S-%f"
-
-RunOutcome = Literal["pushed", "kept", "unchanged", "failed"]
 
 
 def new_run_id() -> str:
@@ -121,6 +121,15 @@ class RunRecord(Stored):
     job: str | None = None  # On Vertex, the pipeline job.
     failed_step: str | None = None
     exit_status: int = 0
+
+    @property
+    def is_worth_continuing(self) -> bool:
+        """Whether its candidate gained too little, was on hold, or was refused only for some class or its sharpness.
+
+        A small class's score swings from run to run, so dropping such candidates would throw away much of the training.
+        """
+        refused_in_part = bool(self.failed_checks) and set(self.failed_checks) <= {"classes", "sharpness"}
+        return self.small_gain_only or self.held or refused_in_part
 
 
 class RunSummary(Frozen):

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
-from wgan.schemas.base import Frozen, Stored
+from wgan.schemas.base import Frozen
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.registry import BACKBONES
 
 VERDICT_FILE = "verdict.json"
+MIN_HELD_OUT = 50  # Images, for comparing two models.
 
 # JSON has no NaN, so a score that is missing or not finite is NaN in memory and null in files.
 Number = Annotated[

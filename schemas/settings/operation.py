@@ -1,17 +1,17 @@
 """The sections of pipeline.yaml for unattended runs: schedule, guard, keep and notify."""
 
 import re
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from wgan.schemas.records.runs import RunOutcome
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.base import Section, Share, Text, as_list
 
 _SECRET = re.compile(r"(?P<secret>projects/[a-z0-9.:-]+/secrets/[\w-]+)(/versions/(?P<version>[\w-]+))?", re.ASCII)
 
+RunOutcome = Literal["pushed", "kept", "unchanged", "failed"]
 CronLine = Annotated[Text, AfterValidator(cron.checked_line)]
 TimeZone = Annotated[Text, AfterValidator(cron.checked_zone)]
 Outcomes = Annotated[

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
-from wgan.schemas.records.job import Shape, StrategyName
 from wgan.schemas.settings import recipes, registry
 from wgan.schemas.settings.base import Positive, Section, Share, Text, as_list, as_share
 from wgan.schemas.settings.operation import GuardSettings, KeepSettings, NotifySettings, ScheduleSettings
 from wgan.schemas.settings.vertex import VertexSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import custom_code
 from wgan.schemas.support.errors import SettingsError
 
 Features: TypeAlias = Literal[tuple(registry.BACKBONES)]  # type: ignore[valid-type]
+StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 ImageSide = Annotated[int, Field(ge=8, le=256)]
 
 # Each sample's own side; all are square and grey.

@@ -16,7 +16,7 @@ from commands import WGAN
 from google.cloud import aiplatform_v1 as v1
 
 from wgan import pipeline
-from wgan.components.pusher import deployment
+from wgan.components.finish import deployment
 
 
 @pytest.fixture

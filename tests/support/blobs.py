@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from wgan.components.evaluator import evaluation
+from wgan.components.evaluator.evaluation import Champion
 from wgan.components.evaluator.image_streams import RealImages
-from wgan.components.evaluator.models import Champion
-from wgan.schemas.records.job import Shape
 from wgan.schemas.settings.sections import EvaluateSettings
+from wgan.schemas.shape import Shape
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.backbones.weights import Weights
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.records.job import DataProfile, Job, Shape, Split
+from wgan.schemas.records.job import DataProfile, Job, Split
 from wgan.schemas.settings import recipes
+from wgan.schemas.shape import Shape
 from wgan.trainer import checkpoints
 from wgan.trainer.devices import strategy
 from wgan.trainer.loop import Loop

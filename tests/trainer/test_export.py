@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from wgan.components.evaluator.models import ExportedModel
+from wgan.trainer.exported import ExportedModel
 from wgan.trainer.state import State
 
 pytestmark = pytest.mark.xdist_group("export")

@@ -12,10 +12,10 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from wgan.components.evaluator.models import ExportedModel
 from wgan.schemas.support.errors import WganError
 from wgan.trainer import data, encoder, schedule
 from wgan.trainer.backbones.stages import Stages
+from wgan.trainer.exported import ExportedModel
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks import photo
 from wgan.trainer.networks.blocks import CLASS_LAYER

@@ -10,8 +10,9 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.records.job import Shape, Weights
+from wgan.schemas.records.job import Weights
 from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.shape import Shape
 from wgan.trainer.backbones import resnet18, state_dict
 
 VARIANCE_FLOOR = 0.1  # As a share of the stage's mean variance, so that a nearly silent channel is not blown up.

@@ -3,8 +3,7 @@
 import os
 import subprocess
 
-from wgan.schemas.records.job import StrategyName
-from wgan.schemas.settings.sections import TrainSettings
+from wgan.schemas.settings.sections import StrategyName, TrainSettings
 from wgan.schemas.support import code, processes
 from wgan.schemas.support.errors import SettingsError
 

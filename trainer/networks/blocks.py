@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 from tf_keras import initializers, layers
 
-from wgan.schemas.records.job import DataProfile, Shape
+from wgan.schemas.records.job import DataProfile
+from wgan.schemas.shape import Shape
 
 CLASS_LAYER = "class_table"  # This layer's kernel has a row per class, which a warm start matches by name.
 SLOPE = 0.2

@@ -5,15 +5,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wgan.components.evaluator.image_streams import PixelBatch
-from wgan.components.evaluator.models import ExportedModel
 from wgan.components.example_gen.packs import scaled
 from wgan.schemas.records.verdict import CriticScores, Estimate
+from wgan.trainer.exported import ExportedModel
 
 IMAGES = 2000
 
+Batches = Iterable[tuple[np.ndarray, np.ndarray]]  # uint8 images [N, H, W, C], and their labels [N].
 
-def read(model: ExportedModel, held_out: Iterable[PixelBatch], train: Iterable[PixelBatch]) -> CriticScores:
+
+def read(model: ExportedModel, held_out: Batches, train: Batches) -> CriticScores:
     """W = mean(f(real) - f(generated)) / mean |grad f|, the critic's Wasserstein estimate (Arjovsky et al. 2017)."""
     differences, norms = _probe(model, held_out)
     on_train, _ = _probe(model, train)
@@ -29,7 +30,7 @@ def read(model: ExportedModel, held_out: Iterable[PixelBatch], train: Iterable[P
     )
 
 
-def _probe(model: ExportedModel, batches: Iterable[PixelBatch]) -> tuple[np.ndarray, np.ndarray]:
+def _probe(model: ExportedModel, batches: Batches) -> tuple[np.ndarray, np.ndarray]:
     """Per real image: its score less a generated one's, and the gradient norm at a point between the two."""
     random, differences, norms, done = np.random.default_rng(0), [], [], 0
     for pixels, label_array in batches:

@@ -9,10 +9,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from wgan.components.example_gen.decoding import UnreadableError, is_picture
-from wgan.components.example_gen.readers import arrays, foreign, indexes
+from wgan.components.example_gen import foreign, names
+from wgan.components.example_gen.content import UnreadableError
+from wgan.components.example_gen.decoding import is_picture
+from wgan.components.example_gen.readers import arrays, indexes
 from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, Index, NoImagesError, Record, Source
-from wgan.components.example_gen.sources import names
 
 NOT_A_PICTURE = "not a picture (arrays, tables and archives inside an archive must be unpacked)"
 _UTF8_NAMES, _ENCRYPTED = 0x800, 0x1

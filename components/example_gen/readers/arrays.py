@@ -10,6 +10,8 @@ from typing import IO, NamedTuple, Protocol
 
 import numpy as np
 
+from wgan.components.example_gen import folders, names
+from wgan.components.example_gen.content import Values
 from wgan.components.example_gen.readers import numbers
 from wgan.components.example_gen.readers.base import (
     LABEL_COLUMNS,
@@ -17,11 +19,9 @@ from wgan.components.example_gen.readers.base import (
     NoImagesError,
     Record,
     Source,
-    Values,
     ask_for_labels,
     read_exactly,
 )
-from wgan.components.example_gen.sources import folders, names
 from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.schemas.support.text import excerpt
 

@@ -3,35 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, NamedTuple
 
-import numpy as np
-
+from wgan.components.example_gen.content import Content
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import excerpt
 
 MAX_MEMBER_BYTES = 1 << 30
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target", "y")
-ASK_FOURTH_BAND = "has a fourth band: set data.fourth_band to alpha if that is transparency, or else to ignore"
-
-Span = tuple[float, float]  # The values of black and white.
-
-
-class UnreadableError(Exception):
-    """One image cannot be used. The message is the reason that the ingest report shows."""
 
 
 class NoImagesError(Exception):
     """The file or member holds something other than images. That is no fault; the message says what it holds."""
-
-
-class Values(NamedTuple):
-    """An image as bare numbers."""
-
-    values: np.ndarray  # [H, W, 1 to 4]
-    span: Span
-
-
-Content = bytes | np.ndarray | Values  # A picture file, uint8 [H, W, 1 to 4], or other numbers.
 
 
 class Record(NamedTuple):

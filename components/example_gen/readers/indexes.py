@@ -8,10 +8,9 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from wgan.components.example_gen.readers import foreign
+from wgan.components.example_gen import foreign, names
 from wgan.components.example_gen.readers.base import Index, NoImagesError, Source, ask_for_labels
 from wgan.components.example_gen.readers.tables import Table
-from wgan.components.example_gen.sources import names
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import detect_encoding, excerpt
 

@@ -14,20 +14,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from wgan.components.example_gen.decoding import UnreadableError, is_picture
-from wgan.components.example_gen.readers import (
-    archives,
-    arrays,
-    foreign,
-    hdf5,
-    indexes,
-    parquet,
-    pixel_table,
-    tfrecords,
-)
+from wgan.components.example_gen import foreign, names
+from wgan.components.example_gen.content import UnreadableError
+from wgan.components.example_gen.decoding import is_picture
+from wgan.components.example_gen.foreign import HEAD_BYTES
+from wgan.components.example_gen.readers import archives, arrays, hdf5, indexes, parquet, pixel_table, tfrecords
 from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, Index, NoImagesError, Reader, Record, Source
-from wgan.components.example_gen.readers.foreign import HEAD_BYTES
-from wgan.components.example_gen.sources import names
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError, describe

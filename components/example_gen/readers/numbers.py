@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.example_gen import depth
+from wgan.components.example_gen.content import ASK_FOURTH_BAND, Span
 from wgan.components.example_gen.decoding import MAX_PIXELS
-from wgan.components.example_gen.readers.base import ASK_FOURTH_BAND, NoImagesError, Source, Span
+from wgan.components.example_gen.readers.base import NoImagesError, Source
 from wgan.schemas.support.errors import SettingsError
 
 _CHANNELS = (1, 3, 4)

@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Record, Source, UnreadableError, from_column
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen import names
+from wgan.components.example_gen.content import UnreadableError
+from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Record, Source, from_column
 
 
 def read(source: Source) -> Iterator[Record]:

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from wgan.components.example_gen import folders, names
 from wgan.components.example_gen.readers import pixel_table
 from wgan.components.example_gen.readers.base import LABEL_COLUMNS, Source, ask_for_labels, from_column
+from wgan.components.example_gen.readers.matching import NearbyFiles
 from wgan.components.example_gen.readers.tables import Table, TableRow
-from wgan.components.example_gen.sources import folders, names
-from wgan.components.example_gen.sources.matching import NearbyFiles
 from wgan.schemas.support import files
 from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError

@@ -9,19 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wgan.components.example_gen import folders, names
+from wgan.components.example_gen.content import UnreadableError, Values
 from wgan.components.example_gen.readers import numbers
-from wgan.components.example_gen.readers.base import (
-    Index,
-    NoImagesError,
-    Record,
-    Source,
-    UnreadableError,
-    Values,
-    ask_for_labels,
-    from_column,
-)
+from wgan.components.example_gen.readers.base import Index, NoImagesError, Record, Source, ask_for_labels, from_column
 from wgan.components.example_gen.readers.tables import Table, TableRow
-from wgan.components.example_gen.sources import folders, names
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import excerpt
 

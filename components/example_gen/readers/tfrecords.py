@@ -8,10 +8,11 @@ from typing import IO, Any
 
 import google_crc32c
 
-from wgan.components.example_gen.decoding import UnreadableError, is_picture
+from wgan.components.example_gen import names
+from wgan.components.example_gen.content import UnreadableError
+from wgan.components.example_gen.decoding import is_picture
 from wgan.components.example_gen.readers import base
 from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, NoImagesError, Record, Source, read_exactly
-from wgan.components.example_gen.sources import names
 
 _LABELS = ("image/class/text", "image/class/label", *base.LABEL_COLUMNS)
 _RECORDS_TO_PROBE = 20

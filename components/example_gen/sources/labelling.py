@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from wgan.components.example_gen import folders, names
+from wgan.components.example_gen.folders import Folder
 from wgan.components.example_gen.readers.base import Index
-from wgan.components.example_gen.sources import folders, names
-from wgan.components.example_gen.sources.folders import Folder
 from wgan.components.example_gen.sources.listing import Entry
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support.errors import WganError

@@ -10,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
+from wgan.components.example_gen import folders, names
 from wgan.components.example_gen.readers import kinds, path_table
 from wgan.components.example_gen.readers.base import Source
-from wgan.components.example_gen.sources import builtin_datasets, folders, names
+from wgan.components.example_gen.sources import builtin_datasets
 from wgan.components.example_gen.sources.hashing import Hasher
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, PngImagePlugin
 
 from wgan.components.example_gen import decoding
-from wgan.schemas.records.job import Shape
+from wgan.schemas.shape import Shape
 
 
 def pixels(content, height=8, width=8, channels=3, fit="crop"):

@@ -14,8 +14,8 @@ import stored
 from commands import WGAN, wgan
 
 from wgan import pipeline
-from wgan.pipeline import cli
-from wgan.pipeline.commands import check, outputs
+from wgan.pipeline import cli, outputs
+from wgan.pipeline.commands import check
 from wgan.schemas.support import errors
 
 

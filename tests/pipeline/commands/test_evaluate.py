@@ -5,12 +5,12 @@ import numpy as np
 import stored
 
 from wgan import pipeline
-from wgan.components.evaluator import models
 from wgan.components.evaluator.metrics import fresh_critic
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.records.verdict import Estimate
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings
+from wgan.trainer import exported
 
 
 def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
@@ -26,7 +26,7 @@ def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
         blobs.Generator(classes=("ne", "nw")),
     )
     candidate.shape, candidate.training = blobs.SHAPE, SimpleNamespace(recipe=Recipe())
-    monkeypatch.setattr(models, "ExportedModel", {served.folder: champion, "candidate": candidate}.get)
+    monkeypatch.setattr(exported, "ExportedModel", {served.folder: champion, "candidate": candidate}.get)
     monkeypatch.setattr(fresh_critic, "gain", lambda *_: Estimate(value=0, error=1))  # It is slow.
     verdict = pipeline.evaluate(settings, "candidate")
     assert [check.name for check in verdict.checks if not check.passed] == ["classes_kept"]

@@ -5,8 +5,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
 from wgan.schemas.support.errors import SettingsError
-from wgan.trainer import data
-from wgan.trainer.networks import checks as network_checks
+from wgan.trainer import data, network_checks
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 from wgan.trainer.step import Stepper

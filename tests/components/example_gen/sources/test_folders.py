@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wgan.components.example_gen.sources import folders
+from wgan.components.example_gen import folders
 
 
 def classes(paths, **options):

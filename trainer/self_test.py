@@ -3,8 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.records.job import DataProfile, Shape
+from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import recipes
+from wgan.schemas.shape import Shape
 from wgan.schemas.support.errors import WganError
 from wgan.trainer.data import Batch
 from wgan.trainer.devices import strategy as strategies

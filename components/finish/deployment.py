@@ -4,7 +4,7 @@ from typing import Any
 
 from google.api_core import exceptions
 
-from wgan.components.pusher import model_registry
+from wgan.components.finish import model_registry
 from wgan.components.store import versions
 from wgan.components.vertex_api import api
 from wgan.schemas.settings.sections import Settings

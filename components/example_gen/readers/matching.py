@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen import names
 from wgan.schemas.support import files
 
 _FOLDER_OF_LISTS = re.compile(r"anno(tations?)?|labels?|lists?|meta(data)?|splits?|csvs?", re.IGNORECASE)

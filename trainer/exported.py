@@ -5,12 +5,13 @@ import re
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, Shape, TrainingSummary
+from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, TrainingSummary
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError, WganError, describe
 
@@ -49,13 +50,6 @@ class ExportedModel:
         """The critic's score and gradient norm, each [N], at float32 images in [-1, 1]."""
         result = self._critic.signatures["serving_default"](images=tf.constant(images), label=_strings(labels))
         return result["score"].numpy(), result["gradient_norm"].numpy()
-
-
-class Champion(NamedTuple):
-    """The model that a candidate must beat."""
-
-    model: ExportedModel
-    version: int
 
 
 def _strings(labels: Sequence[str]) -> tf.Tensor:

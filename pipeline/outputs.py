@@ -9,7 +9,7 @@ import re
 import stat
 from pathlib import Path
 
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen import names
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import CARD_FILE

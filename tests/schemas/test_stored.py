@@ -9,8 +9,8 @@ import jobs
 import pytest
 from pydantic import BaseModel
 
-from wgan.schemas.base import Stored
 from wgan.schemas.records.runs import Hold
+from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support import code
 from wgan.schemas.support.errors import DamagedError, NewerError

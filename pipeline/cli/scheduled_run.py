@@ -1,4 +1,4 @@
-"""One scheduled `wgan run`: `python -m wgan.pipeline.schedule.scheduled_run ROOT/schedule.json`.
+"""One scheduled `wgan run`: `python -m wgan.pipeline.cli.scheduled_run ROOT/schedule.json`.
 
 Its arguments come from that file, because they may hold a secret, and every user can read a command line.
 """

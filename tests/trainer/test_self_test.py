@@ -4,9 +4,8 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import Failure
 from wgan.schemas.support.errors import WganError
-from wgan.trainer import step
+from wgan.trainer import self_test, step
 from wgan.trainer.__main__ import main
-from wgan.trainer.devices import self_test
 
 
 def test_it_passes_on_logical_cpus(capsys):

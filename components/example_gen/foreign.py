@@ -2,7 +2,7 @@
 
 import re
 
-from wgan.components.example_gen.sources import names
+from wgan.components.example_gen import names
 
 HEAD_BYTES = 512
 _CIFAR_RECORDS = (1 + 3 * 32 * 32, 2 + 3 * 32 * 32)  # One label byte, or CIFAR-100's two.
