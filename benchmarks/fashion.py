@@ -40,14 +40,14 @@ class Fashion:
         pixels = packs.scaled(self.train)
         self.profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
         counts = Counter(picture.label or "" for picture in self._found.train)
-        self.conditional_profile = DataProfile.of(SHAPE, self.profile.mean, self.profile.deviation, counts)
+        shares = {name: counts[name] / len(self.train) for name in sorted(counts)}
+        classes = {"classes": tuple(shares), "class_shares": tuple(shares.values())}
+        self.conditional_profile = self.profile.model_copy(update=classes)
         self.extract = Extractor(weights.fetch(EVALUATE))
 
     @cached_property
     def examples(self) -> Split:
-        folder = f"{FOLDER}/examples"
-        examples.write({folder: self._found.train}, self._found.folder, SHAPE, None)
-        return examples.split(folder, len(self.train))
+        return examples.for_job(self._found.train, self._found.folder, SETTINGS, f"{FOLDER}/examples")["train"]
 
     def stages(self, recipe: Recipe) -> list[tuple[ExportedModel, float]]:
         """One run, exported at each sixth of its steps, with the critic's estimate over the steps just before."""

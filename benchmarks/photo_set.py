@@ -60,7 +60,7 @@ def task(photos: Photos, chosen: Settings, scratch: str) -> TrainingTask:
     np.savez(source := f"{scratch}/train.npz", **photos._asdict())
     data = chosen.data.model_copy(update={"source": (source,), "holdout": 0})
     found = collection.gather(listing.list_collection(data), data, scratch)
-    fields = examples.for_job(found.train, [], found.folder, data, scratch)
+    fields = examples.for_job(found.train, found.folder, data, scratch)
     return TrainingTask(
         recipe=chosen.train.resolved,
         profile=fields["profile"],

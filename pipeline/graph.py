@@ -1,64 +1,73 @@
 """The pipeline: one TFX graph for every runner. Each step is declared in components/STEP/component.py."""
 
-import wgan.components  # noqa: F401 - Before TFX imports TensorFlow.
+from wgan.components import Evaluator, Trainer  # Before TFX imports TensorFlow.
 
 # isort: split
-from tensorflow_data_validation import StatsOptions
-from tfx.components import ExampleValidator, StatisticsGen
-from tfx.dsl.experimental.conditionals.conditional import Cond
-from tfx.orchestration import metadata
-from tfx.orchestration.pipeline import Pipeline
+from tfx import v1 as tfx
 
-from wgan.components.evaluator.component import Evaluator
-from wgan.components.example_gen import example_schema
 from wgan.components.example_gen.component import ExampleGen
+from wgan.components.example_validator import statistics
+from wgan.components.example_validator.component import ExampleValidator
 from wgan.components.pusher.component import Pusher
 from wgan.components.survey.component import Survey
-from wgan.components.trainer.component import Trainer
-from wgan.components.transform.component import analysing_transform
+from wgan.components.transform.component import class_transform
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
 
 
 def build(
     settings: Settings, artifacts: str, metadata_path: str | None = None, *, flags: RunFlags, run_id: str | None = None
-) -> Pipeline:
+) -> tfx.dsl.Pipeline:
     """Returns the pipeline. A spec for Vertex has no `run_id`, since it may run many times."""
     survey = Survey(settings, flags=flags, run_id=run_id)
-    plan, champion, statistics_schema = (survey.outputs[key] for key in ("plan", "champion", "statistics_schema"))
+    plan, served = survey.outputs["plan"], survey.outputs["baseline_model"]
 
-    with Cond(plan.future()[0].custom_property("changed") == "yes"):
-        # Read the images, validate them, and measure them.
-        example_gen = ExampleGen(settings, plan=plan)
+    with tfx.dsl.Cond(plan.future()[0].custom_property("changed") == "yes"):
+        # Read the images, and stop if they are unlike those of the served model.
+        example_gen = ExampleGen(plan=plan, source=survey.outputs["source"])
         examples = example_gen.outputs["examples"]
-        options = StatsOptions(feature_allowlist=[feature.name for feature in example_schema.without_pixels().feature])
-        statistics = StatisticsGen(examples=examples, schema=statistics_schema, stats_options=options)
-        validator = ExampleValidator(statistics=statistics.outputs["statistics"], schema=statistics_schema)
-        transform = analysing_transform(settings, examples=examples, schema=survey.outputs["schema"])
+        statistics_gen = tfx.components.StatisticsGen(examples=examples, stats_options=statistics.options())
+        validator = ExampleValidator(
+            plan=plan, statistics=statistics_gen.outputs["statistics"], examples=examples, baseline_model=served
+        )
+        anomalies = validator.outputs["anomalies"]
 
         # Train a candidate.
-        trainer = Trainer(
-            settings,
-            plan=plan,
-            examples=examples,
-            champion=champion,
-            transform_graph=transform.outputs["transform_graph"],
-            anomalies=validator.outputs["anomalies"],
+        transform = class_transform(
+            examples=examples, schema=example_gen.outputs["schema"], conditional=settings.data.conditional
         )
-        model, model_run = trainer.outputs["model"], trainer.outputs["model_run"]
+        trainer = Trainer(
+            examples=examples,
+            transform_graph=transform.outputs["transform_graph"],
+            hyperparameters=survey.outputs["hyperparameters"],
+            baseline_model=survey.outputs["base_model"],
+            train=settings.train.model_dump(exclude_defaults=True),
+            root=settings.root,
+            vertex=settings.vertex.model_dump(exclude_defaults=True) if settings.is_on_vertex else None,
+            plan=plan,
+        )
+        trainer.add_upstream_node(validator)
+        model = trainer.outputs["model"]
 
-        # Serve it if it beats the champion.
+        # Serve it if it beats the served model.
         evaluator = Evaluator(
-            settings, plan=plan, examples=examples, model=model, model_run=model_run, champion=champion
+            examples=examples,
+            model=model,
+            baseline_model=served,
+            evaluate=settings.evaluate.model_dump(),
+            root=settings.root,
+            anomalies=anomalies,
+            plan=plan,
         )
         blessing = evaluator.outputs["blessing"]
-        pusher = Pusher(settings, plan=plan, examples=examples, model=model, model_run=model_run, blessing=blessing)
+        pusher = Pusher(plan=plan, examples=examples, anomalies=anomalies, model=model, blessing=blessing)
 
-    return Pipeline(
+    store = tfx.orchestration.metadata.sqlite_metadata_connection_config(metadata_path) if metadata_path else None
+    return tfx.dsl.Pipeline(
         pipeline_name=settings.name,
         pipeline_root=artifacts,
-        components=[survey, example_gen, statistics, validator, transform, trainer, evaluator, pusher],
-        metadata_connection_config=metadata.sqlite_metadata_connection_config(metadata_path) if metadata_path else None,
+        components=[survey, example_gen, statistics_gen, validator, transform, trainer, evaluator, pusher],
+        metadata_connection_config=store,
         # TFX's cache would skip Survey too, which is the step that looks for changes.
         enable_cache=False,
     )

@@ -33,6 +33,11 @@ def _plan_1(fields: Fields) -> Fields:
     return _without(fields, "request") | {"flags": fields.get("request", {})}
 
 
+def _without_class_weights(fields: Fields) -> Fields:
+    """Every image was drawn once in an epoch."""
+    return fields | {"profile": fields["profile"] | {"class_weights": []}}
+
+
 def _card_1(fields: Fields) -> Fields:
     """It held all the settings, with their paths and accounts. The root's metadata store still has those."""
     settings = fields["settings"]
@@ -81,6 +86,8 @@ def _without(fields: Fields, *names: str) -> Fields:
 _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("Card", 1): _card_1,
     ("DataStats", 1): _data_stats_1,
+    ("Job", 1): _without_class_weights,
     ("Plan", 1): _plan_1,
     ("SplitHistory", 1): _split_history_1,
+    ("TrainingSummary", 1): _without_class_weights,
 }

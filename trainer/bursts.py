@@ -22,7 +22,7 @@ class Bursts:
         self.length = 1  # The steps of the next burst.
         self.seconds_per_step = 0.0  # Of the last burst.
         self._recipe = task.recipe
-        self._stepper = Stepper(strategy, state, task.recipe, task.profile.class_shares, task.seed)
+        self._stepper = Stepper(strategy, state, task.recipe, task.profile.training_shares, task.seed)
         self._batches = data.distributed_batches(strategy, task, int(schedule.critic_updates_before(task.recipe, step)))
         self._sums, self._summed_steps = np.zeros(len(METRICS)), 0
         self._stepper.run(self._batches, tf.constant(step), tf.constant(step))  # Tracing is not training time.

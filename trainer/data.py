@@ -56,11 +56,20 @@ def sample(split: Split, profile: DataProfile, count: int) -> Batch | None:
 
 
 def global_batches(task: TrainingTask, position: int) -> tf.data.Dataset:
-    """Endless full batches of serialized examples, from batch number `position` on. Batches span epochs."""
-    split = task.train
-    height, width, channels = task.profile.shape.dims
-    buffer = min(split.count, SHUFFLE_BYTES // (height * width * channels + 256))
-    first_epoch, offset = divmod(position * task.recipe.batch_size, split.count)
+    """Endless full batches of serialized examples, from batch number `position` on. Batches span epochs.
+
+    In an epoch, each example occurs as many times as its class's weight.
+    """
+    split, profile = task.train, task.profile
+    height, width, channels = profile.shape.dims
+    buffer = min(split.count, int(SHUFFLE_BYTES / profile.mean_weight) // (height * width * channels + 256))
+    first_epoch, offset = divmod(position * task.recipe.batch_size, round(split.count * profile.mean_weight))
+
+    def repeated(records: tf.Tensor) -> tf.Tensor:
+        labels = tf.io.parse_example(records, {"label": tf.io.FixedLenFeature([], tf.string)})["label"]
+        distinct, places = tf.unique(labels)
+        weights = tf.gather(profile.class_weights, class_numbers(distinct, profile.classes))
+        return tf.gather(records, tf.repeat(tf.range(tf.size(records)), tf.gather(weights, places)))
 
     def shuffled_blocks(number: tf.Tensor) -> tf.data.Dataset:
         # Dataset.shuffle cannot start at a given epoch, so the files, then each block of records, are permuted.
@@ -77,7 +86,8 @@ def global_batches(task: TrainingTask, position: int) -> tf.data.Dataset:
         )
         # A wrong count would make a resumed run read other images, and an empty split would loop for ever.
         records = records.apply(tf.data.experimental.assert_cardinality(split.count))
-        return records.batch(buffer).enumerate().map(permuted)
+        blocks = records.batch(buffer)
+        return (blocks.map(repeated) if profile.is_weighted else blocks).enumerate().map(permuted)
 
     # The next block is unzipped while this one is trained on. Otherwise an accelerator would wait for each.
     epochs = tf.data.Dataset.counter(first_epoch).flat_map(shuffled_blocks).prefetch(1).unbatch()

@@ -78,7 +78,8 @@ class Snapshot:
     def _gather_statistics(self, batch: tf.Tensor) -> None:
         latent = tf.random.stateless_normal([STATISTICS_BATCH, self.recipe.latent_size], tf.stack([-1, batch]))
         numbers = tf.random.stateless_uniform([STATISTICS_BATCH], tf.stack([-2, batch]))
-        self.generator([latent, one_hot(self._shares, draw_classes(self._shares, numbers))], training=True)
+        classes = draw_classes(self.profile.training_shares, numbers)  # The mix that the weights were trained with.
+        self.generator([latent, one_hot(self._shares, classes)], training=True)
 
 
 def quantised(images: tf.Tensor) -> tf.Tensor:

@@ -1,73 +1,154 @@
-"""The Evaluator component."""
+"""The Evaluator component, of our own graph and of other people's."""
 
-import tensorflow as tf
-from tfx.types import BaseChannel
+import os
+from collections.abc import Mapping
+from typing import Any
 
-from wgan.components import channels
+from tfx import v1 as tfx
+
+from wgan.components import channels, tfx_internals
+from wgan.components.channels import Channel
 from wgan.components.evaluator import evaluation
-from wgan.components.evaluator.evaluation import Champion
+from wgan.components.evaluator.evaluation import Champion, Evaluation
 from wgan.components.evaluator.image_streams import RealImages
 from wgan.components.evaluator.report import run_report
+from wgan.components.example_gen.split_history import SplitHistory, SplitImages
+from wgan.components.inputs import normalising
+from wgan.components.inputs.options import Images, Options
 from wgan.components.store import versions
 from wgan.components.store.root import Root
+from wgan.components.tfx_internals import blessing_constants as stock
+from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import log_rows
-from wgan.schemas.records.verdict import VERDICT_FILE
-from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
+from wgan.schemas.records.runs import Metrics
+from wgan.schemas.records.verdict import REPORT_FILE, SAMPLES_FILE, VERDICT_FILE, Verdict
+from wgan.schemas.support import code, events, files
+from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import sheets
 from wgan.trainer.exported import ExportedModel
 
 
-class Evaluator(channels.Step):
-    """Scores the candidate against the champion, applies the gate, and writes the run's report.
+class Evaluator(channels.Component, tfx.types.BaseBeamComponent):
+    """Scores a model against a baseline, and applies the gate. docs/extending.md has the other arguments.
 
     Inputs:
-        plan: From Survey. It says whether the champion competes.
-        examples: From ExampleGen: the real images to score against.
-        model: The Trainer's candidate.
-        model_run: The Trainer's job, whose log the report draws.
-        champion: Survey's copy of the served model.
+        examples, transform_graph: As for the Trainer.
+        model: The Trainer's output.
+        baseline_model: The model to beat. Without one, `model` must beat a trivial generator.
+        anomalies: From our own ExampleValidator. Only if it says that a change was accepted may `model` lack a class.
+        plan: From Survey, in our own graph: the run's name and the earlier runs, for the report.
     Outputs:
-        blessing: The Verdict. The property `blessed` is 1 or 0, and `model_digest` identifies the files scored.
+        blessing: What the stock Pusher and resolver read, with the verdict, the report and a sheet of samples. The
+            main scores are properties too, and `model_digest` identifies the files that were scored.
     """
 
-    OUTPUTS = ("blessing",)
+    PARAMETERS = ("options",)
+    OUTPUTS = ("blessing",)  # Vertex looks for this very name.
 
     def __init__(
         self,
-        settings: Settings,
         *,
-        plan: BaseChannel,
-        examples: BaseChannel,
-        model: BaseChannel,
-        model_run: BaseChannel,
-        champion: BaseChannel,
+        examples: Channel,
+        model: Channel,
+        images: Images | None = None,
+        evaluate: Mapping[str, Any] | None = None,
+        transform_graph: Channel | None = None,
+        baseline_model: Channel | None = None,
+        root: str | None = None,
+        anomalies: Channel | None = None,
+        plan: Channel | None = None,
     ) -> None:
-        super().__init__(settings, plan=plan, examples=examples, model=model, model_run=model_run, champion=champion)
+        if root is not None and not files.is_remote(root):
+            root = os.path.abspath(root)
+        given = {"images": images, "evaluate": evaluate, "root": root, "build": code.build()}
+        super().__init__(
+            options=Options.checked(transformed=normalising.is_transformed(examples), **given).text(),
+            examples=examples,
+            model=model,
+            transform_graph=transform_graph,
+            baseline_model=baseline_model,
+            anomalies=anomalies,
+            plan=plan,
+        )
 
 
 @Evaluator.executor
-class Executor(channels.Executor):
-    def run(self) -> None:
-        settings, plan, root = self.settings, self.plan, Root(self.settings.root)
-        if settings.is_on_vertex and settings.vertex.evaluator_gpu and not tf.config.list_physical_devices("GPU"):
-            raise WganError(
-                "vertex.evaluator_gpu is set, but TensorFlow finds no GPU: build the image as `wgan vertex images` "
-                "now prints it, with CUDA."
-            )
-        blessing, candidate, champion = self.artifact("blessing"), ExportedModel(self.model_folder("model")), None
-        blessing.set_string_custom_property("model_digest", versions.model_digest(candidate.folder))
-        if plan.champion and plan.champion_competes:
-            champion = Champion(ExportedModel(self.model_folder("champion")), plan.champion.number)
-        real = RealImages.of_splits(*self.splits(), settings.data.shape)
-        accepted = self.artifact("examples").get_string_custom_property("change_accepted") == "yes"
-        extractor = evaluation.load_extractor(settings.evaluate)
-        result = evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, root.features, accepted)
+class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
+    """Vertex stores the ids that its resolver looks for only if this is a subclass of the stock executor."""
 
-        title, log = f"{settings.name}, run {plan.run_id}", log_rows(self.training_job.work_folder)
-        page = run_report.render(title, result, candidate.training, log, self.ingest_report, plan.earlier_runs)
-        files.write(root.report(plan.run_id), page)
-        files.write(root.samples(plan.run_id), sheets.png(sheets.sheet(result.images.candidate)))
-        result.verdict.write(self.path("blessing", VERDICT_FILE))
-        blessing.set_int_custom_property("blessed", int(result.verdict.blessed))
+    def run(self) -> None:
+        self.options = options = Options.parse(self.parameters["options"])
+        code.require(options.build)
+        scored_digest = versions.model_digest(self.model_folder("model"))
+        candidate, champion = self._load("model"), self._champion()
+        if candidate.classes and options.images and options.images.label_key is None:
+            raise SettingsError("The model is conditional: give the Evaluator's Images their label_key.")
+        if not self.has("plan"):  # Survey has said so, before the training.
+            for warning in options.evaluate.warnings(candidate.training.recipe):
+                events.warn(warning)
+        extractor = evaluation.load_extractor(options.evaluate)
+        accepted = self.has("anomalies") and self.artifact("anomalies").get_int_custom_property("accepted") == 1
+
+        with normalising.normalised(self.artifacts, options, self._trained_on()) as examples:
+            real = RealImages.of_splits(examples.train, examples.held_out, examples.info.shape)
+            cache = self._feature_cache()
+            result = evaluation.evaluate(candidate, champion, real, options.evaluate, extractor, cache, accepted)
+            self._write_report(result, candidate, examples.ingest_report)
+        if not self.has("plan"):  # A run ends with this sentence.
+            events.note(result.verdict.reason)
+        self._bless(result.verdict, scored_digest)
+
+    def _load(self, channel: str) -> ExportedModel:
+        model, images = ExportedModel(self.model_folder(channel)), self.options.images
+        if images and model.shape.dims != (shape := (*images.size, images.channels)):
+            raise SettingsError(
+                f"The {channel} makes {model.shape} images, but Images says {shape}: give both components the same "
+                "Images. After a change of size, leave baseline_model out for one run."
+            )
+        return model
+
+    def _champion(self) -> Champion | None:
+        """Sentences call it by the version that it is served as, or else by its artifact's id."""
+        if not self.has("baseline_model"):
+            return None
+        baseline = self.artifact("baseline_model")
+        return Champion(self._load("baseline_model"), baseline.get_int_custom_property("version") or baseline.id)
+
+    def _trained_on(self) -> SplitHistory:
+        trained = SplitImages()
+        for channel in filter(self.has, ("model", "baseline_model")):
+            trained = trained.including(SplitHistory.read(self.path(channel, channels.SPLIT_HISTORY_FILE)).train)
+        return SplitHistory(trained)
+
+    def _feature_cache(self) -> str | None:
+        if self.options.root is None:
+            return None
+        files.make_folder(folder := Root(self.options.root).features)
+        normalising.readers(self.artifacts).restrict(folder)
+        return folder
+
+    def _write_report(self, result: Evaluation, candidate: ExportedModel, ingest_report: IngestReport) -> None:
+        model, report = self.artifact("model").uri, self.path("blessing", REPORT_FILE)
+        title = f"{self.settings.name}, run {self.plan.run_id}" if self.has("plan") else model
+        earlier = self.plan.earlier_runs if self.has("plan") else ()
+        page = run_report.render(title, result, candidate.training, log_rows(model), ingest_report, earlier)
+        files.write(report, page, normalising.readers(self.artifacts).file_mode(report))
+        files.write(self.path("blessing", SAMPLES_FILE), sheets.png(sheets.sheet(result.images.candidate)))
+
+    def _bless(self, verdict: Verdict, scored_digest: str) -> None:
+        verdict.write(self.path("blessing", VERDICT_FILE))
+        files.write(
+            self.path("blessing", stock.BLESSED_FILE_NAME if verdict.blessed else stock.NOT_BLESSED_FILE_NAME), b""
+        )
+        model = self.artifact("model")
+        properties = {
+            stock.ARTIFACT_PROPERTY_BLESSED_KEY: verdict.blessed,
+            stock.ARTIFACT_PROPERTY_CURRENT_MODEL_URI_KEY: model.uri,
+            stock.ARTIFACT_PROPERTY_CURRENT_MODEL_ID_KEY: model.id,
+        }
+        if self.has("baseline_model"):
+            baseline = self.artifact("baseline_model")
+            properties[stock.ARTIFACT_PROPERTY_BASELINE_MODEL_URI_KEY] = baseline.uri
+            properties[stock.ARTIFACT_PROPERTY_BASELINE_MODEL_ID_KEY] = baseline.id
+        scores = Metrics.of(verdict.scores).finite()
+        self.set_properties("blessing", **properties, **scores, verdict=verdict.reason, model_digest=scored_digest)

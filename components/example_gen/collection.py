@@ -100,12 +100,18 @@ def assemble(
     return Collection(folder, used, train, held_out, ingest_report, sides.split_history)
 
 
+def list_files(settings: Settings) -> list[Entry]:
+    """Lists the source, and makes the root as private as it is, before any image is read into the root."""
+    root = Root(settings.root)
+    entries = list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
+    privacy.protect(root, (entry.path for entry in entries))
+    return entries
+
+
 def of_root(settings: Settings) -> Collection:
     """Returns the current images, split as a run would split them, without updating the split history."""
     root, data = Root(settings.root), settings.data
-    entries = list_collection(data, root.hashes, root.own_folders(settings.destination))
-    privacy.protect(root, (entry.path for entry in entries))
-    found = gather(entries, data, root.cache, SplitHistory.read(root.split_history))
+    found = gather(list_files(settings), data, root.cache, SplitHistory.read(root.split_history))
     require_trainable(found, data)
     return found
 

@@ -3,43 +3,95 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from wgan.components.example_gen import beam_workers, packs
+from wgan.components.example_gen import beam_workers, measures, packs
 from wgan.components.example_gen.beam_workers import MakePipeline
+from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.packs import PackedImage
-from wgan.schemas.records.job import DataProfile, Split
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.schemas.base import digest
+from wgan.schemas.records.ingest import ExamplesInfo, IngestReport
+from wgan.schemas.records.job import Split
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.shape import Shape
 from wgan.schemas.support import files
 
+TRAIN, HELD_OUT = "train", "eval"
+INFO_FILE, INGEST_REPORT_FILE, SPLIT_HISTORY_FILE = "examples.json", "account.json", "split_history.npz"
 FILE_BYTES = 32 << 20
 
 Pictures = Sequence[PackedImage]
 
 
-def write(splits: Mapping[str, Pictures], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None) -> None:
+@dataclass(frozen=True)
+class Examples:
+    """A folder of examples in our own form: ExampleGen's artifact, or anyone's examples once they are normalised."""
+
+    folder: str
+
+    @classmethod
+    def write(
+        cls, folder: str, found: Collection, data: DataSettings, make_pipeline: MakePipeline | None = None
+    ) -> "Examples":
+        splits = {_split_folder(folder, TRAIN): found.train, _split_folder(folder, HELD_OUT): found.held_out}
+        _write_splits(splits, found.folder, data.shape, make_pipeline)
+        labels = Counter(image.label or "" for image in found.train)
+        trained = digest([(image.key, image.label if data.conditional else "") for image in found.train])
+        ExamplesInfo(shape=data.shape, train_labels=labels, train_digest=trained).write(files.join(folder, INFO_FILE))
+        found.ingest_report.write(files.join(folder, INGEST_REPORT_FILE))
+        found.split_history.write(files.join(folder, SPLIT_HISTORY_FILE))
+        return cls(folder)
+
+    @cached_property
+    def info(self) -> ExamplesInfo:
+        return ExamplesInfo.read(files.join(self.folder, INFO_FILE))
+
+    @cached_property
+    def ingest_report(self) -> IngestReport:
+        return IngestReport.read(files.join(self.folder, INGEST_REPORT_FILE))
+
+    @property
+    def split_history(self) -> SplitHistory:
+        """The side of every image so far, these included."""
+        return SplitHistory.read(files.join(self.folder, SPLIT_HISTORY_FILE))
+
+    @property
+    def train(self) -> Split:
+        return _split(_split_folder(self.folder, TRAIN), self.ingest_report.train)
+
+    @property
+    def held_out(self) -> Split:
+        return _split(_split_folder(self.folder, HELD_OUT), self.ingest_report.held_out)
+
+
+def for_job(train: Pictures, packs_folder: str, settings: DataSettings, folder: str) -> dict[str, Any]:
+    """Writes training examples, and returns a task's `train` and `profile`, for training outside any pipeline."""
+    from wgan.trainer import profiling
+
+    _write_splits({(written := _split_folder(folder, TRAIN)): train}, packs_folder, settings.shape, None)
+    classes = profiling.counted(Counter(picture.label or "" for picture in train if settings.conditional))
+    split = _split(written, len(train))
+    return {"train": split, "profile": profiling.measure(split, settings.shape, classes)}
+
+
+def _split_folder(folder: str, split: str) -> str:
+    return files.join(folder, f"Split-{split}")
+
+
+def _split(folder: str, count: int) -> Split:
+    return Split(files=tuple(files.join(folder, name) for name in files.names(folder)), count=count)
+
+
+def _write_splits(
+    splits: Mapping[str, Pictures], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None
+) -> None:
     """Writes each split's pictures to the folder that is its key. The files sort in the pictures' order."""
     work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline()
     beam_workers.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
-
-
-def split(folder: str, count: int) -> Split:
-    return Split(files=tuple(files.join(folder, name) for name in files.names(folder)), count=count)
-
-
-def for_job(
-    train: Pictures, held_out: Pictures, packs_folder: str, settings: DataSettings, folder: str
-) -> dict[str, Any]:
-    """Writes examples, and returns a job's `train`, `held_out` and `profile`, without ExampleGen and Transform."""
-    parts = {"train": train, "held_out": held_out}
-    write({files.join(folder, name): part for name, part in parts.items()}, packs_folder, settings.shape, None)
-    sample = train[: max(1, FILE_BYTES // math.prod(settings.shape.dims))]
-    pixels = packs.scaled(packs.read_pixels(packs_folder, sample, settings.shape)).reshape(-1, settings.shape.channels)
-    counts = Counter(picture.label or "" for picture in train if settings.conditional)
-    profile = DataProfile.of(settings.shape, pixels.mean(axis=0, dtype=float), pixels.std(axis=0, dtype=float), counts)
-    return {"profile": profile, **{name: split(files.join(folder, name), len(part)) for name, part in parts.items()}}
 
 
 def _parts(folder: str, pictures: Pictures, shape: Shape) -> Iterator[tuple[str, Pictures]]:
@@ -56,15 +108,18 @@ def _write_file(part: tuple[str, Pictures], packs_folder: str, shape: Shape) -> 
 
     path, pictures = part
     images = packs.read_pixels(packs_folder, pictures, shape)
-    brightness = images.mean(axis=(1, 2, 3)) / 255
+    measured = {name: values.tolist() for name, values in measures.of(images).items()}
     files.make_folder(path.rpartition("/")[0])
+    # One message is filled in again and again, which is several times faster than building each anew.
+    example = tf.train.Example()
+    features = example.features.feature
+    pixels, label = (features[name].bytes_list.value for name in ("pixels", "label"))
+    height, width = (features[name].int64_list.value for name in ("source_height", "source_width"))
+    numbers = [(features[name].float_list.value, values) for name, values in measured.items()]
     with tf.io.TFRecordWriter(path, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
-        for picture, pixels, level in zip(pictures, images, brightness, strict=True):
-            example = tf.train.Example()
-            features = example.features.feature
-            features["pixels"].bytes_list.value.append(pixels.tobytes())
-            features["label"].bytes_list.value.append((picture.label or "").encode())
-            features["source_height"].int64_list.value.append(picture.source_height)
-            features["source_width"].int64_list.value.append(picture.source_width)
-            features["brightness"].float_list.value.append(level)
+        for row, picture in enumerate(pictures):
+            pixels[:], label[:] = [images[row].tobytes()], [(picture.label or "").encode()]
+            height[:], width[:] = [picture.source_height], [picture.source_width]
+            for feature, values in numbers:
+                feature[:] = [values[row]]
             writer.write(example.SerializeToString())

@@ -36,9 +36,9 @@ Results = dict[str, list[TaskResult]]  # By each entry's key: one result for eac
 
 
 def cache_folder(cache: str, settings: DataSettings) -> str:
-    """Returns the folder for pixels decoded with these settings, by this code."""
+    """Returns the folder for pixels decoded with these settings, by this version of decoding."""
     reading = settings.model_dump(include={"size", "column", "label_column", "layout", *decoding.Options._fields})
-    key = digest(settings.shape, reading, code.logic_digest(code.DECODING), PIL.__version__)
+    key = digest(settings.shape, reading, code.DECODING_VERSION, PIL.__version__)
     return files.join(cache, "pixels", key[:16])
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import tenacity
 
-from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.components.store import run
+from wgan.schemas.records.runs import RunRecord
 from wgan.schemas.settings.operation import NotifySettings, is_web_address
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events
@@ -64,7 +65,7 @@ def reporting_errors(settings: Settings) -> Iterator[None]:
     except LockedError:
         raise
     except Exception as error:
-        send(settings, RunRecord(run_id=new_run_id(), outcome="failed", reason=explain(error), exit_status=1))
+        send(settings, run.failure(explain(error)))
         raise
 
 

@@ -1,42 +1,36 @@
 """The Pusher component."""
 
-from tfx.types import BaseChannel
-
 from wgan.components import channels
+from wgan.components.channels import Channel
+from wgan.components.example_gen.examples import Examples
 from wgan.components.pusher import pushing
-from wgan.components.store import attempts
+from wgan.components.store.run import OUTCOME_FILE
 from wgan.schemas.records.ingest import DataStats
-from wgan.schemas.records.verdict import VERDICT_FILE, Verdict
-from wgan.schemas.settings.sections import Settings
+from wgan.schemas.records.verdict import REPORT_FILE, SAMPLES_FILE, VERDICT_FILE, Verdict
+from wgan.schemas.support import files
 
 
-class Pusher(channels.Step):
-    """Publishes a blessed candidate as the next version, and completes the run's record.
+class Pusher(channels.Component):
+    """Publishes a blessed candidate as the next version. Unlike the stock one, it knows of holds and rollbacks.
 
     Inputs:
         plan: From Survey. Its champion must still be the served model.
-        examples: From ExampleGen: the counts and statistics for the model's card, and the data's fingerprint.
+        examples: From ExampleGen: the counts for the model's card, and the data's fingerprint.
+        anomalies: From ExampleValidator: the images' statistics, for the card.
         model: The Trainer's candidate.
-        model_run: The Trainer's job, whose checkpoints are no longer needed afterwards.
         blessing: The Evaluator's verdict.
     Outputs:
-        pushed_model: The stock Pusher's properties. Its folder stays empty, because clean-up would follow a URI
-            that pointed at the served files.
+        pushed_model: As the stock Pusher's: a copy of what was pushed, with the properties `pushed`,
+            `pushed_destination` and `pushed_version`.
+        outcome: The run's result, from which its record is completed.
     """
 
-    OUTPUTS = ("pushed_model",)
+    OUTPUTS = ("pushed_model", "outcome")
 
     def __init__(
-        self,
-        settings: Settings,
-        *,
-        plan: BaseChannel,
-        examples: BaseChannel,
-        model: BaseChannel,
-        model_run: BaseChannel,
-        blessing: BaseChannel,
+        self, *, plan: Channel, examples: Channel, anomalies: Channel, model: Channel, blessing: Channel
     ) -> None:
-        super().__init__(settings, plan=plan, examples=examples, model=model, model_run=model_run, blessing=blessing)
+        super().__init__(plan=plan, examples=examples, anomalies=anomalies, model=model, blessing=blessing)
 
 
 @Pusher.executor
@@ -46,14 +40,19 @@ class Executor(channels.Executor):
             folder=self.model_folder("model"),
             scored_digest=self.artifact("blessing").get_string_custom_property("model_digest"),
             verdict=Verdict.read(self.path("blessing", VERDICT_FILE)),
-            data=self.ingest_report.summary,
-            data_stats=DataStats.read(self.path("examples", channels.DATA_STATS_FILE)),
+            data=Examples(self.artifact("examples").uri).ingest_report.summary,
+            data_stats=DataStats.read(self.path("anomalies", channels.DATA_STATS_FILE)),
         )
         read = self.artifact("examples").get_string_custom_property("data_fingerprint")
         plan = self.plan.model_copy(update={"fingerprints": self.plan.fingerprints.model_copy(update={"data": read})})
-        record, pushed = pushing.push_or_keep(candidate, self.settings, plan), self.artifact("pushed_model")
-        pushed.set_int_custom_property("pushed", int(record.outcome == "pushed"))
-        if record.outcome == "pushed":
-            pushed.set_string_custom_property("pushed_destination", record.served)
-            pushed.set_string_custom_property("pushed_version", str(record.version))
-        attempts.close(self.training_job.work_folder)
+        result = pushing.push_or_keep(candidate, self.settings, plan)
+
+        pages = {"report": self.path("blessing", REPORT_FILE), "samples": self.path("blessing", SAMPLES_FILE)}
+        result.model_copy(update=pages).write(self.path("outcome", OUTCOME_FILE))
+        self.set_properties("outcome", outcome=result.outcome)
+        self.set_properties("pushed_model", pushed=result.outcome == "pushed")
+        if result.outcome == "pushed":
+            files.copy_folder(str(result.served), self.artifact("pushed_model").uri)
+            self.set_properties(
+                "pushed_model", pushed_destination=str(result.served), pushed_version=str(result.version)
+            )

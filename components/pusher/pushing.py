@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wgan.components.store import history, lock, versions
+from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.ingest import DataStats, DataSummary
 from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
 
 def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRecord:
-    """Pushes a blessed candidate, unless its weights were withdrawn or there is a hold. Returns the run's record."""
+    """Pushes a blessed candidate, unless its weights were withdrawn or there is a hold. Returns the run's result."""
     root, verdict = Root(settings.root), candidate.verdict
     with lock.for_push(root):
         served = versions.champion(settings.destination)
@@ -40,15 +40,12 @@ def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRec
                 raise WganError(f"{problem}, so they are not pushed: run again.")
             served = versions.publish(candidate.folder, _card(candidate, settings, plan, served), settings.destination)
             candidate.data_stats.write(root.accepted)
-    return history.finish(
-        root,
-        plan.run_id,
-        "pushed" if pushing else "kept",
-        WITHDRAWN if withdrawn else HELD if held else verdict.reason,
+    return RunRecord(
+        run_id=plan.run_id,
+        outcome="pushed" if pushing else "kept",
+        reason=WITHDRAWN if withdrawn else HELD if held else verdict.reason,
         model=candidate.folder,
         model_digest=candidate.scored_digest,
-        report=root.report(plan.run_id),
-        samples=root.samples(plan.run_id),
         metrics=Metrics.of(verdict.scores),
         fingerprints=plan.fingerprints,
         data=candidate.data,
@@ -69,7 +66,7 @@ def _card(candidate: Candidate, settings: Settings, plan: Plan, champion: versio
         digest=candidate.scored_digest,
         code_version=code.version(),
         fingerprints=plan.fingerprints,
-        shape=settings.data.shape,
+        shape=training.profile.shape,
         fit=settings.data.fit,
         data=candidate.data,
         settings=settings.describing_model(),

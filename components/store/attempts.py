@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from wgan.components.store.root import Root
-from wgan.schemas.records.job import BACKBONE_FILE, CHECKPOINTS_FOLDER
+from wgan.schemas.records.job import BACKBONE_FILE, CHECKPOINTS_FOLDER, START_FOLDER
 from wgan.schemas.support import files
 
 _CLOSED = "closed"
@@ -29,18 +29,19 @@ def claim(folder: str, run_id: str) -> None:
 
 def newest_first(root: Root) -> list[str]:
     """Returns the work folders, ordered by the run that last claimed each."""
-
-    def last_run(folder: str) -> bytes:
-        path = files.join(folder, _LAST_RUN)
-        return files.read(path) if files.exists(path) else b""
-
     names = [name for name in files.names(root.training) if re.fullmatch(r"[0-9a-f]{16}-\d+", name)]
     return sorted((files.join(root.training, name) for name in names), key=last_run, reverse=True)
+
+
+def last_run(folder: str) -> str:
+    path = files.join(folder, _LAST_RUN)
+    return files.read(path).decode(errors="replace") if files.exists(path) else ""
 
 
 def close(folder: str, keep_checkpoints: bool = False) -> None:
     """Marks an attempt as over. After a verdict or a divergence, resuming would only repeat it."""
     files.write(files.join(folder, _CLOSED), b"")
-    files.remove(files.join(folder, BACKBONE_FILE))
+    for copy in (BACKBONE_FILE, START_FOLDER):
+        files.remove(files.join(folder, copy))
     if not keep_checkpoints:
         files.remove(files.join(folder, CHECKPOINTS_FOLDER))

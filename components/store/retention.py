@@ -14,8 +14,9 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError, describe
 
-# The files of a run's artifacts that hold real images: its examples, and the thumbnails of train.start_from's.
-_REAL_IMAGES = r".*/(Split-[^/]+/[^/]+\.gz|start_from/splits\.npz)"
+# The files of a run's artifacts that hold real images: its examples, their thumbnails or those of train.start_from's
+# images, and the Evaluator's own copies of the report. The copy in the root's reports loses deleted images instead.
+_REAL_IMAGES = r".*/(Split-[^/]+/[^/]+\.gz|split_history\.npz|start_from/splits\.npz|report(\.html)?)"
 
 
 class CleanResult(Frozen):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 
 from wgan.schemas.base import digest
 from wgan.schemas.support import downloads, files
@@ -42,6 +43,10 @@ class Root:
         with contextlib.suppress(FileExistsError):
             os.symlink(self.path, link)
         return link
+
+    def plain(self) -> "Root":
+        """Returns this root, through its link if its path has characters that Beam and TensorFlow read as a pattern."""
+        return self if re.fullmatch(r"[\w/. +@=,-]*", self.path, re.ASCII) else Root(self.link())
 
     @classmethod
     def with_id(cls, root_id: str) -> "Root | None":

@@ -1,47 +1,65 @@
-"""Whether anything has changed since the last run. Importing this imports neither TFX nor TensorFlow."""
+"""Whether a run has anything to do. A local run asks before it starts TFX, so this imports no TFX or TensorFlow."""
 
+from collections.abc import Callable
+from functools import cached_property
+
+from wgan.components.example_gen import collection
 from wgan.components.example_gen.sources import listing
-from wgan.components.store import history, privacy, versions
+from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.schemas.base import digest
-from wgan.schemas.records.runs import Fingerprints, RunRecord
+from wgan.schemas.records.runs import Fingerprints, RunFlags, RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import code, files
+from wgan.schemas.support.errors import SettingsError, WganError
 
 UNCHANGED = "The data, settings and code are those of the last run. --force trains regardless."
 # The train settings that say where and how training runs, and do not change its result.
-_OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas"}
+OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas"}
 
 
-def list_files(settings: Settings) -> tuple[list[listing.Entry], Fingerprints]:
-    root = Root(settings.root)
-    entries = listing.list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
-    privacy.protect(root, (entry.path for entry in entries))
-    return entries, fingerprints(settings, listing.fingerprint(entries, settings.data))
+class Changes:
+    """A run's inputs beside those of the last run. It raises if the served model is gone, or no longer fits."""
 
+    def __init__(self, settings: Settings, flags: RunFlags, run_id: str) -> None:
+        self.settings, self.flags, self.run_id, self.root = settings, flags, run_id, Root(settings.root)
+        self.champion = versions.champion(settings.destination)
+        if not flags.reset:
+            require_served(self.root, self.champion, settings.destination)
+        self.champion_competes = champion_competes(self.champion, settings, flags.reset)
+        earlier = (record for record in history.newest_first(self.root) if record.run_id != run_id)
+        self._last = next((record for record in earlier if record.outcome != "unchanged"), None)
 
-def nothing_changed(settings: Settings, run_id: str, champion: ServedVersion | None) -> bool:
-    """The files are listed only if all else is as it was."""
-    root = Root(settings.root)
-    if (last := last_attempt(root, besides=run_id)) is None or last.fingerprints is None:
-        return False
-    if why_run(last, fingerprints(settings, last.fingerprints.data), champion, files.exists(root.hold)):
-        return False
-    return list_files(settings)[1] == last.fingerprints
+    @cached_property
+    def entries(self) -> list[listing.Entry]:
+        return collection.list_files(self.settings)
 
+    @cached_property
+    def data_fingerprint(self) -> str:
+        return listing.fingerprint(self.entries, self.settings.data)
 
-def finish_unchanged(root: Root, run_id: str, champion: ServedVersion | None) -> RunRecord:
-    last = last_attempt(root, besides=run_id)
-    same = {"report": last.report, "fingerprints": last.fingerprints} if last else {}
-    return history.finish(root, run_id, "unchanged", UNCHANGED, **same, **versions.record_fields(champion))
+    @cached_property
+    def reason_to_train(self) -> str | None:
+        """None if nothing has changed."""
+        if self.flags.reset or self.flags.force:
+            return f"--{'reset' if self.flags.reset else 'force'} was given"
+        on_hold = files.exists(self.root.hold)
+        return why_run(self._last, self.settings, lambda: self.data_fingerprint, self.champion, on_hold)
+
+    def unchanged(self) -> RunRecord:
+        """Returns the outcome of a run that has no reason to train."""
+        assert self._last is not None
+        same = {"report": self._last.report, "fingerprints": self._last.fingerprints}
+        served = versions.record_fields(self.champion)
+        return RunRecord(run_id=self.run_id, outcome="unchanged", reason=UNCHANGED, **same, **served)
 
 
 def fingerprints(settings: Settings, data: str) -> Fingerprints:
-    """Hashes the code, and those settings that affect a model or its verdict. `data` is the files' hash."""
+    """Hashes the code's versions, and those settings that affect a model or its verdict. `data` is the files' hash."""
     chosen = settings.model_dump(
         include={"data", "train", "evaluate"},
-        exclude={"data": {"source"}, "train": _OPERATIONAL},
+        exclude={"data": {"source"}, "train": OPERATIONAL},
         exclude_defaults=True,
     )
     if settings.data.holdout_sources:
@@ -50,16 +68,14 @@ def fingerprints(settings: Settings, data: str) -> Fingerprints:
     return Fingerprints(data=data, settings=digest(chosen, settings.data.shape), code=code.fingerprint(own))
 
 
-def last_attempt(root: Root, besides: str = "") -> RunRecord | None:
-    """Returns the last run that had something to do."""
-    earlier = (record for record in history.newest_first(root) if record.run_id != besides)
-    return next((record for record in earlier if record.outcome != "unchanged"), None)
-
-
 def why_run(
-    last: RunRecord | None, now: Fingerprints, champion: ServedVersion | None, on_hold: bool = False
+    last: RunRecord | None,
+    settings: Settings,
+    data_fingerprint: Callable[[], str],
+    champion: ServedVersion | None,
+    on_hold: bool = False,
 ) -> str | None:
-    """Returns the reason to train, or None if nothing has changed since the last run."""
+    """Returns the reason to train, or None. Listing the files is slow, so that is done only if all else is the same."""
     if last is None:
         return "this is the first run"
     if last.outcome == "failed" or last.fingerprints is None:
@@ -69,5 +85,30 @@ def why_run(
         return "the served model is not the one that the last run left"
     if last.held and not on_hold:
         return "the hold was released"
-    changed = [name for name, value in now if value != getattr(last.fingerprints, name)]
-    return f"the {' and the '.join(changed)} changed" if changed else None
+    before = last.fingerprints
+    if changed := [name for name, value in fingerprints(settings, before.data) if value != getattr(before, name)]:
+        return f"the {' and the '.join(changed)} changed"
+    return "the data changed" if data_fingerprint() != before.data else None
+
+
+def require_served(root: Root, champion: ServedVersion | None, destination: str) -> None:
+    """Raises if the served model has vanished. That would look like a first run, which pushes almost any model."""
+    informative = (record for record in history.newest_first(root) if record.version or record.outcome != "failed")
+    if champion is None and (last := next(informative, None)) and last.version:
+        raise WganError(
+            f"Version {last.version} was being served, but {destination} holds no model to compare a new one with. "
+            "Mount its disk, or bring the versions there, or pass --reset to start afresh."
+        )
+
+
+def champion_competes(champion: ServedVersion | None, settings: Settings, reset: bool) -> bool:
+    """Returns whether the candidate must beat the champion. Raises if the size or fit changed without --reset."""
+    if champion is None:
+        return False
+    card, data = champion.card, settings.data
+    if not reset and (card.shape, card.fit) != (data.shape, data.fit):
+        raise SettingsError(
+            f"The served model makes {card.shape} images ({card.fit}), but the settings ask for {data.shape} "
+            f"({data.fit}). Change them back, or pass --reset to start afresh; the old versions are kept."
+        )
+    return card.shape == data.shape

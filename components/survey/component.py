@@ -1,48 +1,81 @@
 """The Survey component."""
 
+import json
 import os
+import posixpath
 
-from google.protobuf import text_format
-
-from wgan.components import channels
-from wgan.components.example_gen import example_schema
-from wgan.components.store import versions
+from wgan.components import channels, tfx_internals
+from wgan.components.example_gen.sources import listing
+from wgan.components.store.run import OUTCOME_FILE
 from wgan.components.survey import planning
-from wgan.schemas.records.runs import RunFlags
-from wgan.schemas.settings.sections import Settings
+from wgan.components.survey.changes import OPERATIONAL, Changes
+from wgan.schemas.records.runs import Plan, RunFlags
+from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import files
 
 
-class Survey(channels.Step):
-    """Fingerprints the data, settings and code, finds the served model, and decides whether the other steps run.
+class Survey(channels.Component):
+    """Lists the source, finds the served model, and decides whether the other steps run, and with what.
+
+    It does a resolver's job, but reads the destination, so a lost metadata store does not lose the served model.
 
     Outputs:
-        plan: The Plan and the list of input files. Its property `changed` is "no" if there is nothing to do.
-        champion: A copy of the served model. Empty, with `version` 0, if there is none: outputs cannot be left out.
-        schema: The schema of the examples.
-        statistics_schema: The same without the pixels.
+        plan: The Plan and the run's settings. If the property `changed` is "no", it holds the run's outcome instead,
+            and the other outputs hold nothing. Its other properties tell lineage which earlier models were read.
+        source: The list of the input files, with their hashes.
+        hyperparameters: The recipe, with every value filled in.
+        baseline_model: A copy of the served model, which the candidate must beat.
+        base_model: A copy of the model that training continues from.
     """
 
     PARAMETERS = ("settings", "flags", "run_id")
-    OUTPUTS = ("plan", "champion", "schema", "statistics_schema")
+    OUTPUTS = ("plan", "source", "hyperparameters", "baseline_model", "base_model")
 
     def __init__(self, settings: Settings, *, flags: RunFlags, run_id: str | None) -> None:
-        super().__init__(settings, flags=flags.model_dump_json(), run_id=run_id)
+        stored = json.dumps(settings.without_secrets().model_dump())  # ML Metadata keeps every parameter.
+        super().__init__(settings=stored, flags=flags.model_dump_json(), run_id=run_id)
 
 
 @Survey.executor
 class Executor(channels.Executor):
     def run(self) -> None:
+        settings = Settings.model_validate(json.loads(self.parameters["settings"]))
         flags = RunFlags.model_validate_json(self.parameters["flags"])
-        run_id = self.parameters.get("run_id") or os.environ[channels.RUN_ID_VARIABLE]
-        for key, schema in (("schema", example_schema.whole()), ("statistics_schema", example_schema.without_pixels())):
-            files.write(self.path(key, "schema.pbtxt"), text_format.MessageToString(schema).encode())
+        changes = Changes(settings, flags, self.parameters.get("run_id") or os.environ[channels.RUN_ID_VARIABLE])
+        self.set_properties("plan", run_id=changes.run_id, changed="yes" if changes.reason_to_train else "no")
+        if changes.reason_to_train is None:
+            changes.unchanged().write(self.path("plan", OUTCOME_FILE))
+            return
 
-        champion = versions.champion(self.settings.destination)
-        copy, listing = self.model_folder("champion"), self.path("plan", channels.LISTING_FILE)
-        plan = planning.prepare_run(self.settings, flags, run_id, champion, copy, listing)
-        if plan:
-            plan.write(self.path("plan", channels.PLAN_FILE))
-        self.artifact("plan").set_string_custom_property("run_id", run_id)
-        self.artifact("plan").set_string_custom_property("changed", "yes" if plan else "no")
-        self.artifact("champion").set_int_custom_property("version", champion.version.number if champion else 0)
+        plan = planning.plan_run(changes)
+        plan.write(self.path("plan", channels.PLAN_FILE))
+        files.write(self.path("plan", channels.SETTINGS_FILE), json.dumps(settings.model_dump()).encode())
+        listing.write(changes.entries, self.path("source", channels.LISTING_FILE))
+        paths = json.dumps(settings.data.source + settings.data.holdout_sources)
+        self.set_properties("source", paths=paths, files=len(changes.entries), fingerprint=plan.fingerprints.data)
+        self._write_hyperparameters(settings.train)
+        self._copy_models(plan, changes.champion.folder if changes.champion else "")
+
+    def _write_hyperparameters(self, train: TrainSettings) -> None:
+        """Writes them as the stock Tuner does, in Keras Tuner's form."""
+        values = train.model_dump(exclude={*OPERATIONAL, "start_from"}) | train.resolved.model_dump()
+        content = json.dumps({"space": [], "values": values}, indent=2)
+        files.write(self.path("hyperparameters", tfx_internals.HYPERPARAMETERS_FILE), content.encode())
+
+    def _copy_models(self, plan: Plan, served_folder: str) -> None:
+        if plan.champion and plan.champion_competes:
+            files.copy_folder(served_folder, self.model_folder("baseline_model"))
+            self.set_properties("baseline_model", version=plan.champion.number)
+            self.set_properties("plan", baseline_version=plan.champion.number)
+        else:
+            self.set_properties("baseline_model", **{channels.EMPTY: "yes"})
+
+        if plan.start is None:
+            self.set_properties("base_model", **{channels.EMPTY: "yes"})
+            return
+        files.copy_folder(plan.start.folder, self.model_folder("base_model"))
+        self.set_properties("base_model", description=plan.start.name)
+        if plan.champion and plan.start.folder == served_folder:
+            self.set_properties("plan", parent_version=plan.champion.number)
+        else:  # A candidate, which lies in its run's Model artifact.
+            self.set_properties("plan", parent_uri=posixpath.dirname(plan.start.folder))

@@ -1,87 +1,168 @@
-"""The Trainer component."""
+"""The Trainer component, of our own graph and of other people's."""
 
-from tensorflow_metadata.proto.v0 import anomalies_pb2
-from tfx.components.example_validator.executor import DEFAULT_FILE_NAME as ANOMALIES_FILE
-from tfx.types import BaseChannel
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from wgan.components import channels
-from wgan.components.store import attempts
-from wgan.components.trainer import launching
+from wgan.components import channels, tfx_internals
+from wgan.components.channels import Channel
+from wgan.components.example_gen.examples import Examples
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.inputs import normalising
+from wgan.components.inputs.options import Images, Options
+from wgan.components.store import attempts, versions
+from wgan.components.trainer import launching, starting
 from wgan.components.transform import preprocessing
-from wgan.schemas.records.job import JOB_FILE
-from wgan.schemas.records.runs import VertexJobContext
-from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
+from wgan.schemas.records.job import LOG_FILE, DataProfile
+from wgan.schemas.records.runs import RunFlags, VertexJobContext, WarmStart, new_run_id
+from wgan.schemas.settings.sections import TrainSettings
+from wgan.schemas.support import code, custom_code, events, files
+from wgan.schemas.support.errors import SettingsError
+from wgan.trainer import network_checks, profiling
 
 
-class Trainer(channels.Step):
-    """Trains a candidate by running `python -m wgan.trainer`, in a child process or a Vertex job.
+class Trainer(channels.Component):
+    """Trains a Wasserstein GAN by running `python -m wgan.trainer`, in a child process or a Vertex job.
+
+    docs/extending.md has the other arguments.
 
     Inputs:
-        plan: From Survey. It names the model to continue from, if any.
-        examples: From ExampleGen.
-        champion: Survey's copy of the served model, which the plan may name.
-        transform_graph: From Transform: the classes and the pixels' moments.
-        anomalies: From ExampleValidator. Any anomaly stops the run.
+        examples: Any tf.train.Example records, as `images` describes them. Those of our ExampleGen need no `images`.
+        transform_graph: With `images`, it is applied to the examples, unless they are Transform's own output.
+            Without, it gives each example's class and weight.
+        baseline_model: An earlier `model` to continue from.
+        hyperparameters: Its values replace the `train` settings of the same names.
+        plan: From Survey, in our own graph: the run that this training belongs to.
     Outputs:
-        model: The exported candidate.
-        model_run: The Job that was run. Its work folder, with the log and the checkpoints, lies outside the
-            artifacts, so that a later run can resume from it.
+        model: The exported model, its training log, and the hashes of the images that it was trained on.
     """
 
-    OUTPUTS = ("model", "model_run")
+    PARAMETERS = ("options",)
+    OUTPUTS = ("model",)
 
     def __init__(
         self,
-        settings: Settings,
         *,
-        plan: BaseChannel,
-        examples: BaseChannel,
-        champion: BaseChannel,
-        transform_graph: BaseChannel,
-        anomalies: BaseChannel,
+        examples: Channel,
+        images: Images | None = None,
+        train: Mapping[str, Any] | None = None,
+        transform_graph: Channel | None = None,
+        baseline_model: Channel | None = None,
+        hyperparameters: Channel | None = None,
+        root: str | None = None,
+        vertex: Mapping[str, Any] | None = None,
+        plan: Channel | None = None,
     ) -> None:
+        if images is None and transform_graph is None:
+            raise SettingsError("The Trainer needs to know where the images are: describe them with images=Images().")
+        if vertex is not None:
+            root = root or vertex.get("root")
+        if root is not None and not files.is_remote(root):
+            root = os.path.abspath(root)
+        transformed = normalising.is_transformed(examples)
+        options = Options.checked(images=images, transformed=transformed, train=train, vertex=vertex, root=root)
+        if options.vertex and (problems := launching.vertex_problems(options.vertex, options.train)):
+            raise SettingsError("\n".join(problems))
+        if options.vertex and not str(options.root).startswith("gs://"):
+            raise SettingsError(f"root is {options.root}, which a Vertex job cannot reach: leave it out.")
         super().__init__(
-            settings,
-            plan=plan,
+            options=options.model_copy(update={"build": code.build(options.train.own_sources())}).text(),
             examples=examples,
-            champion=champion,
             transform_graph=transform_graph,
-            anomalies=anomalies,
+            baseline_model=baseline_model,
+            hyperparameters=hyperparameters,
+            plan=plan,
         )
 
 
 @Trainer.executor
 class Executor(channels.Executor):
+    """With a plan, the run has checked the code and the networks, and closes the attempt once there is a verdict."""
+
     def run(self) -> None:
-        settings, data, plan = self.settings, self.settings.data, self.plan
-        train, held_out = self.splits()
-        for split in (channels.TRAIN, channels.HELD_OUT) if held_out.count else (channels.TRAIN,):
-            self._refuse_anomalies(split)
+        self.options = Options.parse(self.parameters["options"])
+        custom_code.add_to_path(self.options.train.code_folder)
+        if not self.has("plan"):
+            code.require(self.options.build, self.options.train.resolved.own_networks)
+        settings, split_history = self._train_settings(), SplitHistory()
+        if self.has("baseline_model"):
+            split_history = SplitHistory.read(self.path("baseline_model", channels.SPLIT_HISTORY_FILE))
+        with normalising.normalised(self.artifacts, self.options, split_history) as examples:
+            attempt = self._train(examples, settings)
+            examples.split_history.hashes_only().write(self.path("model", channels.SPLIT_HISTORY_FILE))
+        files.copy(files.join(attempt.folder, LOG_FILE), self.path("model", LOG_FILE))
+        if not self.has("plan"):
+            attempts.close(attempt.folder)
 
-        images = self.artifact("examples").get_string_custom_property("train_digest")
-        attempt = launching.attempt(settings.root, settings.train, plan.start, images, data, plan.fingerprints.code)
-        attempts.claim(attempt.folder, plan.run_id)
-        context = VertexJobContext(vertex=settings.vertex, name=settings.name, run_id=plan.run_id, flags=plan.flags)
-        job = launching.launch(
-            settings.train,
-            attempt,
-            plan.start,
-            context if settings.is_on_vertex else None,
-            profile=preprocessing.read_profile(self.artifact("transform_graph").uri, data.shape, data.conditional),
-            train=train,
-            held_out=held_out,
-            model_folder=self.model_folder("model"),
+    def _train(self, examples: Examples, settings: TrainSettings) -> attempts.Attempt:
+        profile = self._profile(examples)
+        start = starting.choose(self._baseline(), settings, profile.shape, bool(profile.classes))
+        root = self.options.root or self.artifact("model").uri
+        attempt = launching.attempt(root, settings, start, examples.info.train_digest, profile)
+        if self.has("plan"):
+            attempts.claim(attempt.folder, self.plan.run_id)
+        else:
+            for warning in settings.warnings() + network_checks.check_networks(settings.resolved, profile):
+                events.warn(warning)
+        with self._where_the_job_can_read(examples, attempt.folder) as staged:
+            launching.launch(
+                settings,
+                attempt,
+                start,
+                self._vertex_context(),
+                profile=profile,
+                train=staged.train,
+                held_out=staged.held_out,
+                model_folder=self.model_folder("model"),
+            )
+        return attempt
+
+    def _train_settings(self) -> TrainSettings:
+        settings = self.options.train
+        if self.has("hyperparameters"):
+            values = json.loads(files.read(self.path("hyperparameters", tfx_internals.HYPERPARAMETERS_FILE)))["values"]
+            settings = Options.checked(train=settings.model_dump(exclude_unset=True) | values).train
+        # The training process does not have the folder of the user's script on its path.
+        folders = (str(custom_code.root(name.partition(":")[0])) for name in settings.resolved.own_networks)
+        return settings.model_copy(update={"code_folder": settings.code_folder or next(folders, None)})
+
+    def _profile(self, examples: Examples) -> DataProfile:
+        images, labels = self.options.images, examples.info.train_labels
+        if images is None:
+            classes = preprocessing.classes(self.artifact("transform_graph").uri, list(labels))
+        else:
+            classes = profiling.counted(labels if images.label_key else {})
+        return profiling.measure(examples.train, examples.info.shape, classes)
+
+    def _baseline(self) -> WarmStart | None:
+        if not self.has("baseline_model"):
+            return None
+        folder, name = self.model_folder("baseline_model"), self.artifact("baseline_model").get_string_custom_property
+        return WarmStart(
+            folder=folder, digest=versions.model_digest(folder), name=name("description") or "the baseline"
         )
-        job.write(self.path("model_run", JOB_FILE))
 
-    def _refuse_anomalies(self, split: str) -> None:
-        """Raises if ExampleValidator found any. That step only reports them."""
-        path = files.join(self.split_folder("anomalies", split), ANOMALIES_FILE)
-        anomalies = anomalies_pb2.Anomalies.FromString(files.read(path))
-        found = [f"{name}: {info.description}" for name, info in sorted(anomalies.anomaly_info.items())]
-        found += [anomalies.dataset_anomaly_info.description] if anomalies.HasField("dataset_anomaly_info") else []
-        if found:
-            problems = " ".join(found)
-            raise WganError(f"The {split} examples do not fit their schema. {problems} Check them with `wgan inspect`.")
+    @contextlib.contextmanager
+    def _where_the_job_can_read(self, examples: Examples, work_folder: str) -> Iterator[Examples]:
+        """Normalised examples are on this machine only, so a remote job or another worker needs a copy."""
+        if examples.folder == self.artifacts["examples"][0].uri:
+            yield examples
+            return
+        files.make_folder(staged := files.join(work_folder, "examples"))
+        try:
+            normalising.readers(self.artifacts).restrict(staged)
+            files.copy_folder(examples.folder, staged)
+            yield Examples(staged)
+        finally:
+            files.remove(staged)
+
+    def _vertex_context(self) -> VertexJobContext | None:
+        if (vertex := self.options.vertex) is None:
+            return None
+        if self.has("plan"):
+            plan = self.plan
+            return VertexJobContext(vertex=vertex, name=self.settings.name, run_id=plan.run_id, flags=plan.flags)
+        flags = RunFlags(force=True)  # The user's own pipeline decides whether a failed step is retried.
+        return VertexJobContext(vertex=vertex, name="wgan", run_id=new_run_id(), flags=flags, owns_root=False)

@@ -1,28 +1,39 @@
-"""Builds a training job, runs it in a child process or on Vertex, and waits for it. Both Trainers use this."""
+"""Builds a training job, runs it in a child process or on Vertex, and waits for it."""
 
 import os
 import shlex
 
 from wgan.components.store import attempts
 from wgan.components.store.root import Root
-from wgan.components.trainer import start_from
+from wgan.components.trainer import starting
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import BACKBONE_FILE, FAILURE_FILE, JOB_FILE, DataProfile, Failure, Job, Split, Weights
+from wgan.schemas.records.job import (
+    BACKBONE_FILE,
+    FAILURE_FILE,
+    JOB_FILE,
+    START_FOLDER,
+    DataProfile,
+    Failure,
+    Job,
+    Split,
+    Weights,
+)
 from wgan.schemas.records.runs import VertexJobContext, WarmStart
 from wgan.schemas.settings.recipes import uneven_batch
-from wgan.schemas.settings.sections import DataSettings, TrainSettings
+from wgan.schemas.settings.sections import TrainSettings
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import events, files, processes
+from wgan.schemas.support import code, events, files, processes
 from wgan.schemas.support.errors import LESS_MEMORY, WganError, with_status
 from wgan.trainer.backbones import weights
 from wgan.trainer.devices import probe
 
 
 def attempt(
-    root: str, settings: TrainSettings, start: WarmStart | None, images_hash: str, data: DataSettings, code_hash: str
+    root: str, settings: TrainSettings, start: WarmStart | None, images_hash: str, profile: DataProfile
 ) -> attempts.Attempt:
     """Returns the work folder for this training. The devices are not in its key, so it can resume on other ones."""
-    key = digest(images_hash, data.shape, settings.resolved, settings.seed, code_hash, start and start.digest)
+    code_hash = code.fingerprint(settings.own_sources())
+    key = digest(images_hash, profile, settings.resolved, settings.seed, code_hash, start and start.digest)
     return attempts.current(Root(root), key[:16])
 
 
@@ -36,11 +47,11 @@ def launch(
     train: Split,
     held_out: Split,
     model_folder: str,
-) -> Job:
-    """Trains, exports to `model_folder`, and returns the job. A divergence closes the attempt."""
+) -> None:
+    """Trains, and exports to `model_folder`. A divergence closes the attempt."""
     # A repeated or continued training gets a seed of its own.
     derived_seed = int(digest(settings.seed, attempt.number, start and start.digest), 16) % 2**31
-    alarms = start_from.alarms(start, held_out, profile.shape) if start and start.transfer else ()
+    alarms = starting.alarms(start.folder, held_out, profile.shape) if start and start.transfer else ()
     for alarm in alarms:
         events.warn(alarm)
     job = Job(
@@ -51,7 +62,7 @@ def launch(
         held_out=held_out,
         work_folder=attempt.folder,
         model_folder=model_folder,
-        start_from=start.folder if start else None,
+        start_from=_state_in(attempt.folder, start) if start else None,
         transfer=bool(start and start.transfer),
         alarms=alarms,
         seed=derived_seed if attempt.number or start else settings.seed,
@@ -68,7 +79,6 @@ def launch(
         if (failure := Failure.of(job.work_folder)) and failure.diverged:
             attempts.close(job.work_folder, keep_checkpoints=True)
         raise
-    return job
 
 
 def vertex_problems(vertex: VertexSettings, settings: TrainSettings, needs_image: bool = False) -> list[str]:
@@ -88,6 +98,14 @@ def _backbone_in(work_folder: str, settings: TrainSettings) -> Weights | None:
         return None
     files.copy(found.path, path := files.join(work_folder, BACKBONE_FILE))
     return found.model_copy(update={"path": path})
+
+
+def _state_in(work_folder: str, start: WarmStart) -> str:
+    """Copies the weights to start from to the work folder too, since their own root may remove them meanwhile."""
+    folder = files.join(work_folder, START_FOLDER)
+    for name in starting.STATE_FILES:
+        files.copy(files.join(start.folder, name), files.join(folder, name))
+    return folder
 
 
 def _run_here(job: Job, python: str | None) -> None:

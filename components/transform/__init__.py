@@ -1,1 +1,1 @@
-"""Transform: counts the labels and measures the pixels of the training split."""
+"""Transform: gives each example its class and its weight."""

@@ -1,37 +1,46 @@
-"""The full pass over the training images that tensorflow-transform makes, and the reading of its results."""
+"""The graph that tensorflow-transform makes from a pass over the training labels, and its use by the Trainer."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from wgan.schemas.records.job import DataProfile
-from wgan.schemas.shape import Shape
-from wgan.trainer.data import scaled
+from wgan.trainer import profiling
 
-_VOCABULARY = "labels"
-_DECIMALS = 4
+NO_CLASS = -1
 
 
 def preprocessing_fn(inputs: dict[str, tf.Tensor], custom_config: dict[str, Any]) -> dict[str, tf.Tensor]:
-    """Counts the labels, and gives every example the per-channel moments of the whole training split."""
-    # Unlike the text format, this one keeps labels with line breaks.
-    tft.vocabulary(inputs["label"], vocab_filename=_VOCABULARY, store_frequency=True, file_format="tfrecord_gzip")
-    pixels = scaled(tf.io.decode_raw(inputs["pixels"][:, 0], tf.uint8))
-    pixels = tf.reshape(pixels, [-1, custom_config["area"], custom_config["channels"]])
-    per_image = tf.concat([tf.reduce_mean(pixels, axis=1), tf.reduce_mean(tf.square(pixels), axis=1)], axis=1)
-    return {"moments": tf.zeros_like(per_image) + tft.mean(per_image, reduce_instance_dims=False)}
+    """Gives each example its class, numbered in the order of the labels, that class's size, and its weight.
+
+    Every example of an unconditional model has NO_CLASS, as has one whose label no training image has.
+    """
+    label = inputs["label"][:, 0]
+    if custom_config["conditional"]:
+        labels, sizes = tft.count_per_key(label)  # Sorted by label.
+    else:
+        labels, sizes = tf.zeros([0], tf.string), tf.zeros([0], tf.int64)
+    # tf.unique numbers values as they first appear, so one of `labels` gets its own place, and any other a later one.
+    count = tf.size(labels, tf.int64)
+    places = tf.minimum(tf.unique(tf.concat([labels, label], 0), tf.int64).idx[count:], count)
+
+    def of_class(values: tf.Tensor, otherwise: int) -> tf.Tensor:
+        return tf.gather(tf.concat([values, tf.constant([otherwise], tf.int64)], 0), places)
+
+    return {
+        "class": of_class(tf.range(count), NO_CLASS),
+        "class_size": of_class(sizes, 0),
+        "weight": of_class(profiling.class_weights(sizes), 1),
+    }
 
 
-def read_profile(transform_folder: str, shape: Shape, conditional: bool) -> DataProfile:
-    output = tft.TFTransformOutput(transform_folder)
-    blank = {"pixels": tf.constant([[bytes(int(np.prod(shape.dims)))]]), "label": tf.constant([[""]])}
-    mean, square = np.split(output.transform_raw_features(blank)["moments"][0].numpy().astype(float), 2)
-    counts = {}
-    if conditional:
-        entries = (entry.decode().partition(" ") for entry in output.vocabulary_by_name(_VOCABULARY))
-        counts = {label: int(count) for count, _, label in entries}
-    # Beam's batch sizes follow the clock, and change the last bits. Those would give one seed different weights.
-    mean, deviation = np.round([mean, np.sqrt((square - mean**2).clip(0))], _DECIMALS)
-    return DataProfile.of(shape, mean, deviation, counts)
+def classes(transform_folder: str, labels: Sequence[str]) -> list[profiling.Class]:
+    """Applies the graph to each distinct label, and returns the classes in the order of their numbers.
+
+    The graph reads nothing but the label, so this table stands for it in a trainer that has no TFX.
+    """
+    graph = tft.TFTransformOutput(transform_folder)
+    found = graph.transform_raw_features({"label": tf.constant([[label.encode()] for label in labels])})
+    rows = zip(*(found[name].numpy().tolist() for name in ("class", "class_size", "weight")), labels, strict=True)
+    return [profiling.Class(label, size, weight) for number, size, weight, label in sorted(rows) if number != NO_CLASS]

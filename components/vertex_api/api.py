@@ -21,7 +21,7 @@ _EMULATOR = re.compile(r"(127\.0\.0\.1|localhost):\d+")
 
 
 def client(vertex: VertexSettings, service: str) -> Any:
-    """Returns a client. `service` is Endpoint, Job, Model, Pipeline or Schedule."""
+    """Returns a client. `service` is Endpoint, Job, Metadata, Model, Pipeline or Schedule."""
     if not (vertex.project and vertex.region):
         raise SettingsError("Vertex needs vertex.project and vertex.region: set both.")
     from google.cloud import aiplatform_v1

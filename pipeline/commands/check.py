@@ -10,8 +10,8 @@ from wgan.components.example_gen.sources import listing
 from wgan.components.finish import webhook
 from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.components.survey import planning
-from wgan.components.trainer import start_from
+from wgan.components.survey import changes, planning
+from wgan.components.trainer import starting
 from wgan.pipeline import quiet
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.job import DataProfile
@@ -164,10 +164,10 @@ def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
 
 
 def _start_from(settings: Settings) -> str:
-    train, champion = settings.train, versions.champion(settings.destination)
-    if champion and train.warm_start and not planning.why_no_warm_start(champion.folder, train, settings.data):
+    train, data, champion = settings.train, settings.data, versions.champion(settings.destination)
+    if champion and train.warm_start and not starting.obstacle(champion.folder, train, data.shape, data.conditional):
         return f"It is not used, because a run continues from version {champion.version.number}."
-    return f"The weights of {start_from.find(train, settings.data)} fit."
+    return f"The weights of {starting.other_model(train, data.shape)} fit."
 
 
 def _disk(settings: Settings, warnings: list[str]) -> str:
@@ -188,8 +188,8 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
 def _destination(settings: Settings, warnings: list[str]) -> str:
     files.require_writable(settings.destination, "push.destination")
     champion = versions.champion(settings.destination)
-    planning.require_served(Root(settings.root), champion, settings.destination)
-    planning.champion_competes(champion, settings, reset=False)
+    changes.require_served(Root(settings.root), champion, settings.destination)
+    changes.champion_competes(champion, settings, reset=False)
     warnings += planning.caller_warnings(champion, settings.data)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from wgan.components.lineage import linking
 from wgan.components.store import lock, retention
 from wgan.components.store.retention import CleanResult
 from wgan.components.store.root import Root
@@ -18,4 +19,7 @@ def clean(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> 
 
         pipeline_jobs.require_root_is_free(settings.vertex)
     with contextlib.nullcontext() if files.is_remote(root.path) else lock.held(root):
-        return retention.apply(settings, cache=cache, dry_run=dry_run)
+        result = retention.apply(settings, cache=cache, dry_run=dry_run)
+        if result.removed and not dry_run:
+            linking.update(settings)
+    return result

@@ -1,5 +1,6 @@
 """Serves an earlier version again, and ends a hold on pushes."""
 
+from wgan.components.lineage import linking
 from wgan.components.store.rollback import restore
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import Card, Hold
@@ -10,6 +11,7 @@ from wgan.schemas.support import files
 def rollback(settings: Settings, version: int | None = None, *, hold: bool = False, force: bool = False) -> Card:
     """Serve an earlier version again, by default the one before. Returns the card of the new version."""
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
+    linking.update(settings)
     if settings.is_on_vertex:
         from wgan.components.finish import deployment
 

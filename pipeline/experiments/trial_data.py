@@ -60,7 +60,7 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
         found = collection.of_root(settings)
         scored, train = _split_for_scoring(found.train)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
-        fields = examples.for_job(train, [], found.folder, data, scratch)
+        fields = examples.for_job(train, found.folder, data, scratch)
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
         images = [(picture.key, picture.label if data.conditional else "") for picture in found.train]
         key = digest(images, data.shape, extract.name, strategies.summary(strategy))

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 
+from wgan.pipeline import step_process
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, processes
@@ -18,6 +19,7 @@ def main() -> int:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         with processes.large_imports():
+            step_process.prepare()
             from wgan.pipeline.local import beam_runner
 
         beam_runner.run(Settings(**arguments["settings"]), arguments["run_id"], RunFlags(**arguments["flags"]))

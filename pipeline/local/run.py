@@ -7,15 +7,16 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import IO
 
-from wgan.components.finish import webhook
-from wgan.components.store import history, lock, retention, versions
+from wgan.components.finish import ending, webhook
+from wgan.components.store import lock, retention
 from wgan.components.store.root import Root
-from wgan.components.survey import changes, planning
+from wgan.components.store.run import Run
+from wgan.components.survey.changes import Changes
 from wgan.pipeline.commands import check
-from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
+from wgan.schemas.records.runs import RunFlags, RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files, processes
 from wgan.schemas.support.errors import SettingsError, WganError, exit_status, explain
@@ -26,10 +27,10 @@ INTERRUPTED = "It was interrupted. The same command continues from the last chec
 
 @dataclass
 class _Progress:
-    """What the events of a run have said so far."""
+    """Passes the events of a run to its Run and to the caller's listener."""
 
+    run: Run
     listener: Listener | None
-    seconds: dict[str, float] = field(default_factory=dict)
     step: str = ""
     failure: Event | None = None
 
@@ -44,7 +45,8 @@ class _Progress:
         elif event.kind == "started":
             self.step = event.step
         elif event.kind == "finished":
-            self.seconds[event.step], self.step = round(event.seconds, 2), ""
+            self.run.seconds[event.step], self.step = round(event.seconds, 2), ""
+            self.run.finish_step(event.outputs)
         if self.listener:
             self.listener(event)
 
@@ -68,34 +70,34 @@ def run(
             f"root is {settings.root}, but a local run keeps an SQLite file there: use a local folder's absolute path."
         )
     root, flags = Root(settings.root), RunFlags(force=force, reset=reset, accept_data=accept_data)
-    with webhook.reporting_errors(settings), lock.held(root):
+    with webhook.reporting_errors(settings), contextlib.ExitStack() as locked:
+        locked.enter_context(lock.held(root))
         try:
-            record = _run_and_record(settings, flags, _Progress(on_event))
-        finally:
-            with contextlib.suppress(KeyboardInterrupt):  # The run has its outcome, and the next one cleans up.
-                retention.after_run(settings)
-    webhook.send(settings, record)
-    return record
+            this_run = Run.begin(root, settings.destination)
+            _carry_out(this_run, settings, flags, _Progress(this_run, on_event))
+        except BaseException:
+            retention.after_run(settings)  # If the disk is too full for the record, this may free the next run.
+            raise
+        ending.after_run(settings, this_run.record, unlock=locked.close)
+    return this_run.record
 
 
-def _run_and_record(settings: Settings, flags: RunFlags, progress: _Progress) -> RunRecord:
-    root, run_id = Root(settings.root), new_run_id()
-    begun = history.begin(root, run_id, files.join(root.artifacts, run_id), log=root.log(run_id))
+def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progress) -> None:
     try:
         check.preflight(settings)
-        began = time.monotonic()
-        unchanged = not (flags.force or flags.reset) and _nothing_changed(settings, run_id)
+        began, unchanged = time.monotonic(), _if_unchanged(settings, flags, run.id)
     except (WganError, OSError, KeyboardInterrupt) as error:
-        history.write(root, begun.model_copy(update={"log": None}))
-        cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
-        return history.fail(root, run_id, settings.destination, "Check", cause, exit_status(error))
+        run.fail(INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error), "Check", exit_status(error))
+        return
     if unchanged:
         progress.note(Event(kind="started", step="Survey"))
         progress.note(Event(kind="finished", step="Survey", seconds=time.monotonic() - began))
-        history.write(root, begun.model_copy(update={"log": None, "artifacts": None, "seconds": progress.seconds}))
-        return changes.finish_unchanged(root, run_id, versions.champion(settings.destination))
-    arguments = {"settings": settings.without_secrets().model_dump(), "run_id": run_id, "flags": flags.model_dump()}
-    with _child(arguments, root.log(run_id)) as (child, lines):
+        run.finish(unchanged)
+        return
+
+    run.start_local_graph()
+    arguments = {"settings": settings.without_secrets().model_dump(), "run_id": run.id, "flags": flags.model_dump()}
+    with _child(arguments, str(run.record.log)) as (child, lines):
         try:
             progress.follow(lines)
         except KeyboardInterrupt:
@@ -105,24 +107,18 @@ def _run_and_record(settings: Settings, flags: RunFlags, progress: _Progress) ->
                 os.killpg(child.pid, signal.SIGTERM)
                 progress.listener = None  # The terminal may be gone.
                 progress.follow(lines)
-    record = history.find(root, run_id) or begun
-    if not record.finished:
+    if not run.record.finished:
         failure = progress.fail(str(processes.crash_error("run the pipeline", child.returncode)))
-        record = history.fail(root, run_id, settings.destination, failure.step, failure.text, failure.exit_status)
-    record = record.model_copy(update={"seconds": progress.seconds})
-    history.write(root, record)
-    return record
+        run.fail(failure.text, failure.step, failure.exit_status)
 
 
-def _nothing_changed(settings: Settings, run_id: str) -> bool:
-    """Asks what Survey would, which saves starting TFX. Any problem is left for Survey to report."""
+def _if_unchanged(settings: Settings, flags: RunFlags, run_id: str) -> RunRecord | None:
+    """Returns Survey's result if there is nothing to do, which saves starting TFX. Survey reports any problem."""
     try:
-        champion = versions.champion(settings.destination)
-        planning.require_served(Root(settings.root), champion, settings.destination)
-        planning.champion_competes(champion, settings, reset=False)
-        return changes.nothing_changed(settings, run_id, champion)
+        changes = Changes(settings, flags, run_id)
+        return None if changes.reason_to_train else changes.unchanged()
     except (WganError, OSError):
-        return False
+        return None
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from datetime import datetime, timezone
 import filelock
 
 from wgan.components.store.root import Root
-from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.operation import NotifySettings
@@ -78,16 +78,16 @@ def _log(line: str) -> None:
 def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
     """Writes the record and tells the webhook, which a run with unreadable settings cannot do itself."""
     from wgan.components.finish import webhook
-    from wgan.components.store import history, lock
+    from wgan.components.store import history, lock, run
 
     with contextlib.suppress(OSError, WganError):
         last = next(history.newest_first(root), None)
         if last is None or last.run_id < began:
             reason = f"The settings cannot be used: `wgan check` and {root.schedule_log} say why."
-            record = RunRecord(run_id=began, outcome="failed", reason=reason, exit_status=SettingsError.exit_status)
+            record = run.failure(reason, SettingsError.exit_status)
             webhook.tell(schedule.notify, schedule.name, record)
             if not lock.is_held(root):  # The newest record must stay that of the run in progress.
-                history.write(root, record)
+                run.Run(root, None, record).finish(record)
 
 
 def _note_done(path: str, schedule: LocalSchedule) -> None:

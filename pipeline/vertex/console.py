@@ -11,7 +11,7 @@ from typing import Any
 
 from wgan.components.trainer import vertex_job
 from wgan.schemas.records.runs import Metrics
-from wgan.schemas.records.verdict import VERDICT_FILE, Verdict
+from wgan.schemas.records.verdict import REPORT_FILE
 from wgan.schemas.support import files
 
 ARTIFACTS = {"metrics": "system.Metrics", "report": "system.HTML"}
@@ -26,7 +26,7 @@ def declare(spec: dict[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def filled_in(outputs: dict[str, Any], report: str) -> Iterator[None]:
+def filled_in(outputs: dict[str, Any]) -> Iterator[None]:
     """Takes these outputs out of a step's `outputs`, and writes them once the block has run the step."""
     own = {name: outputs["artifacts"].pop(name) for name in ARTIFACTS if name in outputs.get("artifacts", {})}
     link = outputs.get("parameters", {}).pop(LINK, {}).get("outputFile", "")
@@ -42,16 +42,12 @@ def filled_in(outputs: dict[str, Any], report: str) -> Iterator[None]:
         [blessing], [metrics], [page] = (
             each["artifacts"] for each in (outputs["artifacts"]["blessing"], *own.values())
         )
-        files.copy(report, page["uri"])
-        scores = _scores(Verdict.read(files.join(blessing["uri"], VERDICT_FILE)))
+        files.copy(files.join(blessing["uri"], REPORT_FILE), page["uri"])
+        properties = result["artifacts"]["blessing"]["artifacts"][0]["metadata"]
+        scores = {
+            name: properties[name] for name in (*Metrics.model_fields, "blessed", "verdict") if name in properties
+        }
         for name, artifact, metadata in (("metrics", metrics, scores), ("report", page, {})):
             described = {"name": artifact["name"], "uri": artifact["uri"], "metadata": metadata}
             result["artifacts"][name] = {"artifacts": [described]}
     files.write(outputs["outputFile"], json.dumps(result).encode())
-
-
-def _scores(verdict: Verdict) -> dict[str, Any]:
-    """Through JSON, which leaves out a score that is not finite: Vertex's metadata cannot hold one."""
-    scores = json.loads(Metrics.of(verdict.scores).model_dump_json())
-    known = {name: value for name, value in scores.items() if value is not None}
-    return {**known, "blessed": int(verdict.blessed), "verdict": verdict.reason}

@@ -5,6 +5,7 @@ from typing import Any
 
 from wgan.components.store import history
 from wgan.components.store.root import Root
+from wgan.components.store.run import Run
 from wgan.components.trainer import vertex_job
 from wgan.components.vertex_api import api, dataflow_jobs, pipeline_jobs
 from wgan.pipeline.vertex import spec, validation
@@ -75,8 +76,7 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
     if record and record.job == name:  # Otherwise any training job is a later run's.
         for cancelled in vertex_job.cancel(remote.vertex):
             events.note(f"Cancelled the training job {cancelled}.")
-        if not record.finished:
-            history.fail(root, record.run_id, remote.destination, "", "It was cancelled. The next run carries on.")
+        Run(root, remote.destination, record).fail("It was cancelled. The next run carries on.")
     if dataflow_jobs.LABEL in found.labels:
         for cancelled in dataflow_jobs.cancel(remote.vertex, name):
             events.note(f"Cancelled the Dataflow job {cancelled}.")
@@ -120,7 +120,8 @@ def _describe(settings: Settings, job: Any) -> VertexJob:
     name, run = api.short_name(job.name), None
     if pipeline_jobs.is_over(job):
         try:
-            run = history.of_job(Root(settings.root), name)
+            found = Run.of_job(Root(settings.root), settings.destination, name)
+            run = found.record if found else None
         except (OSError, WganError) as error:
             events.warn(f"The run's record cannot be read ({error}): check your access to {settings.root}.")
     state, error_text = pipeline_jobs.state(job), job.error.message or None

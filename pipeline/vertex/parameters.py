@@ -1,4 +1,4 @@
-"""The pipeline's run-time parameters: declared in the spec, and applied to a step's settings when it starts.
+"""The pipeline's run-time parameters: declared in the spec, and applied to Survey's settings when it starts.
 
 TFX's RuntimeParameter can neither be a boolean nor have a default on Vertex, so they are added to the compiled spec.
 """
@@ -22,7 +22,7 @@ NAMES = ("source", "steps", *FLAGS)
 
 
 def declare(spec: dict[str, Any], settings: Settings) -> None:
-    """Adds the parameters, with the settings as their defaults, and hands them to every step that takes settings."""
+    """Adds the parameters, with the settings as their defaults, and hands them to Survey, whose plan has them."""
     sources = settings.data.source
     defined = {
         "source": ("STRING", sources[0] if len(sources) == 1 else json.dumps(sources), "A gs:// path, or a JSON list."),
@@ -34,11 +34,10 @@ def declare(spec: dict[str, Any], settings: Settings) -> None:
         for name, (kind, default, description) in defined.items()
     }
     steps = spec["components"]["tfx-dag"]["dag"]["tasks"]
-    takers = {step: task for step, task in steps.items() if "settings" in task["inputs"].get("parameters", {})}
-    for step, task in {"tfx-dag": spec["root"]["dag"]["tasks"]["tfx-dag"], **takers}.items():
+    for step, task in {"tfx-dag": spec["root"]["dag"]["tasks"]["tfx-dag"], "Survey": steps["Survey"]}.items():
         for name, (kind, _, _) in defined.items():
             _add_input(spec["components"][step], task, name, kind, {"componentInputParameter": name})
-    # The steps read their settings from one line of JSON. This copy, with the recipe filled in, is for people.
+    # Survey reads its settings from one line of JSON. This copy, with the recipe filled in, is for people.
     shown = settings.without_secrets().model_dump(exclude_none=True)
     shown["train"] |= settings.train.resolved.model_dump()
     shown["train"].pop("code_folder", None)
@@ -66,9 +65,8 @@ def apply(values: dict[str, Any]) -> None:
     if problems := validation.problems(settings):
         raise SettingsError(f"The run's parameters do not suit Vertex. {' '.join(problems)}")
     values["settings"] = json.dumps(settings.model_dump())
-    if "flags" in values:
-        flags = RunFlags.model_validate_json(values["flags"])
-        values["flags"] = flags.model_copy(update={name: given[name] for name in FLAGS}).model_dump_json()
+    flags = RunFlags.model_validate_json(values["flags"])
+    values["flags"] = flags.model_copy(update={name: given[name] for name in FLAGS}).model_dump_json()
 
 
 def _add_input(component: dict[str, Any], task: dict[str, Any], name: str, kind: str, value: dict[str, Any]) -> None:

@@ -46,12 +46,13 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
     quiet.import_tensorflow()
     from google.cloud.aiplatform_v1 import PipelineJob
 
+    build = code.build(settings.train.own_sources())  # This also makes the user's modules importable.
     vertex, spec = settings.vertex, _compiled(settings, RunFlags(self_test=flags.self_test))
     parameters.declare(spec, settings)
     console.declare(spec)
     # What a step needs in order to record a failure, even in an image that cannot read the settings.
     context = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
-    context["networks"], build = settings.train.resolved.own_networks, code.build(settings.train.own_sources())
+    context["networks"] = settings.train.resolved.own_networks
     tasks = {**spec["root"]["dag"]["tasks"], **spec["components"]["tfx-dag"]["dag"]["tasks"]}
     del tasks["tfx-dag"]
     tasks["Trainer"]["retryPolicy"] = TRAINER_RETRIES
@@ -103,12 +104,10 @@ def dataflow_arguments(vertex: VertexSettings) -> list[str]:
 
 
 def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
-    from wgan.pipeline import graph
-
-    # isort: split
-    from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import KubeflowV2DagRunner, KubeflowV2DagRunnerConfig
+    from tfx import v1 as tfx
 
     from wgan.components.finish.component import Finish
+    from wgan.pipeline import graph
 
     # The images have the user's modules on their import path.
     settings = settings.model_copy(update={"train": settings.train.model_copy(update={"code_folder": None})})
@@ -117,7 +116,8 @@ def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
         if settings.vertex.dataflow and step.id in dataflow_jobs.STEPS:
             step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))
     # Under the default spec version, the values that a driver writes never reach the executor.
-    config = KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)
-    runner = KubeflowV2DagRunner(config)
+    runners = tfx.orchestration.experimental
+    config = runners.KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)
+    runner = runners.KubeflowV2DagRunner(config)
     runner.set_exit_handler(Finish(settings))
     return dict(runner.run(pipeline, write_out=False)["pipelineSpec"])

@@ -1,4 +1,4 @@
-"""What each step's container runs on Vertex: TFX's entry point, with the run's record kept around it.
+"""What each step's container runs on Vertex: TFX's entry point, inside the job's Run.
 
 python -m wgan.pipeline.vertex.step BUILD STEP CONTEXT JOB [TFX's arguments]
 """
@@ -14,12 +14,11 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from wgan.components.example_gen.beam_workers import use_plain_local_runner
-from wgan.components.store import history
 from wgan.components.store.root import Root
+from wgan.components.store.run import Run
 from wgan.components.vertex_api import api, dataflow_jobs, pipeline_jobs
+from wgan.pipeline import step_process
 from wgan.pipeline.vertex import console, parameters
-from wgan.schemas.records.runs import RunRecord, new_run_id
 from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import code
 from wgan.schemas.support.errors import WganError, exit_status, explain
@@ -30,33 +29,51 @@ INVOCATION = "--json_serialized_invocation_args"  # Followed by the step's Execu
 
 def main(build: str, step: str, context_json: str, job_name: str, *arguments: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the Trainer cancels its job.
-    context, job, record = json.loads(context_json), api.short_name(job_name), None
-    root, place = Root(context["vertex"]["root"]), arguments.index(INVOCATION) + 1
+    context, job, run = json.loads(context_json), api.short_name(job_name), None
+    place = arguments.index(INVOCATION) + 1
     invocation = json.loads(arguments[place])
     try:
+        step_process.prepare()
         if step != "Finish":  # Finish runs even in the wrong image, in order to report that.
-            record = history.of_job(root, job) or _begin(root, VertexSettings(**context["vertex"]), job, invocation)
-            if record.finished and record.outcome == "failed":
-                raise WganError(record.reason)
+            run = _run_of_job(context, job, invocation)
+            if run.record.finished and run.record.outcome == "failed":
+                raise WganError(run.record.reason)
             code.require(build, context["networks"])
+        if step == "Evaluator" and context["vertex"].get("evaluator_gpu"):
+            _require_gpu()
         parameters.apply(invocation["inputs"].get("parameterValues", {}))
-        report = root.report(record.run_id) if record else ""
-        with console.filled_in(invocation["outputs"], report), _on_dataflow(context["vertex"], job, step) as options:
-            _run_executor(job, record, [*arguments[:place], json.dumps(invocation), *arguments[place + 1 :], *options])
+        with console.filled_in(invocation["outputs"]), _on_dataflow(context["vertex"], job, step) as options:
+            _run_executor(job, run, [*arguments[:place], json.dumps(invocation), *arguments[place + 1 :], *options])
+        if run:
+            outputs = invocation["outputs"].get("artifacts", {}).values()
+            run.finish_step(artifact["uri"] for output in outputs for artifact in output["artifacts"])
     except Exception as error:
         traceback.print_exc()
-        record = record and history.find(root, record.run_id)  # The step may have completed it before it failed.
-        if record and not record.finished:
-            history.fail(root, record.run_id, context["destination"], step, explain(error), exit_status(error))
+        if run:
+            run.fail(explain(error), step, exit_status(error))
         return exit_status(error)
     return 0
 
 
-def _begin(root: Root, vertex: VertexSettings, job: str, invocation: dict[str, Any]) -> RunRecord:
-    pipeline_jobs.require_root_is_free(vertex, job)
+def _run_of_job(context: dict[str, Any], job: str, invocation: dict[str, Any]) -> Run:
+    """Returns the job's run. Its first step begins it."""
+    root, destination = Root(context["vertex"]["root"]), context["destination"]
+    if run := Run.of_job(root, destination, job):
+        return run
+    pipeline_jobs.require_root_is_free(VertexSettings(**context["vertex"]), job)
     # ARTIFACTS/PROJECT/JOB/TASK/executor_output.json
     folder = posixpath.dirname(posixpath.dirname(invocation["outputs"]["outputFile"]))
-    return history.begin(root, new_run_id(), folder if folder.endswith(f"/{job}") else None, job=job)
+    return Run.begin(root, destination, job, folder if folder.endswith(f"/{job}") else None)
+
+
+def _require_gpu() -> None:
+    import tensorflow as tf
+
+    if not tf.config.list_physical_devices("GPU"):
+        raise WganError(
+            "vertex.evaluator_gpu is set, but TensorFlow finds no GPU: build the image as `wgan vertex images` now "
+            "prints it, with CUDA."
+        )
 
 
 @contextlib.contextmanager
@@ -72,11 +89,10 @@ def _on_dataflow(vertex: dict[str, Any], job: str, step: str) -> Iterator[list[s
         raise
 
 
-def _run_executor(job: str, record: RunRecord | None, arguments: list[str]) -> None:
+def _run_executor(job: str, run: Run | None, arguments: list[str]) -> None:
     from wgan.components import channels
 
-    os.environ.update({channels.JOB_VARIABLE: job, channels.RUN_ID_VARIABLE: record.run_id if record else ""})
-    use_plain_local_runner()
+    os.environ.update({channels.JOB_VARIABLE: job, channels.RUN_ID_VARIABLE: run.id if run else ""})
     sys.argv = [TFX_ENTRY_POINT, *arguments]
     try:
         runpy.run_module(TFX_ENTRY_POINT, run_name="__main__")

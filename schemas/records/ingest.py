@@ -4,6 +4,7 @@ from pydantic import Field
 
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.stored import Stored
+from wgan.schemas.shape import Shape
 
 # Files that often lie beside images, and whose skipping needs no warning.
 _NOTES = (".txt", ".md", ".json", ".jsonl", ".xml", ".xmp", ".yaml", ".yml", ".cls", ".aae")
@@ -41,6 +42,14 @@ class DataStats(Stored):
     sampled: int
     blank_share: float
     percentiles: dict[str, tuple[float, ...]]  # For each of a few measures of an image, 101 of them.
+
+
+class ExamplesInfo(Stored):
+    """What a step needs in order to read a folder of our examples."""
+
+    shape: Shape
+    train_labels: dict[str, int]  # The number of training images with each label.
+    train_digest: str  # A hash of the training images and their labels.
 
 
 class IngestReport(DataSummary, Stored):

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Mapping
+import operator
 
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.stored import Stored
@@ -18,6 +18,7 @@ FAILURE_FILE = "failure.json"
 LOG_FILE = "log.jsonl"
 BACKBONE_FILE = "backbone.safetensors"
 CHECKPOINTS_FOLDER = "checkpoints"
+START_FOLDER = "start"
 # Inside an exported model.
 TRAINING_FILE = "assets.extra/training.json"
 WEIGHTS_FILE = "assets.extra/weights.safetensors"
@@ -40,22 +41,32 @@ class DataProfile(Frozen):
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
     classes: tuple[str, ...] = ()
-    class_shares: tuple[float, ...] = ()
-
-    @classmethod
-    def of(
-        cls, shape: Shape, mean: Iterable[float], deviation: Iterable[float], counts: Mapping[str, int]
-    ) -> "DataProfile":
-        """From each class's count of images. Classes are sorted by name, so their order holds as counts change."""
-        classes = tuple(sorted(counts))
-        shares = tuple(counts[name] / sum(counts.values()) for name in classes)
-        return cls(shape=shape, mean=tuple(mean), deviation=tuple(deviation), classes=classes, class_shares=shares)
+    class_shares: tuple[float, ...] = ()  # Of the real images. A seed without a label draws its class by these.
+    class_weights: tuple[int, ...] = ()  # How many times each image of a class is drawn in an epoch. Empty: once.
 
     @classmethod
     def assumed(cls, shape: Shape, conditional: bool, classes: int = 10) -> "DataProfile":
         """A made-up profile, for trying networks without reading the collection."""
-        counts = dict.fromkeys(map(str, range(classes)), 1) if conditional else {}
-        return cls.of(shape, [0.0] * shape.channels, [0.5] * shape.channels, counts)
+        names = tuple(sorted(map(str, range(classes)))) if conditional else ()
+        moments = {"mean": (0.0,) * shape.channels, "deviation": (0.5,) * shape.channels}
+        return cls(shape=shape, classes=names, class_shares=tuple(1 / classes for _ in names), **moments)
+
+    @property
+    def is_weighted(self) -> bool:
+        return any(weight != 1 for weight in self.class_weights)
+
+    @property
+    def mean_weight(self) -> float:
+        """How many times an image is drawn in an epoch, on average."""
+        return sum(map(operator.mul, self.class_shares, self.class_weights)) if self.is_weighted else 1.0
+
+    @property
+    def training_shares(self) -> tuple[float, ...]:
+        """Each class's share of the batches."""
+        if not self.is_weighted:
+            return self.class_shares
+        mean_weight = self.mean_weight
+        return tuple(each / mean_weight for each in map(operator.mul, self.class_shares, self.class_weights))
 
 
 class Weights(Frozen):
@@ -84,6 +95,7 @@ class TrainingTask(Frozen):
 class Job(TrainingTask, Stored):
     """The file that `python -m wgan.trainer` is given: a task, with where and for how long to run it."""
 
+    format_version: int = 2
     held_out: Split
     work_folder: str
     model_folder: str
@@ -102,6 +114,7 @@ class Job(TrainingTask, Stored):
 class TrainingSummary(Stored):
     """How an exported model was trained. `total_steps` includes those of the models that it continues."""
 
+    format_version: int = 2
     recipe: Recipe
     profile: DataProfile
     steps: int
@@ -131,16 +144,3 @@ def log_rows(folder: str) -> list[dict[str, float]]:
         with contextlib.suppress(ValueError):
             rows.append(json.loads(line))
     return [row for row in rows if isinstance(row, dict) and "step" in row]
-
-
-def why_not_continue(earlier: TrainingSummary, recipe: Recipe, shape: Shape, conditional: bool) -> str | None:
-    """Returns what prevents a warm start from an earlier model, or None if nothing does."""
-    if earlier.profile.shape != shape:
-        return f"the images changed from {earlier.profile.shape} to {shape}"
-    if bool(earlier.profile.classes) != conditional:
-        return "data.conditional changed"
-    for key in STRUCTURE:
-        before, now = getattr(earlier.recipe, key), getattr(recipe, key)
-        if before != now:
-            return f"train.{key} changed from {before} to {now}"
-    return None

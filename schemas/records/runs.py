@@ -44,6 +44,7 @@ class WarmStart(Frozen):
 
     folder: str
     digest: str
+    name: str = ""  # For messages, such as "version 3".
     transfer: bool = False  # It is train.start_from, and not an earlier model of the same images.
 
 
@@ -88,6 +89,10 @@ class Metrics(Frozen):
             generated_count=scores.candidate.generated_count,
             champion_fid=scores.comparison.champion.fid if scores.comparison else None,
         )
+
+    def finite(self) -> dict[str, Any]:
+        """Returns the scores without any that is missing or not finite, which Vertex's metadata cannot hold."""
+        return {name: value for name, value in self.model_dump().items() if value is not None}
 
 
 class RunRecord(Stored):
@@ -149,7 +154,7 @@ class Plan(Stored):
     champion: Version | None
     champion_competes: bool
     flags: RunFlags = RunFlags()
-    start: WarmStart | None
+    start: WarmStart | None  # The earlier model of this root that training continues from.
     highest_version: int = 0  # That any run has served.
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 

@@ -9,7 +9,7 @@ from wgan.schemas.base import Frozen
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.registry import BACKBONES
 
-VERDICT_FILE = "verdict.json"
+VERDICT_FILE, REPORT_FILE, SAMPLES_FILE = "verdict.json", "report.html", "samples.png"  # In a blessing.
 MIN_HELD_OUT = 50  # Images, for comparing two models.
 
 # JSON has no NaN, so a score that is missing or not finite is NaN in memory and null in files.

@@ -25,6 +25,7 @@ class Event(Frozen):
     total: int = 0
     seconds: float = 0.0  # Taken, when finished; left, for progress.
     exit_status: int = 1  # When failed.
+    outputs: tuple[str, ...] = ()  # When finished: the folders of the step's output artifacts.
 
 
 Listener = Callable[[Event], None]

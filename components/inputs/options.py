@@ -1,5 +1,6 @@
-"""The public components' arguments, which reach their executors as one JSON parameter."""
+"""The Trainer's and the Evaluator's arguments, which reach their executors as one JSON parameter."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -31,7 +32,7 @@ class Images(Section):
 
 
 class Options(Frozen):
-    images: Images
+    images: Images | None = None  # None for examples from our own ExampleGen, which describe themselves.
     transformed: bool = False  # Whether the examples have been through the transform graph already.
     train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
@@ -43,11 +44,17 @@ class Options(Frozen):
     def checked(cls, **given: Any) -> "Options":
         try:
             options = cls(**{name: value for name, value in given.items() if value is not None})
-            options.images.data_settings()
+            if options.images:
+                options.images.data_settings()
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
             raise SettingsError(f"{' '.join(problems)} docs/settings.md lists the settings.") from error
         return options
 
     def text(self) -> str:
-        return self.model_dump_json(exclude_unset=True)
+        # The json module, unlike pydantic's, can escape a path that is not valid Unicode.
+        return json.dumps(self.model_dump(exclude_unset=True))
+
+    @classmethod
+    def parse(cls, text: str) -> "Options":
+        return cls.model_validate(json.loads(text))

@@ -1,7 +1,9 @@
-"""Reads anyone's Examples artifact into a collection, through the same decoding and checks as a source."""
+"""Brings anyone's Examples artifact into our own form, through the same decoding and checks as a source."""
 
+import contextlib
 import itertools
 import math
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -10,19 +12,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
-from tfx.components.util import examples_utils
-from tfx.proto import example_gen_pb2
-from tfx.types import BaseChannel, artifact_utils
+from tfx import v1 as tfx
 
-from wgan.components import channels
+from wgan.components import channels, tfx_internals
 from wgan.components.example_gen import collection, decoding, packs
 from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.content import UnreadableError
 from wgan.components.example_gen.decoding import Decoded, is_picture
+from wgan.components.example_gen.examples import INFO_FILE, Examples
 from wgan.components.example_gen.names import tidy_label
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.split_history import SplitHistory
-from wgan.components.public.options import Images, Options
+from wgan.components.inputs.options import Images, Options
 from wgan.schemas.records.ingest import Skipped
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
@@ -32,18 +33,38 @@ from wgan.schemas.support.errors import SettingsError, WganError, describe
 from wgan.trainer.data import without_autotuning
 
 BATCH = 64
-SPLIT_HISTORY_FILE = "splits.npz"  # In a Model artifact: the images that it or an ancestor was trained on.
 
 FeatureRow = Mapping[str, Any]  # A flat sequence of values for each feature.
 RawImage = tuple[bytes | np.ndarray, str]  # An image file or uint8 [H, W, 1 to 4], and its label.
 
 
-def is_transformed(examples: BaseChannel) -> bool:
+def is_transformed(examples: tfx.types.BaseChannel) -> bool:
     return getattr(examples, "output_key", None) == "transformed_examples"
+
+
+@contextlib.contextmanager
+def normalised(inputs: channels.Artifacts, options: Options, split_history: SplitHistory) -> Iterator[Examples]:
+    """Yields the examples in our own form. No image that `split_history` has among the trained ones is held out.
+
+    Those of our own ExampleGen are in that form, and were split with the root's history. Any others are decoded into
+    a temporary folder.
+    """
+    if options.images is None:
+        first, *more = inputs["examples"]
+        if more or not files.exists(files.join(first.uri, INFO_FILE)):
+            raise SettingsError("The examples do not say where their images are: describe them with images=Images().")
+        yield Examples(first.uri)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as packs_folder:
+            found = gather(inputs, options, split_history, packs_folder)
+            examples = Examples.write(scratch, found, options.images.data_settings())
+        yield examples
 
 
 def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHistory, scratch: str) -> Collection:
     """Decodes both splits into the folder `scratch`, and checks that they can be trained on."""
+    assert options.images is not None
     images, settings = options.images, options.images.data_settings()
     graph = inputs.get("transform_graph") if not options.transformed else None
     transform = tft.TFTransformOutput(graph[0].uri) if graph else None
@@ -71,11 +92,11 @@ def readers(inputs: channels.Artifacts) -> Readers:
 
 def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:
     for artifact in inputs["examples"]:
-        if split not in (names := artifact_utils.decode_split_names(artifact.split_names)):
+        if split not in (names := tfx_internals.decode_split_names(artifact.split_names)):
             raise SettingsError(f"The examples have no split {split}, only {', '.join(names)}: name them in Images.")
-        if examples_utils.get_payload_format(artifact) != example_gen_pb2.FORMAT_TF_EXAMPLE:
+        if tfx_internals.get_payload_format(artifact) != tfx.proto.PayloadFormat.FORMAT_TF_EXAMPLE:
             raise SettingsError("The examples are not tf.train.Example: have ExampleGen write FORMAT_TF_EXAMPLE.")
-    folders = artifact_utils.get_split_uris(inputs["examples"], split)
+    folders = tfx_internals.get_split_uris(inputs["examples"], split)
     return [files.join(folder, name) for folder in folders for name in files.names(folder)]
 
 

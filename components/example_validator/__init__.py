@@ -1,0 +1,1 @@
+"""ExampleValidator: stops a run whose images are unlike those of the served model."""

@@ -1,0 +1,76 @@
+"""The ExampleValidator component. The stock one sees only one run, and only reports what it finds."""
+
+from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
+
+from wgan.components import channels, tfx_internals
+from wgan.components.channels import Channel
+from wgan.components.example_gen.examples import HELD_OUT, TRAIN, Examples
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.example_validator import guard, statistics
+from wgan.components.store import privacy
+from wgan.components.store.root import Root
+from wgan.schemas.records.ingest import DataStats
+from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError
+
+
+class ExampleValidator(channels.Component):
+    """Fails if the images are unlike those of the served model. Only images that pass enter the root's split history.
+
+    Inputs:
+        plan: From Survey: the `guard` settings, --accept-data and --reset.
+        statistics: From StatisticsGen.
+        examples: From ExampleGen.
+        baseline_model: Survey's copy of the served model, whose card has the statistics of its images.
+    Outputs:
+        anomalies: Standard anomalies of the whole collection, under the split `train`, and the DataStats for the
+            next card. The property `accepted` is 1 if the user has accepted a change, in this run or an earlier one.
+    """
+
+    OUTPUTS = ("anomalies",)
+
+    def __init__(self, *, plan: Channel, statistics: Channel, examples: Channel, baseline_model: Channel) -> None:
+        super().__init__(plan=plan, statistics=statistics, examples=examples, baseline_model=baseline_model)
+
+
+@ExampleValidator.executor
+class Executor(channels.Executor):
+    def run(self) -> None:
+        root, flags, examples = Root(self.settings.root), self.plan.flags, Examples(self.artifact("examples").uri)
+        stats = self._summary(examples)
+        stats.write(self.path("anomalies", channels.DATA_STATS_FILE))
+        anomalies, passed = Anomalies(), True
+        if self.has("baseline_model") and not flags.reset:
+            served = Card.read(files.join(self.model_folder("baseline_model"), CARD_FILE)).data_stats
+            last_accepted = DataStats.read_if_valid(root.accepted)
+            anomalies, passed = guard.judge(stats, served, last_accepted, self.settings.guard, flags.accept_data)
+
+        self.artifact("anomalies").split_names = tfx_internals.encode_split_names([TRAIN])
+        files.write(self._split_file("anomalies", TRAIN, tfx_internals.ANOMALIES_FILE), anomalies.SerializeToString())
+        changes = guard.sentences(anomalies)
+        if not passed:
+            raise WganError(
+                f"The images are unlike those of the served model. {changes} Check that every disk is mounted, and "
+                "look with `wgan inspect --out sheet.png`. If the change is meant, run once with --accept-data."
+            )
+        if changes and flags.accept_data:
+            events.note(f"Accepted: {changes}")
+            stats.write(root.accepted)
+        self.set_properties("anomalies", accepted=bool(changes) or flags.accept_data or flags.reset)
+        self._keep_split_history(examples.split_history, root)
+
+    def _summary(self, examples: Examples) -> DataStats:
+        paths = (self._split_file("statistics", split, tfx_internals.STATISTICS_FILE) for split in (TRAIN, HELD_OUT))
+        train, held_out = (statistics.parse(files.read(path)) for path in paths)
+        left_out = len(examples.ingest_report.near_duplicates)
+        return statistics.summary(train, held_out, self.settings.data.conditional, left_out)
+
+    def _split_file(self, channel: str, split: str, name: str) -> str:
+        return files.join(tfx_internals.get_split_uri(self.artifacts[channel], split), name)
+
+    def _keep_split_history(self, split_history: SplitHistory, root: Root) -> None:
+        """Not before the guard has passed: a disk that is not mounted must not count as images that were deleted."""
+        if split_history.has_lost_images_of(SplitHistory.read(root.split_history)):
+            privacy.forget_earlier_images(root, self.settings.evaluate.features)
+        split_history.write(root.split_history, privacy.file_mode(root))

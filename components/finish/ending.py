@@ -1,0 +1,38 @@
+"""What follows every run, on any runner and however it ended."""
+
+from collections.abc import Callable
+
+from wgan.components.finish import webhook
+from wgan.components.lineage import linking
+from wgan.components.store import retention
+from wgan.schemas.records.runs import RunRecord
+from wgan.schemas.settings.sections import Settings
+
+
+def after_run(settings: Settings, record: RunRecord, unlock: Callable[[], None] = lambda: None) -> None:
+    """Tidies the root, and tells the webhook. On Vertex, it also stops what a failure left running, and deploys.
+
+    The root is unlocked before the webhook is told, so that whoever hears of the run can start the next.
+    """
+    try:
+        retention.after_run(settings)
+        if record.outcome != "unchanged":
+            linking.update(settings)
+    except KeyboardInterrupt:
+        pass  # The run has its outcome, and the next one tidies up.
+    unlock()
+    webhook.send(settings, record)
+    if settings.is_on_vertex:
+        _on_vertex(settings, record)
+
+
+def _on_vertex(settings: Settings, record: RunRecord) -> None:
+    from wgan.components.finish import deployment
+    from wgan.components.trainer import vertex_job
+    from wgan.components.vertex_api import dataflow_jobs
+
+    if record.outcome == "failed":
+        vertex_job.cancel(settings.vertex)
+        if settings.vertex.dataflow:
+            dataflow_jobs.cancel(settings.vertex, str(record.job))
+    deployment.synchronise(settings)

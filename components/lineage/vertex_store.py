@@ -1,0 +1,86 @@
+"""Vertex ML Metadata, in which Vertex Pipelines records every step and artifact of the project's region."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from google.api_core import exceptions
+
+from wgan.components.lineage.store import Artifact, Execution
+from wgan.components.vertex_api import api
+from wgan.schemas.base import digest
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import files
+
+RETRY_SECONDS = 20
+
+
+@contextlib.contextmanager
+def opened(settings: Settings) -> Iterator["VertexStore"]:
+    with api.explaining_errors("update Vertex ML Metadata"):
+        yield VertexStore(settings)
+
+
+class VertexStore:
+    def __init__(self, settings: Settings) -> None:
+        self._client, self._destination = api.client(settings.vertex, "Metadata"), settings.destination
+        self._parent = f"{settings.vertex.parent}/metadataStores/default"
+        self._options = api.retry_options(RETRY_SECONDS)
+
+    def plan(self, run_id: str) -> Artifact | None:
+        return self._newest("metadata.run_id.string_value", run_id)
+
+    def pushed_model(self, version: int) -> Artifact | None:
+        """By its folder, since other roots' versions are in the same store. One without a maker is half made."""
+        found = self._newest("metadata.pushed_destination.string_value", files.join(self._destination, str(version)))
+        return found if found and self.maker(found) else None
+
+    def model(self, uri: str) -> Artifact | None:
+        return self._newest("uri", uri)
+
+    def maker(self, artifact: Artifact) -> Execution | None:
+        near = self._client.query_artifact_lineage_subgraph({"artifact": artifact.id, "max_hops": 1}, **self._options)
+        for made in near.events:
+            if made.type_.name == "OUTPUT" and made.artifact == artifact.id:
+                step = self._client.query_execution_inputs_and_outputs(execution=made.execution, **self._options)
+                names = {event.artifact for event in step.events if event.type_.name == "INPUT"}
+                return Execution(made.execution, [_artifact(each) for each in step.artifacts if each.name in names])
+        return None
+
+    def add_inputs(self, execution: Execution, inputs: Mapping[str, Artifact]) -> None:
+        self._add_events(str(execution.id), inputs, {})
+
+    def add_rollback(self, restored: Artifact, inputs: Mapping[str, Artifact], properties: Mapping[str, Any]) -> None:
+        """It takes three calls. The ids are fixed, so that another try completes what a failed one began."""
+        key = f"wgan-rollback-{digest(restored.id, properties)}"
+        name = f"Rollback to version {properties['restores']}"
+        same = {field: getattr(restored.message, field) for field in ("uri", "schema_title", "schema_version", "state")}
+        artifact = {"display_name": "pushed_model", "metadata": dict(properties), **same}
+        execution = {"display_name": name, "schema_title": "system.ContainerExecution", "state": "COMPLETE"}
+        with contextlib.suppress(exceptions.AlreadyExists):
+            request = {"parent": self._parent, "artifact": artifact, "artifact_id": key}
+            self._client.create_artifact(request, **self._options)
+        with contextlib.suppress(exceptions.AlreadyExists):
+            request = {"parent": self._parent, "execution": execution, "execution_id": key}
+            self._client.create_execution(request, **self._options)
+        store = str(restored.id).partition("/artifacts/")[0]  # As the service spells it, with the project's number.
+        pushed = restored._replace(id=f"{store}/artifacts/{key}")
+        self._add_events(f"{store}/executions/{key}", inputs, {"pushed_model": pushed})
+
+    def _add_events(self, execution: str, inputs: Mapping[str, Artifact], outputs: Mapping[str, Artifact]) -> None:
+        edges = [
+            {"artifact": artifact.id, "type_": kind, "labels": {"name": name}}
+            for kind, artifacts in (("INPUT", inputs), ("OUTPUT", outputs))
+            for name, artifact in artifacts.items()
+        ]
+        self._client.add_execution_events({"execution": execution, "events": edges}, **self._options)
+
+    def _newest(self, field: str, value: str) -> Artifact | None:
+        query = {"filter": f"{field} = {json.dumps(value, ensure_ascii=False)}", "order_by": "create_time desc"}
+        found = self._client.list_artifacts({"parent": self._parent, "page_size": 1, **query}, **self._options)
+        return next(map(_artifact, found), None)
+
+
+def _artifact(message: Any) -> Artifact:
+    return Artifact(message.name, message.schema_title.removeprefix("tfx."), dict(message.metadata or {}), message)

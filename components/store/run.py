@@ -1,0 +1,89 @@
+"""One run's life, on any runner: it begins, and then it finishes or fails. No step writes its record."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from wgan.components.store import attempts, history, versions
+from wgan.components.store.root import Root
+from wgan.schemas.records.runs import RunRecord, new_run_id
+from wgan.schemas.support import code, files
+from wgan.schemas.support.errors import WganError
+
+OUTCOME_FILE = "outcome.json"  # In an output of the step that decides the run's result.
+KILLED = "The run was killed, or its machine stopped. The next run carries on."
+_SINCE_THE_START = {"run_id", "code_version", "artifacts", "log", "job"}
+
+
+def failure(reason: str, exit_status: int = 1, **fields: Any) -> RunRecord:
+    """Returns the record of a run that has failed just now."""
+    return RunRecord(run_id=new_run_id(), outcome="failed", reason=reason, exit_status=exit_status, **fields)
+
+
+@dataclass
+class Run:
+    root: Root
+    destination: str | None  # None if the settings cannot be read.
+    record: RunRecord
+    seconds: dict[str, float] = field(default_factory=dict)  # Of each step that this process saw finish.
+
+    @classmethod
+    def begin(cls, root: Root, destination: str | None, job: str | None = None, artifacts: str | None = None) -> "Run":
+        """Writes the record as failed, so that a run that is killed leaves one too.
+
+        On Vertex, `job` is the pipeline job, and `artifacts` the folder that Vertex has given it.
+        """
+        record = failure(KILLED, finished=False, code_version=code.version(), job=job, artifacts=artifacts)
+        history.write(root, record)
+        return cls(root, destination, record)
+
+    @classmethod
+    def of_job(cls, root: Root, destination: str, job: str) -> "Run | None":
+        """Returns a Vertex job's run. It is among the last few, since runs do not overlap."""
+        recent = itertools.islice(history.newest_first(root), 10)
+        return next((cls(root, destination, record) for record in recent if record.job == job), None)
+
+    @property
+    def id(self) -> str:
+        return self.record.run_id
+
+    def start_local_graph(self) -> None:
+        """Records where the steps will write, so that retention finds those files however the run ends."""
+        places = {"artifacts": files.join(self.root.artifacts, self.id), "log": self.root.log(self.id)}
+        self._write(self.record.model_copy(update=places))
+
+    def finish_step(self, outputs: Iterable[str]) -> None:
+        """Finishes the run if one of these folders, which are a step's output artifacts, holds its outcome."""
+        for path in filter(files.exists, (files.join(folder, OUTCOME_FILE) for folder in outputs)):
+            self.finish(RunRecord.read(path))
+
+    def finish(self, result: RunRecord) -> None:
+        """Completes the record. After a verdict, it also keeps the report, and ends the training attempt."""
+        fields = {**self.record.model_dump(include=_SINCE_THE_START), "seconds": self.seconds, "ended": new_run_id()}
+        has_verdict = result.outcome in ("pushed", "kept")
+        if has_verdict:
+            fields |= {"report": self.root.report(self.id), "samples": self.root.samples(self.id)}
+            files.copy(str(result.report), fields["report"])
+            files.copy(str(result.samples), fields["samples"])
+        self._write(result.model_copy(update=fields))
+        if has_verdict:
+            for folder in attempts.newest_first(self.root):
+                if attempts.last_run(folder) == self.id:
+                    attempts.close(folder)
+
+    def fail(self, cause: str, step: str = "", exit_status: int = 1) -> None:
+        """Records a failure, unless the run has ended already: on Vertex, another step may have failed first."""
+        self.record = history.find(self.root, self.id) or self.record
+        if self.record.finished:
+            return
+        served = None
+        with contextlib.suppress(WganError, OSError):  # An unreadable champion may be the very cause.
+            served = versions.champion(self.destination) if self.destination else None
+        reason = f"{step}: {cause}" if step else cause
+        self.finish(failure(reason, exit_status, failed_step=step or None, **versions.record_fields(served)))
+
+    def _write(self, record: RunRecord) -> None:
+        history.write(self.root, record)
+        self.record = record

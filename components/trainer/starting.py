@@ -1,0 +1,108 @@
+"""Where training starts: from an earlier model of the same images, from train.start_from, or from scratch."""
+
+import contextlib
+
+import numpy as np
+
+from wgan.components.example_gen import other_roots, packs, similarity
+from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.store import versions
+from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, WEIGHTS_FILE, Split, TrainingSummary
+from wgan.schemas.records.runs import WarmStart
+from wgan.schemas.settings.recipes import Recipe
+from wgan.schemas.settings.sections import TrainSettings
+from wgan.schemas.shape import Shape
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import SettingsError
+
+STATE_FILES = (TRAINING_FILE, WEIGHTS_FILE)  # What training needs of an exported model.
+
+
+def choose(baseline: WarmStart | None, train: TrainSettings, shape: Shape, conditional: bool) -> WarmStart | None:
+    """Returns the baseline if it can be continued, and else the model of train.start_from, if there is one."""
+    if baseline is not None:
+        reason = obstacle(baseline.folder, train, shape, conditional) if train.warm_start else "train.warm_start is off"
+        if reason is None:
+            events.note(f"Continuing from {baseline.name}.")
+            return baseline
+        note_fresh_start(train, reason)
+    if train.start_from is None:
+        return None
+    folder = other_model(train, shape)
+    events.note(f"Starting from the weights of {folder}.")
+    return WarmStart(folder=folder, digest=versions.weights_digest(folder), name=folder, transfer=True)
+
+
+def note_fresh_start(train: TrainSettings, reason: str) -> None:
+    events.note(f"{'Not continuing' if train.start_from else 'Training from scratch'}: {reason}.")
+
+
+def obstacle(folder: str, train: TrainSettings, shape: Shape, conditional: bool) -> str | None:
+    """Returns why training cannot continue from an exported model, or None if it can."""
+    if not _has_state(folder):
+        return "the training state is gone"
+    earlier = TrainingSummary.read(files.join(folder, TRAINING_FILE))
+    if bool(earlier.profile.classes) != conditional:
+        return "data.conditional changed"
+    misfits = _misfits(earlier, train.resolved, shape)
+    return next((f"{name} changed from {theirs} to {ours}" for name, theirs, ours in misfits), None)
+
+
+def other_model(train: TrainSettings, shape: Shape) -> str:
+    """Returns the folder of train.start_from, if it fits. A push destination stands for its served version."""
+    folder = str(train.start_from)
+    if not files.exists(files.join(folder, TRAINING_FILE)) and files.is_folder(folder):
+        folder = served.folder if (served := versions.champion(folder)) else folder
+    if not _has_state(folder):
+        raise SettingsError(
+            f"train.start_from is {train.start_from}, which is not a model that wgan exported: give a version's "
+            "folder, or the folder of served versions, such as OTHER/runs/serving."
+        )
+    if misfits := _misfits(TrainingSummary.read(files.join(folder, TRAINING_FILE)), train.resolved, shape):
+        raise SettingsError(
+            f"train.start_from is {train.start_from}, whose weights do not fit these settings: set "
+            f"{', '.join(f'{name} to {theirs}' for name, theirs, _ in misfits)}, or remove train.start_from."
+        )
+    return folder
+
+
+def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
+    """Returns a sentence if the other model was trained on held-out images, or if nothing tells whether it was."""
+    from wgan.components.evaluator import image_streams
+
+    if not held_out.count:
+        return ()
+    trained = None
+    with contextlib.suppress(OSError):  # Its root may be out of our reach.
+        if path := other_roots.split_history_path(other_folder):
+            trained = SplitHistory.read(path).train
+    if trained is None:
+        return (
+            "It is not known whether the model of train.start_from was trained on the held-out images, because its "
+            "root's splits.npz was not found. If it was, the scores flatter this model.",
+        )
+    keys, small = [], []
+    for images, _ in image_streams.stored(held_out, shape)():
+        keys += [packs.short_hash(image.tobytes()) for image in images]
+        small.append(similarity.thumbnails(images))
+    if not (seen := other_roots.count_seen(trained, keys, np.concatenate(small))):
+        return ()
+    return (
+        f"{seen:,} of the {held_out.count:,} held-out images are among those that the model of train.start_from "
+        "was trained on, so the scores flatter this model. Give data.holdout a source of images that it never saw.",
+    )
+
+
+def _has_state(folder: str) -> bool:
+    return all(files.exists(files.join(folder, name)) for name in STATE_FILES)
+
+
+def _misfits(model: TrainingSummary, recipe: Recipe, shape: Shape) -> list[tuple[str, object, object]]:
+    """Returns each setting that keeps a model's weights from fitting, with the model's value and ours."""
+
+    def structure(recipe: Recipe, shape: Shape) -> dict[str, object]:
+        images = {"data.size": f"{shape.height}x{shape.width}", "data.channels": shape.channels}
+        return images | {f"train.{key}": getattr(recipe, key) for key in STRUCTURE}
+
+    theirs, ours = structure(model.recipe, model.profile.shape), structure(recipe, shape)
+    return [(name, value, ours[name]) for name, value in theirs.items() if value != ours[name]]

@@ -1,0 +1,13 @@
+"""Prepares a process of our own that will run the graph's steps, on any runner."""
+
+import sys
+import types
+
+from wgan.components.example_gen.beam_workers import use_plain_local_runner
+
+
+def prepare() -> None:
+    """Call it before importing TFX."""
+    use_plain_local_runner()
+    # `tfx.v1` imports its extensions, and they all of Google's Vertex SDK. That takes 7 s, and no step uses them.
+    sys.modules.setdefault("tfx.v1.extensions", types.ModuleType("tfx.v1.extensions"))
