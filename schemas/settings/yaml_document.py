@@ -11,7 +11,7 @@ import yaml
 
 from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
-from wgan.schemas.support.text import detect_encoding
+from wgan.schemas.support.text import decoded
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 10
@@ -33,7 +33,7 @@ def parse(content: bytes, name: str) -> Document:
         raise SettingsError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for settings: is it the right file?")
     document = Document(name)
     try:
-        text = content.decode(detect_encoding(content)).replace("\u00a0", " ").rstrip("\x1a")
+        text = decoded(content).replace("\u00a0", " ").rstrip("\x1a")
         nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value]
         if len(nodes) > 1:
             raise SettingsError(f"{name} line {nodes[1].start_mark.line + 1} starts a second document: remove the ---.")

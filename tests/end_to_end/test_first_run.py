@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import wgan
+from ml_metadata.metadata_store import MetadataStore
+from ml_metadata.proto import ConnectionConfig
 from PIL import Image
 from sklearn.datasets import load_digits
 
@@ -36,6 +38,17 @@ def test_the_first_run_pushes_and_leaves_its_lineage(first):
         assert store.execute("SELECT count(*) FROM Execution WHERE last_known_state = 3").fetchone()[0] >= len(STEPS)
 
 
+def test_the_blessing_is_the_stock_one_with_the_main_scores(first):
+    folder, result = first
+    store = MetadataStore(ConnectionConfig(sqlite={"filename_uri": str(folder / "runs/metadata.sqlite")}))
+    [blessing] = store.get_artifacts_by_type("ModelBlessing")
+    found = {name: getattr(value, value.WhichOneof("value")) for name, value in blessing.custom_properties.items()}
+    assert {name: found.get(name) for name in result["metrics"]} == result["metrics"]
+    assert (found["blessed"], Path(blessing.uri, "BLESSED").exists(), "baseline_model" in found) == (1, True, False)
+    [model] = store.get_artifacts_by_id([found["current_model_id"]])
+    assert f"{model.uri}/Format-Serving" == result["model"]
+
+
 def test_what_is_served_holds_no_path(first):
     folder, result = first
     served = [path for path in Path(result["served"]).rglob("*") if path.is_file()]
@@ -44,7 +57,7 @@ def test_what_is_served_holds_no_path(first):
         assert [path for path in served if f"{place}/".encode() in path.read_bytes()] == []
 
 
-def test_the_trainer_got_transforms_moments(first):
+def test_the_trainer_measured_the_pixels_moments(first):
     profile = json.loads(Path(first[1]["model"], "assets.extra/training.json").read_text())["profile"]
     pixels = load_digits().images / 8 - 1
     assert [*profile["mean"], *profile["deviation"]] == pytest.approx([pixels.mean(), pixels.std()], abs=0.005)

@@ -72,3 +72,5 @@ def test_the_root_keeps_them_private_and_forgets_those_that_are_deleted(folder):
     assert second["data"]["used"] == 190
     assert holders(root, IMAGES[:10]) == []
     assert (len(REAL.findall(report.read_text())), len(REAL.findall(Path(second["report"]).read_text()))) == (0, 2)
+    pages = [path for path in root.rglob("*") if path.is_file() and b"This report shows" in path.read_bytes()]
+    assert [path for path in pages if second["run_id"] not in str(path) and REAL.search(path.read_text())] == []

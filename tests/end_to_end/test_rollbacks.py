@@ -1,7 +1,10 @@
 from pathlib import Path
 
+import lineage_query
 import pytest
 from commands import wgan
+from ml_metadata.metadata_store import MetadataStore
+from ml_metadata.proto import ConnectionConfig
 
 from wgan import pipeline
 
@@ -47,3 +50,9 @@ def test_rollbacks_and_a_kill_in_the_middle_of_a_push(first, sabotaged):
     assert sorted(path.name for path in (folder / "runs/serving").iterdir()) == list("123456")
     assert sorted(path.name for path in (folder / "runs/artifacts").iterdir()) == [killed.run_id, last.run_id]
     assert [card["restores"] for card in wgan(folder, "history")["versions"]] == [None, 1, 2, 1, None, None]
+
+    # The lineage leads through the rollbacks to the first run, although that run's files are gone.
+    assert [model for model, _ in lineage_query.of_version(folder / "runs", 6)] == [last.model, good["model"]]
+    store = MetadataStore(ConnectionConfig(sqlite={"filename_uri": str(folder / "runs/metadata.sqlite")}))
+    models = [store.get_artifacts_by_uri(str(Path(model).parent))[0] for model in (last.model, good["model"])]
+    assert [model.State.Name(model.state) for model in models] == ["LIVE", "DELETED"]

@@ -1,7 +1,14 @@
 """Runs that follow a first one that was pushed."""
 
+import re
+from pathlib import Path
+
+import lineage_query
+import numpy as np
 import pytest
 from commands import sets, wgan
+from sklearn.datasets import load_digits
+from tensorflow_data_validation.utils.anomalies_util import load_anomalies_binary
 
 from wgan import pipeline
 
@@ -36,6 +43,32 @@ def test_unchanged_worse_the_same_and_better(first):
     verdict = pipeline.evaluate(settings, 1)
     assert (verdict.blessed, verdict.scores.champion_version) == (False, 2)
     assert verdict.scores.candidate.fid == pytest.approx(good["metrics"]["fid"])
+
+    # Version 4 is version 2 again, which continued a candidate that was not pushed, which continued version 1.
+    assert [pipeline.rollback(settings).version, pipeline.rollback(settings, 2, force=True).version] == [3, 4]
+    three_runs = [(run["model"], ["sample:digits"]) for run in (better, same, good)]
+    assert lineage_query.of_version(folder / "runs", 4) == lineage_query.of_version(folder / "runs", 2) == three_runs
+    assert lineage_query.of_version(folder / "runs", 3) == three_runs[2:]
+
+
+def test_the_validator_stops_drifted_images_until_they_are_accepted(first):
+    folder, good = first
+    np.save(folder / "dark.npy", np.rint(load_digits().images * 8).astype(np.uint8))
+    chosen = sets(data={"source": "dark.npy", "size": 8, "channels": 1}, train={"steps": 5})
+    kept = {path: path.read_bytes() for path in (folder / "runs/splits.npz", Path(good["report"]))}
+    stopped = wgan(folder, "run", *chosen, status=1)
+    assert (stopped["failed_step"], stopped["version"], "Trainer" in stopped["seconds"]) == (
+        "ExampleValidator",
+        1,
+        False,
+    )
+    assert re.search(r"brightness drifted by .*--accept-data", stopped["reason"])
+    [path] = Path(stopped["artifacts"]).glob("ExampleValidator/anomalies/*/Split-train/SchemaDiff.pb")
+    assert set(load_anomalies_binary(str(path)).anomaly_info) == {"brightness", "contrast", "detail"}
+    assert {path: path.read_bytes() for path in kept} == kept
+
+    accepted = wgan(folder, "run", "--accept-data", *chosen)
+    assert "Accepted: Their brightness drifted" in accepted["messages"] and accepted["metrics"]
 
 
 def test_a_new_size_stops_before_training(first):

@@ -10,13 +10,13 @@ import fake_dataflow
 import pytest
 import serving
 import spec_runner
+import stored
 import yaml
 from apache_beam.options.pipeline_options import PipelineOptions
 from commands import wgan
 from google.cloud import aiplatform_v1 as v1
 
 from wgan import pipeline
-from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.components.vertex_api import api, dataflow_jobs
 from wgan.schemas.support import code
@@ -136,7 +136,7 @@ def test_one_job_at_a_time_and_cancel_stops_the_training_job_too(vertex, setting
     job = pipeline.vertex_submit(settings())
     with pytest.raises(pipeline.LockedError, match=job.job):
         pipeline.vertex_submit(settings())
-    history.begin(Root(remote.root), "20260101-000000-000000", None, job=job.job)
+    stored.begun(Root(remote.root), "20260101-000000-000000", job=job.job)
     assert pipeline.status(remote).running
     ours, theirs = (
         vertex.CreateCustomJob(v1.CreateCustomJobRequest(parent=remote.vertex.parent, custom_job=fields))

@@ -5,6 +5,7 @@ import json
 
 import fake_vertex
 import jobs
+import lineage_query
 import numpy as np
 import serving
 import spec_runner
@@ -13,6 +14,7 @@ from google.cloud import aiplatform_v1 as v1
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
+from wgan.components.vertex_api import api
 from wgan.schemas.records.job import Job
 from wgan.schemas.support import files
 
@@ -84,6 +86,11 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
     assert not any(b"secret-token" in content for content in bucket.objects.values())
     assert "secret-token" not in f"{vertex.calls} {runner.log()}"
     assert bucket.names(f"root/artifacts/123/{first['job']}") == []
+    client = api.client(settings().vertex, "Metadata")
+    [(model, _, paths)] = lineage_query.in_vertex(client, "project", "us-central1", "gs://bucket/root/serving/1")
+    assert (f"{model}/Format-Serving", paths) == (first["run"]["model"], ["gs://bucket/images"])
+    [linked] = [request.events for method, request in vertex.calls if method == "AddExecutionEvents"]
+    assert [vertex.resources[event.artifact].metadata["pushed_version"] for event in linked] == ["1"]
     assert not (tmp_path / "runs").exists() and not (tmp_path / "gs:").exists()
 
     status = pipeline.status(settings().on_vertex())

@@ -3,7 +3,7 @@ import stored
 from tfx.orchestration import metadata
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 
-from wgan.components.survey import planning
+from wgan import components
 from wgan.components.survey.component import Survey
 from wgan.pipeline import graph
 from wgan.schemas.records.runs import RunFlags
@@ -21,7 +21,9 @@ def test_the_steps_keep_the_ids_that_records_and_lineage_name(tmp_path):
 
 
 def test_a_metadata_store_takes_runs_after_a_steps_module_has_moved(tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "prepare_run", lambda *_: None)
+    monkeypatch.setattr(
+        Survey.EXECUTOR_SPEC.executor_class, "run", lambda step: step.set_properties("plan", changed="no")
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Survey, "get_class_type", lambda: EARLIER_TYPE)
         LocalDagRunner().run(build(tmp_path))
@@ -29,3 +31,9 @@ def test_a_metadata_store_takes_runs_after_a_steps_module_has_moved(tmp_path, mo
     with metadata.Metadata(pipeline.metadata_connection_config) as handle:
         runs = [handle.store.get_executions_by_type(name) for name in (EARLIER_TYPE, Survey.get_class_type())]
     assert [[run.last_known_state == run.COMPLETE for run in of_type] for of_type in runs] == [[True], [True]]
+
+
+def test_the_graph_trains_and_scores_with_the_public_components_and_only_after_the_validator(tmp_path):
+    steps = {step.id: step for step in build(tmp_path).components}
+    assert (type(steps["Trainer"]), type(steps["Evaluator"])) == (components.Trainer, components.Evaluator)
+    assert {steps["ExampleValidator"], steps["Transform"]} <= steps["Trainer"].upstream_nodes

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import itertools
+import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -38,6 +39,7 @@ class Vertex(grpc.GenericRpcHandler):
         self.faults, self.secrets = collections.defaultdict(list), collections.defaultdict(list)
         self.on_custom_job = self.on_pipeline_job = lambda job: None
         self.is_healthy = lambda model: True  # Decides whether a deployment succeeds.
+        self.events = {}  # Of Vertex ML Metadata, by execution and artifact.
         self._numbers = itertools.count(1)
 
     def fail(self, method, code, times=1, after=False):
@@ -88,9 +90,11 @@ class Vertex(grpc.GenericRpcHandler):
 
     GetCustomJob = GetPipelineJob = GetModel = GetEndpoint = _get
 
-    def _list(self, request, kind, response, key):
+    def _list(self, request, kind, response, key, matches=None):
         found = [each for each in self.all(kind) if each.name.startswith(f"{request.parent}/")]
-        if request.filter:
+        if matches:
+            found = list(filter(matches, found))
+        elif request.filter:
             name, value = re.fullmatch(r'labels\.([\w-]+)="([\w-]+)"', request.filter).groups()
             found = [each for each in found if each.labels.get(name) == value]
         found = found[:: -1 if getattr(request, "order_by", "") == "create_time desc" else 1]
@@ -181,6 +185,52 @@ class Vertex(grpc.GenericRpcHandler):
         request = kind.deserialize(kind.serialize(schedule.create_pipeline_job_request))
         json_format.ParseDict({"parameterValues": parameters}, kind.pb(request).pipeline_job.runtime_config)
         return self.CreatePipelineJob(request)
+
+    def CreateArtifact(self, request):
+        return self._add_metadata(request.artifact, request.parent, "artifacts", request.artifact_id)
+
+    def CreateExecution(self, request):
+        return self._add_metadata(request.execution, request.parent, "executions", request.execution_id)
+
+    def _add_metadata(self, resource, store, kind, given_id):
+        """CreateArtifactRequest: an id is 4 to 128 of [a-z0-9-], and one is made up if none is given."""
+        if not store.endswith("/metadataStores/default") or not re.fullmatch("([a-z0-9-]{4,128})?", given_id):
+            raise RefusalError("INVALID_ARGUMENT")
+        return self._add(resource, f"{store}/{kind}/{given_id or next(self._numbers)}")
+
+    def AddExecutionEvents(self, request):
+        """MetadataService: an event is skipped if there is one between that execution and that artifact."""
+        if not {request.execution, *(event.artifact for event in request.events)} <= set(self.resources):
+            raise RefusalError("NOT_FOUND")
+        for event in request.events:
+            event.execution = request.execution
+            self.events.setdefault((event.execution, event.artifact), event)
+        return v1.AddExecutionEventsResponse()
+
+    def ListArtifacts(self, request):
+        """ListArtifactsRequest: a filter names an attribute such as uri, or metadata.FIELD.string_value."""
+        if not (found := re.fullmatch(r'(?:uri|metadata\.(\w+)\.string_value) = (".*")', request.filter)):
+            raise RefusalError("INVALID_ARGUMENT")
+
+        def matches(artifact):
+            return (dict(artifact.metadata or {}).get(found[1]) if found[1] else artifact.uri) == json.loads(found[2])
+
+        return self._list(request, v1.Artifact, v1.ListArtifactsResponse, "artifacts", matches)
+
+    def QueryArtifactLineageSubgraph(self, request):
+        """One hop from an artifact are the executions that read it or made it."""
+        assert request.max_hops == 1
+        return self._subgraph([event for event in list(self.events.values()) if event.artifact == request.artifact])
+
+    def QueryExecutionInputsAndOutputs(self, request):
+        return self._subgraph([event for event in list(self.events.values()) if event.execution == request.execution])
+
+    def _subgraph(self, events):
+        artifacts, executions = ({getattr(event, end) for event in events} for end in ("artifact", "execution"))
+        nodes = {"artifacts": sorted(artifacts), "executions": sorted(executions)}
+        return v1.LineageSubgraph(
+            events=events, **{key: [self.resources[name] for name in nodes[key]] for key in nodes}
+        )
 
     def UploadModel(self, request):
         name = request.parent_model or f"{request.parent}/models/{request.model_id}"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import celpy
 import fake_vertex
+import yaml
 from google.cloud import aiplatform_v1 as v1
 from google.protobuf import json_format
 from kfp.pipeline_spec import pipeline_spec_pb2
@@ -109,6 +110,8 @@ class Runner:
             return "NOT_TRIGGERED"
         folder = f"{job.runtime_config.gcs_output_directory}/123/{job.name.rpartition('/')[2]}/{name}_1"
         outputs = _places_for_outputs(component, folder)
+        store = f"{job.name.partition('/pipelineJobs')[0]}/metadataStores/default"
+        self._register(store, name, inputs, outputs)
         json_format.ParseDict({"inputs": inputs, "outputs": outputs}, pipeline_spec_pb2.ExecutorInput())
         filled = {
             "{{$}}": json.dumps({"inputs": inputs, "outputs": outputs}),
@@ -126,12 +129,30 @@ class Runner:
                 return "CANCELLED"
         return "FAILED"
 
+    def _register(self, store, step, inputs, outputs):
+        """Vertex records each step as an execution, with an event for each artifact that it reads or makes."""
+        for key, each in outputs["artifacts"].items():
+            [place] = each["artifacts"]
+            title = place["type"].get("schemaTitle") or yaml.safe_load(place["type"]["instanceSchema"])["title"]
+            artifact = {"display_name": key, "uri": place["uri"], "schema_title": title, "state": "LIVE"}
+            place["name"] = self.vertex.CreateArtifact(v1.CreateArtifactRequest(parent=store, artifact=artifact)).name
+        execution = self.vertex.CreateExecution(
+            v1.CreateExecutionRequest(parent=store, execution={"display_name": step})
+        )
+        events = [
+            {"artifact": each["artifacts"][0]["name"], "type_": kind}
+            for kind, side in (("INPUT", inputs), ("OUTPUT", outputs))
+            for each in side["artifacts"].values()
+        ]
+        self.vertex.AddExecutionEvents(v1.AddExecutionEventsRequest(execution=execution.name, events=events))
+
     def _written(self, outputs):
         """Reads a step's ExecutorOutput, which must give every output parameter and no undeclared artifact."""
         written = json.loads(self.bucket.objects[outputs["outputFile"].split("/", 3)[3]])
         json_format.ParseDict(written, pipeline_spec_pb2.ExecutorOutput())
         for key, each in written.get("artifacts", {}).items():
-            outputs["artifacts"][key]["artifacts"][0]["metadata"] = each["artifacts"][0].get("metadata", {})
+            [place] = outputs["artifacts"][key]["artifacts"]
+            place["metadata"] = self.vertex.resources[place["name"]].metadata = each["artifacts"][0].get("metadata", {})
         values = {key: written["parameterValues"][key] for key in outputs["parameters"]}
         return {"artifacts": outputs["artifacts"], "parameterValues": values}
 
@@ -168,7 +189,7 @@ def _checked(component, given):
 def _places_for_outputs(component, folder):
     declared = component.get("outputDefinitions", {})
     artifacts = {
-        key: {"artifacts": [{"name": f"{folder}/{key}", "uri": f"{folder}/{key}", "type": each["artifactType"]}]}
+        key: {"artifacts": [{"uri": f"{folder}/{key}", "type": each["artifactType"]}]}
         for key, each in declared.get("artifacts", {}).items()
     }
     mounted = folder.replace("gs://", "/gcs/")

@@ -2,10 +2,10 @@
 
 import jobs
 
-from wgan.components.store import versions
+from wgan.components.store import history, run, versions
 from wgan.schemas.records.ingest import DataStats, DataSummary
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, TrainingSummary
-from wgan.schemas.records.runs import Card, Fingerprints, new_run_id
+from wgan.schemas.records.runs import Card, Fingerprints, RunRecord, new_run_id
 from wgan.schemas.records.verdict import Scores
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
@@ -25,6 +25,21 @@ SCORES = Scores(
 
 def settings(root, data=None, **train):
     return Settings(root=str(root), data={"source": "sample:digits", **(data or {})}, train=jobs.SMALL | train)
+
+
+def finished(root, run_id, outcome, reason, **fields):
+    """Writes the record of a run that has ended."""
+    status = int(outcome == "failed")
+    record = RunRecord(run_id=run_id, outcome=outcome, reason=reason, ended=new_run_id(), exit_status=status, **fields)
+    history.write(root, record)
+    return record
+
+
+def begun(root, run_id, **fields):
+    """Writes the record of a run that is under way, or was killed."""
+    record = RunRecord(run_id=run_id, outcome="failed", reason=run.KILLED, finished=False, exit_status=1, **fields)
+    history.write(root, record)
+    return record
 
 
 def model(folder, weights=b"weights"):

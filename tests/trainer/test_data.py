@@ -57,3 +57,16 @@ def test_a_lone_cpu_reads_the_same_batches_as_two_replicas_through_a_plain_itera
     shared = data.distributed_batches(jobs.devices(2), job, 3)
     assert isinstance(alone, tf.data.Iterator)
     np.testing.assert_array_equal(next(alone)[0], np.concatenate(next(shared)[0].values))
+
+
+@pytest.mark.parametrize("buffer_images", [12, 1000])
+def test_an_epoch_has_each_image_as_often_as_its_weight_and_resumes_anywhere(tmp_path, monkeypatch, buffer_images):
+    monkeypatch.setattr(data, "SHUFFLE_BYTES", buffer_images * (64 + 256))
+    job = jobs.job(tmp_path, count=21, classes=("a", "b", "c"))
+    job = job.model_copy(update={"profile": job.profile.model_copy(update={"class_weights": (1, 4, 2)})})
+    whole = numbers(job, 0, 20)
+    for epoch in np.ravel(whole)[: 3 * 49].reshape(3, 49):
+        assert np.bincount(epoch).tolist() == [1, 4, 2] * 7
+    assert job.profile.training_shares == pytest.approx([1 / 7, 4 / 7, 2 / 7])
+    for position in (1, 7, 13):
+        assert numbers(job, position, 20 - position) == whole[position:]

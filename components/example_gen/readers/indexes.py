@@ -12,7 +12,7 @@ from wgan.components.example_gen import foreign, names
 from wgan.components.example_gen.readers.base import Index, NoImagesError, Source, ask_for_labels
 from wgan.components.example_gen.readers.tables import Table
 from wgan.schemas.support.errors import SettingsError
-from wgan.schemas.support.text import detect_encoding, excerpt
+from wgan.schemas.support.text import decoded, excerpt
 
 Rows = Iterable[tuple[Any, Any]]  # A file's name and its label.
 
@@ -39,19 +39,15 @@ def parse(source: Source, member: str, content: bytes) -> Index:
         return Index(member, {}, excerpt(str(error).rstrip("."), 200), broken=True)
 
 
-def _text(content: bytes) -> str:
-    return content.decode(detect_encoding(content)) if content else ""
-
-
 def _class(content: bytes) -> str:
-    lines = (content.decode() if content.isdigit() else _text(content)).strip().splitlines()
+    lines = decoded(content).strip().splitlines()
     if len(lines) != 1:
         raise NoImagesError("it does not hold one label")
     return names.tidy_label(lines[0])
 
 
 def _stylegan(content: bytes) -> Rows:
-    document = json.loads(_text(content))
+    document = json.loads(decoded(content))
     pairs = document.get("labels") if isinstance(document, dict) else None
     pairs = list(map(list, pairs.items())) if isinstance(pairs, dict) else pairs
     if not pairs or not isinstance(pairs, list) or not isinstance(pairs[0], list):
@@ -95,7 +91,7 @@ def _csv_rows(content: bytes) -> Iterator[dict[str, str]]:
 
 
 def _json_rows(content: bytes) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(io.StringIO(_text(content), newline=None), 1):
+    for number, line in enumerate(io.StringIO(decoded(content), newline=None), 1):
         try:
             if line.strip():
                 yield {**json.loads(line)}

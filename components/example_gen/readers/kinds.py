@@ -23,7 +23,7 @@ from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, Index, No
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError, describe
-from wgan.schemas.support.text import excerpt, looks_like_text, whole_characters
+from wgan.schemas.support.text import encoding_of, excerpt
 
 NOT_AN_IMAGE = "not an image"
 INDEX = "an index of labels"
@@ -82,7 +82,7 @@ def damaged(path: str, error: BaseException) -> str:
 def is_table(path: str, head: bytes) -> bool:
     if _container(head) or is_picture(head) or _foreign(path, head) or path.lower().endswith((".json", ".jsonl")):
         return False
-    return looks_like_text(whole_characters(head, HEAD_BYTES))
+    return bool(head) and encoding_of(head) is not None
 
 
 def commonest_reason(problems: Sequence[tuple[str, str]]) -> str:

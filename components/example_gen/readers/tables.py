@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from wgan.schemas.support.text import detect_encoding, whole_characters
+from wgan.schemas.support.text import encoding_of
 
 BYTES_TO_PROBE = 1 << 20
 ROWS_TO_PROBE = 200
@@ -30,7 +30,8 @@ class Table(NamedTuple):
 
     @classmethod
     def open(cls, stream: IO[bytes]) -> "Table":
-        encoding = detect_encoding(whole_characters(stream.read(BYTES_TO_PROBE), BYTES_TO_PROBE))
+        if (encoding := encoding_of(stream.read(2 * BYTES_TO_PROBE), BYTES_TO_PROBE)) is None:
+            raise UnicodeError("it is not text in a usual encoding, such as UTF-8")
 
         def plausibility(separator: str) -> tuple[bool, int, int]:
             widths = Counter(len(row.cells) for row in cls(stream, encoding, separator).first_rows())

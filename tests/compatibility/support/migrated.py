@@ -25,6 +25,11 @@ def plan(recorded):
     return kept | {"format_version": 2, "flags": recorded["request"]}
 
 
+def training(recorded):
+    """A job or a training summary. Each image was drawn once in an epoch."""
+    return recorded | {"format_version": 2, "profile": recorded["profile"] | {"class_weights": []}}
+
+
 def answer(recorded):
     """A command's answer, in which the cards of `wgan history` are all that changes."""
     versions = {"versions": list(map(card, recorded["json"]["versions"]))} if "versions" in recorded["json"] else {}

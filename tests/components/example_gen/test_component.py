@@ -1,34 +1,26 @@
 """ExampleGen's executor, called directly."""
 
-import json
-
 import made
 import numpy as np
 import pytest
+import steps
 import stored
-from tfx.types import standard_artifacts
 
 from wgan.components import channels
-from wgan.components.example_gen import component
+from wgan.components.example_gen.component import ExampleGen
 from wgan.components.example_gen.sources import listing
-from wgan.schemas.records.runs import Plan
 from wgan.schemas.support.errors import WganError
 
 
 def run(tmp_path, after_listing=lambda: None, **data):
     settings = stored.settings(tmp_path / "root", {"source": f"{tmp_path}/set", "size": 8, "channels": 1, **data})
-    plan, examples = standard_artifacts.HyperParameters(), standard_artifacts.Examples()
-    plan.uri, examples.uri = f"{tmp_path}/plan", f"{tmp_path}/examples"
-    listing.write(listing.list_collection(settings.data), f"{plan.uri}/{channels.LISTING_FILE}")
-    Plan(run_id="1", fingerprints=stored.FINGERPRINTS, champion=None, champion_competes=False, start=None).write(
-        f"{plan.uri}/{channels.PLAN_FILE}"
-    )
+    artifacts = steps.Artifacts(tmp_path)
+    artifacts.plan(settings)
+    listing.write(listing.list_collection(settings.data), f"{artifacts.one('source').uri}/{channels.LISTING_FILE}")
     after_listing()
     with made.without_beam():
-        component.Executor().Do(
-            {"plan": [plan]}, {"examples": [examples]}, {"settings": json.dumps(settings.model_dump())}
-        )
-    return examples.get_string_custom_property("data_fingerprint")
+        artifacts.run(ExampleGen)
+    return artifacts.one("examples").get_string_custom_property("data_fingerprint")
 
 
 def test_a_run_that_missed_a_listed_file_does_not_take_the_listings_fingerprint(tmp_path):

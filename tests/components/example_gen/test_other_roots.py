@@ -5,7 +5,6 @@ import pytest
 import stored
 
 from wgan.components.example_gen import other_roots
-from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import CARD_FILE, Plan, RunFlags
 from wgan.schemas.support import files
@@ -32,7 +31,7 @@ def run_after(tmp_path):
         Root(other.root).link()
         card = served.card.model_copy(update={"settings": other.describing_model(), "root_id": Root(other.root).id})
         card.write(f"{served.folder}/{CARD_FILE}")
-        history.begin(Root(other.root), served.card.run_id, None)
+        stored.begun(Root(other.root), served.card.run_id)
         found.split_history.write(Root(other.root).split_history)
         if not reachable:
             files.remove(other.root)

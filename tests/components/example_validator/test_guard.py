@@ -5,18 +5,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wgan.components.example_gen import guard
+from wgan.components.example_gen import measures
+from wgan.components.example_validator import guard
+from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.settings.operation import GuardSettings
 
 PHOTOS = (made.smooth_pictures(600) * np.array([1, 0.8, 0.6])).astype(np.uint8)
 
 
 def of(images, classes=()):
-    return guard.summarised(guard.measures(images), len(images), classes)
+    values = measures.of(images)
+    blank_share = float(values.pop("blank").mean())
+    percentiles = {name: np.percentile(each, range(101)).tolist() for name, each in values.items()}
+    count = len(images)
+    return DataStats(count=count, sampled=count, classes=classes, blank_share=blank_share, percentiles=percentiles)
 
 
 def changes(before, now, **limits):
-    return " ".join(guard.alarming_changes(before, now, GuardSettings(**limits)))
+    return guard.sentences(guard.compare(before, now, GuardSettings(**limits)))
 
 
 @pytest.mark.slow

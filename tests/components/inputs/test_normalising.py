@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,9 +12,10 @@ from wgan.components import Images, Trainer
 from wgan.components.example_gen import beam_workers, collection, packs
 from wgan.components.example_gen.sources import listing
 from wgan.components.example_gen.split_history import SplitHistory
-from wgan.components.public import inputs as public_inputs
-from wgan.components.public.options import Options
+from wgan.components.inputs import normalising
+from wgan.components.inputs.options import Options
 from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.trainer import data
 
 PIXELS = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype=np.uint8)
 PIXELS[0, 0, 0] = (0xFF, 0xD8, 0xFF)  # As a JPEG file begins.
@@ -41,7 +44,7 @@ def examples(folder, form, parts=(slice(8), slice(8, 12))):
 def gather(inputs, folder, split_history=None, transformed=False, **images):
     folder.mkdir()
     options = Options(images=Images(**NAMES | images), transformed=transformed)
-    found = public_inputs.gather(inputs, options, split_history or SplitHistory(), str(folder))
+    found = normalising.gather(inputs, options, split_history or SplitHistory(), str(folder))
     pixels = packs.read_pixels(found.folder, found.train, options.images.data_settings().shape)
     return found, {image.tobytes(): picture.label for image, picture in zip(pixels, found.train, strict=True)}
 
@@ -137,3 +140,27 @@ def test_a_wrong_description_is_named(tmp_path, form, images, said):
 def test_wrong_arguments_fail_when_the_pipeline_is_built(arguments, said):
     with pytest.raises(SettingsError, match=said):
         Trainer(examples=types.Channel(type=standard_artifacts.Examples), images=Images(), **arguments)
+
+
+def test_normalised_examples_are_in_the_form_of_our_own_and_are_removed_afterwards(tmp_path):
+    options = Options(images=Images(**NAMES, label_key="kind"))
+    with normalising.normalised(examples(tmp_path, "png"), options, SplitHistory()) as ours:
+        [records] = data.in_order(ours.train).batch(100)
+        pixels, labels = data.parse(records, ours.info.shape)
+        assert dict(zip(map(bytes, pixels.numpy()), labels.numpy(), strict=True)) == {
+            PIXELS[number].tobytes(): str(number % 2).encode() for number in range(8)
+        }
+        assert (ours.info.train_labels, ours.held_out.count) == ({"0": 4, "1": 4}, 4)
+        artifact = standard_artifacts.Examples()
+        artifact.uri = ours.folder
+        with normalising.normalised({"examples": [artifact]}, Options(), SplitHistory()) as again:
+            assert again.train == ours.train
+    assert not os.path.exists(ours.folder)
+
+
+def test_other_peoples_examples_need_a_description(tmp_path):
+    inputs = examples(tmp_path, "png")
+    with pytest.raises(SettingsError, match="images=Images"), normalising.normalised(inputs, Options(), SplitHistory()):
+        pass
+    with pytest.raises(SettingsError, match="images=Images"):
+        Trainer(examples=types.Channel(type=standard_artifacts.Examples))

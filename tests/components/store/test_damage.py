@@ -9,10 +9,11 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.store import history, versions
+from wgan.components.lineage import local_store
+from wgan.components.store import versions
 from wgan.components.store.root import Root
-from wgan.components.survey import planning
-from wgan.pipeline.local import beam_runner
+from wgan.components.store.run import Run
+from wgan.components.survey import changes, planning
 from wgan.schemas.records import job
 from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.support import files
@@ -25,7 +26,7 @@ def settings(tmp_path):
     chosen = stored.settings(tmp_path)
     for number in "12":
         served = stored.push(stored.model(tmp_path / "model", number.encode()), chosen.destination)
-        history.finish(Root(chosen.root), new_run_id(), "pushed", "", **versions.record_fields(served))
+        stored.finished(Root(chosen.root), new_run_id(), "pushed", "", **versions.record_fields(served))
     return chosen
 
 
@@ -44,22 +45,22 @@ def test_a_destination_that_has_emptied_is_no_first_run(settings, tmp_path):
     (tmp_path / "serving/2/saved_model.pb").unlink()
     assert "Version 2 is gone" in pipeline.status(settings).problems[0]
     shutil.rmtree(tmp_path / "serving")
-    history.fail(root, new_run_id(), settings.destination, "Survey", "")
+    Run.begin(root, settings.destination).fail("", "Survey")
     with pytest.raises(WganError, match=r"Version 2 was being served.*--reset"):
-        planning.require_served(root, None, settings.destination)
-    history.finish(root, new_run_id(), "kept", "A run with --reset, whose model was refused.")
-    planning.require_served(root, None, settings.destination)
+        changes.require_served(root, None, settings.destination)
+    stored.finished(root, new_run_id(), "kept", "A run with --reset, whose model was refused.")
+    changes.require_served(root, None, settings.destination)
 
 
 def test_a_damaged_candidate_gives_way_to_the_champion(settings, tmp_path, heard):
     root, champion = Root(settings.root), versions.champion(settings.destination)
     model = stored.model(tmp_path / "candidate")
     fields = {"model": model, "model_digest": versions.model_digest(model), **versions.record_fields(champion)}
-    history.finish(root, new_run_id(), "kept", "", small_gain_only=True, **fields)
-    assert planning.start(root, settings, champion, champion.folder).folder == model
+    stored.finished(root, new_run_id(), "kept", "", small_gain_only=True, **fields)
+    assert planning.start(root, settings, champion).folder == model
     files.write(f"{model}/{job.WEIGHTS_FILE}", b"")
-    assert planning.start(root, settings, champion, champion.folder).folder == champion.folder
-    assert "is damaged" in heard[-2].text
+    assert planning.start(root, settings, champion).folder == champion.folder
+    assert "is damaged" in heard[-1].text
 
 
 def test_with_a_damaged_champion_clean_frees_the_cache_and_keeps_every_version(settings, tmp_path):
@@ -98,9 +99,9 @@ def test_damage_anywhere_in_the_metadata_store_is_named(tmp_path, page):
     with contextlib.closing(sqlite3.connect(path)) as store, store:
         store.execute("CREATE TABLE rows (text)")
         store.executemany("INSERT INTO rows VALUES (?)", [("x" * 100,)] * 500)
-    beam_runner._check_store(path, "STORE")
+    local_store.require_sound(Root(str(tmp_path)))
     with open(path, "r+b") as stream:
         stream.seek(4096 * page)
         stream.write(b"\xff" * 4096)
-    with pytest.raises(WganError, match=r"STORE cannot be read.*move it away"):
-        beam_runner._check_store(path, "STORE")
+    with pytest.raises(WganError, match=r"metadata\.sqlite cannot be read.*move it away"):
+        local_store.require_sound(Root(str(tmp_path)))

@@ -11,6 +11,7 @@ from wgan import pipeline
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
+from wgan.components.store.run import Run
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.support.errors import NewerError
 
@@ -22,7 +23,7 @@ def settings(tmp_path):
     settings = pipeline.load_settings(None, chosen, default_file=False)
     for number in "123":
         served = stored.push(stored.model(tmp_path / "model", number.encode()), settings.destination)
-        history.finish(Root(settings.root), number, "pushed", "", log="log", **versions.record_fields(served))
+        stored.finished(Root(settings.root), number, "pushed", "", log="log", **versions.record_fields(served))
     return settings
 
 
@@ -45,11 +46,12 @@ def test_history_and_rollback_refuse_and_cleaning_leaves_the_file(settings, tmp_
 
 def test_a_newer_champion_or_record_is_not_replaced(settings, tmp_path):
     make_newer(tmp_path / "serving/3" / CARD_FILE)
+    record = history.find(Root(settings.root), "3")
     make_newer(tmp_path / "history/3.json")
     with pytest.raises(NewerError):
         versions.champion(settings.destination)
     with pytest.raises(NewerError):
-        history.finish(Root(settings.root), "3", "kept", "")
+        Run(Root(settings.root), settings.destination, record).fail("It was cancelled.")
 
 
 def test_a_newer_hold_still_holds(settings, tmp_path):

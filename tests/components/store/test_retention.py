@@ -5,7 +5,7 @@ import stored
 from wgan import pipeline
 from wgan.components.example_gen import ingest
 from wgan.components.example_gen.sources import listing
-from wgan.components.store import attempts, history, lock, versions
+from wgan.components.store import attempts, lock, versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import Metrics, new_run_id
 from wgan.schemas.support import files
@@ -16,7 +16,7 @@ EXAMPLES = "ExampleGen/examples/1/Split-train/data_tfrecord-00000-of-00001.gz"
 def play(settings, outcome, **fields):
     root, run_id = Root(settings.root), new_run_id()
     folder = files.join(root.artifacts, run_id)
-    history.begin(root, run_id, folder, log=root.log(run_id))
+    fields |= {"artifacts": folder, "log": root.log(run_id)}
     for path in (root.log(run_id), root.report(run_id), f"{folder}/{EXAMPLES}"):
         files.write(path, b"x")
     attempt = attempts.current(root, "0" * 16)
@@ -28,7 +28,9 @@ def play(settings, outcome, **fields):
         served.card.model_copy(update={"run_id": run_id}).write(f"{served.folder}/assets.extra/card.json")
     fields |= versions.record_fields(versions.champion(settings.destination))
     metrics = Metrics.of(stored.SCORES)
-    return history.finish(root, run_id, outcome, "", model=model, report=root.report(run_id), metrics=metrics, **fields)
+    return stored.finished(
+        root, run_id, outcome, "", model=model, report=root.report(run_id), metrics=metrics, **fields
+    )
 
 
 @pytest.fixture
@@ -85,7 +87,7 @@ def test_files_in_folders_that_are_not_ours_stay(settings, tmp_path):
 @pytest.mark.parametrize("artifacts", ["mine", "artifacts/../mine", "artifacts/"])
 def test_a_record_that_names_another_folder_does_not_get_it_removed(settings, tmp_path, artifacts):
     mine = [made.write(tmp_path / folder / "notes.txt", b"mine") for folder in ("mine", "artifacts")]
-    history.finish(Root(settings.root), new_run_id(), "kept", "", job="job", artifacts=f"{tmp_path}/{artifacts}")
+    stored.finished(Root(settings.root), new_run_id(), "kept", "", job="job", artifacts=f"{tmp_path}/{artifacts}")
     for _ in range(2):
         play(settings, "kept")
     pipeline.clean(settings)

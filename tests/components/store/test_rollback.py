@@ -2,10 +2,9 @@ import pytest
 import stored
 from hypothesis import given
 from hypothesis import strategies as st
-from stored import FINGERPRINTS
 
 from wgan import pipeline
-from wgan.components.store import history, lock, versions
+from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.components.survey import changes, planning
 from wgan.schemas.records.job import WEIGHTS_FILE
@@ -74,18 +73,21 @@ def test_a_champion_without_its_card_is_the_one_withdrawn_and_few_versions_are_a
 
 def test_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_path):
     settings, root = pushed(tmp_path, "ab"), Root(str(tmp_path))
-    fields = {"fingerprints": FINGERPRINTS, **versions.record_fields(versions.champion(settings.destination))}
+    fields = {
+        "fingerprints": changes.fingerprints(settings, "data"),
+        **versions.record_fields(versions.champion(settings.destination)),
+    }
     child = stored.model(tmp_path / "child", b"child of b")
     fields["model_digest"] = versions.model_digest(child)
-    last = history.finish(root, "1", "kept", "", small_gain_only=True, model=child, **fields)
-    assert planning.start(root, settings, versions.champion(settings.destination), "unused").folder == child
+    last = stored.finished(root, "1", "kept", "", small_gain_only=True, model=child, **fields)
+    assert planning.start(root, settings, versions.champion(settings.destination)).folder == child
     pipeline.rollback(settings)
     champion = versions.champion(settings.destination)
-    assert changes.why_run(last, FINGERPRINTS, champion) is None
-    assert planning.start(root, settings, champion, champion.folder).folder == champion.folder
-    assert "served model" in changes.why_run(last, FINGERPRINTS, None)
+    assert changes.why_run(last, settings, lambda: "data", champion) is None
+    assert planning.start(root, settings, champion).folder == champion.folder
+    assert "served model" in changes.why_run(last, settings, lambda: "data", None)
     held = last.model_copy(update={"held": True})
-    assert [changes.why_run(held, FINGERPRINTS, champion, on) for on in (True, False)] == [
+    assert [changes.why_run(held, settings, lambda: "data", champion, on) for on in (True, False)] == [
         None,
         "the hold was released",
     ]

@@ -31,16 +31,19 @@ def record(champion, outcome="kept", run_id="1", **fields):
     )
 
 
-def test_only_a_finished_run_with_the_same_inputs_and_champion_means_unchanged(champion):
-    assert changes.why_run(record(champion), FINGERPRINTS, champion) is None
-    assert "first run" in changes.why_run(None, FINGERPRINTS, champion)
-    assert "did not finish" in changes.why_run(record(champion, "failed"), FINGERPRINTS, champion)
-    assert "served model" in changes.why_run(record(champion), FINGERPRINTS, None)
+def test_only_a_finished_run_with_the_same_inputs_and_champion_means_unchanged(tmp_path, champion):
+    settings = stored.settings(tmp_path)
+    same = changes.fingerprints(settings, "data")
+
+    def why(last, served=champion):
+        return changes.why_run(last, settings, lambda: "data", served)
+
+    assert why(record(champion, fingerprints=same)) is None
+    assert "first run" in why(None)
+    assert "did not finish" in why(record(champion, "failed", fingerprints=same))
+    assert "served model" in why(record(champion, fingerprints=same), None)
     for name in ("data", "settings", "code"):
-        assert (
-            changes.why_run(record(champion), FINGERPRINTS.model_copy(update={name: "other"}), champion)
-            == f"the {name} changed"
-        )
+        assert why(record(champion, fingerprints=same.model_copy(update={name: "other"}))) == f"the {name} changed"
 
 
 def test_what_counts_as_a_change_of_settings():
@@ -56,8 +59,8 @@ def test_what_counts_as_a_change_of_settings():
 def test_a_new_size_or_fit_needs_reset(tmp_path, champion):
     for data, competes in (({"size": 16}, False), ({"fit": "pad"}, True)):
         with pytest.raises(SettingsError, match="--reset"):
-            planning.champion_competes(champion, stored.settings(tmp_path, data), reset=False)
-        assert planning.champion_competes(champion, stored.settings(tmp_path, data), reset=True) == competes
+            changes.champion_competes(champion, stored.settings(tmp_path, data), reset=False)
+        assert changes.champion_competes(champion, stored.settings(tmp_path, data), reset=True) == competes
 
 
 def test_gaining_or_losing_the_label_input_is_warned_of(tmp_path, champion):
@@ -77,7 +80,7 @@ def test_training_continues_from_the_latest_small_gain_or_else_the_champion(tmp_
     root = Root(str(tmp_path))
 
     def start(**train):
-        found = planning.start(root, stored.settings(tmp_path, **train), champion, champion.folder)
+        found = planning.start(root, stored.settings(tmp_path, **train), champion)
         return found and found.folder
 
     small, bad = stored.model(tmp_path / "small", b"small"), stored.model(tmp_path / "bad", b"bad")
@@ -108,7 +111,7 @@ def test_a_candidate_that_is_better_overall_but_worse_on_a_class_is_continued(tm
     history.write(
         root, record(champion, model=candidate, model_digest=versions.model_digest(candidate), failed_checks=failed)
     )
-    found = planning.start(root, stored.settings(tmp_path), champion, champion.folder)
+    found = planning.start(root, stored.settings(tmp_path), champion)
     assert found.folder == (candidate if continued else champion.folder)
 
 

@@ -5,12 +5,12 @@ from urllib.parse import quote
 import made
 import numpy as np
 import pytest
+import stored
 import typer.main
 from commands import sets, wgan
 from PIL import Image
 
 from wgan import pipeline
-from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.pipeline import cli
 from wgan.schemas.records.runs import new_run_id
@@ -64,7 +64,7 @@ def test_inspect_writes_what_example_gen_would_take(tmp_path):
 
 def test_report_opens_in_a_browser_or_says_that_there_is_none(tmp_path):
     root = Root(str(tmp_path / "runs #1"))
-    page = made.write(root.report(history.begin(root, new_run_id(), None).run_id), b"page")
+    page = made.write(root.report(stored.begun(root, new_run_id()).run_id), b"page")
     command = ["report", "--open", *sets(data={"source": "sample:digits"}), "--set", f"root={root.path}"]
     assert "No browser" in wgan(tmp_path, *command, status=1, PATH="", BROWSER="")["reason"]
     browser = made.write(tmp_path / "browser", b'#!/bin/sh\necho "$1" >opened\n')

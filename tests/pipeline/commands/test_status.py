@@ -3,7 +3,6 @@ import shutil
 import stored
 
 from wgan import pipeline
-from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import new_run_id
 
@@ -12,7 +11,7 @@ def test_three_refusals_that_training_cannot_mend_are_warned_of_until_another_ve
     settings = stored.settings(tmp_path)
 
     def warnings_after(outcome, *failed):
-        history.finish(Root(settings.root), new_run_id(), outcome, "", failed_checks=failed)
+        stored.finished(Root(settings.root), new_run_id(), outcome, "", failed_checks=failed)
         return pipeline.status(settings).warnings
 
     assert not any(warnings_after("kept", "kid_gain") for _ in range(4))
@@ -25,6 +24,6 @@ def test_three_refusals_that_training_cannot_mend_are_warned_of_until_another_ve
 
 def test_a_full_disk_is_named_beside_the_killed_run(tmp_path, monkeypatch):
     settings, usage = stored.settings(tmp_path), shutil.disk_usage(tmp_path)
-    history.begin(Root(settings.root), new_run_id(), None)
+    stored.begun(Root(settings.root), new_run_id())
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=4096))
     assert f"The disk of {tmp_path} is full" in pipeline.status(settings).problems[-1]

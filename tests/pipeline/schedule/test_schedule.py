@@ -11,6 +11,7 @@ from datetime import datetime, timedelta, timezone
 import made
 import pytest
 import serving
+import stored
 from commands import wgan
 from hypothesis import given
 from hypothesis import strategies as st
@@ -132,7 +133,7 @@ def test_status_fails_for_a_failed_killed_or_overdue_run(table, tmp_path):
 
     assert pipeline.status(settings).ok
     for days, outcome in [(30, "kept"), (20, "pushed"), (15, "unchanged"), (8, "kept")]:
-        history.finish(root, run_id(days), outcome, "")
+        stored.finished(root, run_id(days), outcome, "")
     late = wgan(tmp_path, "status", status=1)
     assert (late["overdue"], late["runs_without_push"]) == (True, 2)
     pipeline.schedule_apply(local=True)
@@ -143,12 +144,12 @@ def test_status_fails_for_a_failed_killed_or_overdue_run(table, tmp_path):
     assert pipeline.status(settings).ok
     with lock.held(root):
         pipeline.schedule_resume(settings, local=True)
-        history.begin(root, run_id(7.5), None)
+        stored.begun(root, run_id(7.5))
         daily = pipeline.schedule_apply(None, ["schedule.cron=@daily"], local=True)
         tick.update(root.schedule, since=0.0)
         assert daily.state == "active" and "may be stuck" in pipeline.status(settings).problems[0]
-        history.finish(root, next(history.newest_first(root)).run_id, "kept", "")
-        history.begin(root, run_id(0), None)
+        stored.finished(root, next(history.newest_first(root)).run_id, "kept", "")
+        stored.begun(root, run_id(0))
         assert (pipeline.status(settings).ok, pipeline.status(settings).running) == (True, True)
     assert "The run was killed" in pipeline.status(settings).problems[0]
 

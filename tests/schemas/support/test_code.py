@@ -1,74 +1,69 @@
-"""Which edits make a run retrain, and which make an image stale."""
+"""What makes a run retrain, and what makes an image stale."""
 
+import hashlib
+
+import made
+import numpy as np
 import pytest
 
+from wgan.components.example_gen import decoding, ingest
+from wgan.schemas.base import digest
+from wgan.schemas.settings import recipes
+from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.shape import Shape
 from wgan.schemas.support import code
 
-SOURCES = code.sources()
-SAMPLE = """
-class A(B, metaclass=C):
-    def f(self, a=None, /, *b, c: int = 0, **d):
-        for x, y in {**d, 1: ""}:
-            yield f"{x!r:>{y}} {d['k']:.3f}{a=}" "\\u00e9", b"", -1.5, a[1:, ...], lambda: u""
-"""
+
+def keys():
+    """The fingerprint, the pixel cache's key and the build."""
+    code._text_digest.cache_clear()
+    found = code.fingerprint(), ingest.cache_folder("cache", made.settings("source")), code.build()
+    code._text_digest.cache_clear()
+    return found
 
 
-@pytest.fixture
-def hashes(tmp_path, monkeypatch):
-    """Returns the fingerprint, the pixel cache's key and the build, had a source file this text."""
-
-    def forget():
-        code.logic_digest.cache_clear()
-        code._text_digest.cache_clear()
-
-    def with_text(name, text):
-        (path := tmp_path / name.replace("/", "-")).write_text(text)
-        monkeypatch.setattr(code, "sources", lambda: {name: path})
-        forget()
-        return code.fingerprint(), code.logic_digest(code.DECODING), code.build()
-
-    yield with_text
-    forget()
-
-
-@pytest.mark.parametrize("prefix", code.DECIDING + code.EXCEPTIONS)
-def test_every_listed_file_and_folder_exists(prefix):
-    assert any(name.startswith(prefix) for name in SOURCES)
+def changed(before):
+    return [old != new for old, new in zip(before, keys(), strict=True)]
 
 
 def test_the_image_check_covers_all_four_packages_and_their_templates():
-    assert {name.split("/")[0] for name in SOURCES} == {"components", "pipeline", "schemas", "trainer"}
-    assert {"html", "pbtxt"} <= {name.rpartition(".")[2] for name in SOURCES}
+    assert {name.split("/")[0] for name in code.sources()} == {"components", "pipeline", "schemas", "trainer"}
+    assert {"html", "pbtxt"} <= {name.rpartition(".")[2] for name in code.sources()}
 
 
-@pytest.mark.parametrize(
-    ("name", "retrains", "decodes"),
-    [
-        ("components/example_gen/decoding.py", True, True),
-        ("components/evaluator/gate.py", True, False),
-        ("trainer/step.py", True, False),
-        ("schemas/settings/recipes.py", True, False),
-        ("components/evaluator/report/page.html", False, False),
-        ("components/trainer/vertex_job.py", False, False),
-        ("components/vertex_api/api.py", False, False),
-        ("components/store/history.py", False, False),
-        ("pipeline/vertex/spec.py", False, False),
-    ],
-)
-def test_only_the_deciding_code_retrains_but_any_edit_needs_a_new_image(hashes, name, retrains, decodes):
-    before, after = hashes(name, "x = 0"), hashes(name, "x = False")
-    assert [a != b for a, b in zip(before, after, strict=True)] == [retrains, decodes, True]
+def test_an_edit_to_our_source_needs_a_new_image_but_does_not_retrain(tmp_path, monkeypatch):
+    before, edited = keys(), made.write(tmp_path / "step.py", b"x = 1")
+    sources = code.sources() | {"trainer/step.py": edited, "components/example_gen/decoding.py": edited}
+    monkeypatch.setattr(code, "sources", lambda: sources)
+    assert changed(before) == [False, False, True]
 
 
-def test_comments_docstrings_and_layout_do_not_retrain(hashes, tmp_path):
-    plain, explained = "def f(): return 'a'", '"""One."""\ndef f():\n    """Two."""\n    return ("a")  # Three.\n'
-    assert hashes("trainer/step.py", plain)[0] == hashes("trainer/step.py", explained)[0]
-    own = {"mine.py": tmp_path / "mine.py"}
-    own["mine.py"].write_text(plain)
-    fingerprint, build = code.fingerprint(own), code.build(own)
-    own["mine.py"].write_text(explained)
-    assert (code.fingerprint(own) == fingerprint, code.build(own) == build) == (True, False)
+@pytest.mark.parametrize(("number", "decodes"), [("DECODING_VERSION", True), ("TRAINING_VERSION", False)])
+def test_a_new_version_number_retrains(monkeypatch, number, decodes):
+    before = keys()
+    monkeypatch.setattr(code, number, 1000)
+    assert changed(before)[:2] == [True, decodes]
 
 
-def test_the_fingerprint_is_the_same_on_every_python(hashes):
-    assert hashes("trainer/step.py", SAMPLE)[0] == "5fc45ba6cf449a2a8893d7354b832093"
+def test_an_edit_to_the_users_own_network_retrains(tmp_path):
+    own = {"mine.py": made.write(tmp_path / "mine.py", b"width = 1")}
+    before = code.fingerprint(own)
+    own["mine.py"].write_text("width = 2")
+    assert code.fingerprint(own) != before
+
+
+def test_the_training_version_was_raised_with_any_change_to_a_recipe_or_a_default():
+    """If this fails, raise code.TRAINING_VERSION, and only then write the new hash here."""
+    defaults = [recipes.resolve(name, {}) for name in sorted(recipes.RECIPES)], DataSettings(source="a")
+    assert (code.TRAINING_VERSION, digest(defaults)) == (1, "f3c9b0ac168c13cf95a5cf6b58019eba")
+
+
+def test_the_decoding_version_was_raised_with_any_change_to_the_pixels():
+    """If this fails and Pillow is as it was, raise code.DECODING_VERSION, and only then write the new hash here."""
+    ramp = (np.arange(20 * 30 * 4) * 7 % 256).astype(np.uint8).reshape(20, 30, 4)
+    pictures = [made.encoded(ramp), made.encoded(ramp[..., :3]), made.tiff(ramp[..., :3].astype("<u2") * 200)]
+    shapes = [Shape(height=8, width=8, channels=channels) for channels in (1, 3)]
+    fits = [decoding.Options(fit=fit) for fit in ("crop", "pad", "stretch")]
+    pixels = [decoding.decode(each, shape, fit).pixels for each in pictures for shape in shapes for fit in fits]
+    found = hashlib.sha256(b"".join(each.tobytes() for each in pixels)).hexdigest()[:16]
+    assert (code.DECODING_VERSION, found) == (1, "4831322e95b5e761")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
-from wgan.schemas.support.text import detect_encoding, figure
+from wgan.schemas.support.text import decoded, figure
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 LABELS = st.sampled_from(["plain", "é", "€", "café", "Größe", "niño", "Ångström", "naïve €", "猫", "кошка"])
@@ -30,17 +30,18 @@ def texts(draw):
 def test_text_is_read_as_it_was_written(text, encoding):
     content = text.encode(encoding, errors="replace")
     assume(content.decode(encoding) == text)
-    assert content.decode(detect_encoding(content)) == text
+    assert decoded(content) == text
 
 
-def test_bytes_that_fit_no_encoding_are_refused():
-    with pytest.raises(UnicodeError, match="not text"):
-        detect_encoding(b"a\x81b")
+@pytest.mark.parametrize("content", [b"a\x81b", bytes(range(256))])
+def test_bytes_that_fit_no_encoding_are_refused(content):
+    with pytest.raises(UnicodeError):
+        decoded(content)
 
 
-def test_a_damaged_file_that_is_marked_as_utf_8_is_refused():
-    with pytest.raises(UnicodeError, match="not text"):
-        detect_encoding("a.png,café\n".encode("utf-8-sig") + "b.png,café\n".encode("cp1252"))
+def test_one_accent_at_the_end_of_a_long_file_decides():
+    text = "a.png,dog\n" * 50_000 + "b.png,café\n"
+    assert decoded(text.encode("cp1252")) == decoded(text.encode()) == text
 
 
 def test_scores_in_the_thousands_are_written_out():

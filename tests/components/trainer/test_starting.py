@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import stored
 
-from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.survey import planning
-from wgan.components.trainer import start_from
+from wgan.components.survey.changes import Changes
+from wgan.components.trainer import launching, starting
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import EvaluateSettings
@@ -22,22 +22,25 @@ def other(tmp_path):
     """The served version of another root."""
     root = Root(str(tmp_path / "other"))
     served = stored.push(stored.model(tmp_path / "model", b"theirs"), f"{root.path}/serving")
-    history.finish(root, served.card.run_id, "pushed", "")
+    stored.finished(root, served.card.run_id, "pushed", "")
     return served
 
 
 def plan(tmp_path, settings):
     settings = settings.model_copy(update={"evaluate": EvaluateSettings(features="random")})
-    champion = versions.champion(settings.destination)
-    return planning.prepare_run(settings, RunFlags(), "1", champion, f"{tmp_path}/copy", f"{tmp_path}/plan/listing")
+    return planning.plan_run(Changes(settings, RunFlags(), "1"))
 
 
 @pytest.mark.parametrize("path", ["other/serving", "other/serving/1"])
-def test_a_first_run_takes_a_copy_of_the_weights_and_has_no_champion(tmp_path, other, path):
-    found = plan(tmp_path, stored.settings(tmp_path / "runs", start_from=str(tmp_path / path)))
+def test_a_first_run_trains_from_its_own_copy_of_the_weights(tmp_path, other, path, monkeypatch):
+    settings, started = stored.settings(tmp_path / "runs", start_from=str(tmp_path / path)), []
+    monkeypatch.setattr(launching, "_run_here", lambda job, python: started.append(job))
+    start, task = starting.choose(None, settings.train, settings.data.shape, False), jobs.job(tmp_path)
+    attempt = launching.attempt(settings.root, settings.train, start, "images", task.profile)
+    fields = {name: getattr(task, name) for name in ("profile", "train", "held_out", "model_folder")}
+    launching.launch(settings.train, attempt, start, None, **fields)
     shutil.rmtree(tmp_path / "other")
-    assert (found.start.transfer, found.champion) == (True, None)
-    assert files.read(f"{found.start.folder}/{WEIGHTS_FILE}") == b"theirs"
+    assert (started[0].transfer, files.read(f"{started[0].start_from}/{WEIGHTS_FILE}")) == (True, b"theirs")
 
 
 def test_a_later_run_continues_its_own_model_and_does_not_need_the_other(tmp_path):
@@ -72,7 +75,6 @@ def test_held_out_images_that_the_model_was_trained_on_are_counted(tmp_path, oth
     repeated = trained_on[: seen or 0].copy()
     repeated[:2] ^= 1  # As if they were saved again.
     ours = np.concatenate([repeated, held_out[:4], made.pictures(16, seed=1)])
-    settings = stored.settings(tmp_path / "runs", start_from=other.folder)
-    start = start_from.prepare(settings.train, settings.data, str(tmp_path / "copy"))
-    alarms = start_from.alarms(start, jobs.write_split(tmp_path / "eval", ours, [""] * len(ours)), settings.data.shape)
+    held_out = jobs.write_split(tmp_path / "eval", ours, [""] * len(ours))
+    alarms = starting.alarms(other.folder, held_out, jobs.profile().shape)
     assert [alarm[: len(said)] for alarm in alarms] == [said] if said else not alarms

@@ -1,0 +1,49 @@
+"""Runs a step's executor directly, on artifacts in a folder."""
+
+import json
+
+import stored
+
+from wgan.components import channels
+from wgan.schemas.records.runs import Plan
+from wgan.schemas.support import files
+
+
+class Artifacts(dict):
+    """By channel, as an executor takes them. Each is made when it is first named, in a folder of that name."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+
+    def one(self, channel):
+        if channel not in self:
+            self[channel] = [channels.ARTIFACT_TYPES[channel]()]
+            self[channel][0].uri = str(self.folder / channel)
+        return self[channel][0]
+
+    def plan(self, settings, **fields):
+        fields = {"champion": None, "champion_competes": False, "start": None, **fields}
+        Plan(run_id="1", fingerprints=stored.FINGERPRINTS, **fields).write(
+            f"{self.one('plan').uri}/{channels.PLAN_FILE}"
+        )
+        files.write(f"{self.one('plan').uri}/{channels.SETTINGS_FILE}", json.dumps(settings.model_dump()).encode())
+
+    def run(self, component, parameters=None):
+        """`component` is a class, or a declared component, whose parameters are then used."""
+        for channel in component.OUTPUTS:
+            self.one(channel)
+        parameters = parameters or ({} if isinstance(component, type) else component.exec_properties)
+        component.EXECUTOR_SPEC.executor_class().Do(self, self, parameters)
+
+    def examples(self, settings):
+        """Runs ExampleGen on the settings' source."""
+        import made
+
+        from wgan.components.example_gen.component import ExampleGen
+        from wgan.components.example_gen.sources import listing
+
+        listing.write(listing.list_collection(settings.data), f"{self.one('source').uri}/{channels.LISTING_FILE}")
+        files.remove(self.one("examples").uri)
+        with made.without_beam():
+            self.run(ExampleGen)
