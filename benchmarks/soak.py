@@ -85,7 +85,7 @@ class Year:
         pattern = {
             "examples": "artifacts/*/ExampleGen/examples/*/Split-*",
             "checkpoint": "training/*/checkpoints/*",
-            "report": "reports/*.html",
+            "report": "artifacts/*/Evaluator/blessing/*/report.html",
             "push": "serving/.wgan-staging-*/*/assets.extra/*",
             "pushed": "serving/[0-9]*",
         }[name]

@@ -22,7 +22,7 @@ class Finish(channels.Component):
 
     def __init__(self, settings: Settings) -> None:
         # A spec can be read by everyone in the project, so it may name the webhook's secret, but not its address.
-        assert settings.notify.webhook is None or settings.notify.secret_version, "Validation refuses an address."
+        assert not settings.notify.holds_address, "Validation refuses an address."
         final_status = tfx.orchestration.experimental.FinalStatusStr()
         super().__init__(settings=json.dumps(settings.model_dump()), final_status=final_status)
 

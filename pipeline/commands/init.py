@@ -106,7 +106,7 @@ def init(
         images_seen = steps * recipe.critic_steps * recipe.batch_size
         choices.setdefault("train.augment", init_defaults.augment(count, images_seen))
 
-    has_secret = settings.notify.webhook is not None and settings.notify.secret_version is None
+    has_secret = settings.notify.holds_address
     files.write(path, _yaml(choices, os.path.dirname(path)).encode(), 0o600 if has_secret else 0o666)
     overhead = FIXED_SECONDS + photo * PHOTO_SECONDS + probe.reading_seconds + SECONDS_PER_IMAGE * count
     return InitResult(

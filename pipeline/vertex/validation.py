@@ -29,7 +29,7 @@ def problems(settings: Settings) -> list[str]:
         found.append(
             "On Vertex the devices follow from vertex.tpu or vertex.gpu: remove train.strategy and train.replicas."
         )
-    if settings.notify.webhook and not settings.notify.secret_version:
+    if settings.notify.holds_address:
         found.append(_how_to_store_webhook(settings))
     if train.python:
         found.append("On Vertex the trainer's Python is that of vertex.trainer_image: remove train.python.")

@@ -55,6 +55,11 @@ class NotifySettings(Section):
         return value
 
     @property
+    def holds_address(self) -> bool:
+        """Whether `webhook` is the address itself, which must be kept secret, and not the name of a secret."""
+        return self.webhook is not None and self.secret_version is None
+
+    @property
     def secret_version(self) -> str | None:
         """The version in Secret Manager that holds the address, or None if `webhook` is the address itself."""
         found = _SECRET.fullmatch(self.webhook or "")

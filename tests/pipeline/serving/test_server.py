@@ -118,6 +118,15 @@ def test_a_withdrawn_version_does_not_stand_in_for_a_damaged_one(settings):
 
 
 @pytest.mark.slow
+def test_a_server_starts_on_the_version_before_one_that_a_newer_release_pushed(settings):
+    stored.push(generators.shared(seed=0), settings.destination)
+    newer = stored.push(generators.shared(seed=1), settings.destination)
+    newer.card.model_copy(update={"format_version": 99}).write(f"{newer.folder}/assets.extra/card.json")
+    with pipeline.serve(settings, port=0) as server:
+        assert server.version == 1
+
+
+@pytest.mark.slow
 def test_a_withdrawn_version_is_not_served_when_the_one_that_replaced_it_is_deleted(settings):
     for seed in (0, 1):
         stored.push(generators.shared(seed=seed), settings.destination)
