@@ -24,7 +24,7 @@ JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"  # On Vertex, where a 
 PLAN_FILE, SETTINGS_FILE = "plan.json", "settings.json"  # In a plan.
 LISTING_FILE = "listing.jsonl.gz"  # In a source.
 DATA_STATS_FILE = "data_stats.json"  # Beside the anomalies.
-SPLIT_HISTORY_FILE = "splits.npz"  # In a model: hashes of the images that it or an ancestor was trained on.
+SEEN_IMAGES_FILE = "splits.npz"  # In a model: hashes of the images that it or an ancestor was trained on.
 EMPTY = "empty"  # The property of an output that stands for none, since a step cannot leave an output out.
 
 _standard = tfx.types.standard_artifacts
@@ -85,7 +85,7 @@ class Executor(tfx_internals.BaseExecutor):
     """Subclasses implement `run`, and find their input and output artifacts by the channel's name."""
 
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
-        self.artifacts, self.parameters = {**input_dict, **output_dict}, exec_properties
+        self.inputs, self.artifacts, self.parameters = input_dict, {**input_dict, **output_dict}, exec_properties
         with events.printing():
             self.run()
 

@@ -12,7 +12,6 @@ from wgan.components.evaluator import evaluation
 from wgan.components.evaluator.evaluation import Champion, Evaluation
 from wgan.components.evaluator.image_streams import RealImages
 from wgan.components.evaluator.report import run_report
-from wgan.components.example_gen.split_history import SplitHistory, SplitImages
 from wgan.components.inputs import normalising
 from wgan.components.inputs.options import Images, Options
 from wgan.components.store import versions
@@ -89,7 +88,7 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         extractor = evaluation.load_extractor(options.evaluate)
         accepted = self.has("anomalies") and self.artifact("anomalies").get_int_custom_property("accepted") == 1
 
-        with normalising.normalised(self.artifacts, options, self._trained_on()) as examples:
+        with normalising.normalised(self.inputs, options) as examples:
             real = RealImages.of_splits(examples.train, examples.held_out, examples.info.shape)
             cache = self._feature_cache()
             result = evaluation.evaluate(candidate, champion, real, options.evaluate, extractor, cache, accepted)
@@ -113,12 +112,6 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
             return None
         baseline = self.artifact("baseline_model")
         return Champion(self._load("baseline_model"), baseline.get_int_custom_property("version") or baseline.id)
-
-    def _trained_on(self) -> SplitHistory:
-        trained = SplitImages()
-        for channel in filter(self.has, ("model", "baseline_model")):
-            trained = trained.including(SplitHistory.read(self.path(channel, channels.SPLIT_HISTORY_FILE)).train)
-        return SplitHistory(trained)
 
     def _feature_cache(self) -> str | None:
         if self.options.root is None:

@@ -1,4 +1,4 @@
-"""Evaluates a model. The Evaluator step, the public Evaluator and `wgan evaluate` all call `evaluate`."""
+"""Evaluates a model. The Evaluator and `wgan evaluate` both call `evaluate`."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

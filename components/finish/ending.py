@@ -1,5 +1,6 @@
 """What follows every run, on any runner and however it ended."""
 
+import contextlib
 from collections.abc import Callable
 
 from wgan.components.finish import webhook
@@ -10,20 +11,20 @@ from wgan.schemas.settings.sections import Settings
 
 
 def after_run(settings: Settings, record: RunRecord, unlock: Callable[[], None] = lambda: None) -> None:
-    """Tidies the root, and tells the webhook. On Vertex, it also stops what a failure left running, and deploys.
+    """Applies retention, tells the webhook and joins the lineage. On Vertex, it also stops stray jobs and deploys.
 
     The root is unlocked before the webhook is told, so that whoever hears of the run can start the next.
     """
-    try:
+    with contextlib.suppress(KeyboardInterrupt):  # The run has its outcome, and the next one cleans up.
         retention.after_run(settings)
-        if record.outcome != "unchanged":
-            linking.update(settings)
-    except KeyboardInterrupt:
-        pass  # The run has its outcome, and the next one tidies up.
     unlock()
     webhook.send(settings, record)
-    if settings.is_on_vertex:
-        _on_vertex(settings, record)
+    try:
+        if settings.is_on_vertex:
+            _on_vertex(settings, record)
+    finally:
+        if record.outcome != "unchanged":
+            linking.update(settings)
 
 
 def _on_vertex(settings: Settings, record: RunRecord) -> None:

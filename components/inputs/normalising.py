@@ -22,7 +22,7 @@ from wgan.components.example_gen.decoding import Decoded, is_picture
 from wgan.components.example_gen.examples import INFO_FILE, Examples
 from wgan.components.example_gen.names import tidy_label
 from wgan.components.example_gen.packs import PackedImage
-from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.example_gen.split_history import SplitHistory, SplitImages
 from wgan.components.inputs.options import Images, Options
 from wgan.schemas.records.ingest import Skipped
 from wgan.schemas.settings import machines
@@ -43,8 +43,8 @@ def is_transformed(examples: tfx.types.BaseChannel) -> bool:
 
 
 @contextlib.contextmanager
-def normalised(inputs: channels.Artifacts, options: Options, split_history: SplitHistory) -> Iterator[Examples]:
-    """Yields the examples in our own form. No image that `split_history` has among the trained ones is held out.
+def normalised(inputs: channels.Artifacts, options: Options) -> Iterator[Examples]:
+    """Yields the examples in our own form. No image that an input model was trained on is held out.
 
     Those of our own ExampleGen are in that form, and were split with the root's history. Any others are decoded into
     a temporary folder.
@@ -57,7 +57,7 @@ def normalised(inputs: channels.Artifacts, options: Options, split_history: Spli
         return
     with tempfile.TemporaryDirectory() as scratch:
         with tempfile.TemporaryDirectory() as packs_folder:
-            found = gather(inputs, options, split_history, packs_folder)
+            found = gather(inputs, options, _trained_on(inputs), packs_folder)
             examples = Examples.write(scratch, found, options.images.data_settings())
         yield examples
 
@@ -88,6 +88,13 @@ def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHis
 def readers(inputs: channels.Artifacts) -> Readers:
     """Returns who can read the examples, and so may see the images that are made from them."""
     return Readers.of(files.join(each.uri, name) for each in inputs["examples"] for name in files.walk(each.uri))
+
+
+def _trained_on(inputs: channels.Artifacts) -> SplitHistory:
+    trained = SplitImages()
+    for model in (*inputs.get("model", ()), *inputs.get("baseline_model", ())):
+        trained = trained.including(SplitHistory.read(files.join(model.uri, channels.SEEN_IMAGES_FILE)).train)
+    return SplitHistory(trained)
 
 
 def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:

@@ -5,19 +5,21 @@ rollback becomes an execution of its own. Only what is missing is added, so a la
 """
 
 import itertools
+import posixpath
 
 from wgan.components.lineage.store import Artifact, Store
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
+from wgan.schemas.records.runs import Card, RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError, describe
+from wgan.schemas.support.errors import describe
 
 RECENT_RUNS = 5
 
 
 def update(settings: Settings) -> None:
-    """A failure is only a warning, so that the outcome of the run or the rollback stands."""
+    """A failure or an interrupt is only a warning, so that the outcome of the run or the rollback stands."""
     root = Root(settings.root)
     try:
         if settings.is_on_vertex:
@@ -30,43 +32,52 @@ def update(settings: Settings) -> None:
 
             with local_store.opened(root) as local:
                 _link(local, settings)
-                local.mark_deleted()
-    except (WganError, OSError) as error:
+                local.mark_deleted(root.plain().artifacts)
+    except (Exception, KeyboardInterrupt) as error:
         events.warn(f"The lineage is not up to date, and the next run that trains tries again. {describe(error)}")
 
 
 def _link(store: Store, settings: Settings) -> None:
-    for number, card in sorted(versions.cards(settings.destination).items()):
-        if card.restores and store.pushed_model(number) is None:
-            _add_rollback(store, number, card.restores, settings.destination)
-    records = (record for record in history.newest_first(Root(settings.root)) if record.outcome != "unchanged")
+    root, cards = Root(settings.root), versions.cards(settings.destination)
+
+    def pushed(number: Any) -> Artifact | None:
+        """After a change of destination, another model may have had the same number."""
+        found = store.pushed_model(int(number)) if number else None
+        served = cards[int(number)].digest if number in cards else None
+        return None if found and served and found.properties.get("model_digest", served) != served else found
+
+    for number, card in sorted(cards.items()):
+        if pushed(number) is None:
+            _add_version(store, card, pushed(card.restores), history.find(root, card.run_id), settings.destination)
+    records = (record for record in history.newest_first(root) if record.outcome != "unchanged")
     for record in itertools.islice(records, RECENT_RUNS):
-        _link_survey(store, record.run_id)
+        if (plan := store.plan(record.run_id)) and (survey := store.maker(plan)) and not survey.inputs:
+            read = plan.properties.get
+            parent = (
+                store.model(read("parent_uri"))
+                if read("parent_uri")
+                else _model_of(store, pushed(read("parent_version")))
+            )
+            if inputs := _present(served=pushed(read("baseline_version")), parent=parent):
+                store.add_inputs(survey, inputs)
 
 
-def _add_rollback(store: Store, number: int, restores: int, destination: str) -> None:
-    if (restored := store.pushed_model(restores)) is None:  # Another root pushed it, or the store was lost since.
-        return
-    inputs = _present(restored=restored, model=_model_of(store, restored))
-    where = {"pushed_destination": files.join(destination, str(number)), "pushed_version": str(number)}
-    store.add_rollback(restored, inputs, {"pushed": 1, "restores": restores, **where})
+def _add_version(store: Store, card: Card, restored: Artifact | None, run: RunRecord | None, destination: str) -> None:
+    """Records a version that no step did: a rollback's, or one whose Pusher was stopped just after the push.
+
+    Nothing is known of a version that another root pushed, or whose store was lost.
+    """
+    where = {"pushed_destination": files.join(destination, str(card.version)), "pushed_version": str(card.version)}
+    properties = {"pushed": 1, "model_digest": card.digest, **where}
+    if card.restores and restored:
+        inputs = _present(restored=restored, model=_model_of(store, restored))
+        store.add_pushed_model("Rollback", inputs, restored.uri, properties | {"restores": card.restores})
+    elif not card.restores and run and run.model and (model := store.model(posixpath.dirname(run.model))):
+        store.add_pushed_model("Push", {"model": model}, run.model, properties)
 
 
-def _link_survey(store: Store, run_id: str) -> None:
-    if (plan := store.plan(run_id)) is None or (survey := store.maker(plan)) is None or survey.inputs:
-        return
-    baseline, parent_version, parent_uri = map(
-        plan.properties.get, ("baseline_version", "parent_version", "parent_uri")
-    )
-    parent = store.model(parent_uri) if parent_uri else None
-    if parent_version and (pushed := store.pushed_model(int(parent_version))):
-        parent = _model_of(store, pushed)
-    if inputs := _present(served=store.pushed_model(int(baseline)) if baseline else None, parent=parent):
-        store.add_inputs(survey, inputs)
-
-
-def _model_of(store: Store, pushed: Artifact) -> Artifact | None:
-    maker = store.maker(pushed)
+def _model_of(store: Store, pushed: Artifact | None) -> Artifact | None:
+    maker = store.maker(pushed) if pushed else None
     return next((each for each in maker.inputs if each.kind == "Model"), None) if maker else None
 
 

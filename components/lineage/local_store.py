@@ -15,8 +15,6 @@ from wgan.components.store.root import Root
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError, describe
 
-ROLLBACK_TYPE = "wgan.Rollback"
-
 
 def require_sound(root: Root) -> None:
     """Raises if the store is damaged. ML Metadata's own errors for that name neither the file nor a remedy."""
@@ -71,30 +69,43 @@ class LocalStore:
         ids = {name: {"artifact_id": each.id, "execution_id": execution.id} for name, each in inputs.items()}
         self._client.put_events([_event(name, "INPUT", **each) for name, each in ids.items()])
 
-    def add_rollback(self, restored: Artifact, inputs: Mapping[str, Artifact], properties: Mapping[str, Any]) -> None:
-        kind = self._client.put_execution_type(mlmd.ExecutionType(name=ROLLBACK_TYPE))
+    def add_pushed_model(
+        self, step: str, inputs: Mapping[str, Artifact], uri: str, properties: Mapping[str, Any]
+    ) -> None:
+        kind = self._client.put_execution_type(mlmd.ExecutionType(name=f"wgan.{step}"))
         values = {
             name: {"string_value" if isinstance(value, str) else "int_value": value}
             for name, value in properties.items()
         }
-        same = {name: getattr(restored.message, name) for name in ("type_id", "uri", "state")}
+        fields = {"type_id": self._client.get_artifact_type("PushedModel").id, "uri": uri, "state": "LIVE"}
         edges: list[tuple[Any, mlmd.Event]] = [
             (None, _event(name, "INPUT", artifact_id=each.id)) for name, each in inputs.items()
         ]
-        edges += [(mlmd.Artifact(custom_properties=values, **same), _event("pushed_model", "OUTPUT"))]
+        edges += [(mlmd.Artifact(custom_properties=values, **fields), _event("pushed_model", "OUTPUT"))]
         self._client.put_execution(mlmd.Execution(type_id=kind, last_known_state="COMPLETE"), edges, [])
 
-    def mark_deleted(self) -> None:
-        """Gives the state DELETED to the artifacts whose files retention has removed. Their lineage stays."""
-        live = [each for each in self._client.get_artifacts() if each.state == each.LIVE]
+    def mark_deleted(self, folder: str) -> None:
+        """Gives the state DELETED to the artifacts in `folder` whose files retention has removed. Their lineage stays.
+
+        Those elsewhere are from before the root was moved, or from where it is mounted under another path.
+        """
+        live = [
+            each
+            for each in self._client.get_artifacts()
+            if each.state == each.LIVE and each.uri.startswith(f"{folder}/")
+        ]
         gone = [each for each in live if not self._has_files(each)]
         for artifact in gone:
             artifact.state = artifact.DELETED
         self._client.put_artifacts(gone)
 
     def _has_files(self, artifact: mlmd.Artifact) -> bool:
-        if self._kinds[artifact.type_id] == "Examples":  # Their records are removed before the rest of their run.
+        """Examples and copies of models are removed before the rest of their run."""
+        kind = self._kinds[artifact.type_id]
+        if kind == "Examples":
             return bool(files.names(files.join(artifact.uri, f"Split-{TRAIN}")))
+        if kind == "Model" and "empty" not in artifact.custom_properties:
+            return files.is_folder(artifact.uri) and any(files.walk(artifact.uri))
         return files.exists(artifact.uri)
 
     def _newest(self, kind: str, name: str, value: str) -> Artifact | None:
@@ -106,7 +117,7 @@ class LocalStore:
     def _artifact(self, message: mlmd.Artifact) -> Artifact:
         values = message.custom_properties.items()
         properties = {name: getattr(value, kind) for name, value in values if (kind := value.WhichOneof("value"))}
-        return Artifact(message.id, self._kinds[message.type_id], properties, message)
+        return Artifact(message.id, self._kinds[message.type_id], message.uri, properties)
 
 
 def _event(key: str, kind: str, **ids: int | str) -> mlmd.Event:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 class Artifact(NamedTuple):
     id: int | str
     kind: str  # TFX's name for its type, such as Model.
+    uri: str
     properties: Mapping[str, Any]
-    message: Any  # As the store gave it.
 
 
 class Execution(NamedTuple):
@@ -30,5 +30,7 @@ class Store(Protocol):
 
     def add_inputs(self, execution: Execution, inputs: Mapping[str, Artifact]) -> None: ...
 
-    def add_rollback(self, restored: Artifact, inputs: Mapping[str, Artifact], properties: Mapping[str, Any]) -> None:
-        """Adds an execution, and as its output a PushedModel with these properties and the files of `restored`."""
+    def add_pushed_model(
+        self, step: str, inputs: Mapping[str, Artifact], uri: str, properties: Mapping[str, Any]
+    ) -> None:
+        """Adds an execution of `step`, with a new PushedModel as its output."""

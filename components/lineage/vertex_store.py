@@ -51,21 +51,23 @@ class VertexStore:
     def add_inputs(self, execution: Execution, inputs: Mapping[str, Artifact]) -> None:
         self._add_events(str(execution.id), inputs, {})
 
-    def add_rollback(self, restored: Artifact, inputs: Mapping[str, Artifact], properties: Mapping[str, Any]) -> None:
+    def add_pushed_model(
+        self, step: str, inputs: Mapping[str, Artifact], uri: str, properties: Mapping[str, Any]
+    ) -> None:
         """It takes three calls. The ids are fixed, so that another try completes what a failed one began."""
-        key = f"wgan-rollback-{digest(restored.id, properties)}"
-        name = f"Rollback to version {properties['restores']}"
-        same = {field: getattr(restored.message, field) for field in ("uri", "schema_title", "schema_version", "state")}
-        artifact = {"display_name": "pushed_model", "metadata": dict(properties), **same}
-        execution = {"display_name": name, "schema_title": "system.ContainerExecution", "state": "COMPLETE"}
+        key = f"wgan-{step.lower()}-{digest(uri, properties)}"
+        kind = {"display_name": "pushed_model", "schema_title": "tfx.PushedModel"}
+        artifact = {"uri": uri, "state": "LIVE", "metadata": dict(properties), **kind}
+        execution = {"display_name": step, "schema_title": "system.ContainerExecution", "state": "COMPLETE"}
         with contextlib.suppress(exceptions.AlreadyExists):
             request = {"parent": self._parent, "artifact": artifact, "artifact_id": key}
             self._client.create_artifact(request, **self._options)
         with contextlib.suppress(exceptions.AlreadyExists):
             request = {"parent": self._parent, "execution": execution, "execution_id": key}
             self._client.create_execution(request, **self._options)
-        store = str(restored.id).partition("/artifacts/")[0]  # As the service spells it, with the project's number.
-        pushed = restored._replace(id=f"{store}/artifacts/{key}")
+        # As the service spells it, with the project's number.
+        store = str(next(iter(inputs.values())).id).partition("/artifacts/")[0]
+        pushed = Artifact(f"{store}/artifacts/{key}", "PushedModel", uri, properties)
         self._add_events(f"{store}/executions/{key}", inputs, {"pushed_model": pushed})
 
     def _add_events(self, execution: str, inputs: Mapping[str, Artifact], outputs: Mapping[str, Artifact]) -> None:
@@ -83,4 +85,4 @@ class VertexStore:
 
 
 def _artifact(message: Any) -> Artifact:
-    return Artifact(message.name, message.schema_title.removeprefix("tfx."), dict(message.metadata or {}), message)
+    return Artifact(message.name, message.schema_title.removeprefix("tfx."), message.uri, dict(message.metadata or {}))

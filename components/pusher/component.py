@@ -52,7 +52,6 @@ class Executor(channels.Executor):
         self.set_properties("outcome", outcome=result.outcome)
         self.set_properties("pushed_model", pushed=result.outcome == "pushed")
         if result.outcome == "pushed":
+            where = {"pushed_destination": str(result.served), "pushed_version": str(result.version)}
+            self.set_properties("pushed_model", model_digest=candidate.scored_digest, **where)
             files.copy_folder(str(result.served), self.artifact("pushed_model").uri)
-            self.set_properties(
-                "pushed_model", pushed_destination=str(result.served), pushed_version=str(result.version)
-            )

@@ -17,6 +17,7 @@ from wgan.schemas.support.errors import WganError, describe
 # The files of a run's artifacts that hold real images: its examples, their thumbnails or those of train.start_from's
 # images, and the Evaluator's own copies of the report. The copy in the root's reports loses deleted images instead.
 _REAL_IMAGES = r".*/(Split-[^/]+/[^/]+\.gz|split_history\.npz|start_from/splits\.npz|report(\.html)?)"
+_COPIES = r"(.*/)?Survey[^/]*/base(line)?_model/.*"  # Of the models that a run read.
 
 
 class CleanResult(Frozen):
@@ -82,7 +83,7 @@ def _remove_old_runs(
         folder = _artifacts(root, record)
         if record.run_id in kept:
             if folder and record is not latest:  # Their pixels are in the cache, which all runs share.
-                sweeper.remove_matching(folder, _REAL_IMAGES)
+                sweeper.remove_matching(folder, f"{_REAL_IMAGES}|{_COPIES}")
             continue
         gone = {"artifacts": None, "model": None, "log": None}
         gone |= {} if record.run_id in served_runs else {"report": None, "samples": None}

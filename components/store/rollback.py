@@ -35,7 +35,9 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
         try:
             versions.mark_withdrawn(destination)
         except OSError as error:  # Failing would invite a second rollback, which goes another version back.
-            events.warn(f"The withdrawn versions were not marked ({describe(error)}). The next run marks them.")
+            events.warn(
+                f"The withdrawn versions were not marked ({describe(error)}). The next run that trains marks them."
+            )
         return served
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from wgan.components.store import attempts, history, versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import RunRecord, new_run_id
-from wgan.schemas.support import code, files
-from wgan.schemas.support.errors import WganError
+from wgan.schemas.support import code, events, files
+from wgan.schemas.support.errors import WganError, describe
 
 OUTCOME_FILE = "outcome.json"  # In an output of the step that decides the run's result.
 KILLED = "The run was killed, or its machine stopped. The next run carries on."
@@ -63,19 +64,21 @@ class Run:
         """Completes the record. After a verdict, it also keeps the report, and ends the training attempt."""
         fields = {**self.record.model_dump(include=_SINCE_THE_START), "seconds": self.seconds, "ended": new_run_id()}
         has_verdict = result.outcome in ("pushed", "kept")
-        if has_verdict:
-            fields |= {"report": self.root.report(self.id), "samples": self.root.samples(self.id)}
-            files.copy(str(result.report), fields["report"])
-            files.copy(str(result.samples), fields["samples"])
-        self._write(result.model_copy(update=fields))
+        self._write(result.model_copy(update=fields | (self._keep_report(result) if has_verdict else {})))
         if has_verdict:
             for folder in attempts.newest_first(self.root):
                 if attempts.last_run(folder) == self.id:
                     attempts.close(folder)
 
     def fail(self, cause: str, step: str = "", exit_status: int = 1) -> None:
-        """Records a failure, unless the run has ended already: on Vertex, another step may have failed first."""
+        """Records a failure, unless the run has an outcome already.
+
+        On Vertex another step may have failed first. And a step that is stopped just after a push has still pushed.
+        """
         self.record = history.find(self.root, self.id) or self.record
+        if not self.record.finished and (folder := self.record.artifacts) and files.is_folder(folder):
+            found = (name for name in files.walk(folder) if name.endswith(f"/{OUTCOME_FILE}"))
+            self.finish_step(files.join(folder, posixpath.dirname(name)) for name in found)
         if self.record.finished:
             return
         served = None
@@ -83,6 +86,16 @@ class Run:
             served = versions.champion(self.destination) if self.destination else None
         reason = f"{step}: {cause}" if step else cause
         self.finish(failure(reason, exit_status, failed_step=step or None, **versions.record_fields(served)))
+
+    def _keep_report(self, result: RunRecord) -> dict[str, str]:
+        """Copies the report and the samples out of the artifacts, and returns the record's fields that name them."""
+        try:
+            files.copy(str(result.report), self.root.report(self.id))
+            files.copy(str(result.samples), self.root.samples(self.id))
+        except OSError as error:  # The verdict stands, and a push may have been made.
+            events.warn(f"The report stays in {result.report}, until the next run that trains ({describe(error)}).")
+            return {}
+        return {"report": self.root.report(self.id), "samples": self.root.samples(self.id)}
 
     def _write(self, record: RunRecord) -> None:
         history.write(self.root, record)

@@ -53,12 +53,14 @@ class Executor(channels.Executor):
         listing.write(changes.entries, self.path("source", channels.LISTING_FILE))
         paths = json.dumps(settings.data.source + settings.data.holdout_sources)
         self.set_properties("source", paths=paths, files=len(changes.entries), fingerprint=plan.fingerprints.data)
-        self._write_hyperparameters(settings.train)
+        self._write_hyperparameters(settings.train, plan)
         self._copy_models(plan, changes.champion.folder if changes.champion else "")
 
-    def _write_hyperparameters(self, train: TrainSettings) -> None:
+    def _write_hyperparameters(self, train: TrainSettings, plan: Plan) -> None:
         """Writes them as the stock Tuner does, in Keras Tuner's form."""
-        values = train.model_dump(exclude={*OPERATIONAL, "start_from"}) | train.resolved.model_dump()
+        values = train.model_dump(exclude=OPERATIONAL) | train.resolved.model_dump()
+        # One version, and not a destination, so that a retried Trainer finds its job after that root's next push.
+        values["start_from"] = plan.start.folder if plan.start and plan.start.transfer else None
         content = json.dumps({"space": [], "values": values}, indent=2)
         files.write(self.path("hyperparameters", tfx_internals.HYPERPARAMETERS_FILE), content.encode())
 
@@ -70,7 +72,7 @@ class Executor(channels.Executor):
         else:
             self.set_properties("baseline_model", **{channels.EMPTY: "yes"})
 
-        if plan.start is None:
+        if plan.start is None or plan.start.transfer:
             self.set_properties("base_model", **{channels.EMPTY: "yes"})
             return
         files.copy_folder(plan.start.folder, self.model_folder("base_model"))

@@ -23,8 +23,6 @@ def plan_run(changes: Changes) -> Plan:
     events.note(f"Running because {changes.reason_to_train}.")
     _check_before_training(settings, champion)
     continued = None if changes.flags.reset else start(root, settings, champion)
-    if continued is None and settings.train.start_from:
-        starting.other_model(settings.train, settings.data.shape)
     earlier = [record for record in history.newest_first(root) if record.run_id != changes.run_id]
     attempts = [record for record in reversed(earlier) if record.outcome != "unchanged"]
     return Plan(
@@ -33,8 +31,8 @@ def plan_run(changes: Changes) -> Plan:
         champion=champion.version if champion else None,
         champion_competes=changes.champion_competes,
         flags=changes.flags,
-        start=continued,
-        highest_version=max((record.version or 0 for record in earlier), default=0),
+        start=continued or starting.from_other_model(settings.train, settings.data.shape),
+        highest_version=history.highest_version(root),
         earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in attempts),
     )
 

@@ -86,12 +86,11 @@ class Executor(channels.Executor):
         custom_code.add_to_path(self.options.train.code_folder)
         if not self.has("plan"):
             code.require(self.options.build, self.options.train.resolved.own_networks)
-        settings, split_history = self._train_settings(), SplitHistory()
-        if self.has("baseline_model"):
-            split_history = SplitHistory.read(self.path("baseline_model", channels.SPLIT_HISTORY_FILE))
-        with normalising.normalised(self.artifacts, self.options, split_history) as examples:
+        settings = self._train_settings()
+        with normalising.normalised(self.inputs, self.options) as examples:
             attempt = self._train(examples, settings)
-            examples.split_history.hashes_only().write(self.path("model", channels.SPLIT_HISTORY_FILE))
+            seen = SplitHistory(train=examples.split_history.train.hashes_only())
+            seen.write(self.path("model", channels.SEEN_IMAGES_FILE))
         files.copy(files.join(attempt.folder, LOG_FILE), self.path("model", LOG_FILE))
         if not self.has("plan"):
             attempts.close(attempt.folder)

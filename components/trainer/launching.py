@@ -101,7 +101,7 @@ def _backbone_in(work_folder: str, settings: TrainSettings) -> Weights | None:
 
 
 def _state_in(work_folder: str, start: WarmStart) -> str:
-    """Copies the weights to start from to the work folder too, since their own root may remove them meanwhile."""
+    """Copies the weights to start from there too, so that the job depends on no other root and no other run."""
     folder = files.join(work_folder, START_FOLDER)
     for name in starting.STATE_FILES:
         files.copy(files.join(start.folder, name), files.join(folder, name))

@@ -26,11 +26,16 @@ def choose(baseline: WarmStart | None, train: TrainSettings, shape: Shape, condi
             events.note(f"Continuing from {baseline.name}.")
             return baseline
         note_fresh_start(train, reason)
+    if start := from_other_model(train, shape):
+        events.note(f"Starting from the weights of {start.folder}.")
+    return start
+
+
+def from_other_model(train: TrainSettings, shape: Shape) -> WarmStart | None:
     if train.start_from is None:
         return None
     folder = other_model(train, shape)
-    events.note(f"Starting from the weights of {folder}.")
-    return WarmStart(folder=folder, digest=versions.weights_digest(folder), name=folder, transfer=True)
+    return WarmStart(folder=folder, digest=versions.weights_digest(folder), transfer=True)
 
 
 def note_fresh_start(train: TrainSettings, reason: str) -> None:

@@ -181,7 +181,7 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     if free < LEAST_FREE_BYTES:
         raise WganError(f"Only {free >> 20} MB is free for {place}: make room, such as with `wgan clean --cache`.")
     if free < COMFORTABLE_BYTES:
-        warnings.append(f"Only {sentence} The root needs about three times the resized images, and ten models.")
+        warnings.append(f"Only {sentence} The root needs about three times the resized images, and twenty models.")
     return sentence
 
 

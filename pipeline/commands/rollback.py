@@ -11,11 +11,11 @@ from wgan.schemas.support import files
 def rollback(settings: Settings, version: int | None = None, *, hold: bool = False, force: bool = False) -> Card:
     """Serve an earlier version again, by default the one before. Returns the card of the new version."""
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
-    linking.update(settings)
     if settings.is_on_vertex:
         from wgan.components.finish import deployment
 
         deployment.synchronise(settings)
+    linking.update(settings)
     return served.card
 
 

@@ -154,7 +154,7 @@ class Plan(Stored):
     champion: Version | None
     champion_competes: bool
     flags: RunFlags = RunFlags()
-    start: WarmStart | None  # The earlier model of this root that training continues from.
+    start: WarmStart | None
     highest_version: int = 0  # That any run has served.
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 

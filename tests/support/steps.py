@@ -31,10 +31,10 @@ class Artifacts(dict):
 
     def run(self, component, parameters=None):
         """`component` is a class, or a declared component, whose parameters are then used."""
-        for channel in component.OUTPUTS:
-            self.one(channel)
+        outputs = {channel: [self.one(channel)] for channel in component.OUTPUTS}
+        inputs = {channel: artifacts for channel, artifacts in self.items() if channel not in outputs}
         parameters = parameters or ({} if isinstance(component, type) else component.exec_properties)
-        component.EXECUTOR_SPEC.executor_class().Do(self, self, parameters)
+        component.EXECUTOR_SPEC.executor_class().Do(inputs, outputs, parameters)
 
     def examples(self, settings):
         """Runs ExampleGen on the settings' source."""

@@ -144,7 +144,7 @@ def test_wrong_arguments_fail_when_the_pipeline_is_built(arguments, said):
 
 def test_normalised_examples_are_in_the_form_of_our_own_and_are_removed_afterwards(tmp_path):
     options = Options(images=Images(**NAMES, label_key="kind"))
-    with normalising.normalised(examples(tmp_path, "png"), options, SplitHistory()) as ours:
+    with normalising.normalised(examples(tmp_path, "png"), options) as ours:
         [records] = data.in_order(ours.train).batch(100)
         pixels, labels = data.parse(records, ours.info.shape)
         assert dict(zip(map(bytes, pixels.numpy()), labels.numpy(), strict=True)) == {
@@ -153,14 +153,14 @@ def test_normalised_examples_are_in_the_form_of_our_own_and_are_removed_afterwar
         assert (ours.info.train_labels, ours.held_out.count) == ({"0": 4, "1": 4}, 4)
         artifact = standard_artifacts.Examples()
         artifact.uri = ours.folder
-        with normalising.normalised({"examples": [artifact]}, Options(), SplitHistory()) as again:
+        with normalising.normalised({"examples": [artifact]}, Options()) as again:
             assert again.train == ours.train
     assert not os.path.exists(ours.folder)
 
 
 def test_other_peoples_examples_need_a_description(tmp_path):
     inputs = examples(tmp_path, "png")
-    with pytest.raises(SettingsError, match="images=Images"), normalising.normalised(inputs, Options(), SplitHistory()):
+    with pytest.raises(SettingsError, match="images=Images"), normalising.normalised(inputs, Options()):
         pass
     with pytest.raises(SettingsError, match="images=Images"):
         Trainer(examples=types.Channel(type=standard_artifacts.Examples))

@@ -10,7 +10,7 @@ from wgan.schemas.support import files
 
 @pytest.fixture
 def run(tmp_path):
-    return Run.begin(Root(str(tmp_path)), f"{tmp_path}/serving", job="job", artifacts="folder")
+    return Run.begin(Root(str(tmp_path)), f"{tmp_path}/serving", job="job", artifacts=f"{tmp_path}/artifacts")
 
 
 def stored_record(run):
@@ -22,8 +22,10 @@ def with_verdict(run, tmp_path):
     pages = {name: f"{tmp_path}/blessing/{name}" for name in ("report", "samples")}
     for name, path in pages.items():
         files.write(path, name.encode())
-    RunRecord(run_id=run.id, outcome="kept", reason="No better.", **pages).write(f"{tmp_path}/outcome/{OUTCOME_FILE}")
-    return f"{tmp_path}/outcome"
+    RunRecord(run_id=run.id, outcome="kept", reason="No better.", **pages).write(
+        f"{tmp_path}/artifacts/Pusher/outcome/{OUTCOME_FILE}"
+    )
+    return f"{tmp_path}/artifacts/Pusher/outcome"
 
 
 def test_a_run_counts_as_killed_until_a_step_gives_its_outcome(run, tmp_path):
@@ -32,7 +34,7 @@ def test_a_run_counts_as_killed_until_a_step_gives_its_outcome(run, tmp_path):
     Run.of_job(run.root, run.destination, "job").finish_step([f"{tmp_path}/examples", with_verdict(run, tmp_path)])
     record = stored_record(run)
     assert (record.outcome, record.finished, record.exit_status) == ("kept", True, 0)
-    assert (record.job, record.artifacts, record.ended > record.run_id) == ("job", "folder", True)
+    assert (record.job, record.artifacts, record.ended > record.run_id) == ("job", f"{tmp_path}/artifacts", True)
     assert (record.report, files.read(record.report)) == (run.root.report(run.id), b"report")
 
 
@@ -55,3 +57,16 @@ def test_only_a_verdict_ends_the_runs_own_training_attempt(run, tmp_path, has_ve
         attempts.claim(attempts.current(run.root, key).folder, run_id)
     run.finish_step([with_verdict(run, tmp_path)]) if has_verdict else run.fail("The Evaluator was killed.")
     assert [attempts.current(run.root, key * 16).number for key in "ab"] == [int(has_verdict), 0]
+
+
+def test_a_step_that_is_stopped_after_it_gave_the_outcome_does_not_fail_the_run(run, tmp_path):
+    with_verdict(run, tmp_path)
+    run.fail("It was interrupted.", "Pusher")
+    assert (stored_record(run).outcome, stored_record(run).exit_status) == ("kept", 0)
+
+
+def test_the_verdict_stands_if_the_report_cannot_be_copied(run, tmp_path, heard):
+    files.write(run.root.reports, b"in the way")
+    run.finish_step([with_verdict(run, tmp_path)])
+    assert (stored_record(run).outcome, stored_record(run).report) == ("kept", f"{tmp_path}/blessing/report")
+    assert "The report stays in" in heard[-1].text

@@ -86,3 +86,11 @@ def test_the_hyperparameters_alone_give_the_recipe(tmp_path, settings, recipe, m
     folder = survey(tmp_path, settings.model_copy(update={"train": train})).one("hyperparameters").uri
     found = TrainSettings(**json.loads(files.read(f"{folder}/best_hyperparameters.txt"))["values"])
     assert (found.resolved, found.seed, found.minutes) == (train.resolved, 3, 2)
+
+
+def test_a_destination_to_start_from_is_pinned_to_the_version_that_it_serves_now(tmp_path, settings):
+    other = stored.push(stored.model(tmp_path / "model"), tmp_path / "other")
+    train = settings.train.model_copy(update={"start_from": str(tmp_path / "other")})
+    artifacts = survey(tmp_path, settings.model_copy(update={"train": train}))
+    values = json.loads(files.read(f"{artifacts.one('hyperparameters').uri}/best_hyperparameters.txt"))["values"]
+    assert (values["start_from"], artifacts.one("base_model").has_custom_property("empty")) == (other.folder, True)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
-from wgan.schemas.support.text import decoded, figure
+from wgan.schemas.support.text import decoded, encoding_of, figure
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 LABELS = st.sampled_from(["plain", "é", "€", "café", "Größe", "niño", "Ångström", "naïve €", "猫", "кошка"])
@@ -46,3 +46,9 @@ def test_one_accent_at_the_end_of_a_long_file_decides():
 
 def test_scores_in_the_thousands_are_written_out():
     assert [figure(value) for value in (0.01234, 16.44, 999.6, 1207.4)] == ["0.0123", "16.4", "1,000", "1,207"]
+
+
+@given(texts().filter(str.isascii), st.integers(1, 300))
+def test_a_file_that_begins_in_ascii_is_taken_for_utf_8(text, repeats):
+    start = text.encode() * repeats
+    assert encoding_of(start + "café".encode(), len(start)) == "utf-8"
