@@ -17,13 +17,14 @@ Statistics: TypeAlias = statistics_pb2.DatasetFeatureStatistics  # Of one split.
 
 
 def options() -> tfdv.StatsOptions:
-    """Asks for percentiles, to within a fifth of one, and for every label."""
+    """Asks for percentiles, to within half of one, and for every label."""
     schema = example_schema.without_pixels()
     return tfdv.StatsOptions(
         schema=schema,
         feature_allowlist=[feature.name for feature in schema.feature],
         num_quantiles_histogram_buckets=100,
-        epsilon=0.002,
+        epsilon=0.005,
+        desired_batch_size=10_000,
         num_rank_histogram_buckets=MAX_CLASSES,
         use_sketch_based_topk_uniques=False,  # A sketch leaves out rare labels, and long ones.
     )

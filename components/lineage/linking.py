@@ -6,6 +6,7 @@ rollback becomes an execution of its own. Only what is missing is added, so a la
 
 import itertools
 import posixpath
+from typing import Any
 
 from wgan.components.lineage.store import Artifact, Store
 from wgan.components.store import history, versions
@@ -53,11 +54,8 @@ def _link(store: Store, settings: Settings) -> None:
     for record in itertools.islice(records, RECENT_RUNS):
         if (plan := store.plan(record.run_id)) and (survey := store.maker(plan)) and not survey.inputs:
             read = plan.properties.get
-            parent = (
-                store.model(read("parent_uri"))
-                if read("parent_uri")
-                else _model_of(store, pushed(read("parent_version")))
-            )
+            uri = read("parent_uri")
+            parent = store.model(uri) if uri else _model_of(store, pushed(read("parent_version")))
             if inputs := _present(served=pushed(read("baseline_version")), parent=parent):
                 store.add_inputs(survey, inputs)
 
