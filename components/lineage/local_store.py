@@ -74,7 +74,7 @@ class LocalStore:
     ) -> None:
         kind = self._client.put_execution_type(mlmd.ExecutionType(name=f"wgan.{step}"))
         values = {
-            name: {"string_value" if isinstance(value, str) else "int_value": value}
+            name: mlmd.Value(string_value=value) if isinstance(value, str) else mlmd.Value(int_value=value)
             for name, value in properties.items()
         }
         fields = {"type_id": self._client.get_artifact_type("PushedModel").id, "uri": uri, "state": "LIVE"}

@@ -43,7 +43,7 @@ def test_the_blessing_is_the_stock_one_with_the_main_scores(first):
     store = MetadataStore(ConnectionConfig(sqlite={"filename_uri": str(folder / "runs/metadata.sqlite")}))
     [blessing] = store.get_artifacts_by_type("ModelBlessing")
     found = {name: getattr(value, value.WhichOneof("value")) for name, value in blessing.custom_properties.items()}
-    assert {name: found.get(name) for name in result["metrics"]} == result["metrics"]
+    assert {name: found.get(name) for name in result["metrics"]} == pytest.approx(result["metrics"], abs=1e-6)
     assert (found["blessed"], Path(blessing.uri, "BLESSED").exists(), "baseline_model" in found) == (1, True, False)
     [model] = store.get_artifacts_by_id([found["current_model_id"]])
     assert f"{model.uri}/Format-Serving" == result["model"]

@@ -22,6 +22,7 @@ from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
 
 IMAGES = made.pictures(400, channels=3) // np.random.default_rng(1).integers(1, 4, (400, 1, 1, 3), np.uint8)
+LEVELS = np.arange(0, 240, 12, np.uint8).reshape(20, 1, 1, 1)  # So that blank images are not near-duplicates.
 
 
 class Validation:
@@ -73,7 +74,7 @@ def validation(tmp_path):
 
 @pytest.mark.parametrize("holdout", [0, 0.4])
 def test_the_summary_of_both_splits_is_that_of_all_the_images(validation, holdout):
-    images = np.concatenate([IMAGES, made.pictures(20, channels=3, seed=2) // 64])
+    images = np.concatenate([IMAGES, made.pictures(20, channels=3, seed=2) // 64 + LEVELS])
     labels = ["\u732b, grey"] * 30 + [f"class {number % 40}" for number in range(390)]
     validation.run(images, labels, holdout)
     stats, pixels = validation.stats, images.astype(float)
