@@ -1,6 +1,8 @@
 """Runs that follow a first one that was pushed."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import lineage_query
@@ -49,6 +51,9 @@ def test_unchanged_worse_the_same_and_better(first):
     three_runs = [(run["model"], ["sample:digits"]) for run in (better, same, good)]
     assert lineage_query.of_version(folder / "runs", 4) == lineage_query.of_version(folder / "runs", 2) == three_runs
     assert lineage_query.of_version(folder / "runs", 3) == three_runs[2:]
+    [query] = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/lineage.md").read_text(), re.DOTALL)
+    printed = subprocess.check_output([sys.executable, "-c", query], cwd=folder, text=True)
+    assert [f"{line.split()[0]}/Format-Serving" for line in printed.splitlines()] == [model for model, _ in three_runs]
 
 
 def test_the_validator_stops_drifted_images_until_they_are_accepted(first):

@@ -1,11 +1,11 @@
 import gzip
 import hashlib
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import made
+import needs
 import numpy as np
 import pytest
 import serving
@@ -45,8 +45,8 @@ def test_the_installed_package_comes_before_the_download_and_the_cache_before_bo
     assert located() == cached
 
 
-@pytest.mark.skipif(not shutil.which("apt-get"), reason="Needs apt.")
 def test_when_the_download_is_wrong_debians_package_is_unpacked_into_the_cache(places):
+    needs.program("apt-get")
     made.write(places / "site" / NAME, gzip.compress(b"other images"))
     control = (
         f"Package: {builtin_datasets.PACKAGE}\nVersion: 1\nArchitecture: all\nMaintainer: test\nDescription: test\n"
