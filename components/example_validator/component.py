@@ -9,14 +9,14 @@ from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.example_validator import guard, statistics
 from wgan.components.store import privacy
 from wgan.components.store.root import Root
+from wgan.components.store.run import REFUSAL_FILE
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError
 
 
 class ExampleValidator(channels.Component):
-    """Fails if the images are unlike those of the served model. Only images that pass enter the root's split history.
+    """Stops the run if the images are unlike the served model's. Only those that pass enter the root's split history.
 
     Inputs:
         plan: From Survey: the `guard` settings, --accept-data and --reset.
@@ -50,10 +50,12 @@ class Executor(channels.Executor):
         files.write(self._split_file("anomalies", TRAIN, tfx_internals.ANOMALIES_FILE), anomalies.SerializeToString())
         changes = guard.sentences(anomalies)
         if not passed:
-            raise WganError(
+            refusal = (
                 f"The images are unlike those of the served model. {changes} Check that every disk is mounted, and "
                 "look with `wgan inspect --out sheet.png`. If the change is meant, run once with --accept-data."
             )
+            files.write(self.path("anomalies", REFUSAL_FILE), refusal.encode())
+            return
         if changes and flags.accept_data:
             events.note(f"Accepted: {changes}")
             stats.write(root.accepted)

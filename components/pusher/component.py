@@ -7,7 +7,8 @@ from wgan.components.pusher import pushing
 from wgan.components.store.run import OUTCOME_FILE
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.verdict import REPORT_FILE, SAMPLES_FILE, VERDICT_FILE, Verdict
-from wgan.schemas.support import files
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import describe
 
 
 class Pusher(channels.Component):
@@ -54,4 +55,7 @@ class Executor(channels.Executor):
         if result.outcome == "pushed":
             where = {"pushed_destination": str(result.served), "pushed_version": str(result.version)}
             self.set_properties("pushed_model", model_digest=candidate.scored_digest, **where)
-            files.copy_folder(str(result.served), self.artifact("pushed_model").uri)
+            try:
+                files.copy_folder(str(result.served), self.artifact("pushed_model").uri)
+            except OSError as error:  # TFX would delete the outcome of a step that raised, and the push stands.
+                events.warn(f"The PushedModel artifact has no whole copy of the model ({describe(error)}).")

@@ -14,6 +14,8 @@ from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import WganError, describe
 
 OUTCOME_FILE = "outcome.json"  # In an output of the step that decides the run's result.
+# In an output of a step that stops the run. It does not raise, because TFX would then delete its outputs.
+REFUSAL_FILE = "refusal.txt"
 KILLED = "The run was killed, or its machine stopped. The next run carries on."
 _SINCE_THE_START = {"run_id", "code_version", "artifacts", "log", "job"}
 
@@ -21,6 +23,12 @@ _SINCE_THE_START = {"run_id", "code_version", "artifacts", "log", "job"}
 def failure(reason: str, exit_status: int = 1, **fields: Any) -> RunRecord:
     """Returns the record of a run that has failed just now."""
     return RunRecord(run_id=new_run_id(), outcome="failed", reason=reason, exit_status=exit_status, **fields)
+
+
+def raise_refusal(outputs: Iterable[str]) -> None:
+    """Each runner calls this with the folders of a step's output artifacts, and so fails a step that refused."""
+    for path in filter(files.exists, (files.join(folder, REFUSAL_FILE) for folder in outputs)):
+        raise WganError(files.read(path).decode())
 
 
 @dataclass

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from wgan.components import tfx_internals
 from wgan.components.lineage import local_store
 from wgan.components.store.root import Root
+from wgan.components.store.run import raise_refusal
 from wgan.pipeline import graph
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
@@ -36,6 +37,7 @@ class _Step(tfx_internals.ObservedNode):
             # TFX silently skips a step whose inputs or condition cannot be resolved.
             if not (outputs := tuple(artifact.uri for artifact in self.outputs_of(step))):
                 raise WganError("It did not run, because its inputs could not be found in the metadata store.")
+            raise_refusal(outputs)
         except Exception as error:
             events.fail(error, step)
             raise

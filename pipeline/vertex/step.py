@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from wgan.components.store.root import Root
-from wgan.components.store.run import Run
+from wgan.components.store.run import Run, raise_refusal
 from wgan.components.vertex_api import api, dataflow_jobs, pipeline_jobs
 from wgan.pipeline import step_process
 from wgan.pipeline.vertex import console, parameters
@@ -46,7 +46,9 @@ def main(build: str, step: str, context_json: str, job_name: str, *arguments: st
             _run_executor(job, run, [*arguments[:place], json.dumps(invocation), *arguments[place + 1 :], *options])
         if run:
             outputs = invocation["outputs"].get("artifacts", {}).values()
-            run.finish_step(artifact["uri"] for output in outputs for artifact in output["artifacts"])
+            folders = [artifact["uri"] for output in outputs for artifact in output["artifacts"]]
+            raise_refusal(folders)
+            run.finish_step(folders)
     except Exception as error:
         traceback.print_exc()
         if run:

@@ -9,13 +9,17 @@ import lineage_query
 import numpy as np
 import serving
 import spec_runner
+import stored
 from commands import sets, wgan
 from google.cloud import aiplatform_v1 as v1
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
+from wgan.components.store.root import Root
 from wgan.components.vertex_api import api
+from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.job import Job
+from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.support import files
 
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
@@ -124,3 +128,17 @@ def test_cancelling_in_the_console_stops_the_training_job_with_no_exit_handler(v
     vertex.threads[0].join()
     assert ([job.state.name for job in vertex.training_jobs()], runner.ran[-1]) == (["JOB_STATE_CANCELLED"], "Trainer")
     assert not pipeline.status(settings().on_vertex()).ok
+
+
+def test_drifted_images_fail_the_validators_task_and_no_training_job_is_paid_for(vertex, bucket, settings, tmp_path):
+    runner, served = spec_runner.Runner(vertex, bucket, tmp_path), "gs://bucket/root/serving"
+    card = stored.push(stored.model(tmp_path / "model"), served).card
+    white = DataStats(count=300, classes=(), sampled=300, blank_share=0, percentiles={"brightness": [255] * 101})
+    card.model_copy(update={"data_stats": white, "root_id": Root("gs://bucket/root").id}).write(
+        f"{served}/1/{CARD_FILE}"
+    )
+    add_digits(bucket, "a", slice(300))
+    job = pipeline.vertex_submit(settings(), wait=True)
+    assert (job.state, job.steps["ExampleValidator"], job.run.failed_step) == ("failed", "failed", "ExampleValidator")
+    assert "Their brightness drifted" in job.run.reason
+    assert ("Trainer" in runner.ran, vertex.training_jobs()) == (False, [])

@@ -16,6 +16,7 @@ from wgan.components.example_gen.examples import Examples
 from wgan.components.example_validator import statistics
 from wgan.components.example_validator.component import ExampleValidator
 from wgan.components.store.root import Root
+from wgan.components.store.run import raise_refusal
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import CARD_FILE, RunFlags
 from wgan.schemas.support import files
@@ -37,7 +38,9 @@ class Validation:
         artifacts.plan(settings, champion=self.champion, flags=RunFlags(**flags))
         artifacts.examples(settings)
         self._measure()
+        files.remove(artifacts.one("anomalies").uri)
         artifacts.run(ExampleValidator)
+        raise_refusal([artifacts.one("anomalies").uri])
         return bool(artifacts.one("anomalies").get_int_custom_property("accepted"))
 
     def _measure(self):
