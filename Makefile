@@ -11,7 +11,7 @@ run: setup
 
 # The tests run with no network, so their downloads come first. Without those a few tests are skipped, or in CI fail.
 test-downloads: setup
-	-$(VENV)/bin/python -m wgan.trainer.backbones.weights resnet18 dinov2
+	-$(VENV)/bin/python -m wgan.trainer.backbones.weights resnet18 vit-tiny dinov2
 
 test: test-downloads
 	$(VENV)/bin/pytest -q -n 2 --dist loadgroup -m "not slow"

@@ -95,7 +95,7 @@ CONTENDERS = {
 def measure(names: list[str]) -> None:
     devices, data = strategy.create("single", None), fashion.Fashion()
     real, backbone = FeatureSet(data.extract(data.test)), weights.fetch_backbone(TrainSettings(backbone="resnet18"))
-    bench = TrialData("", devices, data.profile, data.examples, data.extract, real, backbone)
+    bench = TrialData("", devices, data.profile, data.examples, data.extract, real, (backbone,))
     for name in names:
         points = CONTENDERS[name][1](bench, data)
         points = [point | {"score": bench.score(np.load(point["images"]))} for point in points]

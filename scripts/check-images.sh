@@ -37,7 +37,7 @@ image_of_folder "docker.io/$(grep -o 'apache/beam_[^ ]*' Dockerfile)" "$images/b
 
 for target in trainer-tpu pipeline; do
   buildah build --layers --pull-never --network host --target $target --tag localhost/$target \
-    --build-arg BASE="$base" --build-arg FEATURES=dinov2 --build-arg BACKBONE=resnet18 .
+    --build-arg BASE="$base" --build-arg FEATURES=dinov2 --build-arg BACKBONE=vit-tiny .
   buildah from --name $target localhost/$target >/dev/null
   for setting in "${while_building[@]}"; do buildah config --env "${setting%%=*}-" $target; done
   printf '#!/bin/sh\nexec %q %s "$@"\n' "$PWD/scripts/run-in-container.sh" $target >"$images/run-$target"
@@ -50,7 +50,7 @@ echo "The trainer's entry point:"
 mapfile -t entry_point < <(buildah inspect --format '{{range .OCIv1.Config.Entrypoint}}{{println .}}{{end}}' trainer-tpu | grep .)
 offline "$images/run-trainer-tpu" "${entry_point[@]}" --self-test
 echo "The baked weights, and the module that Beam's boot program starts:"
-offline "$images/run-pipeline" python -m wgan.trainer.backbones.weights resnet18 dinov2
+offline "$images/run-pipeline" python -m wgan.trainer.backbones.weights vit-tiny dinov2
 offline "$images/run-pipeline" python -c 'import apache_beam.runners.worker.sdk_worker_main'
 
 echo "The spec's own commands, each in its image:"

@@ -11,7 +11,7 @@ options=(-q -n 2 --dist loadgroup -p no:cacheprovider "$@")
 
 here() {
   STACK=$1 VENV=".venv-$1" scripts/setup.sh
-  ".venv-$1/bin/python" -m wgan.trainer.backbones.weights resnet18 || true # The tests have no network.
+  ".venv-$1/bin/python" -m wgan.trainer.backbones.weights resnet18 vit-tiny || true # The tests have no network.
   ".venv-$1/bin/pytest" "${options[@]}"
 }
 
@@ -26,7 +26,7 @@ in_debian_13() {
     mount --bind "$tree" "$tree" && mount --bind . "$tree/source"
     mount --rbind /dev "$tree/dev" && mount --rbind /proc "$tree/proc" && mount --rbind /sys "$tree/sys"
     exec chroot "$tree" env -C /source PATH=/usr/local/bin:/usr/bin XDG_CACHE_HOME=/cache VENV=/venv \
-      bash -euc "scripts/setup.sh; /venv/bin/python -m wgan.trainer.backbones.weights resnet18 || true
+      bash -euc "scripts/setup.sh; /venv/bin/python -m wgan.trainer.backbones.weights resnet18 vit-tiny || true
         /venv/bin/pytest \"\$@\"" - "$@"
   ' - "$tree" "${options[@]}"
 }

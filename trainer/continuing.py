@@ -8,6 +8,7 @@ import tensorflow as tf
 import tf_keras
 
 from wgan.schemas.records.job import STATE_FILE, WEIGHTS_FILE, Job, TrainingSummary
+from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.support import events, files
 from wgan.trainer import checkpoints, optimizers
 from wgan.trainer.networks.blocks import CLASS_LAYER
@@ -36,8 +37,24 @@ def load(folder: str, earlier: TrainingSummary, job: Job, state: State) -> Conti
     if state.encoder and earlier.images == job.images:  # Other images have other principal components.
         groups.add("encoder")
     arrays = {name: array for name, array in arrays.items() if _group(name) in groups}
+    if not have_same_backbone(earlier.recipe, job.recipe):
+        events.note("The backbone changed, so its critics start anew. The generator goes on from where it was.")
+        arrays = with_fresh_feature_critics(arrays, state)
     assign(arrays, state, earlier.profile.classes, job.profile.classes)
     return Continued(position.step if has_state else earlier.total_steps, "encoder" in map(_group, arrays))
+
+
+def have_same_backbone(a: Recipe, b: Recipe) -> bool:
+    return a.backbone == b.backbone and (a.backbone == "none" or a.backbone_stages == b.backbone_stages)
+
+
+def with_fresh_feature_critics(arrays: Arrays, state: State) -> Arrays:
+    """Drops all that belongs to another backbone. The critic on the pixels stays, and the others are the state's."""
+    fresh, on_pixels = by_position({"critic": values(state.critics.weights)}), len(state.critics.pixels.weights)
+    kept = {
+        name: array for name, array in arrays.items() if _group(name) not in ("critic", "critic_optimizer", "encoder")
+    }
+    return kept | fresh | {name: arrays[name] for name in list(fresh)[:on_pixels] if name in arrays}
 
 
 def assign(arrays: Arrays, state: State, old_classes: Sequence[str], classes: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Split
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import augment, data
+from wgan.trainer import alpha, augment, data
 from wgan.trainer.critics import Critics
 
 MOST_COMPONENTS = 16  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
@@ -28,6 +28,8 @@ Descriptions = list[np.ndarray]  # What `describe` gives, for a whole sample.
 
 def describe(images: tf.Tensor, features: Sequence[tf.Tensor]) -> list[tf.Tensor]:
     """Rows [N, D] of an image's coarse colours, and of the backbone's last stage if there is one."""
+    if images.shape[3] == 4:
+        images = alpha.on_chessboard(images)
     return [_cell_means(images, PIXEL_CELLS), *(_cell_means(last, FEATURE_CELLS) for last in features[-1:])]
 
 

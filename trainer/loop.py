@@ -92,7 +92,7 @@ class Loop:
             return 0
         earlier = TrainingSummary.read(files.join(job.start_from, TRAINING_FILE))
         if job.transfer:
-            transfer.load(job.start_from, earlier, self.state, job.profile)
+            transfer.load(job.start_from, earlier, self.state, job)
             self._align_encoder()
             return 0
         try:

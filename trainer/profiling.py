@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Split
 from wgan.schemas.shape import Shape
-from wgan.trainer import data
+from wgan.trainer import data, transparency
 
 MAX_WEIGHT = 4
 SAMPLE_IMAGES, SAMPLE_BYTES = 4096, 32 << 20
@@ -43,7 +43,10 @@ def measure(train: Split, shape: Shape, classes: Sequence[Class]) -> DataProfile
     """The moments are those of the split's first images, which are a fair sample."""
     count = min(SAMPLE_IMAGES, SAMPLE_BYTES // math.prod(shape.dims))
     [records] = data.in_order(train).batch(count).take(1)
-    bands = data.scaled(data.parse(records, shape)[0]).numpy().reshape(-1, shape.channels).T
+    pixels, _ = data.parse(records, shape)
+    bands = data.scaled(pixels).numpy().reshape(-1, shape.channels).T
+    if shape.channels == 4 and (shown := bands[3] > -1).any():
+        bands = [*bands[:3, shown], bands[3]]  # The black under clear pixels is no colour of the images.
     return DataProfile(
         shape=shape,
         mean=tuple(round(float(np.mean(band, dtype=float)), DECIMALS) for band in bands),
@@ -51,4 +54,5 @@ def measure(train: Split, shape: Shape, classes: Sequence[Class]) -> DataProfile
         classes=tuple(each.name for each in classes),
         class_shares=tuple(each.size / train.count for each in classes),
         class_weights=tuple(each.weight for each in classes),
+        hard_edges=transparency.have_hard_edges(pixels.numpy()),
     )

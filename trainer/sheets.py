@@ -18,7 +18,7 @@ def sheet(images: np.ndarray, columns: int | None = None) -> np.ndarray:
 
 
 def png(picture: np.ndarray) -> bytes:
-    """A uint8 picture [H, W, 1 or 3] as a PNG file."""
+    """A uint8 picture [H, W, 1, 3 or 4] as a PNG file."""
     buffer = io.BytesIO()
     Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture).save(buffer, "PNG")
     return buffer.getvalue()

@@ -7,6 +7,7 @@ import tf_keras
 
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer import alpha
 from wgan.trainer.critics import Critics
 from wgan.trainer.networks import build as networks
 from wgan.trainer.state import State, values
@@ -92,4 +93,6 @@ class Snapshot:
 
 def quantised(images: tf.Tensor) -> tf.Tensor:
     """Float images in [-1, 1] to uint8 pixels."""
+    if images.shape[3] == 4:
+        images = alpha.cleared(images)
     return tf.saturate_cast(tf.round((images + 1) * 127.5), tf.uint8)

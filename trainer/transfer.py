@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from wgan.schemas.records.job import WEIGHTS_FILE, DataProfile, TrainingSummary
+from wgan.schemas.records.job import WEIGHTS_FILE, TrainingSummary, TrainingTask
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import checkpoints, continuing
@@ -14,25 +14,28 @@ from wgan.trainer.networks import build as networks
 from wgan.trainer.state import Arrays, State, by_position, values
 
 
-def load(model_folder: str, source: TrainingSummary, state: State, profile: DataProfile) -> None:
+def load(model_folder: str, source: TrainingSummary, state: State, task: TrainingTask) -> None:
     arrays, _ = checkpoints.read(files.join(model_folder, WEIGHTS_FILE))
-    classes = source.profile.classes
+    classes, profile = source.profile.classes, task.profile
+    same_backbone = continuing.have_same_backbone(source.recipe, task.recipe)
     if bool(classes) != bool(profile.classes):
-        arrays, classes = _with_or_without_classes(arrays, source, state), profile.classes
+        arrays, classes = _with_or_without_classes(arrays, source, state, same_backbone), profile.classes
+    if not same_backbone:
+        arrays = continuing.with_fresh_feature_critics(arrays, state)
     try:
         continuing.assign(arrays, state, classes, profile.classes)
     except continuing.MisfitError as error:
         raise _misfit(str(error)) from error
 
 
-def _with_or_without_classes(arrays: Arrays, source: TrainingSummary, state: State) -> Arrays:
+def _with_or_without_classes(arrays: Arrays, source: TrainingSummary, state: State, same_backbone: bool) -> Arrays:
     """Adds or drops the class tables. An added one is zero, so every class starts with the source's images."""
-    recipe, stages = source.recipe, state.critics.stages
+    recipe, stages = source.recipe, state.critics.stages if same_backbone else None
     # The source's networks are built only to find where its class tables are among the weights.
     critics = [networks.build("critic", recipe, source.profile)]
     critics += networks.feature_critics(recipe, source.profile, stages.shapes if stages else ())
     theirs = {"generator": [networks.build("generator", recipe, source.profile)], "critic": critics}
-    ours = {"generator": [state.generator], "critic": state.critics.models}
+    ours = {"generator": [state.generator], "critic": state.critics.models[: len(critics)]}
     result: Arrays = {}
     for role in ours:
         stored = [arrays[name] for name in _other_weights(role, theirs[role]) if name in arrays]

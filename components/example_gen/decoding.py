@@ -16,7 +16,7 @@ from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageEr
 
 from wgan.components.example_gen import depth, foreign, tiffs
 from wgan.components.example_gen.content import ASK_FOURTH_BAND, Content, Span, UnreadableError, Values
-from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.settings.sections import DataSettings, Fit
 from wgan.schemas.shape import Shape
 from wgan.schemas.support.errors import describe
 from wgan.schemas.support.text import excerpt
@@ -49,7 +49,7 @@ pi_heif.register_heif_opener()
 class Options(NamedTuple):
     """The data settings of the same names."""
 
-    fit: Literal["crop", "pad", "stretch"] = "crop"
+    fit: Fit = "crop"
     range: Span | None = None
     background: str = "white"
     pages: Literal["first", "all"] = "first"
@@ -172,7 +172,7 @@ def _decode_array(content: np.ndarray | Values, shape: Shape | None, options: Op
     origin = depth.to_bytes(values, span) if options.fourth_band != "ignore" else _without_limit_on_fourth(values, span)
     height, width, channels = origin.shape
     deep = None if origin is values else values
-    if shape and origin.shape == shape.dims:
+    if shape and origin.shape == shape.dims and channels != 4:
         return Decoded(origin, height, width, origin, _trace(origin, deep, origin, "size"))
     shown = origin[..., 0] if channels == 1 else origin[..., :3] if options.fourth_band == "ignore" else origin
     image = Image.fromarray(np.ascontiguousarray(shown))
@@ -223,8 +223,10 @@ def _picture_trace(image: Image.Image, deep: np.ndarray | None, pixels: np.ndarr
     if image.width * image.height > _PROBE_SIDE**2:
         image = image.resize((_PROBE_SIDE, _PROBE_SIDE), Image.Resampling.NEAREST)
     before = np.atleast_3d(np.asarray(image))
-    if image.mode.endswith("A") and before[..., -1].min() < 255:
+    if image.mode.endswith("A") and before[..., -1].min() < 255 and pixels.shape[2] != 4:
         return _trace(before, None, pixels, "background")
+    if image.mode.endswith("A"):
+        before = before * (before[..., -1:] > 0)  # What is hidden does not tell two images apart.
     return _trace(before, deep, pixels, "fit" if is_cropped else "size")
 
 
@@ -279,25 +281,39 @@ def _repair_colour_key(image: Image.Image, content: bytes) -> None:
 
 def _fitted(image: Image.Image, shape: Shape | None, options: Options, profile: bytes | None) -> np.ndarray:
     shape = shape or Shape(height=image.height, width=image.width, channels=3)
-    size, box = (shape.width, shape.height), (0.0, 0.0, float(image.width), float(image.height))
-    scales = (shape.width / image.width, shape.height / image.height)
-    if options.fit == "pad":
-        size = (max(1, round(image.width * min(scales))), max(1, round(image.height * min(scales))))
-    elif options.fit == "crop":
-        left = max(0.0, (image.width - shape.width / max(scales)) / 2)
-        top = max(0.0, (image.height - shape.height / max(scales)) / 2)
-        box = (left, top, image.width - left, image.height - top)
-    image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=4)
+    image = _resized(image, shape, options.fit)
     # Colours are converted after shrinking, where it costs almost nothing.
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image = image.convert(image.mode.removesuffix("A"))
     if profile and (to_srgb := _to_srgb(profile, image.mode)):
         image = to_srgb.apply(image)
-    mode = "L" if shape.channels == 1 else "RGB"
-    canvas = Image.new(mode, (shape.width, shape.height), ImageColor.getcolor(options.background, mode))
-    corner = ((shape.width - size[0]) // 2, (shape.height - size[1]) // 2)
-    canvas.paste(image.convert(mode), corner, alpha)
+    size, corner = (shape.width, shape.height), ((shape.width - image.width) // 2, (shape.height - image.height) // 2)
+    if shape.channels == 4:
+        canvas, image = Image.new("RGBA", size), image.convert("RGB")
+        image.putalpha(alpha or 255)
+        # Editors leave any colour under clear pixels, so those are not pasted.
+        canvas.paste(image, corner, image.getchannel("A").point(lambda level: 255 * (level > 0)))
+    else:
+        mode = "L" if shape.channels == 1 else "RGB"
+        canvas = Image.new(mode, size, ImageColor.getcolor(options.background, mode))
+        canvas.paste(image.convert(mode), corner, alpha)
     return np.asarray(canvas).reshape(shape.dims)
+
+
+def _resized(image: Image.Image, shape: Shape, fit: Fit) -> Image.Image:
+    """The result fills the shape, or with `pad` and `pixels` lies within it."""
+    size, box = (shape.width, shape.height), (0.0, 0.0, float(image.width), float(image.height))
+    scales = (shape.width / image.width, shape.height / image.height)
+    if fit == "pixels":
+        step = max(-(-image.width // shape.width), -(-image.height // shape.height))
+        return image.resize((-(-image.width // step), -(-image.height // step)), Image.Resampling.NEAREST)
+    if fit == "pad":
+        size = (max(1, round(image.width * min(scales))), max(1, round(image.height * min(scales))))
+    elif fit == "crop":
+        left = max(0.0, (image.width - shape.width / max(scales)) / 2)
+        top = max(0.0, (image.height - shape.height / max(scales)) / 2)
+        box = (left, top, image.width - left, image.height - top)
+    return image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=4)
 
 
 @functools.lru_cache(maxsize=32)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from wgan.trainer import transparency
+
 NAMES = ("brightness", "contrast", "detail", "saturation", "colour balance")
 BLANK_CONTRAST = 4.0  # In grey levels; a dark sensor's noise stays below it.
 BLOCK_PIXELS = 1 << 18  # Small enough for the processor's cache.
@@ -18,7 +20,7 @@ def of(images: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _of_block(images: np.ndarray) -> dict[str, np.ndarray]:
-    bands = np.moveaxis(images, 3, 0).astype(np.float32, order="C")
+    bands = np.moveaxis(transparency.on_grey(images), 3, 0).astype(np.float32, order="C")
     grey = bands.mean(axis=0)
     found = {
         "brightness": grey.mean(axis=(1, 2)),

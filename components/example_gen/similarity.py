@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from wgan.trainer import transparency
+
 SIDE = 16
 THUMBNAIL_BYTES = SIDE * SIDE
 MOST_LEVELS = 4.0  # Root-mean-square difference. Saving a small picture as a JPEG again moves it by 1 to 3.
@@ -34,7 +36,7 @@ def shrink(images: np.ndarray, height: int, width: int) -> np.ndarray:
 
 def thumbnails(images: np.ndarray) -> np.ndarray:
     """uint8 [N, H, W, C] to uint8 [N, THUMBNAIL_BYTES]."""
-    small = shrink(images, SIDE, SIDE)
+    small = shrink(transparency.on_grey(images), SIDE, SIDE)
     grey = small[..., 0] if small.shape[3] == 1 else np.rint(small @ np.array([0.299, 0.587, 0.114], np.float32))
     return grey.astype(np.uint8).reshape(-1, THUMBNAIL_BYTES)
 

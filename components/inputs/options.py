@@ -8,7 +8,7 @@ from pydantic import ValidationError, field_validator
 
 from wgan.schemas.base import Frozen
 from wgan.schemas.settings.base import Section, Text
-from wgan.schemas.settings.sections import DataSettings, EvaluateSettings, Size, TrainSettings
+from wgan.schemas.settings.sections import DataSettings, EvaluateSettings, Fit, Size, TrainSettings
 from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
@@ -20,8 +20,8 @@ class Images(Section):
     key: Text = "image"
     label_key: Text | None = None
     size: Size = (32, 32)
-    channels: Literal[1, 3] = 3
-    fit: Literal["crop", "pad", "stretch"] = "crop"
+    channels: Literal[1, 3, 4] = 3
+    fit: Fit = "crop"
     raw_shape: tuple[int, int, Literal[1, 2, 3, 4]] | None = None
     range: tuple[float, float] | None = None
     train_split: Text = "train"

@@ -64,7 +64,7 @@ class Reading:
         if not (earlier and earlier.classes and self._take_like(earlier)):
             self._take(labels.choose(self.items, self.data))
 
-    def leave_out_companions(self, may_ask: bool = True) -> None:
+    def leave_out_companions(self, only_certain: bool = False) -> None:
         contents = self.catalogue.contents(self.data)
         singles = [
             (item, place)
@@ -77,18 +77,17 @@ class Reading:
             lambda wanted: _looks(self.catalogue, self.data, {index: singles[index] for index in wanted}),
             self.data,
         )
-        found = [family for family in found if family.is_certain or may_ask]
+        found = [family for family in found if family.is_certain or not only_certain]
         if not found:
             return
         sentence, more = found[0].sentence(paths), [family.pattern for family in found]
-        if may_ask and (self.given.exclude is not None or not all(family.is_certain for family in found)):
+        if self.given.exclude is not None or not all(family.is_certain for family in found):
             readings = [
                 ("Leave them out.", {"data.exclude": [*(self.data.exclude or ()), *more]}),
                 ("Train on them too.", {"data.include": [*(self.data.include or ["*"]), *more]}),
             ]
             raise DoubtError.of(f"{sentence}.", readings)
-        if self.given.exclude is None:
-            self._take({"data.exclude": Choice(more, sentence)})
+        self._take({"data.exclude": Choice(more, sentence)})
 
     def training_labels(self) -> Counter[str]:
         return labels.counts([item for item in self.items if not splits.is_test(item, self.data)], self.data)

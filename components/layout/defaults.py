@@ -8,10 +8,12 @@ import numpy as np
 
 from wgan.components.example_gen import split_names
 from wgan.components.example_gen.reading.choices import Choice, Choices
+from wgan.components.layout.probing import Probe
 from wgan.schemas.support.text import excerpt
 
 CPU_SIDE = 32
-LEAST_PHOTO_SIDE = 48  # Smaller images, such as digits and icons, have too little texture for the photo recipe.
+MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.
+MIN_PHOTO_SIDE_COLOUR = 16  # In colour it often collapses.
 PHOTO_CPU_SIDE, PHOTO_ACCELERATOR_SIDE = 64, 128
 CPU_TRAINING_MINUTES = 10
 PHOTO_CPU_TRAINING_MINUTES = 15
@@ -22,21 +24,29 @@ LEAST_PER_CLASS = 20
 MOST_CLASSES = 1000
 MAX_UNLABELLED_SHARE = 0.01  # Such as a cover picture. Runs skip and report those.
 WANTED_HELD_OUT = 100
+_HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
 
 
-def recipe(sizes: Sequence[tuple[int, int]]) -> Choice:
-    if _median_side(sizes) >= LEAST_PHOTO_SIDE:
-        return Choice("photo", "for photos and other detailed images")
-    return Choice("fast", f"the images are under {LEAST_PHOTO_SIDE} pixels a side")
+def recipe(found: Probe) -> Choice:
+    kind, side = ("grey", MIN_PHOTO_SIDE_GREY) if found.channels == 1 else ("colour", MIN_PHOTO_SIDE_COLOUR)
+    if _median_side([found.pixel_art] if found.pixel_art else found.sizes) >= side:
+        return Choice("photo", "for photos, sprites and other detailed images")
+    return Choice("fast", f"for {kind} images of under {side} pixels a side")
 
 
-def for_data(sizes: Sequence[tuple[int, int]], grey: bool, count: int, accelerated: bool, photo: bool) -> Choices:
+def for_data(found: Probe, accelerated: bool, photo: bool) -> Choices:
+    sizes, count = found.sizes, found.images
     side = CPU_SIDE if not accelerated else 64 if count < SMALL_COLLECTION else 128
     photo_side = PHOTO_ACCELERATOR_SIDE if accelerated else PHOTO_CPU_SIDE
     choices = {
         "data.size": _photo_size(sizes, photo_side) if photo else _size(sizes, side),
-        "data.channels": Choice(1, "the images are grey") if grey else Choice(3, "the images have colour"),
+        "data.channels": Choice(found.channels, f"the images {_HAVE[found.channels]}"),
     }
+    if found.pixel_art:
+        height, width = found.pixel_art
+        choices["data.size"] = Choice(height if height == width else [height, width], "the images' own size")
+        if set(sizes) != {found.pixel_art}:
+            choices["data.fit"] = Choice("pixels", "they are pixel art, so they are centred and never blurred")
     if count * 0.1 < WANTED_HELD_OUT:
         choices["data.holdout"] = Choice(
             min(0.25, round(WANTED_HELD_OUT / count, 2)), "so that enough images are held out to compare two models"

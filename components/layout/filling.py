@@ -48,7 +48,8 @@ def kept(settings: Settings) -> Layout | None:
     for card in versions.cards(settings.destination).values():  # Another root pushed it, or this root was lost.
         stored = {f"{section}.{key}": value for section, part in card.settings.items() for key, value in part.items()}
         names = (*KEPT, *SCORING, "data.group", *(f"data.{name}" for name in _PIXELS))
-        return Layout(values={name: stored[name] for name in names if stored.get(name) not in (None, "a source")})
+        values = {name: stored[name] for name in names if stored.get(name) not in (None, "a source")}
+        return Layout(values=values | ({"data.fit": "pixels"} if stored.get("data.fit") == "pixels" else {}))
     return None
 
 
@@ -61,8 +62,8 @@ def choose(settings: Settings) -> Layout:
     values = {name: _value(settings, name) for name in _SHAPE if not _is_left_out(settings, name)}
     if any(_is_left_out(settings, name) for name in KEPT):
         found = probing.probe(sample, checked=False)  # The run reads every image, and says what is wrong with them.
-        recipe = defaults.recipe(found.sizes).value if _is_left_out(settings, "train.recipe") else settings.train.recipe
-        suited = defaults.for_data(found.sizes, found.grey, found.images, accelerated, recipe == "photo")
+        recipe = defaults.recipe(found).value if _is_left_out(settings, "train.recipe") else settings.train.recipe
+        suited = defaults.for_data(found, accelerated, recipe == "photo")
         values = choices.values_of(suited) | {"train.recipe": recipe} | values
     return _with_reading(Layout(values=values, accelerated=accelerated), reading.choices | chosen)
 
@@ -78,7 +79,7 @@ def _completed(layout: Layout, settings: Settings) -> Layout:
         return layout
     reading = Reading(data, Root(settings.root).own_folders(settings.destination))
     if not layout.has_reading:
-        reading.leave_out_companions(may_ask=False)
+        reading.leave_out_companions(only_certain=True)
         if data.holdout == 0:  # Then the model was scored on the collection's own test split, if on anything.
             reading.decide_test_split()
     if needs_labels:
@@ -114,7 +115,9 @@ def apply(layout: Layout, settings: Settings) -> Settings:
 
 def sentence(given: Settings, settings: Settings) -> str | None:
     """Says what was filled in, if anything was."""
-    names = [name for name in (*KEPT, *SCORING) if _is_left_out(given, name) and not _is_left_out(settings, name)]
+    names = [
+        name for name in (*KEPT, "data.fit", *SCORING) if _is_left_out(given, name) and not _is_left_out(settings, name)
+    ]
     shown = {name: _value(settings, name) for name in names}
     if "data.size" in shown:
         shown["data.size"] = "x".join(map(str, shown["data.size"]))

@@ -1,4 +1,4 @@
-"""The choices for data.range, data.background and data.pages, where the pictures leave no doubt."""
+"""The choices for data.range, data.pages and what becomes of transparency, where the pictures leave no doubt."""
 
 import contextlib
 import dataclasses
@@ -19,6 +19,8 @@ PROBED_IMAGES = 200
 MOST_MEASURED = 2000
 LEAST_STACK = 5  # Fewer pages may be the channels of one image, or an image and its mask.
 LEAST_VANISHING = 0.05  # A few white logos are no reason to change every other image.
+MIN_TRANSPARENT = 0.1  # Of the images. A few logos among photos are laid on the background.
+MIN_CLEAR = 0.02  # Of an image's pixels. Rounded corners are less.
 _SHAPE = Shape(height=16, width=16, channels=3)
 
 
@@ -29,15 +31,19 @@ class _Picture(NamedTuple):
     is_whole: bool  # Whether its values are whole numbers.
 
 
-def sample_and_choose(reading: Reading) -> tuple[ImageSample, Choices]:
+def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[ImageSample, Choices]:
     """Chooses the settings that are left out, and returns a sample of the training images that is read with them."""
     sample, given = sampling.pick(reading.catalogue, reading.data, PROBED_IMAGES, held_out=False), reading.given
     pictures = _pictures(sample)
     found = {
         "data.range": None if given.range else _range(reading, sample, pictures) or _range_of_arrays(sample),
         "data.pages": None if "pages" in given.model_fields_set else _pages(pictures),
-        "data.background": None if "background" in given.model_fields_set else _background(sample),
     }
+    if "background" not in given.model_fields_set and given.channels != 4:
+        if may_keep_alpha and given.channels is None and _are_transparent(sample):
+            found["data.channels"] = Choice(4, "the images have transparency")
+        else:
+            found["data.background"] = _background(sample)
     chosen = {name: choice for name, choice in found.items() if choice}
     return dataclasses.replace(sample, settings=choices.applied(reading.data, choices.values_of(chosen))), chosen
 
@@ -114,6 +120,16 @@ def _range(reading: Reading, sample: ImageSample, pictures: list[_Picture]) -> C
     # Nothing suggests other bounds than the values' own, and those are known only if every picture was measured.
     bounds = [int(value) if value.is_integer() else value for value in (low, high)]
     return Choice(bounds, reason) if len(sample) == len(sample.items) else None
+
+
+def _are_transparent(sample: ImageSample) -> bool:
+    options = decoding.Options.of(sample.settings)._replace(fit="stretch")
+    shape, count = _SHAPE.model_copy(update={"channels": 4}), 0
+    for content, _ in sample.contents():
+        with contextlib.suppress(UnreadableError):
+            if not isinstance(content, UnreadableError):
+                count += (decoding.decode(content, shape, options).pixels[..., 3] < 128).mean() >= MIN_CLEAR
+    return count >= MIN_TRANSPARENT * len(sample)
 
 
 def _background(sample: ImageSample) -> Choice | None:

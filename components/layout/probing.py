@@ -8,19 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.example_gen.sampling import ImageSample
-from wgan.components.layout import pixels
+from wgan.components.layout import pixel_art, pixels
 from wgan.components.layout.pixels import PROBED_IMAGES
 from wgan.schemas.settings import machines
 from wgan.schemas.shape import Shape
 from wgan.trainer import quiet
 
-_SHAPE = Shape(height=32, width=32, channels=3)
+_SIDE = 32
 
 
 class Probe(NamedTuple):
     images: int  # In the whole source.
     sizes: list[tuple[int, int]]  # Height and width.
-    grey: bool
+    channels: int
+    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
     decoding_seconds: float  # An estimate for the whole source.
 
 
@@ -28,11 +29,14 @@ def probe(sample: ImageSample, checked: bool) -> Probe:
     """With `checked`, it also raises and warns of what a run would find wrong with these images."""
     pages = pixels.pages_per_file(sample) if sample.settings.pages == "all" else 1
     count = round(len(sample.items) * pages)
+    shape = Shape(height=_SIDE, width=_SIDE, channels=4 if sample.settings.channels == 4 else 3)
     began = time.monotonic()
-    images = [decoded for decoded, _ in sample.decoded(_SHAPE, math.ceil(PROBED_IMAGES / len(sample)), checked)]
+    images = [decoded for decoded, _ in sample.decoded(shape, math.ceil(PROBED_IMAGES / len(sample)), checked)]
     seconds = (time.monotonic() - began) / len(images) * count / machines.cores()
     sizes = [(image.source_height, image.source_width) for image in images]
-    return Probe(count, sizes, all(np.ptp(image.pixels, axis=2).max() <= 2 for image in images), seconds)
+    is_grey = shape.channels == 3 and all(np.ptp(image.pixels, axis=2).max() <= 2 for image in images)
+    own_size = pixel_art.size(sample, sizes) if sample.settings.size is None else None
+    return Probe(count, sizes, 1 if is_grey else shape.channels, own_size, seconds)
 
 
 def local_gpus() -> int:

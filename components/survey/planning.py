@@ -2,6 +2,7 @@
 
 from wgan.components import upgrade
 from wgan.components.layout import filling
+from wgan.components.layout.deciding import Reading
 from wgan.components.store import history, line
 from wgan.components.survey import continuing
 from wgan.components.survey.changes import Changes, fingerprints
@@ -28,10 +29,7 @@ def plan_run(changes: Changes) -> Plan:
     for sentence in filling.reading_lines(changes.layout, changes.given):
         events.note(sentence)
     _check_before_training(settings)
-    # An upgrade that leaves out masks changes the images, and the guard must not ask the user about that.
-    before = filling.kept(changes.given)
-    drops_masks = bool(before and not before.has_reading and "data.exclude" in changes.layout.values)
-    flags = changes.flags.model_copy(update={"accept_data": changes.flags.accept_data or drops_masks})
+    flags = changes.flags.model_copy(update={"accept_data": changes.flags.accept_data or _only_drops_masks(changes)})
     changes.layout.write(root.layout)
     continued = Continuation() if changes.flags.reset else continuing.choose(settings, champion, changes.entries)
     earlier = [record for record in history.newest_first(root) if record.run_id != changes.run_id]
@@ -47,6 +45,18 @@ def plan_run(changes: Changes) -> Plan:
         highest_version=history.highest_version(earlier),
         earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in attempts),
     )
+
+
+def _only_drops_masks(changes: Changes) -> bool:
+    """An upgrade that leaves out masks changes the images, and the guard must not ask the user about that.
+
+    It must still ask if files are missing as well, as when a disk is not mounted.
+    """
+    before, settings = filling.kept(changes.given), changes.settings
+    if not (changes.champion and before and not before.has_reading and "data.exclude" in changes.layout.values):
+        return False
+    with_masks = Reading(filling.apply(before, changes.given).data, changes.root.own_folders(settings.destination))
+    return len(with_masks.items) >= (1 - settings.guard.max_shrink) * changes.champion.card.data_stats.count
 
 
 def _check_before_training(settings: Settings) -> None:

@@ -49,7 +49,7 @@ def inspect(
     context: Context,
     source: Annotated[str | None, typer.Argument(help="Default: the settings' data.source.")] = None,
     size: Annotated[str | None, typer.Option(help="A side, or HEIGHTxWIDTH.")] = None,
-    channels: Annotated[int | None, typer.Option(help="1 or 3.")] = None,
+    channels: Annotated[int | None, typer.Option(help="1, 3 or 4.")] = None,
     out: Annotated[str | None, typer.Option(help="A .npz for all the images, or a .png for a sheet of some.")] = None,
 ) -> None:
     """Show which images a run would take, and why it skips others."""

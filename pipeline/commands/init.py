@@ -67,9 +67,9 @@ def init(
     choices |= reading.choices | for_pixels
 
     probe, chips = probing.probe(sample, checked=True), tpu_chips or probing.local_gpus()
-    choices["train.recipe"] = given.get("train.recipe") or defaults.recipe(probe.sizes)
+    choices["train.recipe"] = given.get("train.recipe") or defaults.recipe(probe)
     photo = str(choices["train.recipe"].value).strip().lower() == "photo"
-    for name, choice in defaults.for_data(probe.sizes, probe.grey, probe.images, chips > 0, photo).items():
+    for name, choice in defaults.for_data(probe, chips > 0, photo).items():
         choices.setdefault(name, choice)
     scores_on_gpu = "vertex.evaluator_gpu" in given or (chips > 0 and not tpu)
     choices |= defaults.for_photos(chips, scores_on_gpu) if photo else defaults.for_machine(chips > 0, chips)

@@ -86,7 +86,7 @@ def _picked(data: DataSettings, count: int) -> sampling.ImageSample:
     """Reads a source as a run would, but takes its test images too, and needs no labels."""
     reading = Reading(data.model_copy(update={"conditional": False}))
     reading.leave_out_companions()
-    sample, for_pixels = pixels.sample_and_choose(reading)
+    sample, for_pixels = pixels.sample_and_choose(reading, may_keep_alpha=False)
     for name, choice in (reading.choices | for_pixels).items():
         events.note(f"For {data.source[0]}, {name} is {choice.value}, because {choice.reason}.")
     return sampling.pick(reading.catalogue, sample.settings, count)

@@ -137,7 +137,7 @@ def _with_budget(trial_data: TrialData, recipe: Recipe, stem: str, minutes: floa
     """The recipe with the steps that fill the budget. A resumed comparison keeps the number that it had."""
     if steps is None:
         if (budget := Budget.read_if_valid(path := f"{stem}-budget.json")) is None:
-            setup = trial_data.profile, trial_data.backbone, trial_data.strategy
+            setup = trial_data.profile, trial_data.backbone(recipe), trial_data.strategy
             budget = Budget(steps=timing.steps_within(60 * minutes, recipe, *setup))
             budget.write(path)
         steps = budget.steps

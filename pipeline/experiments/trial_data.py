@@ -14,6 +14,7 @@ from wgan.components.store import lock
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import DataProfile, Split, Weights
+from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
@@ -33,7 +34,10 @@ class TrialData:
     train: Split
     extract: Extractor
     real: FeatureSet
-    backbone: Weights | None = None  # For the recipes that have one.
+    backbones: tuple[Weights, ...] = ()  # Those of the recipes that are tried.
+
+    def backbone(self, recipe: Recipe) -> Weights | None:
+        return next((each for each in self.backbones if each.network == recipe.backbone), None)
 
     def score(self, images: np.ndarray) -> float:
         """The Frechet distance of uint8 images."""
@@ -52,7 +56,7 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
     with lock.held(Root(root.experiments)), tempfile.TemporaryDirectory() as scratch:
         strategy = strategies.create(name, settings.train.replicas)
         extract = Extractor(weights.fetch(settings.evaluate))
-        backbone = next(filter(None, map(weights.fetch_backbone, trained)), None)
+        backbones = tuple(filter(None, map(weights.fetch_backbone, trained)))
         for warning in {warning for each in trained for warning in settings.evaluate.warnings(each.resolved)}:
             events.warn(warning)
         if any(each.start_from for each in trained):
@@ -64,7 +68,7 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
         images = [(picture.key, picture.label if data.conditional else "") for picture in found.train]
         key = digest(images, data.shape, extract.name, strategies.summary(strategy))
-        yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbone)
+        yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbones)
 
 
 def _split_for_scoring(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:

@@ -19,10 +19,10 @@ class TrialRun:
         strategies.require_even_batch(recipe.batch_size, trial_data.strategy.num_replicas_in_sync)
         self.trial_data, self.recipe, self._name = trial_data, recipe, name
         with trial_data.strategy.scope():
-            self._state = State.fresh(recipe, trial_data.profile, seed, trial_data.backbone, trial_data.train)
+            self._state = State.fresh(recipe, trial_data.profile, seed, trial_data.backbone(recipe), trial_data.train)
         task = TrainingTask(recipe=recipe, profile=trial_data.profile, train=trial_data.train, seed=seed)
         self.bursts = Bursts(trial_data.strategy, self._state, task)
-        self._snapshot = Snapshot(recipe, trial_data.profile, trial_data.backbone, trial_data.train)
+        self._snapshot = Snapshot(recipe, trial_data.profile, trial_data.backbone(recipe), trial_data.train)
 
     def advance(self, share: float) -> dict[str, float]:
         """Trains up to a share of the recipe's steps. Returns the means of the step's metrics on the way."""

@@ -58,7 +58,7 @@ def tune(
 def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
     """A new search, with the step's time measured so that all trials can be given equal time."""
     timed = [start.model_copy(update={"critic_steps": count, "critic_boost": 0}) for count in (1, 3)]
-    setup = trial_data.profile, trial_data.backbone, trial_data.strategy
+    setup = trial_data.profile, trial_data.backbone(start), trial_data.strategy
     one, three = (timing.seconds_per_step(recipe, *setup) for recipe in timed)
     return Tuning(
         features=trial_data.extract.name,

@@ -15,7 +15,7 @@ from wgan.pipeline.generation import labelled_folder
 from wgan.pipeline.generation.labelled_folder import Row
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError
-from wgan.trainer import sheets
+from wgan.trainer import sheets, transparency
 
 Draw = Callable[[Sequence[Row]], Iterable[np.ndarray]]  # Gives the image of each row, in their order.
 
@@ -60,5 +60,5 @@ def _shows(path: str, image: np.ndarray) -> bool:
     with contextlib.suppress(OSError, ValueError), Image.open(io.BytesIO(files.read(path)), formats=["PNG"]) as file:
         if file.size == (image.shape[1], image.shape[0]):
             stored = np.atleast_3d(np.asarray(file, int))
-            return stored.shape == image.shape and bool(np.abs(stored - image).max() <= 1)
+            return stored.shape == image.shape and transparency.levels_apart(stored, image) <= 1
     return False

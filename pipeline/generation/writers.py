@@ -45,8 +45,9 @@ def npz(
 def gif(target: str, images: np.ndarray) -> None:
     first, *others = (Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image) for image in images)
     durations = [END_MILLISECONDS, *[FRAME_MILLISECONDS] * (len(images) - 2), END_MILLISECONDS]
+    disposal = 2 if images.shape[3] == 4 else 0  # A transparent frame must not show the one before it.
     with files.writing(target) as stream:
-        first.save(stream, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
+        first.save(stream, "GIF", save_all=True, append_images=others, duration=durations, loop=0, disposal=disposal)
 
 
 def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
@@ -64,7 +65,8 @@ def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     text = Image.new("L", (margin, row_height * len(labels)), 255)
     for row, caption in enumerate(captions):
         ImageDraw.Draw(text).text((CAPTION_SIZE // 2, (row + 0.5) * row_height), caption, 0, font, anchor="lm")
-    return np.hstack([np.repeat(np.asarray(text)[..., None], images.shape[3], axis=2), sheets.sheet(padded, columns)])
+    names = np.atleast_3d(np.asarray(text.convert({1: "L", 3: "RGB", 4: "RGBA"}[images.shape[3]])))
+    return np.hstack([names, sheets.sheet(padded, columns)])
 
 
 def _write_array(

@@ -25,7 +25,7 @@ TRAINING_FILE = "assets.extra/training.json"
 WEIGHTS_FILE = "assets.extra/weights.safetensors"
 CRITIC_FOLDER = "assets.extra/critic"
 # The recipe's fields that must be the same for one model's weights to serve another.
-STRUCTURE = ("loss", "generator", "critic", "backbone", "backbone_stages", "latent_size", "width")
+STRUCTURE = ("loss", "generator", "critic", "latent_size", "width")
 
 
 class Split(Frozen):
@@ -44,6 +44,7 @@ class DataProfile(Frozen):
     classes: tuple[str, ...] = ()
     class_shares: tuple[float, ...] = ()  # Of the real images. A seed without a label draws its class by these.
     class_weights: tuple[int, ...] = ()  # How many times each image of a class is drawn in an epoch. Empty: once.
+    hard_edges: bool = False  # With 4 channels, whether each pixel is either clear or opaque, as in sprites.
 
     @classmethod
     def assumed(cls, shape: Shape, conditional: bool, classes: int = 10) -> "DataProfile":

@@ -25,6 +25,8 @@ def _network(name: str) -> str:
 
 NetworkName = Annotated[str, AfterValidator(_network)]
 LossName: TypeAlias = Literal[tuple(registry.LOSSES)]  # type: ignore[valid-type]
+_BACKBONES = ("none", *registry.FOR_CRITICS)
+BackboneName: TypeAlias = Literal[_BACKBONES]  # type: ignore[valid-type]
 
 
 class Recipe(Frozen):
@@ -53,12 +55,9 @@ class Recipe(Frozen):
     )
     generator: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
     critic: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
-    backbone: Literal["none", "resnet18"] = Field(
-        "none", description="A frozen network whose features get critics too."
-    )
+    backbone: BackboneName = Field("none", description="A frozen network whose features get critics too.")
     backbone_size: int = Field(64, ge=16, le=256, description="Smaller images are enlarged to this for the backbone.")
-    # The fourth stage made the images worse.
-    backbone_stages: int = Field(3, ge=1, le=3, description="How many of the backbone's first stages get a critic.")
+    backbone_stages: int = Field(3, ge=1, le=4, description="How many of the backbone's first stages get a critic.")
     sharpening: NonNegative = Field(4.0, description="With a backbone, the gain of fine detail for the pixels' critic.")
     pixel_weight: Positive = Field(
         1.0, description="The weight of the pixels' critic, where each backbone stage has 1."
@@ -133,7 +132,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "photo": {
         "generator": "photo",
         "critic": "photo",
-        "backbone": "resnet18",
+        "backbone": "vit-tiny",
         "loss": "wgan-lp",
         "pixel_weight": 2.0,
         "reconstruction": 0.6,
@@ -144,7 +143,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "penalty_stride": 4,
         "drift": 0.03,
         "beta2": 0.99,
-        "generator_lr": 2e-3,
+        "generator_lr": 1e-3,
         "critic_lr": 2e-3,
         "lr_width": 32,
         "warm_up": 100,
@@ -176,4 +175,6 @@ def uneven_batch(batch_size: int, replicas: int) -> str:
 def resolve(name: str, overrides: dict[str, Any]) -> Recipe:
     """The named recipe, with these of its fields changed."""
     for_loss = registry.LOSSES[overrides["loss"]].fast if name == "fast" and "loss" in overrides else None
-    return Recipe(**{**RECIPES[name], **(for_loss or {}), **overrides})
+    backbone = registry.BACKBONES.get((RECIPES[name] | overrides).get("backbone", "none"))
+    for_backbone = backbone.recipe if backbone else None
+    return Recipe(**{**RECIPES[name], **(for_loss or {}), **(for_backbone or {}), **overrides})

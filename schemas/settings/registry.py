@@ -15,12 +15,13 @@ class Loss(NamedTuple):
 
 
 class Backbone(NamedTuple):
-    code: str  # A module with a function `features(weights, pixels)`.
-    distance: str  # What its Frechet distance is called.
+    code: str  # A module with `features(weights, pixels)` if it scores, and `for_critics` if critics can see it.
+    distance: str  # What its Frechet distance is called. Empty if it does not score.
     url: str = ""  # Of its weights, as safetensors or a PyTorch .pth file. Empty if it has none.
     sha256: str = ""
     megabytes: int = 0
     cpu_batch: int = 100  # Images per call on a CPU. Larger batches of a large network leave the processor's cache.
+    recipe: dict[str, Any] | None = None  # If critics can see it, the `train` settings that suit it.
 
 
 _PENALTY_SETTINGS = ("penalty_weight", "penalty_stride")
@@ -70,6 +71,17 @@ BACKBONES = {
         "https://huggingface.co/timm/resnet18.a1_in1k/resolve/491b427b45c94c7fb0e78b5474cc919aff584bbf/model.safetensors",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
         megabytes=47,
+        recipe={"backbone_size": 64, "backbone_stages": 3},  # The fourth stage made the images worse.
+    ),
+    "vit-tiny": Backbone(
+        "wgan.trainer.backbones.vit",
+        "",
+        "https://huggingface.co/timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k/resolve/"
+        "7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106/model.safetensors",
+        "fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed",
+        megabytes=23,
+        # Six blocks make worse images than eight, and so do nine or twelve.
+        recipe={"backbone_size": 128, "backbone_stages": 4},
     ),
     "dinov2": Backbone(
         "wgan.trainer.backbones.dinov2",
@@ -81,3 +93,5 @@ BACKBONES = {
     ),
     "random": Backbone("wgan.trainer.backbones.random_convolutions", "FD-random"),
 }
+FOR_SCORES = tuple(name for name, network in BACKBONES.items() if network.distance)
+FOR_CRITICS = tuple(name for name, network in BACKBONES.items() if network.recipe)

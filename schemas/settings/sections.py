@@ -18,8 +18,9 @@ from wgan.schemas.shape import Shape
 from wgan.schemas.support import custom_code, events
 from wgan.schemas.support.errors import SettingsError
 
-Features: TypeAlias = Literal[tuple(registry.BACKBONES)]  # type: ignore[valid-type]
+Features: TypeAlias = Literal[registry.FOR_SCORES]  # type: ignore[valid-type]
 StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
+Fit = Literal["crop", "pad", "stretch", "pixels"]
 ImageSide = Annotated[int, Field(ge=8, le=256)]
 
 # Each sample's own side; all are square and grey.
@@ -93,10 +94,10 @@ Size = Annotated[
 class DataSettings(Section):
     source: Sources = Field(description="A folder, archive, array, table, gs:// prefix or sample:NAME, or a list.")
     size: Size | None = Field(None, description="A side, or [height, width]. Default: chosen for the images.")
-    channels: Literal[1, 3] | None = Field(
-        None, description="1 for grey, 3 for colour. Default: chosen for the images."
+    channels: Literal[1, 3, 4] | None = Field(
+        None, description="1 for grey, 3 for colour, 4 for colour with transparency. Default: chosen for the images."
     )
-    fit: Literal["crop", "pad", "stretch"] = Field("crop", description="How another aspect ratio is made to fit.")
+    fit: Fit = Field("crop", description="How another size is made to fit. `pixels` keeps the pixels of pixel art.")
     holdout: Annotated[Annotated[float, Field(ge=0, lt=1)] | Sources, BeforeValidator(as_share)] = Field(
         0.1, description="The share of images that is scored and never trained on, or a source of its own."
     )
@@ -119,7 +120,7 @@ class DataSettings(Section):
     )
     split_column: Text | None = Field(None, description="The column of a list or an index that holds the split.")
     group_column: Text | None = Field(None, description="The column whose equal values share a side of the split.")
-    background: Colour = Field("white", description="The colour under transparency and padding.")
+    background: Colour = Field("white", description="The colour under transparency and padding, with 1 or 3 channels.")
     pages: Literal["first", "all"] = Field("first", description="Which pages of a stack or an animation are images.")
     fourth_band: Literal["alpha", "ignore"] | None = Field(None, description="What an array's fourth band is.")
     max_collapsed_share: Share = Field(0.05, description="The share that decoding may make blank or identical.")
@@ -173,7 +174,9 @@ else:
 class TrainSettings(_RecipeOverrides):
     recipe: recipes.RecipeName = Field("fast", description="Gives every training setting that is left out.")
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
-    backbone_weights: Text | None = Field(None, description="A file to use in place of the backbone's download.")
+    backbone_weights: Text | None = Field(
+        None, description="A file to use in place of the download of train.backbone, or else of resnet18."
+    )
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
     python: Text | None = Field(None, description="The interpreter that trains, such as one with tensorflow-tpu.")
@@ -187,6 +190,8 @@ class TrainSettings(_RecipeOverrides):
     def resolved(self) -> recipes.Recipe:
         """The recipe, with the settings that override it."""
         chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
+        if self.backbone_weights is not None and "backbone" in recipes.RECIPES[self.recipe]:
+            chosen.setdefault("backbone", "resnet18")  # The file stays the same when a recipe's own backbone changes.
         return recipes.resolve(self.recipe, chosen)
 
     def warnings(self) -> list[str]:

@@ -15,7 +15,7 @@ from wgan.schemas.support.errors import SettingsError, WganError
 DECODING_VERSION = 2
 # Raise this when the same images and settings would train another model, as after a change to a recipe, a default or
 # the split. Every root then trains, and leaves the checkpoints of an interrupted run.
-TRAINING_VERSION = 2
+TRAINING_VERSION = 3
 
 _PACKAGES = ("components", "pipeline", "schemas", "trainer")
 _SUFFIXES = (".py", ".pyi", ".html", ".json", ".pbtxt", ".txt")  # What a wheel holds.

@@ -28,6 +28,7 @@ def backbone(release):
     """For a test that trains: the latest release's model is of the photo recipe."""
     if release == LATEST:
         needs.download("resnet18")
+        needs.download("vit-tiny")
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import weights
 
@@ -21,7 +20,7 @@ def program(name):
 def download(network):
     """Returns a feature network's published weights, which `make test` fetches first."""
     try:
-        return weights.fetch(EvaluateSettings(features=network))
+        return weights.published(network)
     except WganError as error:
         if "checksum" in str(error):
             raise

@@ -39,7 +39,7 @@ def test_three_runs_give_the_weights_of_one_run_of_their_summed_steps(tmp_path, 
     def chosen(steps):
         return jobs.recipe(name, steps=steps, warm_up=14, backbone_size=16, momentum=0.5, augment=True)
 
-    fields = {"classes": ("a", "b"), "backbone": seeded_backbone.resnet18(tmp_path) if name == "photo" else None}
+    fields = {"classes": ("a", "b"), "backbone": seeded_backbone.vit_tiny(tmp_path) if name == "photo" else None}
     whole, job = jobs.job(tmp_path / "whole", chosen(25), **fields), jobs.job(tmp_path / "0", chosen(11), **fields)
     jobs.train(whole)
     jobs.train(job)
@@ -94,3 +94,18 @@ def test_without_a_state_that_fits_the_optimizers_start_anew_from_the_weights(tm
 
 def test_a_late_run_of_a_thousand_steps_is_most_of_its_own_average():
     assert float(schedule.average_decay(10**6)) ** 1000 == pytest.approx(1 / np.e, rel=0.01)
+
+
+@pytest.mark.slow
+def test_another_backbone_gets_new_critics_and_the_generator_goes_on(tmp_path):
+    earlier = jobs.recipe("photo", steps=3, backbone="resnet18", backbone_size=16)
+    first = jobs.job(tmp_path / "a", earlier, classes=("a", "b"), backbone=seeded_backbone.resnet18(tmp_path))
+    old = jobs.train(first).state.arrays()
+    fields = {"classes": ("a", "b"), "backbone": seeded_backbone.vit_tiny(tmp_path)}
+    second = following(first, tmp_path / "b", jobs.recipe("photo", steps=2, backbone_size=32), **fields)
+    loop = Loop(second, jobs.devices(), threading.Event())
+    new = loop.state.arrays()
+    kept = [name for name in old if name.startswith(("generator", "average")) or name == "critic/0"]
+    np.testing.assert_equal([new[name] for name in kept], [old[name] for name in kept])
+    loop.run()
+    assert TrainingSummary.read(f"{second.model_folder}/{TRAINING_FILE}").total_steps == 5

@@ -28,7 +28,7 @@ SIDES = st.integers(32, 256)
 
 @pytest.fixture(scope="module")
 def backbone(tmp_path_factory):
-    return seeded_backbone.resnet18(tmp_path_factory.mktemp("backbone"))
+    return seeded_backbone.vit_tiny(tmp_path_factory.mktemp("backbone"))
 
 
 def one_step(job, replicas=1):
@@ -57,7 +57,7 @@ def test_four_replicas_give_the_gradients_and_losses_of_one(tmp_path, backbone):
 
 @pytest.mark.parametrize(
     ("changes", "side", "count", "gain"),
-    [({}, 64, 3, 4), ({"backbone_size": 28, "backbone_stages": 2, "sharpening": 1}, 28, 2, 1)],
+    [({}, 128, 4, 4), ({"backbone_size": 28, "backbone_stages": 2, "sharpening": 1}, 28, 2, 1)],
 )
 def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(
     tmp_path, backbone, changes, side, count, gain
@@ -138,13 +138,12 @@ def test_the_step_compiles_with_xla(backbone, precision):
 @settings(max_examples=4)
 @example(32, 256, 1)
 @example(67, 33, 3)
-@given(SIDES, SIDES, st.sampled_from([1, 3]))
+@given(SIDES, SIDES, st.sampled_from([1, 3, 4]))
 def test_the_networks_fit_any_size(backbone, height, width, channels):
     state = State.fresh(jobs.recipe("photo"), jobs.profile(height, width, channels), 0, backbone)
     images = state.generator([tf.random.normal([2, 8]), tf.ones([2, 1])], training=True)
     assert images.shape == (2, height, width, channels)
     for critic, inputs in zip(state.critics.models, state.critics.inputs(images), strict=True):
-        # The first stage has a quarter of the side, and its critic halves that for images of over 112 pixels.
         most_a_side = photo.MOST_PATCHES_A_SIDE if critic is state.critics.pixels else 28
         assert 2 <= critic([inputs, tf.ones([2, 1])]).shape[1] <= most_a_side**2
 
@@ -166,11 +165,13 @@ def test_each_pixel_is_its_layers_colours_weighted_by_their_masks():
 @pytest.mark.parametrize(
     ("changes", "length", "shapes"),
     [
-        ({}, 43, [(16, 16, 64), (8, 8, 128), (4, 4, 256)]),
-        ({"backbone_size": 16, "backbone_stages": 2}, 43 / 4, [(8, 8, 64), (4, 4, 128)]),
+        ({}, 86, [(8, 8, 192)] * 4),
+        ({"backbone": "resnet18"}, 43, [(16, 16, 64), (8, 8, 128), (4, 4, 256)]),
+        ({"backbone": "resnet18", "backbone_size": 16, "backbone_stages": 2}, 43 / 4, [(8, 8, 64), (4, 4, 128)]),
     ],
 )
-def test_each_stage_is_centred_and_scaled_and_a_blank_sample_stays_finite(backbone, changes, length, shapes):
+def test_each_stage_is_centred_and_scaled_and_a_blank_sample_stays_finite(tmp_path, changes, length, shapes):
+    backbone = seeded_backbone.resnet18(tmp_path) if changes else seeded_backbone.vit_tiny(tmp_path)
     chosen, shape = jobs.recipe("photo", **changes), jobs.profile(32, 32, 3).shape
     sample = tf.random.stateless_uniform([6, *shape.dims], [0, 0], -1, 1)
     for features, expected in zip(Stages(chosen, backbone, shape, sample=sample)(sample), shapes, strict=True):

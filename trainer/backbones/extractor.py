@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import Weights
 from wgan.schemas.settings import registry
+from wgan.trainer import transparency
 from wgan.trainer.backbones import state_dict
 
 
@@ -25,8 +26,8 @@ class Extractor:
             self._network = function.get_concrete_function(tf.TensorSpec([None, None, None, 3]))
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        """uint8 [N, H, W, 1 or 3] to float32 [N, D]. Grey is repeated to RGB."""
-        rgb = np.broadcast_to(images, (*images.shape[:3], 3))
+        """uint8 [N, H, W, C] to float32 [N, D]. Grey is repeated to RGB, and transparent images are laid on grey."""
+        rgb = np.broadcast_to(transparency.on_grey(images), (*images.shape[:3], 3))
         batches = (rgb[start : start + self._batch] for start in range(0, len(rgb), self._batch))
         with ThreadPoolExecutor(2) as pool:  # One batch's serial stretches overlap the other's.
             return np.concatenate(list(pool.map(lambda batch: self._network(tf.cast(batch, tf.float32)), batches)))

@@ -1,4 +1,4 @@
-"""timm's ResNet-18 (He et al. 2016): a quick stand-in for Inception, and the features that the photo critic sees."""
+"""timm's ResNet-18 (He et al. 2016): a quick stand-in for Inception, and a backbone for the critics."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ import tensorflow as tf
 from wgan.trainer.backbones.state_dict import StateDict, fold
 
 SIZE = 64
+HAS_POSITIONS = False
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -16,6 +17,14 @@ def features(weights: StateDict, pixels: tf.Tensor) -> tf.Tensor:
     """Float32 RGB [N, H, W, 3] in 0..255 to the pooled features [N, 512] at 64x64."""
     *_, last = stages(weights, standardised(tf.image.resize(pixels, (SIZE, SIZE), antialias=True) / 255))
     return tf.reduce_mean(last, axis=(1, 2))
+
+
+def for_critics(weights: StateDict, images: tf.Tensor, size: tuple[int, int], dtype: str) -> Iterator[tf.Tensor]:
+    """Yields the stages' outputs for float32 RGB in [-1, 1], which is enlarged to `size` first."""
+    if images.shape[1:3] != size:
+        images = tf.image.resize(images, size)
+    images = tf.pad(images, [(0, 0), *((0, side % 2) for side in size), (0, 0)])
+    return stages(weights, tf.cast(standardised((images + 1) / 2), dtype))
 
 
 def standardised(images: tf.Tensor) -> tf.Tensor:

@@ -4,7 +4,7 @@ import re
 import sys
 
 from wgan.schemas.records.job import Weights
-from wgan.schemas.settings.registry import BACKBONES, Backbone
+from wgan.schemas.settings.registry import BACKBONES, FOR_CRITICS, Backbone
 from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
 from wgan.schemas.support import downloads, events, files
 from wgan.schemas.support.errors import WganError, describe
@@ -17,7 +17,7 @@ def fetch(settings: EvaluateSettings) -> Weights:
     if settings.weights is not None:
         return _supplied(settings.features, settings.weights, "evaluate.weights", settings.weights_sha256)
     other_way = "choose other evaluate.features (random needs no download)"
-    return _published(settings.features, "evaluate.weights", other_way)
+    return published(settings.features, f"set evaluate.weights to the file, or {other_way}")
 
 
 def fetch_backbone(settings: TrainSettings) -> Weights | None:
@@ -26,7 +26,8 @@ def fetch_backbone(settings: TrainSettings) -> Weights | None:
         return None
     if settings.backbone_weights is not None:
         return _supplied(network, settings.backbone_weights, "train.backbone_weights")
-    return _published(network, "train.backbone_weights", "set train.recipe to fast, which needs no download")
+    other_way = "set train.recipe to fast, which needs no download"
+    return published(network, f"set train.backbone to {network} and train.backbone_weights to the file, or {other_way}")
 
 
 def _supplied(network: str, path: str, setting: str, accepted_sha256: str | None = None) -> Weights:
@@ -35,6 +36,9 @@ def _supplied(network: str, path: str, setting: str, accepted_sha256: str | None
         found = files.sha256(path)
     except OSError as error:
         raise WganError(f"{setting} cannot be read ({describe(error)}): point it at the {network} weights.") from error
+    holds = next((name for name, each in BACKBONES.items() if each.sha256 == found != expected), None)
+    if holds in FOR_CRITICS and setting == "train.backbone_weights":
+        raise WganError(f"{setting} {path} holds the weights of {holds}, not {network}: set train.backbone to {holds}.")
     if found != expected:
         other = f", or set {setting}_sha256 if you mean to use other weights" if setting == "evaluate.weights" else ""
         raise WganError(
@@ -44,14 +48,14 @@ def _supplied(network: str, path: str, setting: str, accepted_sha256: str | None
     return Weights(network=network, path=path, sha256=found)
 
 
-def _published(network: str, setting: str, other_way: str) -> Weights:
+def published(network: str, way_out: str = "put it into the cache") -> Weights:
     backbone = BACKBONES[network]
     try:
         path = _download(network, backbone) if backbone.url else ""
     except Exception as error:  # The hub client's errors share no base class across its versions.
         raise WganError(
-            f"Could not download the {network} weights ({describe(error)}). Fetch {backbone.url} another way and set "
-            f"{setting} to the file, or {other_way}."
+            f"Could not download the {network} weights ({describe(error)}). Fetch {backbone.url} another way and "
+            f"{way_out}."
         ) from error
     return Weights(network=network, path=path, sha256=backbone.sha256)
 
@@ -78,4 +82,4 @@ def _download(network: str, backbone: Backbone) -> str:
 
 if __name__ == "__main__":  # The Dockerfile fills its cache this way.
     for name in sys.argv[1:]:
-        fetch(EvaluateSettings(features=name))
+        published(name)

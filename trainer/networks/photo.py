@@ -57,9 +57,17 @@ def feature_critic(recipe: Recipe, profile: DataProfile, features: Symbolic, lab
     return _patch_scores(x, label, profile)
 
 
-def _patch_scores(x: Symbolic, label: Symbolic, profile: DataProfile) -> Symbolic:
+def token_critic(recipe: Recipe, profile: DataProfile, tokens: Symbolic, label: Symbolic) -> Symbolic:
+    """Scores [N, P] for each token of a transformer. A token has seen the whole image, so it needs no neighbours."""
+    x = tokens
+    for _ in range(2):
+        x = blocks.leaky(layers.Conv2D(min(4 * recipe.width, tokens.shape[3]), 1)(x))
+    return _patch_scores(x, label, profile, kernel=1)
+
+
+def _patch_scores(x: Symbolic, label: Symbolic, profile: DataProfile, kernel: int = 3) -> Symbolic:
     """With classes, each patch's score also has features . embedding(class), as in Miyato and Koyama 2018."""
-    scores = layers.Flatten(dtype="float32")(layers.Conv2D(1, 3, padding="same", dtype="float32")(x))
+    scores = layers.Flatten(dtype="float32")(layers.Conv2D(1, kernel, padding="same", dtype="float32")(x))
     if not profile.classes:
         return scores
     start = blocks.normal(1, x.shape[3])

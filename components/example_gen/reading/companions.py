@@ -26,6 +26,10 @@ class Look(NamedTuple):
     trace: Trace
     aspect: float
 
+    @property
+    def is_transparent(self) -> bool:
+        return self.trace.suspect == "background"
+
 
 class Family(NamedTuple):
     """The files that one pattern matches, all of which are taken for companions of other images."""
@@ -99,7 +103,8 @@ def _richer_partners(index: int, namesakes: list[tuple[int, int]], looks: Mappin
 
 def _kind(plain: Look, rich: Look) -> str | None:
     ours, theirs = plain.trace, rich.trace
-    if abs(plain.aspect / rich.aspect - 1) > 0.02:
+    # Sprites come in plainer and richer variants of one figure.
+    if abs(plain.aspect / rich.aspect - 1) > 0.02 or (plain.is_transparent and rich.is_transparent):
         return None
     if ours.colours <= MAX_MASK_COLOURS and theirs.colours >= max(MIN_PHOTO_COLOURS, MIN_RATIO * ours.colours):
         return "masks"

@@ -74,7 +74,7 @@ class Project:
 
 def backbone_weights():
     """The photo recipe's ResNet-18, from Hugging Face's cache."""
-    return weights.fetch_backbone(TrainSettings(recipe="photo")).path
+    return weights.fetch_backbone(TrainSettings(backbone="resnet18")).path
 
 
 def wgan_command(line):

@@ -74,7 +74,7 @@ def test_the_root_keeps_its_choices_once_it_has_a_model(load, tmp_path, scored, 
     play_first_run(load(), scored)
     assert any("data.size 64x64, data.channels 3, data.holdout 0.25, train.recipe photo" in e.text for e in heard)
     shutil.rmtree(tmp_path / "photos")
-    write_photos(tmp_path / "photos", 20, side=16)
+    write_photos(tmp_path / "photos", 20, side=12)
     assert summary(load())[2] == recipe
 
 

@@ -111,7 +111,7 @@ def test_another_source_is_inspected_as_in_a_new_root(tmp_path):
     assert report.labels == evenly(KINDS, 4)
 
 
-def released(source, labels, reads_indexes=True):
+def released(source, labels, reads_indexes=True, count=24):
     """Returns the settings of a root in which an earlier release pushed a model with these classes."""
     chosen = layouts.settings(source, *SIZE, *([CLASSES] if labels else []))
     served, described = (
@@ -123,7 +123,7 @@ def released(source, labels, reads_indexes=True):
     card = served.card
     data, stats = (
         card.data.model_copy(update={"labels": labels}),
-        card.data_stats.model_copy(update={"classes": tuple(labels)}),
+        card.data_stats.model_copy(update={"classes": tuple(labels), "count": count}),
     )
     card.model_copy(update={"settings": described, "data": data, "data_stats": stats}).write(
         f"{served.folder}/{CARD_FILE}"
@@ -179,3 +179,15 @@ def test_it_drops_the_masks_that_it_was_trained_on_once_and_says_so(tmp_path, he
     plan, found = play(chosen)
     assert (len(found.used), plan.flags.accept_data, play(chosen)[0].flags.accept_data) == (12, True, False)
     assert any("data.exclude is *_mask.png, because 12 files that match" in event.text for event in heard)
+
+
+def test_dropping_its_masks_does_not_hide_that_most_files_are_missing(tmp_path):
+    files = each_photo(12, lambda n, p: (f"{n}.jpg", p), lambda n, p: (f"{n}_mask.png", mask(p)))
+    assert not play(released(write(tmp_path / "set", files), {}, count=200))[0].flags.accept_data
+
+
+def test_it_asks_about_its_masks_if_it_has_patterns_of_its_own(tmp_path):
+    files = each_photo(12, lambda n, p: (f"{n}.jpg", p), lambda n, p: (f"{n}_mask.png", mask(p)))
+    released(source := write(tmp_path / "set", files), {})
+    with pytest.raises(WganError, match="look like masks"):
+        play(layouts.settings(source, "data.exclude=drafts"))

@@ -75,3 +75,15 @@ def test_without_the_extra_the_message_says_how_to_install_it(tmp_path, monkeypa
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(pipeline.WganError, match=r"pip install '\.\[onnx\]'"):
         pipeline.export(None, tmp_path / "g.onnx", model=tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "run"), [("g.onnx", run_onnx), ("g.tflite", run_tflite)])
+def test_an_export_keeps_the_transparency(tmp_path, name, run):
+    profile = jobs.profile(12, 10, 4).model_copy(update={"hard_edges": True})
+    model = generators.write(tmp_path / "model", jobs.recipe("photo", backbone="none"), profile)
+    export.write(model, str(tmp_path / name))
+    latent = generators.loaded(model).signatures["latents"](seed=tf.range(4, dtype=tf.int64))["latent"].numpy()
+    images = run(tmp_path / name, {"latent": latent})
+    assert set(np.unique(images[..., 3])) == {0, 255}
+    assert np.mean(np.abs(images.astype(int) - generators.images(model, range(4))) <= 1) > 0.99

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from wgan import pipeline
 from wgan.components.layout import defaults
+from wgan.components.layout.probing import Probe
 from wgan.pipeline.commands import init
 from wgan.schemas.settings.registry import BACKBONES
 
@@ -60,9 +61,9 @@ def test_init_for_a_tpu_scores_as_many_images_as_the_evaluators_own_machine_can(
 
 
 def test_init_for_photos_without_the_backbone_says_what_to_do_and_writes_nothing(tmp_path, monkeypatch):
-    monkeypatch.setitem(BACKBONES, "resnet18", BACKBONES["resnet18"]._replace(url="http://127.0.0.1:1/weights"))
+    monkeypatch.setitem(BACKBONES, "vit-tiny", BACKBONES["vit-tiny"]._replace(url="http://127.0.0.1:1/weights"))
     photos = made.folder(tmp_path / "photos", made.smooth_pictures(5))
-    with pytest.raises(pipeline.WganError, match=r"set train\.backbone_weights to the file, or set train\.recipe"):
+    with pytest.raises(pipeline.WganError, match=r"train\.backbone_weights to the file, or set train\.recipe"):
         pipeline.init(photos, tmp_path / "p.yaml")
     assert not (tmp_path / "p.yaml").exists()
     chosen = pipeline.init(photos, tmp_path / "p.yaml", tpu="v5e-1", overrides=["train.recipe=fast"]).settings
@@ -70,15 +71,16 @@ def test_init_for_photos_without_the_backbone_says_what_to_do_and_writes_nothing
 
 
 def test_scoring_a_model_by_its_critics_backbone_is_warned_of():
-    chosen = ["data.source=a", "train.recipe=photo", "evaluate.features=resnet18"]
+    chosen = ["data.source=a", "train.recipe=photo", "train.backbone=resnet18", "evaluate.features=resnet18"]
     [warning] = pipeline.load_settings(None, chosen, default_file=False).warnings()
     assert "The critic saw resnet18" in warning
 
 
 @given(st.integers(128, 9000), st.integers(128, 9000), st.booleans())
 def test_photos_get_64_pixels_on_a_cpu_and_128_on_an_accelerator(height, width, accelerated):
-    assert defaults.recipe([(height, width)]).value == "photo"
-    size = defaults.for_data([(height, width)], False, 1000, accelerated, True)["data.size"].value
+    found = Probe(1000, [(height, width)], 3, None, 0)
+    assert defaults.recipe(found).value == "photo"
+    size = defaults.for_data(found, accelerated, True)["data.size"].value
     assert np.min(size) == (128 if accelerated else 64)
 
 
@@ -108,5 +110,5 @@ def test_init_follows_overrides_and_names_a_wrong_one(tmp_path):
     st.booleans(),
 )
 def test_any_images_get_an_allowed_size(sizes, accelerated, photo):
-    size = defaults.for_data(sizes, True, 1000, accelerated, photo)["data.size"].value
+    size = defaults.for_data(Probe(1000, sizes, 1, None, 0), accelerated, photo)["data.size"].value
     assert 8 <= np.min(size) <= np.max(size) <= 256

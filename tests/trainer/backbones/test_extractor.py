@@ -59,7 +59,7 @@ def test_dinov2_gives_pytorchs_features_for_small_and_for_large_images():
 
 
 def test_a_backbone_that_cannot_be_had_names_the_ways_out(site, monkeypatch, tmp_path):
-    monkeypatch.setitem(BACKBONES, "resnet18", BACKBONES["inception"])
+    monkeypatch.setitem(BACKBONES, "vit-tiny", BACKBONES["inception"])
     assert weights.fetch_backbone(TrainSettings()) is None
     with pytest.raises(WganError, match=r"Could not download.*train\.backbone_weights.*train\.recipe to fast"):
         weights.fetch_backbone(TrainSettings(recipe="photo"))

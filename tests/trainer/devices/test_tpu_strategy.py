@@ -46,7 +46,7 @@ def one_step(job, strategy):
     ids=["gp", "lp-classes", "clip", "bfloat16-one-chip", "photo", "photo-bfloat16-one-chip", "photo-residual"],
 )
 def test_a_step_on_the_chips_gives_the_gradients_of_one_device(tmp_path, monkeypatch, recipe, changes, classes, chips):
-    backbone = seeded_backbone.resnet18(tmp_path) if recipe == "photo" else None
+    backbone = seeded_backbone.vit_tiny(tmp_path) if recipe == "photo" else None
     job = jobs.job(tmp_path, jobs.recipe(recipe, **PROBING, **changes), classes=classes, backbone=backbone)
     expected, graphs = one_step(job, jobs.devices()), emulated_tpu.attach(chips, monkeypatch)
     strategy = strategies.create("tpu", None)

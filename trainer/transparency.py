@@ -1,0 +1,34 @@
+"""What a fourth channel means. It is straight alpha, as in a PNG, and a clear pixel is (0, 0, 0, 0)."""
+
+import numpy as np
+
+MID_GREY = 127.5
+
+
+def on_grey(images: np.ndarray) -> np.ndarray:
+    """Lays uint8 RGBA [..., 4] on mid grey, where both dark and light shapes show. Opaque images are returned as is."""
+    if images.shape[-1] != 4:
+        return images
+    alpha = images[..., 3:] / np.float32(255)
+    return np.rint(images[..., :3] * alpha + MID_GREY * (1 - alpha)).astype(np.uint8)
+
+
+def have_hard_edges(images: np.ndarray) -> bool:
+    """Whether in most of uint8 images [N, H, W, C] that have transparency, each pixel is either clear or opaque."""
+    if images.shape[3] != 4:
+        return False
+    alpha = images[..., 3].reshape(len(images), -1)
+    is_transparent, is_soft = (alpha < 255).any(axis=1), ((alpha > 0) & (alpha < 255)).any(axis=1)
+    return bool(2 * is_soft.sum() < is_transparent.sum())
+
+
+def levels_apart(a: np.ndarray, b: np.ndarray) -> int:
+    """The largest difference between two drawings of the same uint8 images [..., H, W, C].
+
+    Rounding may tip a pixel at an edge between clear and not, so one such pixel in each image does not count.
+    """
+    difference = np.abs(a.astype(int) - b).max(axis=-1)
+    if a.shape[-1] == 4:
+        tipped = (a[..., 3] == 0) != (b[..., 3] == 0)
+        difference[tipped & (tipped.sum(axis=(-2, -1), keepdims=True) == 1)] = 0
+    return int(difference.max())
