@@ -8,7 +8,7 @@ import time
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.records.job import LOG_FILE, Job, log_rows
+from wgan.schemas.records.job import LOG_FILE, SAMPLES_FOLDER, Job, log_rows
 from wgan.schemas.support import events, files
 from wgan.trainer import alarms, data, sheets
 from wgan.trainer.data import Batch
@@ -105,7 +105,7 @@ class Monitor:
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES)
         classes = tf.range(SHEET_IMAGES) // 8 % max(1, len(self._job.profile.classes))
         picture = sheets.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
-        files.write(files.join(self._job.work_folder, "samples", f"step-{step:09d}.png"), sheets.png(picture))
+        files.write(files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png"), sheets.png(picture))
         return picture
 
     def _latent(self, count: int) -> tf.Tensor:

@@ -73,6 +73,7 @@ class Trace(NamedTuple):
     colours: int = 0  # How many it takes to cover four fifths of the pixels that lack the commonest one.
     is_grey: bool = False
     is_deep: bool = False
+    is_transparent: bool = False
 
 
 class Decoded(NamedTuple):
@@ -241,6 +242,7 @@ def _with_kind(trace: Trace, image: Image.Image, deep: np.ndarray | None) -> Tra
     _, counts = np.unique(values @ 65536.0 ** np.arange(values.shape[2]), return_counts=True)
     others = np.sort(counts)[-2::-1]
     colours = int(np.searchsorted(others.cumsum(), 0.8 * others.sum())) + bool(len(others))
+    trace = trace._replace(is_transparent=image.mode.endswith("A") and image.getchannel("A").getextrema()[0] != 255)
     return trace._replace(colours=colours, is_grey=bool(np.ptp(values, axis=2).max() <= 2), is_deep=deep is not None)
 
 

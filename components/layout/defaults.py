@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from wgan.components.example_gen import split_names
 from wgan.components.example_gen.reading.choices import Choice, Choices
-from wgan.components.layout.probing import Probe
 from wgan.schemas.support.text import excerpt
 
 CPU_SIDE = 32
@@ -25,6 +25,16 @@ MOST_CLASSES = 1000
 MAX_UNLABELLED_SHARE = 0.01  # Such as a cover picture. Runs skip and report those.
 WANTED_HELD_OUT = 100
 _HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
+
+
+class Probe(NamedTuple):
+    """What a sample of the images showed."""
+
+    images: int  # In the whole source.
+    sizes: list[tuple[int, int]]  # Height and width.
+    channels: int
+    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
+    decoding_seconds: float  # An estimate for the whole source.
 
 
 def recipe(found: Probe) -> Choice:

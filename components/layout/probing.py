@@ -3,26 +3,18 @@
 import ctypes
 import math
 import time
-from typing import NamedTuple
 
 import numpy as np
 
 from wgan.components.example_gen.sampling import ImageSample
 from wgan.components.layout import pixel_art, pixels
+from wgan.components.layout.defaults import Probe
 from wgan.components.layout.pixels import PROBED_IMAGES
 from wgan.schemas.settings import machines
 from wgan.schemas.shape import Shape
 from wgan.trainer import quiet
 
 _SIDE = 32
-
-
-class Probe(NamedTuple):
-    images: int  # In the whole source.
-    sizes: list[tuple[int, int]]  # Height and width.
-    channels: int
-    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
-    decoding_seconds: float  # An estimate for the whole source.
 
 
 def probe(sample: ImageSample, checked: bool) -> Probe:

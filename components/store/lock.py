@@ -44,3 +44,9 @@ def for_push(root: Root) -> contextlib.AbstractContextManager[object]:
         return bucket.locked(root.push_lock, events.note)
     files.make_folder(root.path)
     return filelock.FileLock(root.push_lock)
+
+
+def advice(root: Root, otherwise: str) -> str:
+    """What to tell a user who needs a run's result. While one is under way, that is not to start another."""
+    is_running = not files.is_remote(root.path) and is_held(root)
+    return "a run is under way, and `wgan status` shows how far it is" if is_running else otherwise

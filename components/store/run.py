@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from wgan.components.store import attempts, history, versions
+from wgan.components.store import attempts, history, summary, versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import RunRecord, new_run_id
 from wgan.schemas.support import code, events, files
@@ -72,7 +72,8 @@ class Run:
         """Completes the record. After a verdict, it also keeps the report, and ends the training attempt."""
         fields = {**self.record.model_dump(include=_SINCE_THE_START), "seconds": self.seconds, "ended": new_run_id()}
         has_verdict = result.outcome in ("pushed", "kept")
-        self._write(result.model_copy(update=fields | (self._keep_report(result) if has_verdict else {})))
+        result = result.model_copy(update=fields)
+        self._write(result.model_copy(update=self._keep_report(result) if has_verdict else {}))
         if has_verdict:
             for folder in attempts.newest_first(self.root):
                 if attempts.last_run(folder) == self.id:
@@ -98,7 +99,8 @@ class Run:
     def _keep_report(self, result: RunRecord) -> dict[str, str]:
         """Copies the report and the samples out of the artifacts, and returns the record's fields that name them."""
         try:
-            files.copy(str(result.report), self.root.report(self.id))
+            files.copy(str(result.report), report := self.root.report(self.id))
+            files.write(report, summary.leading(files.read(report), result))
             files.copy(str(result.samples), self.root.samples(self.id))
         except OSError as error:  # The verdict stands, and a push may have been made.
             events.warn(f"The report stays in {result.report}, until the next run that trains ({describe(error)}).")

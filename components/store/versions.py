@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple
 
+from wgan.components.store import model_card
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import WEIGHTS_FILE
-from wgan.schemas.records.runs import CARD_FILE, Card, Version
+from wgan.schemas.records.runs import CARD_FILE, READABLE_CARD_FILE, Card, Version
 from wgan.schemas.support import bucket, files
 from wgan.schemas.support.errors import NewerError, WganError
 
 MODEL_FILE = "saved_model.pb"
+_CARDS = {CARD_FILE, READABLE_CARD_FILE}
 
 
 class ServedVersion(NamedTuple):
@@ -18,8 +20,8 @@ class ServedVersion(NamedTuple):
 
 
 def model_digest(folder: str) -> str:
-    """Hashes a model's files, except its card and the hidden files that a file browser may add."""
-    names = [name for name in files.walk(folder) if name != CARD_FILE and "/." not in f"/{name}"]
+    """Hashes a model's files, except its cards and the hidden files that a file browser may add."""
+    names = [name for name in files.walk(folder) if name not in _CARDS and "/." not in f"/{name}"]
     return digest({name: files.sha256(files.join(folder, name)) for name in names})
 
 
@@ -114,7 +116,8 @@ def publish(model_folder: str, card: Card, destination: str) -> ServedVersion:
             write_card(files.join(folder, CARD_FILE), card.encoded())
         except FileExistsError:
             raise WganError(f"Another run or rollback has just written {target}, which stands: try again.") from None
-        for name in sorted(set(files.walk(model_folder)) - {CARD_FILE}, key=lambda name: name == MODEL_FILE):
+        files.write(files.join(folder, READABLE_CARD_FILE), model_card.text(card).encode(errors="backslashreplace"))
+        for name in sorted(set(files.walk(model_folder)) - _CARDS, key=lambda name: name == MODEL_FILE):
             files.copy(files.join(model_folder, name), files.join(folder, name))
     return ServedVersion(target, Version(number=card.version, digest=card.digest), card)
 

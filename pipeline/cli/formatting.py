@@ -16,8 +16,15 @@ def table(rows: Mapping[str, str | None]) -> list[str]:
 
 
 def run_lines(record: "RunRecord") -> list[str]:
+    from wgan.components.store import summary
+
+    lines = [f"{summary.headline(record)} {record.reason}"]
     if record.outcome == "failed":
-        return [f"failed: {record.reason}", *table({"Log": record.log})]
+        return lines + table({"Log": record.log})
+    if near := record.metrics and summary.nearness(record.metrics):
+        lines.append(near)
+    if step := summary.next_step(record):
+        lines.append(f"Next: `{step.command}` {step.purpose}.")
     rows = metric_rows(record.metrics) if record.metrics else {}
     rows |= {
         "Served": f"version {record.version}, {record.served}" if record.version else "nothing yet",
@@ -25,7 +32,7 @@ def run_lines(record: "RunRecord") -> list[str]:
         "Samples": record.samples,
         "Report": record.report,
     }
-    return [f"{record.outcome}: {record.reason}", *table(rows)]
+    return lines + table(rows)
 
 
 def run_outcome(run: "RunRecord | None") -> str | None:

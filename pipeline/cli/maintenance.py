@@ -1,5 +1,6 @@
 """The commands that look after a root: status, history, rollback and clean."""
 
+import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from wgan.pipeline.cli.options import Context, DryRun, command
 from wgan.schemas.support.text import figure
 
 if TYPE_CHECKING:
+    from wgan.pipeline.commands.progress import Progress
     from wgan.pipeline.commands.status import History
     from wgan.schemas.records.runs import Card, Metrics, RunRecord
 
@@ -28,7 +30,8 @@ def status(context: Context) -> int:
         "Served": f"version {found.version}" if found.version else "nothing",
         "Last run": run_outcome(found.last) or f"none{elsewhere}",
         "Runs without a push": str(found.runs_without_push),
-        "Running": "yes" if found.running else None,
+        "Running": _training(found.training) if found.running else None,
+        "Latest samples": found.training.samples if found.training else None,
         "Pushes": "on hold, until `wgan rollback --release`" if found.held else None,
         "Next run": None if found.overdue else found.next_time,
     }
@@ -80,6 +83,17 @@ def clean(
     cleaned = api.clean(context.settings(), cache=cache, dry_run=dry_run)
     total = f"{'Would free' if dry_run else 'Freed'} {cleaned.freed_bytes / 1e6:,.1f} MB."
     context.terminal.result(cleaned, [*(cleaned.removed if dry_run else ()), total])
+
+
+def _training(progress: "Progress | None") -> str:
+    if progress is None:
+        return "yes"
+    if progress.step >= progress.steps or progress.seconds_left == 0:
+        return "training has ended, and the model is being scored"
+    left = (
+        f", with about {math.ceil(progress.seconds_left / 60):,} min of training left" if progress.seconds_left else ""
+    )
+    return f"at step {progress.step:,} of {progress.steps:,}{left}"
 
 
 def _run_row(run: "RunRecord", history: "History") -> list[str]:

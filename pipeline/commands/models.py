@@ -2,7 +2,8 @@
 
 import os
 
-from wgan.components.store import versions
+from wgan.components.store import lock, versions
+from wgan.components.store.root import Root
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import files
@@ -25,10 +26,10 @@ def find(settings: Settings | None, model: str | os.PathLike[str] | int | None) 
         return files.join(settings.destination, str(int(str(model))))
     champion = versions.champion(settings.destination)
     if champion is None:
-        raise WganError(
-            f"No model is served in {settings.destination} yet: run `wgan run`, or if its model was refused, "
-            "see why with `wgan report`."
+        advice = lock.advice(
+            Root(settings.root), "run `wgan run`, or if its model was refused, see why with `wgan report`"
         )
+        raise WganError(f"No model is served in {settings.destination} yet: {advice}.")
     return champion.folder
 
 

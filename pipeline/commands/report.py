@@ -2,7 +2,7 @@
 
 import os
 
-from wgan.components.store import history, privacy
+from wgan.components.store import history, lock, privacy
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
 from wgan.schemas.settings.sections import Settings
@@ -42,4 +42,4 @@ def _find(root: Root, run_id: str | None) -> str:
         if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):
             return root.report(record.run_id)
     which = f"No run {run_id} has a report" if run_id else "No run has scored a model yet"
-    raise WganError(f"{which} in {root.path}: `wgan run` writes one whenever it trains.")
+    raise WganError(f"{which} in {root.path}: {lock.advice(root, '`wgan run` writes one whenever it trains')}.")

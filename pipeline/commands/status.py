@@ -9,6 +9,7 @@ from wgan.components.store import line, lock, versions
 from wgan.components.store.history import newest_first
 from wgan.components.store.root import Root
 from wgan.components.survey.changes import fingerprints
+from wgan.pipeline.commands import progress
 from wgan.pipeline.schedule.schedulers import CronScheduler, VertexScheduler
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.runs import Card, Layout, RunRecord, start_time
@@ -38,6 +39,7 @@ class Status(Frozen):
     next_time: str | None
     last: RunRecord | None  # The last run that has ended.
     warnings: tuple[str, ...] = ()
+    training: progress.Progress | None = None  # Of the run that is under way, once it trains.
 
 
 class History(Frozen):
@@ -98,6 +100,7 @@ def status(settings: Settings) -> Status:
         next_time=due.isoformat() if due else None,
         last=ended[0] if ended else None,
         warnings=tuple(_lasting_refusals(ended)),
+        training=progress.of_run(root, running) if running else None,
     )
 
 
@@ -112,7 +115,7 @@ def _lasting_refusals(runs: Sequence[RunRecord]) -> Iterator[str]:
     for check, remedy in _REMEDIES.items():
         count = next((place for place, failed in enumerate(verdicts) if check not in failed), len(verdicts))
         if count >= REFUSALS_TO_WARN:
-            yield f"The last {count} models were refused by {check}, which more training cannot mend: {remedy}."
+            yield f"The last {count} models were refused by {check}, which more training cannot fix: {remedy}."
 
 
 def _running_id(settings: Settings, runs: Sequence[RunRecord]) -> str | None:

@@ -94,7 +94,8 @@ class _Routes:
         return web.Response(body=self._page, content_type="text/html", charset="utf-8")
 
     async def image(self, request: web.Request) -> web.Response:
-        loaded, query = self._watcher.current, _query(request, "seed", "label")
+        query = _query(request, "seed", "label", "version")
+        loaded = self._of_version(query.get("version"))
         columns: dict[str, list[object]] = {"seed": [_seed(query, "seed")]}
         if loaded.model.classes or query.get("label"):
             columns["label"] = [query.get("label", "")]
@@ -102,7 +103,8 @@ class _Routes:
         return _answer(outputs["png_bytes"][0], "image/png", loaded)
 
     async def between(self, request: web.Request) -> web.Response:
-        loaded, query = self._watcher.current, _query(request, "seed", "label", "to_seed", "to_label", "at")
+        query = _query(request, "seed", "label", "to_seed", "to_label", "at", "version")
+        loaded = self._of_version(query.get("version"))
         seeds, label = [_seed(query, "seed"), _seed(query, "to_seed")], query.get("label", "")
         labels, share = [label, query.get("to_label", label)], np.array([_share(query.get("at", "0.5"))])
         for each in filter(None, labels):
@@ -140,22 +142,22 @@ class _Routes:
         return web.json_response({"model_version_status": statuses})
 
     async def metadata(self, request: web.Request) -> web.Response:
-        return web.json_response(self._asked_for(request).metadata)
+        return web.json_response(self._of_version(request.match_info.get("version")).metadata)
 
     async def predict(self, request: web.Request) -> web.Response:
         body = await self._bodies.read(request)
         with connections.serving(request):
-            loaded = self._asked_for(request)
+            loaded = self._of_version(request.match_info.get("version"))
             parsed = predict_json.parse(body, loaded.model)
             del body  # Or every request in the queue would hold its own.
             outputs = await self._batcher.call(loaded.model, parsed.signature, parsed.inputs)
             content = await asyncio.to_thread(predict_json.response, outputs, parsed.by_row, self._max_reply_bytes)
         return _answer(content, "application/json", loaded)
 
-    def _asked_for(self, request: web.Request) -> Loaded:
-        """Returns the served version, unless the path names another."""
+    def _of_version(self, version: str | None) -> Loaded:
+        """Returns the served version, unless the request names another."""
         loaded = self._watcher.current
-        if (asked := int(request.match_info.get("version", loaded.version or 0))) != (loaded.version or 0):
+        if version is not None and (asked := predict_json.whole_number("version", version)) != (loaded.version or 0):
             raise _not_served(asked, loaded)
         return loaded
 

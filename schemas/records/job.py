@@ -18,6 +18,7 @@ FAILURE_FILE = "failure.json"
 LOG_FILE = "log.jsonl"
 BACKBONE_FILE = "backbone.safetensors"
 CHECKPOINTS_FOLDER = "checkpoints"
+SAMPLES_FOLDER = "samples"
 START_FOLDER = "start"
 STATE_FILE = "state.safetensors"  # Where the training line stands. Also in a Model artifact, beside what is served.
 # Inside an exported model.

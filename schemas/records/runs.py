@@ -14,6 +14,7 @@ from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.shape import Shape
 
 CARD_FILE = "assets.extra/card.json"
+READABLE_CARD_FILE = "assets.extra/README.md"
 EMPTY = "empty"  # The property of an output that stands for none, since a step cannot leave an output out.
 _RUN_ID = "%Y%m%d-%H%M%S-%f"
 
@@ -102,6 +103,8 @@ class Metrics(Frozen):
     real_count: int
     generated_count: int
     champion_fid: Number | None = None
+    precision: Number | None = None
+    recall: Number | None = None
 
     @classmethod
     def of(cls, scores: Scores) -> "Metrics":
@@ -113,6 +116,8 @@ class Metrics(Frozen):
             real_count=scores.candidate.real_count,
             generated_count=scores.candidate.generated_count,
             champion_fid=scores.comparison.champion.fid if scores.comparison else None,
+            precision=scores.candidate.precision,
+            recall=scores.candidate.recall,
         )
 
     def finite(self) -> dict[str, Any]:

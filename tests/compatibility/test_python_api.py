@@ -30,9 +30,11 @@ def test_settings_keep_their_defaults_except_as_the_changelog_says(interface):
     assert_compatible(before, public_settings.defaults())
 
 
-def test_recipes_keep_their_values_except_that_the_rates_are_constant(interface):
+def test_recipes_keep_their_values_except_as_the_changelog_says(interface):
     before = documented.recipes(interface["recipes"], interface["defaults"]["model_dump"])
     expected = {name: migrated.recipe(values) | {"lr_decay": 0.0} for name, values in before.items()}
+    for name in (name for name in expected if name.startswith("photo")):
+        expected[name] |= {"backbone": "vit-tiny", "backbone_size": 128, "backbone_stages": 4, "generator_lr": 1e-3}
     assert_compatible(expected, public_settings.recipes())
 
 

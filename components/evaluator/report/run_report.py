@@ -6,6 +6,7 @@ import numpy as np
 
 from wgan.components.evaluator.evaluation import Evaluation
 from wgan.components.evaluator.report import charts, templates
+from wgan.components.store import summary
 from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import TrainingSummary
 from wgan.schemas.records.runs import Metrics, RunSummary
@@ -52,6 +53,7 @@ def render(
         title=title,
         verdict=verdict,
         scores=verdict.scores,
+        nearness=summary.nearness(Metrics.of(verdict.scores)),
         distance=distance_name(verdict.scores.features),
         training=training,
         ingest_report=ingest_report,

@@ -26,10 +26,6 @@ class Look(NamedTuple):
     trace: Trace
     aspect: float
 
-    @property
-    def is_transparent(self) -> bool:
-        return self.trace.suspect == "background"
-
 
 class Family(NamedTuple):
     """The files that one pattern matches, all of which are taken for companions of other images."""
@@ -104,7 +100,7 @@ def _richer_partners(index: int, namesakes: list[tuple[int, int]], looks: Mappin
 def _kind(plain: Look, rich: Look) -> str | None:
     ours, theirs = plain.trace, rich.trace
     # Sprites come in plainer and richer variants of one figure.
-    if abs(plain.aspect / rich.aspect - 1) > 0.02 or (plain.is_transparent and rich.is_transparent):
+    if abs(plain.aspect / rich.aspect - 1) > 0.02 or (ours.is_transparent and theirs.is_transparent):
         return None
     if ours.colours <= MAX_MASK_COLOURS and theirs.colours >= max(MIN_PHOTO_COLOURS, MIN_RATIO * ours.colours):
         return "masks"

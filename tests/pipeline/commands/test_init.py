@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from wgan import pipeline
 from wgan.components.layout import defaults
-from wgan.components.layout.probing import Probe
+from wgan.components.layout.defaults import Probe
 from wgan.pipeline.commands import init
 from wgan.schemas.settings.registry import BACKBONES
 

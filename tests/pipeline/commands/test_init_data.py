@@ -12,8 +12,8 @@ IMAGES = made.pictures(90)
 KINDS = ("cat", "dog", "owl")
 
 
-def started(source, tmp_path):
-    written = pipeline.init(source, tmp_path / "p.yaml", tpu="v5e-1", overwrite=True)
+def started(source, tmp_path, *overrides):
+    written = pipeline.init(source, tmp_path / "p.yaml", tpu="v5e-1", overrides=overrides, overwrite=True)
     settings = pipeline.load_settings(written.path)
     chosen = settings.data.model_dump(exclude={"source"})
     return written, settings, made.Taken(list(settings.data.source), **chosen)
@@ -73,7 +73,8 @@ def test_the_range_is_set_for_deep_pictures_that_do_not_fill_theirs(tmp_path, va
 @pytest.mark.parametrize(("levels", "colour"), [([255], "black"), ([0], "white"), ([0, 255], "gray")])
 def test_the_background_is_one_on_which_the_icons_show(tmp_path, levels, colour):
     icons = [np.dstack([np.full_like(shape, levels[n % len(levels)]), shape]) for n, shape in enumerate(IMAGES[:12])]
-    _, settings, taken = started(made.packed(tmp_path / "a", made.named("{}.png".format, icons)), tmp_path)
+    source = made.packed(tmp_path / "a", made.named("{}.png".format, icons))
+    _, settings, taken = started(source, tmp_path, "data.channels=1")
     assert (settings.data.background, taken.ingest_report.used) == (colour, 12)
 
 

@@ -78,7 +78,7 @@ def test_each_class_has_a_row_with_its_scores_and_copying_is_never_negative(page
     for row, label in zip(rows, blobs.CLASSES, strict=True):
         assert f'alt="Generated images of {label}"' in row
         assert f"{verdict.scores.classifiers.by_class[label].agreement.value:.0%} " in row
-    assert "<th>Copying</th><td>0</td>" in text
+    assert re.search("<th>Copying.*?<td.*?>(.*?)<", text)[1] == "0.0%"
 
 
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="Needs Chromium.")

@@ -1,0 +1,74 @@
+"""What a person is told first about a run: what happened, how good the model is, and what to do next.
+
+The terminal and the report both take these from the run's record, so they always agree with it.
+"""
+
+import html
+import math
+import re
+from typing import NamedTuple
+
+from wgan.schemas.records.runs import Metrics, RunRecord
+
+NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
+MIN_PRECISION = 0.5
+_NEEDS_IMAGES = {"enough_held_out", "no_copying"}  # More training cannot pass these checks.
+
+
+class NextStep(NamedTuple):
+    command: str
+    purpose: str
+
+
+def headline(record: RunRecord) -> str:
+    served = f"Version {record.version} stays" if record.version else "Nothing is served yet"
+    return {
+        "pushed": f"Pushed as version {record.version}.",
+        "kept": f"Not pushed. {served}.",
+        "unchanged": f"Nothing was trained. {served}.",
+        "failed": "The run failed.",
+    }[record.outcome]
+
+
+def nearness(metrics: Metrics) -> str | None:
+    """Says how near a model is to real images. The records of earlier releases lack the scores for that."""
+    if metrics.precision is None or metrics.recall is None or math.isnan(metrics.precision + metrics.recall):
+        return None
+    quality = f"{'Most' if metrics.precision >= MIN_PRECISION else 'Under half'} of its images resemble real ones"
+    if metrics.recall < NARROW_RECALL:
+        variety = "It makes very little of their variety"
+    else:
+        variety = f"It makes {'only part' if metrics.recall < WIDE_RECALL else 'most'} of their variety"
+    return f"{quality} (precision {metrics.precision:.0%}). {variety} (recall {metrics.recall:.0%})."
+
+
+def next_step(record: RunRecord) -> NextStep | None:
+    """A failed run has none, since its reason names the way out."""
+    run, where = ("wgan vertex submit", " --vertex") if record.job else ("wgan run", "")
+    if record.outcome == "failed":
+        return None
+    if record.held:
+        return NextStep(f"wgan rollback --release{where}", "allows pushes again")
+    if "classes_kept" in record.failed_checks:
+        return NextStep(f"{run} --force --accept-data", "drops the lost classes, if that is meant")
+    if _NEEDS_IMAGES.intersection(record.failed_checks):
+        return NextStep(run, "trains again, once you have added images")
+    if record.outcome == "pushed" and not _is_weak(record.metrics):
+        return NextStep(f"wgan generate --out sheet.png{where}", "shows its images")
+    return NextStep(f"{run} --force", "trains it further")
+
+
+def leading(report: bytes, record: RunRecord) -> bytes:
+    """Returns a report whose header tells the run's outcome. The Evaluator wrote it knowing only the gate's verdict."""
+    step, near = next_step(record), record.metrics and nearness(record.metrics)
+    parts = [f"<h1>{html.escape(headline(record))}</h1>"]
+    parts += [f"<p>{html.escape(each)}</p>" for each in (record.reason, near) if each]
+    parts += [f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>"] if step else []
+    header = f'<header class="{"blessed" if record.outcome == "pushed" else "refused"}">{"".join(parts)}</header>'
+    return re.sub(rb"<header.*?</header>", lambda _: header.encode(errors="replace"), report, count=1, flags=re.DOTALL)
+
+
+def _is_weak(metrics: Metrics | None) -> bool:
+    if metrics is None or metrics.precision is None or metrics.recall is None:
+        return False
+    return metrics.precision < MIN_PRECISION or metrics.recall < NARROW_RECALL
