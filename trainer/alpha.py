@@ -22,6 +22,8 @@ def on_chessboard(images: tf.Tensor) -> tf.Tensor:
 
     On a plain background, a generator paints opaque patches of that colour, which the backbone cannot tell from clear.
     """
+    if not _has_alpha(images):
+        return images
     board = BOARD_CONTRAST * (2 * (np.indices(images.shape[1:3]).sum(axis=0)[..., None] % 2) - 1).astype(np.float32)
     alpha = images[..., 3:]
     return tf.concat([board + (images[..., :3] - board) * (alpha + 1) / 2, alpha], axis=3)
@@ -29,4 +31,11 @@ def on_chessboard(images: tf.Tensor) -> tf.Tensor:
 
 def cleared(images: tf.Tensor) -> tf.Tensor:
     """Gives the pixels that round to clear the colour that the training images have there."""
+    if not _has_alpha(images):
+        return images
     return tf.where(images[..., 3:] < 1 / 255 - 1, -tf.ones_like(images), images)
+
+
+def _has_alpha(images: tf.Tensor) -> bool:
+    """Other images pass unchanged, and so do the points of a toy problem."""
+    return tuple(images.shape[3:]) == (4,)

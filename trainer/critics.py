@@ -58,8 +58,7 @@ class Critics:
 
         Fine detail is a tiny part of the distance between plain images, so a critic with a bounded slope ignores it.
         """
-        if images.shape[3] == 4:
-            images = alpha.on_chessboard(images)
+        images = alpha.on_chessboard(images)
         if self.stages is None:
             return images
         sharpened = images + self.sharpening * (images - tf.nn.avg_pool2d(images, 3, 1, "SAME"))

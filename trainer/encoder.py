@@ -28,8 +28,7 @@ Descriptions = list[np.ndarray]  # What `describe` gives, for a whole sample.
 
 def describe(images: tf.Tensor, features: Sequence[tf.Tensor]) -> list[tf.Tensor]:
     """Rows [N, D] of an image's coarse colours, and of the backbone's last stage if there is one."""
-    if images.shape[3] == 4:
-        images = alpha.on_chessboard(images)
+    images = alpha.on_chessboard(images)
     return [_cell_means(images, PIXEL_CELLS), *(_cell_means(last, FEATURE_CELLS) for last in features[-1:])]
 
 

@@ -93,6 +93,4 @@ class Snapshot:
 
 def quantised(images: tf.Tensor) -> tf.Tensor:
     """Float images in [-1, 1] to uint8 pixels."""
-    if images.shape[3] == 4:
-        images = alpha.cleared(images)
-    return tf.saturate_cast(tf.round((images + 1) * 127.5), tf.uint8)
+    return tf.saturate_cast(tf.round((alpha.cleared(images) + 1) * 127.5), tf.uint8)

@@ -25,7 +25,7 @@ def _network(name: str) -> str:
 
 NetworkName = Annotated[str, AfterValidator(_network)]
 LossName: TypeAlias = Literal[tuple(registry.LOSSES)]  # type: ignore[valid-type]
-_BACKBONES = ("none", *registry.FOR_CRITICS)
+_BACKBONES = ("none", *registry.for_critics())
 BackboneName: TypeAlias = Literal[_BACKBONES]  # type: ignore[valid-type]
 
 

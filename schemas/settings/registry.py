@@ -93,5 +93,11 @@ BACKBONES = {
     ),
     "random": Backbone("wgan.trainer.backbones.random_convolutions", "FD-random"),
 }
-FOR_SCORES = tuple(name for name, network in BACKBONES.items() if network.distance)
-FOR_CRITICS = tuple(name for name, network in BACKBONES.items() if network.recipe)
+
+
+def for_scores() -> tuple[str, ...]:
+    return tuple(name for name, network in BACKBONES.items() if network.distance)
+
+
+def for_critics() -> tuple[str, ...]:
+    return tuple(name for name, network in BACKBONES.items() if network.recipe)

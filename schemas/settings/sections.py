@@ -18,7 +18,7 @@ from wgan.schemas.shape import Shape
 from wgan.schemas.support import custom_code, events
 from wgan.schemas.support.errors import SettingsError
 
-Features: TypeAlias = Literal[registry.FOR_SCORES]  # type: ignore[valid-type]
+Features: TypeAlias = Literal[registry.for_scores()]  # type: ignore[valid-type]
 StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 Fit = Literal["crop", "pad", "stretch", "pixels"]
 ImageSide = Annotated[int, Field(ge=8, le=256)]

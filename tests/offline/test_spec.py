@@ -70,7 +70,8 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
         )
         assert (metrics["type"]["schemaTitle"], page["type"]["schemaTitle"]) == ("system.Metrics", "system.HTML")
         assert (metrics["metadata"]["fid"], metrics["metadata"]["blessed"]) == (first["run"]["metrics"]["fid"], 1)
-        assert files.read(page["uri"]) == files.read(first["run"]["report"])
+        shown, kept = (files.read(path).split(b"</header>") for path in (page["uri"], first["run"]["report"]))
+        assert (shown[1], b"Pushed as version 1." in kept[0]) == (kept[1], True)
         [link] = json.loads(runner.outputs["Trainer"]["parameterValues"]["gcp_resources"])["resources"]
         assert link["resourceUri"].endswith(f"/v1/{vertex.training_jobs()[-1].name}")
 

@@ -4,7 +4,7 @@ import re
 import sys
 
 from wgan.schemas.records.job import Weights
-from wgan.schemas.settings.registry import BACKBONES, FOR_CRITICS, Backbone
+from wgan.schemas.settings.registry import BACKBONES, Backbone, for_critics
 from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
 from wgan.schemas.support import downloads, events, files
 from wgan.schemas.support.errors import WganError, describe
@@ -37,7 +37,7 @@ def _supplied(network: str, path: str, setting: str, accepted_sha256: str | None
     except OSError as error:
         raise WganError(f"{setting} cannot be read ({describe(error)}): point it at the {network} weights.") from error
     holds = next((name for name, each in BACKBONES.items() if each.sha256 == found != expected), None)
-    if holds in FOR_CRITICS and setting == "train.backbone_weights":
+    if holds in for_critics() and setting == "train.backbone_weights":
         raise WganError(f"{setting} {path} holds the weights of {holds}, not {network}: set train.backbone to {holds}.")
     if found != expected:
         other = f", or set {setting}_sha256 if you mean to use other weights" if setting == "evaluate.weights" else ""
