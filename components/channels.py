@@ -20,7 +20,8 @@ Channel: TypeAlias = tfx.types.BaseChannel
 Artifacts = dict[str, list[tfx.dsl.Artifact]]
 ExecutorClass = TypeVar("ExecutorClass", bound=type)
 
-JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"  # On Vertex, where a compiled spec cannot hold them.
+# Environment variables, because a spec compiled for Vertex cannot hold these values.
+JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"
 PLAN_FILE, SETTINGS_FILE = "plan.json", "settings.json"  # In a plan.
 LISTING_FILE = "listing.jsonl.gz"  # In a source.
 DATA_STATS_FILE = "data_stats.json"  # Beside the anomalies.

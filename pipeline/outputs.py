@@ -27,7 +27,7 @@ def file(out: str | os.PathLike[str], settings: Settings | None = None, option: 
     if os.path.isdir(path):
         raise SettingsError(f"{option} is {out}, which is a folder: name a file.")
     if os.path.exists(path) and not (os.path.isfile(path) and os.stat(path).st_mode & stat.S_IWUSR):
-        raise SettingsError(f"{option} is {out}, which is read-only or is no regular file: name another.")
+        raise SettingsError(f"{option} is {out}, which is read-only or is not a regular file: name another.")
     files.require_writable(os.path.dirname(path), option)
     return path
 
@@ -52,7 +52,7 @@ def subfolder(path: str, settings: Settings | None) -> None:
 
 
 def in_the_way(path: str) -> SettingsError:
-    """The error for a file that the user did not name, and that holds something else than the command would write."""
+    """Returns the error for a file that would be overwritten, although the user did not name it."""
     return SettingsError(f"{path} exists and would be replaced, so it is left alone: move it, or name another --out.")
 
 
@@ -85,7 +85,7 @@ def _model_around(place: Path) -> Path | None:
 
 
 def _source_around(place: Path, settings: Settings) -> str | None:
-    """Returns the source in which output could replace the user's images, or be trained on."""
+    """Returns the source that contains `place`, if output there could replace the user's images or be trained on."""
     own = Root(settings.root).own_folders(settings.destination)
     for source in settings.data.source + settings.data.holdout_sources:
         if place.is_relative_to(top := _resolved(source)):

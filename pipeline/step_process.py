@@ -9,5 +9,5 @@ from wgan.components.example_gen.beam_workers import use_plain_local_runner
 def prepare() -> None:
     """Call it before importing TFX."""
     use_plain_local_runner()
-    # `tfx.v1` imports its extensions, and they all of Google's Vertex SDK. That takes 7 s, and no step uses them.
+    # `tfx.v1` imports its extensions, which import all of Google's Vertex SDK. That takes 7 s, and no step uses them.
     sys.modules.setdefault("tfx.v1.extensions", types.ModuleType("tfx.v1.extensions"))

@@ -1,4 +1,4 @@
-"""What the files of earlier formats mean today. No other module knows an earlier format.
+"""Converts stored files from earlier formats to the current one. No other module knows an earlier format.
 
 Each function takes a file's content in one format, and returns it in the next. Its tables describe the files as they
 were, so they do not follow later changes to the settings or the records.
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 Fields = dict[str, Any]
-# They lowered the rates of a continued model. The training line keeps its rates.
+# Settings that formats 1 and 2 of Job and TrainingSummary hold, and that are now ignored.
 RETIRED_TRAIN_SETTINGS = ("lr_floor", "full_rate_steps")
 
 
@@ -31,7 +31,7 @@ def _plan_1(fields: Fields) -> Fields:
 
 
 def _without_class_weights(fields: Fields) -> Fields:
-    """Every image was drawn once in an epoch."""
+    """In format 1, every image was drawn once per epoch."""
     return fields | {"profile": fields["profile"] | {"class_weights": []}}
 
 
@@ -40,7 +40,7 @@ def _without_retired_settings(fields: Fields) -> Fields:
 
 
 def _run_record_1(fields: Fields) -> Fields:
-    """No training state was kept. A refused candidate was continued only if it fell short in one of a few ways."""
+    """Format 1 kept no training state, and a refused candidate was continued only after certain kinds of refusal."""
     failed = set(fields.get("failed_checks", ()))
     continued = fields.get("small_gain_only") or fields.get("held") or (failed and failed <= {"classes", "sharpness"})
     on_line = fields["outcome"] == "pushed" or (fields["outcome"] == "kept" and continued)
@@ -53,7 +53,7 @@ def _verdict_2(fields: Fields) -> Fields:
 
 
 def _card_1(fields: Fields) -> Fields:
-    """It held all the settings, with their paths and accounts. The root's metadata store still has those."""
+    """Format 1 held all the settings, including paths and accounts. The root's metadata store still has those."""
     settings = fields["settings"]
     data, train, evaluate = (settings[section] for section in ("data", "train", "evaluate"))
     places = ("code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas", "start_from")
@@ -70,7 +70,7 @@ def _card_1(fields: Fields) -> Fields:
 
 
 def _with_earlier_scores(fields: Fields) -> Fields:
-    """Copying had no standard error, agreement had no `noise`, and two other measures judged the labels."""
+    """In these formats, copying had no standard error, agreement had no `noise`, and labels had two other scores."""
     scores, unknown = _without(fields["scores"], "labels", "pooled_labels"), {"copying_error": None}
     scores = scores | {"candidate": scores["candidate"] | unknown}
     if comparison := scores.get("comparison"):
@@ -82,7 +82,7 @@ def _with_earlier_scores(fields: Fields) -> Fields:
 
 
 def _split_history_1(arrays: Fields) -> Fields:
-    """It had a thumbnail of every image that was ever read. The next run replaces those of deleted images."""
+    """Format 1 had a thumbnail of every image ever read. The next run replaces those of deleted images with hashes."""
     return arrays | {f"{side}_{part}": [] for side in ("train", "held_out") for part in ("near_hashes", "scales")}
 
 
@@ -101,7 +101,7 @@ def marked_report(page: str) -> str:
 
 
 def is_unsigned_description(fields: Fields) -> bool:
-    """Whether this is what `wgan export` wrote beside a model before it added a checksum."""
+    """Whether these fields are a description from `wgan export` in its first format, which had no checksum."""
     return list(fields) == ["labels", "class_shares", "latent_size", "shape", "version"]
 
 

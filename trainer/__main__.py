@@ -13,7 +13,7 @@ from wgan.schemas.records.job import FAILURE_FILE, Failure, Job
 from wgan.schemas.support import code, events, files, processes
 from wgan.schemas.support.errors import WganError, explain
 
-CHECKPOINT_SECONDS = 300.0  # What an abandoned job is given to write its last checkpoint.
+CHECKPOINT_SECONDS = 300.0  # How long an abandoned job gets to write its last checkpoint.
 ABANDONED = "The step that started this job is gone, so the job ends. The next run continues from its checkpoint."
 
 
@@ -59,7 +59,7 @@ def _run_while_wanted(job: Job, stop: threading.Event, test_first: bool) -> None
         abandoned.set()
         stop.set()
         time.sleep(CHECKPOINT_SECONDS)
-        os._exit(0)  # Training hangs, and so has not seen `stop`.
+        os._exit(0)  # Training is stuck, and has not seen `stop`.
 
     lease.watch(path, give_up)
     try:

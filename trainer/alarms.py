@@ -10,7 +10,7 @@ LogRow = Mapping[str, float]
 GRACE_STEPS = 200  # Early values are wild in healthy runs too.
 PROBES_IN_A_ROW = 3
 MIN_DIVERSITY = 0.3
-RISING = 1.1  # The factor by which a slow learner's diversity grows over those probes, at the least.
+RISING = 1.1  # Diversity that grows by more than this factor over those probes means slow learning, not collapse.
 
 
 def raised(recipe: Recipe, rows: Sequence[LogRow]) -> dict[str, str]:
@@ -61,7 +61,7 @@ def has_collapsed(rows: Sequence[LogRow]) -> bool:
 
 
 def _latest_probes(rows: Sequence[LogRow]) -> Sequence[LogRow]:
-    """Returns none until there are enough."""
+    """Returns the latest PROBES_IN_A_ROW probes, or none if there are not that many yet."""
     probes = [row for row in rows if "diversity" in row and row["step"] > GRACE_STEPS][-PROBES_IN_A_ROW:]
     return probes if len(probes) == PROBES_IN_A_ROW else ()
 

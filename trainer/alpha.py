@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 BOARD_CONTRAST = 0.25
-SOFT_GAIN = 1.2  # tanh never reaches its ends, so alpha is stretched until the outer sixth is quite clear or opaque.
+SOFT_GAIN = 1.2  # tanh never reaches -1 or 1, so alpha is stretched until its outer sixth is fully clear or opaque.
 
 
 def snapped(images: tf.Tensor, hard: bool) -> tf.Tensor:
@@ -18,7 +18,7 @@ def snapped(images: tf.Tensor, hard: bool) -> tf.Tensor:
 
 
 def on_chessboard(images: tf.Tensor) -> tf.Tensor:
-    """The colours as they look on a fine grey chessboard, and alpha. So no critic sees a colour that is hidden.
+    """Lays the colours on a fine grey chessboard, and keeps alpha, so that no critic sees a hidden colour.
 
     On a plain background, a generator paints opaque patches of that colour, which the backbone cannot tell from clear.
     """
@@ -37,5 +37,5 @@ def cleared(images: tf.Tensor) -> tf.Tensor:
 
 
 def _has_alpha(images: tf.Tensor) -> bool:
-    """Other images pass unchanged, and so do the points of a toy problem."""
+    """Whether these are RGBA images. Other images, and the points of a toy problem, pass through unchanged."""
     return tuple(images.shape[3:]) == (4,)

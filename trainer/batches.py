@@ -18,7 +18,7 @@ _RECORDS_AT_ONCE = 256
 
 
 class Examples(Protocol):
-    """A split's examples. Each is handed around as an item, which only this object can turn into an image."""
+    """A split's examples. Each is passed around as an item, which only this object can turn into an image."""
 
     def items(self, file_numbers: tf.Tensor) -> tf.data.Dataset:
         """Every example once, taken in turn from FILES_AT_ONCE of the files, which are opened in this order."""

@@ -1,4 +1,4 @@
-"""Runs training steps in bursts: many steps for each call from the host, with time to look around in between."""
+"""Runs training steps in bursts: many steps per call from the host, which logs and checks for signals in between."""
 
 import time
 
@@ -23,10 +23,10 @@ class Bursts:
         seconds: float = 0.0,
         earlier_steps: int = 0,
     ) -> None:
-        """`step` and `seconds` say how far this run has come. Before it, the state had `earlier_steps`."""
+        """`step` and `seconds` are this run's progress so far. `earlier_steps` counts the steps of earlier runs."""
         self.step, self.seconds = step, seconds
         self.length = 1  # The steps of the next burst.
-        self.seconds_per_step = 0.0  # Of the last burst.
+        self.seconds_per_step = 0.0  # Measured on the last burst.
         self._recipe, self._earlier_steps = task.recipe, earlier_steps
         self._stepper = Stepper(strategy, state, task.recipe, task.profile.training_shares, task.seed, earlier_steps)
         self._batches = batches.distributed(strategy, task, self.batches_before(step))

@@ -45,7 +45,7 @@ def restore(folder: str, state: State) -> Position | None:
             raise
         except WganError as error:
             if path == paths[-1]:
-                raise WganError(f"{error} No checkpoint is whole: remove {folder} to train from the start.") from error
+                raise WganError(f"{error} No checkpoint is intact: remove {folder} to train from the start.") from error
             events.warn(f"{error} Going back to the checkpoint before it.")
         else:
             state.assign(arrays)

@@ -20,7 +20,7 @@ class MisfitError(Exception):
 
 
 class Continued(NamedTuple):
-    steps: int  # Of the training line so far.
+    steps: int  # The steps of the training line so far.
     has_encoder: bool  # Whether the earlier encoder was kept. A new one must be aligned with the generator.
 
 
@@ -49,7 +49,7 @@ def have_same_backbone(a: Recipe, b: Recipe) -> bool:
 
 
 def with_fresh_feature_critics(arrays: Arrays, state: State) -> Arrays:
-    """Drops all that belongs to another backbone. The critic on the pixels stays, and the others are the state's."""
+    """Replaces the weights that belong to another backbone with fresh ones from `state`. The pixel critic is kept."""
     fresh, on_pixels = by_position({"critic": values(state.critics.weights)}), len(state.critics.pixels.weights)
     kept = {
         name: array for name, array in arrays.items() if _group(name) not in ("critic", "critic_optimizer", "encoder")

@@ -46,7 +46,7 @@ class Critics:
 
     @property
     def losses(self) -> list[tf.Tensor]:
-        """Those of the layers' own regularisers."""
+        """The losses from the layers' own regularisers."""
         return [loss for model in self.models for loss in model.losses]
 
     def inputs(self, images: tf.Tensor) -> list[tf.Tensor]:
@@ -54,7 +54,9 @@ class Critics:
         return [self.pixels_input(images), *(self.stages(images) if self.stages else ())]
 
     def pixels_input(self, images: tf.Tensor) -> tf.Tensor:
-        """Beside a backbone, the pixels are sharpened, and scaled to weigh as a colour image of its size would.
+        """Prepares images for the pixel critic. With a backbone, they are sharpened and scaled.
+
+        The scaling gives them the weight of a colour image at the backbone's size.
 
         Fine detail is a tiny part of the distance between plain images, so a critic with a bounded slope ignores it.
         """

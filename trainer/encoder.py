@@ -17,8 +17,8 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import alpha, augment, data
 from wgan.trainer.critics import Critics
 
-MOST_COMPONENTS = 16  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
-CORRELATION = 0.9  # Of a latent with its code. The rest is noise, which fills the gaps between the images' codes.
+MAX_COMPONENTS = 16  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
+CORRELATION = 0.9  # The correlation of a latent with its code. The rest is noise, which fills the gaps between codes.
 PIXEL_CELLS, FEATURE_CELLS = 8, 2  # Along each side.
 SAMPLE_IMAGES, SAMPLE_PIXELS = 2048, 1 << 24
 BATCH = 32
@@ -41,8 +41,8 @@ class Encoder:
 
     @classmethod
     def build(cls, recipe: Recipe, profile: DataProfile, critics: Critics, train: Split | None) -> "Encoder":
-        """Fits it to the first images of `train`. Without them every code is 0, which serves to time a step."""
-        size, classes = min(MOST_COMPONENTS, (recipe.latent_size + 1) // 2), max(1, len(profile.classes))
+        """Fits an encoder to the first images of `train`. Without `train` every code is 0, which suits timing."""
+        size, classes = min(MAX_COMPONENTS, (recipe.latent_size + 1) // 2), max(1, len(profile.classes))
         count = min(SAMPLE_IMAGES, SAMPLE_PIXELS // (profile.shape.height * profile.shape.width))
         if sample := data.sample(train, profile, count) if train else None:
             images, labels = sample

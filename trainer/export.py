@@ -16,13 +16,13 @@ from wgan.trainer.step import draw_classes
 
 # Batch-norm statistics are measured on about this many pixels, within these numbers of batches.
 STATISTICS_PIXELS = 1 << 23
-LEAST_STATISTICS_BATCHES, MOST_STATISTICS_BATCHES = 20, 100
+MIN_STATISTICS_BATCHES, MAX_STATISTICS_BATCHES = 20, 100
 
 
 def export(folder: str, state: State, snapshot: Snapshot, training: TrainingSummary) -> None:
     batches = STATISTICS_PIXELS // (STATISTICS_BATCH * training.profile.shape.height * training.profile.shape.width)
-    snapshot.take(state, min(max(batches, LEAST_STATISTICS_BATCHES), MOST_STATISTICS_BATCHES))
-    # TensorFlow's writer reads its folder's name as a pattern, so it gets a plain one.
+    snapshot.take(state, min(max(batches, MIN_STATISTICS_BATCHES), MAX_STATISTICS_BATCHES))
+    # TensorFlow's writer treats a folder's name as a pattern, so it writes to a plain temporary folder first.
     with tempfile.TemporaryDirectory() as staging:
         _save_generator(staging, snapshot)
         _save_critic(files.join(staging, CRITIC_FOLDER), snapshot)
@@ -84,7 +84,7 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
-    """Saves the critic on the pixels, which the gate reads. The others would need the backbone's weights."""
+    """Saves the pixel critic, which the gate reads. The feature critics are left out, as they need the backbone."""
 
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
         critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))

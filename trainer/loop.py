@@ -21,8 +21,8 @@ from wgan.trainer.step import DivergedError
 
 ROWS_PER_RUN = 100
 ROWS_PER_PROBE = 10  # A probe takes as long as 25 steps.
-LEAST_STEPS_PER_ROW = 10
-MOST_SECONDS_PER_ROW = 600.0
+MIN_STEPS_PER_ROW = 10
+MAX_SECONDS_PER_ROW = 600.0
 ALIGNMENT_IMAGES = 512
 STATISTICS_BATCHES = 4
 
@@ -52,7 +52,7 @@ class Loop:
         self._position = self._resume()
         with strategies.beside(strategy):
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
-        self._steps_per_row = max(LEAST_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
+        self._steps_per_row = max(MIN_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
         self._steps_per_probe = self._steps_per_row * ROWS_PER_PROBE
 
     def run(self) -> None:
@@ -61,7 +61,7 @@ class Loop:
             self._train()
         except (DivergedError, CollapsedError):
             if self._monitor:
-                self._monitor.flush()  # The last rows show how it came about.
+                self._monitor.flush()  # The last rows of the log show what went wrong.
             raise
         self._save()
         step, seconds = self._position.step, self._position.seconds
@@ -150,10 +150,10 @@ class Loop:
             means = bursts.run_one(min(next_row, decay_start if first < decay_start else steps))
             last, self._position = bursts.step, Position(step=bursts.step, seconds=bursts.seconds)
             left = min((steps - last) * bursts.seconds_per_step, max(0.0, allowed - bursts.seconds))
-            # The first burst is always slow, so it tells nothing of the time left.
+            # The first burst is always slow, so it is not used to estimate the time left.
             events.progress(f"Wasserstein {means['wasserstein']:.3g}", last, steps, left if first > start.step else 0)
             # A run that train.minutes will end may never reach a hundredth of its steps.
-            overdue = bursts.seconds - row_start.seconds >= min(MOST_SECONDS_PER_ROW, allowed / 10)
+            overdue = bursts.seconds - row_start.seconds >= min(MAX_SECONDS_PER_ROW, allowed / 10)
             if last % self._steps_per_row == 0 or last == steps or overdue:
                 probe = overdue or last == steps or last % self._steps_per_probe == 0
                 self._log(row_start, bursts, probe)
@@ -184,7 +184,7 @@ class Loop:
             checkpoints.write(files.join(self._job.work_folder, STATE_FILE), self._finite_arrays(), position)
 
     def _finite_arrays(self) -> Arrays:
-        """The last update can spoil the weights before any loss shows it."""
+        """Returns the arrays, or raises if any is not finite. An update can spoil them before a loss shows it."""
         arrays = self.state.arrays()
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise DivergedError(self._position.step)

@@ -72,7 +72,7 @@ class Monitor:
             return
         if self._in_bucket:
             time.sleep(max(0.0, self._flushed_at + MIN_REWRITE_SECONDS - time.monotonic()))
-        with self._board.as_default():  # Its end writes the file.
+        with self._board.as_default():  # Leaving this block writes the file.
             for row in self._rows[self._flushed_rows :]:
                 for name in sorted(row.keys() - {"step"}):
                     tf.summary.scalar(name, row[name], int(row["step"]))
@@ -113,7 +113,7 @@ class Monitor:
 
 
 def _spread(images: tf.Tensor) -> float:
-    """The mean distance from an image to its nearest neighbour, which sees collapse onto a few images too."""
+    """The mean distance from each image to its nearest neighbour. It also detects a collapse onto a few images."""
     flat = images.numpy().reshape(len(images), -1).astype(np.float64)
     products = flat @ flat.T
     squared = np.diag(products)[:, None] + np.diag(products) - 2 * products

@@ -1,4 +1,4 @@
-"""Tries the user's networks for the faults that would train without an error, and give a bad model."""
+"""Checks the user's networks for faults that raise no error in training, but give a bad model."""
 
 import numpy as np
 import tensorflow as tf
@@ -79,11 +79,13 @@ def _critic(model: tf_keras.Model, images: tf.Tensor, label: tf.Tensor, recipe: 
         try:
             slopes = tape.gradient(first, images)
             if slopes is None:
-                return "has no derivative by the image: remove any stop_gradient, rounding or cast to integers."
+                return (
+                    "has no gradient with respect to the image: remove any stop_gradient, rounding or cast to integers."
+                )
             if np.any(slopes[1:]):
                 return (
-                    "scores an image by the others in its batch, as batch norm does, which makes the gradient "
-                    "penalty wrong: use LayerNormalization or none, or set train.loss to wgan-clip."
+                    "lets an image's score depend on the others in its batch, as batch norm does, which makes the "
+                    "gradient penalty wrong: use LayerNormalization or none, or set train.loss to wgan-clip."
                 )
             with tf.GradientTape() as tape:
                 penalty = tf.reduce_sum(terms.penalty(terms.gradient_norm(critic, images), one_sided=False))
@@ -100,7 +102,7 @@ def _critic(model: tf_keras.Model, images: tf.Tensor, label: tf.Tensor, recipe: 
 
 
 def _outputs_with_other_weights(model: tf_keras.Model, inputs: tf.Tensor, label: tf.Tensor) -> np.ndarray:
-    """The outputs under several sets of large weights. With its starting weights, any network looks bounded."""
+    """Returns the outputs under several sets of large weights. With its starting weights, any network looks bounded."""
     outputs = []
     for trial in range(4):
         for index, weight in enumerate(model.trainable_weights):

@@ -13,12 +13,12 @@ from wgan.trainer import data, transparency
 
 MAX_WEIGHT = 4
 SAMPLE_IMAGES, SAMPLE_BYTES = 4096, 32 << 20
-DECIMALS = 4  # So that the last bits, which differ between processors, do not give one seed different weights.
+DECIMALS = 4  # Rounded because the last bits differ between processors, which would give one seed different weights.
 
 
 class Class(NamedTuple):
     name: str
-    size: int  # Its training images.
+    size: int  # The number of its training images.
     weight: int  # How many times each of them is drawn in an epoch.
 
 
@@ -33,20 +33,20 @@ def class_weights(sizes: tf.Tensor) -> tf.Tensor:
 
 
 def counted(sizes: Mapping[str, int]) -> list[Class]:
-    """Returns the classes where there is no Transform. They are sorted by name, so their order holds as they grow."""
+    """Returns the classes without using Transform. They are sorted by name, so their order is stable as they grow."""
     names = sorted(sizes)
     weights = class_weights(tf.constant([sizes[name] for name in names], tf.int64)).numpy().tolist()
     return [Class(name, sizes[name], weight) for name, weight in zip(names, weights, strict=True)]
 
 
 def measure(train: Split, shape: Shape, classes: Sequence[Class]) -> DataProfile:
-    """The moments are those of the split's first images, which are a fair sample."""
+    """Builds the data's profile. The mean and deviation come from the split's first images, which are a fair sample."""
     count = min(SAMPLE_IMAGES, SAMPLE_BYTES // math.prod(shape.dims))
     [records] = data.in_order(train).batch(count).take(1)
     pixels, _ = data.parse(records, shape)
     bands = data.scaled(pixels).numpy().reshape(-1, shape.channels).T
     if shape.channels == 4 and (shown := bands[3] > -1).any():
-        bands = [*bands[:3, shown], bands[3]]  # The black under clear pixels is no colour of the images.
+        bands = [*bands[:3, shown], bands[3]]  # Ignore the black under clear pixels.
     return DataProfile(
         shape=shape,
         mean=tuple(round(float(np.mean(band, dtype=float)), DECIMALS) for band in bands),

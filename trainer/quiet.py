@@ -8,7 +8,7 @@ from wgan.schemas.support import events
 
 
 def import_tensorflow() -> None:
-    """Call it late, so that wrong arguments are reported without waiting for TensorFlow."""
+    """Imports TensorFlow quietly. Call it late, so that wrong arguments are reported without waiting for it."""
     importlib.import_module("wgan.trainer")  # It sets the variables that TensorFlow reads.
     if "tensorflow" in sys.modules or events.is_printing():
         return

@@ -23,7 +23,7 @@ def rate_factor(recipe: Recipe, steps_of_run: tf.Tensor) -> tf.Tensor:
 
 
 def steps_before_decay(recipe: Recipe) -> int:
-    """How many of a run's steps extend the training line. The rest are a branch, which only makes the candidate."""
+    """Returns how many of a run's steps extend the training line. The rest only go into this run's candidate."""
     return recipe.steps - int(recipe.lr_decay * recipe.steps)
 
 

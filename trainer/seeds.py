@@ -1,4 +1,4 @@
-"""What a seed stands for. Every model that was ever pushed has this rule in its graph, so it cannot change."""
+"""Turns a seed into a latent and a class. Every pushed model has this rule in its graph, so it must not change."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Checks, on the devices at hand, that all replicas together give the gradients of one."""
+"""Checks that all the replicas on this machine together give the same gradients as a single replica."""
 
 import numpy as np
 import tensorflow as tf

@@ -8,7 +8,7 @@ from PIL import Image
 
 
 def sheet(images: np.ndarray, columns: int | None = None) -> np.ndarray:
-    """uint8 images [N, H, W, C] as one picture, row by row; square unless `columns` is given."""
+    """Lays uint8 images [N, H, W, C] out in one sheet, row by row. It is square unless `columns` is given."""
     count, height, width, channels = images.shape
     columns = columns or math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
@@ -18,7 +18,7 @@ def sheet(images: np.ndarray, columns: int | None = None) -> np.ndarray:
 
 
 def png(picture: np.ndarray) -> bytes:
-    """A uint8 picture [H, W, 1, 3 or 4] as a PNG file."""
+    """A uint8 image [H, W, 1, 3 or 4] as a PNG file."""
     buffer = io.BytesIO()
     Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture).save(buffer, "PNG")
     return buffer.getvalue()

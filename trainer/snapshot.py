@@ -32,7 +32,7 @@ class Snapshot:
     def take(self, state: State, batches: int, averaged: bool = True) -> None:
         """Copy the weights, and measure the generator's batch-norm statistics anew on `batches` batches.
 
-        The statistics gathered in training belong to other weights than the average's, and lag behind even those.
+        The statistics from training do not fit the averaged weights, and lag behind even the current ones.
         """
         self.generator.set_weights(values(state.generator.weights))
         for ours, theirs in zip(self.critics.models, state.critics.models, strict=True):

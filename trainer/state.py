@@ -27,7 +27,7 @@ class State:
     critics: Critics
     generator_optimizer: tf_keras.optimizers.Optimizer
     critic_optimizer: tf_keras.optimizers.Optimizer
-    average: list[tf.Variable]  # Of the generator's trainable weights.
+    average: list[tf.Variable]  # The moving average of the generator's trainable weights.
     encoder: Encoder | None = None  # For a recipe with reconstruction.
 
     @classmethod

@@ -69,7 +69,7 @@ class Stepper:
     recipe: Recipe
     class_shares: Sequence[float]
     seed: int
-    earlier_steps: int = 0  # Those of the training line before this run.
+    earlier_steps: int = 0  # The steps of the training line before this run.
 
     @property
     def _loss(self) -> losses.WassersteinLoss:
@@ -97,7 +97,7 @@ class Stepper:
         return repeat(one_step, first, last, Totals(tf.zeros([len(METRICS)]), tf.constant(NEVER)))
 
     def critic_update(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
-        """On one replica. Returns its share of the mean of each of METRICS but the last."""
+        """Updates the critic on one replica. Returns this replica's share of each of METRICS but the last."""
         noise = Noise(self.seed, update, self.recipe.batch_size)
         reals, latents = self._reals_and_latents(batch, noise)
         fakes = self._fakes(latents, batch[1], noise, Purpose.CRITIC_AUGMENT)
@@ -109,7 +109,7 @@ class Stepper:
         noise, classes = Noise(self.seed, update, recipe.batch_size), batch[1]
         reals, latents = self._reals_and_latents(batch, noise)
         with tf.GradientTape() as tape:
-            # Each has the class and the shift of a real image, so that the two can be mixed and compared.
+            # Each generated image has the class and the shift of a real one, so that the two can be mixed and compared.
             fakes = partners = self._fakes(latents, classes, noise, Purpose.CRITIC_AUGMENT)
         shares = self._update_critic(reals, fakes, classes, noise, step)
         with tape:

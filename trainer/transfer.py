@@ -29,7 +29,7 @@ def load(model_folder: str, source: TrainingSummary, state: State, task: Trainin
 
 
 def _with_or_without_classes(arrays: Arrays, source: TrainingSummary, state: State, same_backbone: bool) -> Arrays:
-    """Adds or drops the class tables. An added one is zero, so every class starts with the source's images."""
+    """Adds or drops the class tables. A new table is zero, so every class starts with the source model's images."""
     recipe, stages = source.recipe, state.critics.stages if same_backbone else None
     # The source's networks are built only to find where its class tables are among the weights.
     critics = [networks.build("critic", recipe, source.profile)]
@@ -51,7 +51,7 @@ def _with_or_without_classes(arrays: Arrays, source: TrainingSummary, state: Sta
 
 
 def _resized(stored: np.ndarray, fresh: np.ndarray, latent_size: int) -> np.ndarray:
-    """A layer that reads the latent has further rows for the class's embedding, which follows the latent."""
+    """Adds or drops the rows for the class embedding, in a layer that reads the latent followed by that embedding."""
     if stored.ndim == 2 and stored.shape[1:] == fresh.shape[1:] and abs(len(stored) - len(fresh)) == latent_size:
         return np.concatenate([stored, fresh[len(stored) :]])[: len(fresh)]
     return stored

@@ -25,7 +25,7 @@ def have_hard_edges(images: np.ndarray) -> bool:
 def levels_apart(a: np.ndarray, b: np.ndarray) -> int:
     """The largest difference between two drawings of the same uint8 images [..., H, W, C].
 
-    Rounding may tip a pixel at an edge between clear and not, so one such pixel in each image does not count.
+    Rounding may flip an edge pixel between clear and visible, so one such pixel in each image is ignored.
     """
     difference = np.abs(a.astype(int) - b).max(axis=-1)
     if a.shape[-1] == 4:

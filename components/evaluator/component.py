@@ -29,17 +29,36 @@ from wgan.trainer.exported import ExportedModel
 
 
 class Evaluator(channels.Component, tfx.types.BaseBeamComponent):
-    """Scores a model against a baseline, and applies the gate. docs/extending.md has the other arguments.
+    """A TFX component that scores a model, compares it with a baseline, and blesses it if it passes the gate.
 
-    Inputs:
-        examples, transform_graph: As for the Trainer.
-        model: The Trainer's output.
+    Args:
+        examples: A standard Examples artifact of tf.train.Example records, as for the Trainer.
+        model: The Trainer's `model` output.
+        images: Where the images are in `examples`. Give the same as to the Trainer. Only examples from wgan's own
+            ExampleGen need none.
+        evaluate: The `evaluate` settings, such as {"features": "resnet18"}.
+        transform_graph: A graph to apply to `examples`, as for the Trainer.
         baseline_model: The model to beat. Without one, `model` must beat a trivial generator.
-        anomalies: From our own ExampleValidator. Only if it says that a change was accepted may `model` lack a class.
-        plan: From Survey, in our own graph: the run's `evaluate` settings, and its history for the report.
+        root: A lasting folder in which to cache the images' features. By default, they are computed each time.
+        anomalies: Only for wgan's own graph: ExampleValidator's output. `model` may lack one of the baseline's classes
+            only if this says that the change was accepted.
+        plan: Only for wgan's own graph: Survey's output, with the run's `evaluate` settings and its history.
+
     Outputs:
-        blessing: What the stock Pusher and resolver read, with the verdict, the report and a sheet of samples. The
-            main scores are properties too, and `model_digest` identifies the files that were scored.
+        blessing: The blessing that the stock Pusher and resolver read, with verdict.json, report.html and samples.png.
+            The main scores are also properties, and `model_digest` identifies the files that were scored.
+
+    Raises:
+        SettingsError: `evaluate` or `images` has an unknown setting or a wrong value.
+
+    Example:
+        evaluator = Evaluator(
+            examples=example_gen.outputs["examples"],
+            model=trainer.outputs["model"],
+            images=Images(key="image/encoded", size=64),
+            evaluate={"features": "resnet18"},
+        )
+        blessing = evaluator.outputs["blessing"]
     """
 
     PARAMETERS = ("options",)
@@ -80,8 +99,8 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         scored_digest = versions.model_digest(self.model_folder("model"))
         candidate, champion = self._load("model"), self._champion()
         if candidate.classes and options.images and options.images.label_key is None:
-            raise SettingsError("The model is conditional: give the Evaluator's Images their label_key.")
-        if not self.has("plan"):  # Survey has said so, before the training.
+            raise SettingsError("The model is conditional: set label_key in the Evaluator's Images.")
+        if not self.has("plan"):  # In our own graph, Survey has already given these warnings.
             for warning in options.evaluate.warnings(candidate.training.recipe):
                 events.warn(warning)
         settings = self.settings.evaluate if self.has("plan") else options.evaluate
@@ -93,7 +112,7 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
             cache = self._feature_cache()
             result = evaluation.evaluate(candidate, champion, real, settings, extractor, cache, accepted)
             self._write_report(result, candidate, examples.ingest_report)
-        if not self.has("plan"):  # A run ends with this sentence.
+        if not self.has("plan"):  # In our own graph, the run prints this sentence at its end.
             events.note(result.verdict.reason)
         self._bless(result.verdict, scored_digest)
 
@@ -107,7 +126,7 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         return model
 
     def _champion(self) -> Champion | None:
-        """Sentences call it by the version that it is served as, or else by its artifact's id."""
+        """Returns the baseline, numbered by its served version if it has one, and otherwise by its artifact's id."""
         if not self.has("baseline_model"):
             return None
         baseline = self.artifact("baseline_model")

@@ -10,10 +10,11 @@ from wgan.components.evaluator import label_agreement, sentences
 from wgan.schemas.records.verdict import MIN_HELD_OUT, Check, Comparison, Estimate, Group, Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
 
-# The one-sided chance of taking noise for a gain. It is small because weekly runs take it 52 times a year.
+# The one-sided chance of mistaking noise for a gain. It is small because weekly runs take that chance 52 times a year.
 GAIN_SIGNIFICANCE = 0.002
 LOSS_SIGNIFICANCE = 0.025  # The same for a loss, where a mistake only delays a push.
-# A Frechet distance that is higher by this share of the real features' variance is a loss, however wide the errors are.
+# If the Frechet distance rises by this share of the real features' variance, it is a loss, however large the errors
+# are.
 LARGE_LOSS = 0.05
 # From one checkpoint to the next, a model gets a little worse in some respect. These losses are too small to count.
 SMALL_CLASS_LOSS = 0.25  # As a share of the champion's KID on that class.
@@ -23,12 +24,13 @@ MIN_GRADIENT_NORM = 1e-9
 MIN_DIVERSITY = 0.3
 COPYING_ERRORS = 3.5
 MAX_DETAIL_LOSS = 3.0  # In decibels. Checkpoints of one run differ by about 1, and a blur of 0.6 pixels loses about 9.
-# A noisy champion can have the right detail and spread by chance. With this share of its KID, that is moot.
+# A noisy champion can have the right detail and spread by chance. So those two checks also pass if the candidate's KID
+# is below this share of the champion's.
 FAR_BETTER = 0.5
 
 
 class Case(NamedTuple):
-    """All that the gate goes by."""
+    """Everything that the gate decides on."""
 
     scores: Scores
     limits: EvaluateSettings
@@ -38,7 +40,7 @@ class Case(NamedTuple):
 class Finding(NamedTuple):
     passed: bool
     numbers: dict[str, float]
-    names: tuple[str, ...] = ()  # Of the scores or the classes that failed.
+    names: tuple[str, ...] = ()  # The scores or classes that failed.
 
 
 Rule = Callable[[Case], Finding | None]  # It returns None where it does not apply.
@@ -64,7 +66,7 @@ def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = Fa
 
 
 def errors_needed(significance: float, comparison: Comparison) -> float:
-    """The standard errors that a gain or a loss must exceed, by Student's t: the fewer are held out, the more."""
+    """Returns how many standard errors a gain or loss must exceed, by Student's t. Fewer held-out images need more."""
     return float(special.stdtrit(comparison.champion.real_count - 1, 1 - significance))
 
 
@@ -186,7 +188,7 @@ def _spread(comparison: Comparison) -> Finding | None:
 
 
 def _is_far_better(comparison: Comparison) -> bool:
-    """The gain must be that large even at the low end of its error."""
+    """Whether the candidate's KID is below FAR_BETTER times the champion's, even at the low end of the gain's error."""
     gain = comparison.kid_gain
     least_gain = gain.value - errors_needed(LOSS_SIGNIFICANCE, comparison) * gain.error
     return least_gain > max(0.0, (1 - FAR_BETTER) * comparison.champion.kid.value)
@@ -214,7 +216,7 @@ def _beats_trivial(case: Case) -> Finding | None:
 
 @_compared
 def _new_classes(comparison: Comparison) -> Finding | None:
-    """To serve today's classes where the champion does not is a gain by itself."""
+    """Serving the current classes counts as a gain if the champion does not serve them."""
     return Finding(True, {"learnt": len(comparison.learnt_classes)}) if comparison.has_new_classes else None
 
 

@@ -1,9 +1,10 @@
-"""Which classes have real images that are clear enough for their label agreement to be judged."""
+"""Decides which classes have real images that are distinct enough for their label agreement to be judged."""
 
 from wgan.schemas.records.verdict import Accuracies, ClassifierScores
 
-CLEARLY = 4.0  # In standard errors. It is asked of each of many classes.
-# With no margin, a class that is drawn at random would pass every other time. With 2, young but honest models fail.
+CLEARLY = 4.0  # In standard errors. It is high because each of many classes is tested.
+# In standard errors. With 0, a class that is drawn at random would pass half of the time. With 2, sound models fail
+# early in their training.
 ABOVE_CHANCE = 1.0
 
 

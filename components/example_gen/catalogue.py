@@ -1,4 +1,4 @@
-"""What a collection's files hold, and what the settings make of that. Every command reads through it."""
+"""The contents of a collection's files, and which of them the settings select. Every command reads through this."""
 
 import posixpath
 from collections import Counter
@@ -25,7 +25,7 @@ Image = TypeVar("Image")  # Whatever the caller keeps of an image: its pixels' p
 class Labelling(NamedTuple):
     labels: list[str]  # For each item.
     origins: tuple[str, ...]
-    unused: tuple[str, ...]  # Each index, or part of one, that was passed over, with the reason.
+    unused: tuple[str, ...]  # Each index, or part of one, that was not used, with the reason.
 
 
 class Contents(NamedTuple):
@@ -34,11 +34,11 @@ class Contents(NamedTuple):
     items: list[Item]
     places: list[int]
     skipped: list[Skipped]
-    left_out: int  # By data.include and data.exclude.
+    left_out: int  # How many files data.include and data.exclude leave out.
     unused: list[str]
 
     def labelling(self, data: DataSettings) -> Labelling:
-        """Where the settings leave the labels open, they are chosen now. Doubt stops only a model that needs them."""
+        """Labels the images, choosing how if the settings do not say. Doubt stops only a conditional model."""
         unused = list(self.unused)
         try:
             if not labels.are_decided(data):

@@ -47,7 +47,7 @@ class Collection(NamedTuple):
     missed: tuple[str, ...] = ()  # The keys of listed files that were changed or removed before they were read.
 
     def fingerprint(self, listed: str) -> str:
-        """The listing's fingerprint if all its files were read. Else another, so that the next run trains."""
+        """Returns `listed` if every listed file was read. Otherwise returns another hash, so the next run trains."""
         return digest(listed, self.missed) if self.missed else listed
 
 
@@ -78,7 +78,7 @@ def gather(
     misfits = _misfits(pictures, contents.items, settings, split_history)
     skipped = list(contents.skipped)
     for place, reason in misfits.items():
-        # A competition's test images have no labels, and that is no fault.
+        # Test images often have no labels, as in a competition, so that does not count as a bad image.
         is_expected = reason == NO_LABEL and pictures[place].from_holdout and not contents.items[place].entry.held_out
         skipped.append(Skipped(path=pictures[place].path, reason=reason, bad=not is_expected))
     if not (pictures := [picture for place, picture in enumerate(pictures) if place not in misfits]):
@@ -102,7 +102,7 @@ def gather(
 def assemble(
     pictures: list[PackedImage], skipped: list[Skipped], folder: str, settings: DataSettings, history: SplitHistory
 ) -> Collection:
-    """Drops the duplicates among decoded pictures, splits the rest, and reports what became of each."""
+    """Drops the duplicates among decoded images, splits the rest, and reports what became of each."""
     used, copies = _distinct(pictures)
     share = None if isinstance(settings.holdout, tuple) else settings.holdout
     sides = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, history)
@@ -128,7 +128,7 @@ def assemble(
 
 
 def list_files(settings: Settings) -> list[Entry]:
-    """Lists the source, and makes the root as private as it is, before any image is read into the root."""
+    """Lists the source, and makes the root as private as the source before any image is read into it."""
     root = Root(settings.root)
     entries = list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
     privacy.protect(root, (entry.path for entry in entries))
@@ -136,7 +136,7 @@ def list_files(settings: Settings) -> list[Entry]:
 
 
 def binding_splits(settings: Settings, has_model: bool) -> SplitHistory:
-    """Returns the sides that a run keeps: none until a model was pushed or is continued, so data.holdout can change."""
+    """Returns the split that a run must keep. It is empty until the root has a model, so data.holdout can change."""
     return SplitHistory.read(Root(settings.root).split_history) if has_model else SplitHistory()
 
 
@@ -158,7 +158,7 @@ def of_run(
     """Gathers the files that Survey listed, with none of `trained` held out. Raises if they cannot be trained on."""
     root = Root(settings.root)
     if plan.champion and not files.exists(root.split_history):
-        events.warn(f"{root.split_history} is missing, so the served model's training images are told by hash alone.")
+        events.warn(f"{root.split_history} is missing, so the split is made by hash alone.")
     has_model = bool(plan.champion or plan.highest_version or (plan.start and not plan.start.transfer))
     split_history = binding_splits(settings, has_model).trained_on(trained)
     found = gather(entries, settings.data, root.cache, split_history, make_pipeline)
@@ -171,7 +171,7 @@ def of_run(
             advice = f"Add images, of which a share of {settings.data.holdout} is held out (data.holdout)"
         raise WganError(
             f"Only {held_out} images are held out, and judging a model needs {MIN_HELD_OUT}, so none is trained. "
-            f"{advice}. Or name other images for it, with data.holdout: PATH."
+            f"{advice}. Or name other images to hold out, with data.holdout: PATH."
         )
     return found
 
@@ -199,12 +199,12 @@ def require_trainable(collection: Collection, settings: DataSettings) -> None:
     if ingest_report.train < 2:
         raise WganError(f"Too few images to train on ({ingest_report.sentence()}) Add images, or lower data.holdout.")
     unlabelled = [picture.path for picture in collection.used if not picture.label]
-    if settings.conditional and unlabelled:  # Among anyone else's examples.
+    if settings.conditional and unlabelled:  # This happens only with examples from another pipeline.
         raise SettingsError(f"{len(unlabelled):,} images have no label, such as {unlabelled[0]}: give each one.")
 
 
 def _catalogue(entries: Sequence[Entry], results: ingest.Results) -> Catalogue[PackedImage]:
-    """Gives the results, which are cached by content, the files that hold that content now."""
+    """Matches the decoded results, which are cached by content, to the files that have that content now."""
     found = Catalogue[PackedImage](entries)
     for entry in entries:
         for part in () if entry.problem else results[entry.key]:
@@ -246,7 +246,7 @@ def _misfits(
 
 
 def _distinct(pictures: list[PackedImage]) -> tuple[list[PackedImage], list[tuple[PackedImage, PackedImage]]]:
-    """Returns one picture per hash, in hash order, and (copy, kept) pairs. A training copy is preferred."""
+    """Returns one image per hash, in hash order, and (copy, kept) pairs. A training copy is preferred."""
     used: list[PackedImage] = []
     copies = []
     for picture in sorted(pictures, key=lambda p: (p.key, p.from_holdout, not p.label, p.label or "", p.path)):

@@ -60,10 +60,10 @@ class Executor(channels.Executor, tfx_internals.BeamExecutor):
         )
 
     def _trained_on(self) -> list[SplitImages]:
-        """Returns the images of the model to start from, where the root's own record may lack them."""
+        """Returns the training images of the starting model, in cases where the root's own record may lack them."""
         start = self.plan.start
         if start and start.transfer:
             return other_roots.training_images(start.folder)
-        if start and self.plan.champion is None:  # A run with --reset may have split anew, and then not finished.
+        if start and self.plan.champion is None:  # A run with --reset may have made a new split, and then not finished.
             return [SplitImages(hashes=each.hashes) for each in other_roots.training_images(start.folder)]
         return []

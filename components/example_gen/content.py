@@ -20,4 +20,4 @@ class Values(NamedTuple):
     span: Span
 
 
-Content = bytes | np.ndarray | Values  # A picture file, uint8 [H, W, 1 to 4], or other numbers.
+Content = bytes | np.ndarray | Values  # An image file, uint8 [H, W, 1 to 4], or other numbers.

@@ -20,7 +20,7 @@ from wgan.schemas.support.errors import WganError
 
 
 class Task(NamedTuple):
-    """Every `stripes`-th record of a file, from number `stripe` on. Stripes suit even files that cannot seek."""
+    """Every `stripes`-th record of a file, starting at number `stripe`. This works even for files that cannot seek."""
 
     entry: Entry
     stripe: int = 0

@@ -1,4 +1,4 @@
-"""One picture, encoded or as an array, to upright uint8 sRGB pixels of the wanted shape."""
+"""One image, encoded or as an array, to upright uint8 sRGB pixels of the wanted shape."""
 
 import contextlib
 import functools
@@ -61,16 +61,16 @@ class Options(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """What decoding did to an image, from which a loss over many of them can be told."""
+    """What decoding did to an image. Traces of many images show whether decoding is losing their content."""
 
-    checksum: int = 0  # Of its values before.
-    suspect: str = "size"  # The data setting that is most likely to have lost something of it.
+    checksum: int = 0  # A checksum of its values before decoding.
+    suspect: str = "size"  # The data setting that is most likely to have lost some of its content.
     emptied: bool = False  # Whether it showed something before, and is blank now.
-    spread: int = 0  # Between its least and greatest value now.
+    spread: int = 0  # Its greatest value minus its least, after decoding.
     brightest: int = 0
     pages_left_out: int = 0
-    # What kind of image a picture file holds. An array's images are not examined.
-    colours: int = 0  # How many it takes to cover four fifths of the pixels that lack the commonest one.
+    # What kind of image an image file holds. An array's images are not examined.
+    colours: int = 0  # The number of colours that cover 80% of the pixels, ignoring the pixels of the commonest colour.
     is_grey: bool = False
     is_deep: bool = False
     is_transparent: bool = False
@@ -80,7 +80,8 @@ class Decoded(NamedTuple):
     pixels: np.ndarray
     source_height: int
     source_width: int
-    origin: bytes | np.ndarray  # What it was decoded from, whose hash follows it through changes of settings.
+    # What it was decoded from. The hash of this identifies the image even after the settings change.
+    origin: bytes | np.ndarray
     trace: Trace
 
 
@@ -89,7 +90,7 @@ def is_picture(head: bytes) -> bool:
 
 
 def decode(content: Content, shape: Shape | None, options: Options | None = None) -> Decoded:
-    """Decodes an array [H, W, 1 to 4], or a picture file's first page. With no shape, to RGB at its own size."""
+    """Decodes an array [H, W, 1 to 4], or an image file's first page. With no shape, to RGB at its own size."""
     _, result = next(decode_pages(content, shape, options or Options()))
     if isinstance(result, UnreadableError):
         raise result
@@ -99,7 +100,7 @@ def decode(content: Content, shape: Shape | None, options: Options | None = None
 def decode_pages(
     content: Content, shape: Shape | None, options: Options
 ) -> Iterator[tuple[str, Decoded | UnreadableError]]:
-    """Yields each page that the options ask for, or its problem, after what to add to the file's name for it."""
+    """Yields a suffix for the file's name, and the decoded page or its error, for each page that is asked for."""
     try:
         if not isinstance(content, bytes):
             yield "", _decode_array(content, shape, options)
@@ -124,7 +125,7 @@ def decode_pages(
 
 
 def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
-    """Returns a picture file, not yet decoded, and the frames that are its pages, with the main one first."""
+    """Returns an image file, not yet decoded, and the frames that are its pages, with the main one first."""
     if not content:
         raise UnreadableError("the file is empty")
     Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a modern phone's photos.
@@ -135,7 +136,8 @@ def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
         if image.format == "MPO" or not (image.format == "GIF" or getattr(image, "is_animated", False)):
             return image, [image.tell()]
         pages = [image.tell()]
-        other: Any = Image.open(io.BytesIO(content), formats=FORMATS)  # Damage further on must not spoil the first.
+        # A second handle, so that damage in a later page does not spoil the first.
+        other: Any = Image.open(io.BytesIO(content), formats=FORMATS)
         try:
             if image.format != "TIFF":
                 return image, pages + [page for page in range(other.n_frames) if page != pages[0]]

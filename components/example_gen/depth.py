@@ -41,7 +41,7 @@ def to_bytes(values: np.ndarray, span: Span, precision: type = np.float64) -> np
 
 
 def stored_values(image: Image.Image, content: bytes) -> np.ndarray | None:
-    """Returns the grey or colour values of a picture that is deep or signed, without alpha. Else returns None."""
+    """Returns the grey or colour values of an image that is deep or signed, without alpha. Else returns None."""
     tags = getattr(image, "tag_v2", {})
     signed = tags.get(SAMPLEFORMAT, (1,))[0] == _SIGNED
     if image.mode == "F" or image.mode.startswith("I"):
@@ -54,7 +54,7 @@ def stored_values(image: Image.Image, content: bytes) -> np.ndarray | None:
 
 
 def eight_bit(image: Image.Image, values: np.ndarray | None, span: Span | None) -> Image.Image:
-    """Converts to L, LA, RGB, RGBA or CMYK. `values` are the picture's `stored_values`, and `span` is data.range."""
+    """Converts to L, LA, RGB, RGBA or CMYK. `values` are the image's `stored_values`, and `span` is data.range."""
     if values is not None and values.ndim == 2:
         return _deep_grey(image, values, span)
     if image.mode == "CMYK":
@@ -62,7 +62,7 @@ def eight_bit(image: Image.Image, values: np.ndarray | None, span: Span | None) 
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     alpha = "A" if image.has_transparency_data else ""
     image = image if image.mode == mode + alpha else image.convert(mode + alpha)
-    # A range that 8 bits cannot hold is meant for the deeper files among which this one lies.
+    # A range that does not fit in 8 bits is meant for the collection's deeper files, not for this one.
     if span is None or (values is None and not 0 <= span[0] < span[1] <= 255):
         return image
     scaled = Image.fromarray(to_bytes(np.asarray(image.convert(mode)) if values is None else values, span, np.float32))
@@ -99,7 +99,7 @@ def _sixteen_bit_colour(image: Image.Image, content: bytes) -> np.ndarray:
         if not isinstance(arguments, str):
             return (swapped(arguments[0]), *arguments[1:])
         other = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-        # Grey with alpha has no such twin, but its four bytes can be read as four bands.
+        # Grey with alpha has no mode for the other byte order, but its four bytes can be read as four bands.
         return "RGBA" if arguments == "LA;16B" else re.sub("(?<=;16).", lambda order: other[order[0]], arguments)
 
     again: Any = Image.open(io.BytesIO(content))

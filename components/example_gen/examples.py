@@ -28,7 +28,7 @@ Pictures = Sequence[PackedImage]
 
 @dataclass(frozen=True)
 class Examples:
-    """A folder of examples in our own form: ExampleGen's artifact, or anyone's examples once they are normalised."""
+    """A folder of examples in our own form: ExampleGen's artifact, or other examples after they are normalised."""
 
     folder: str
 
@@ -88,14 +88,14 @@ def _split(folder: str, count: int) -> Split:
 def _write_splits(
     splits: Mapping[str, Pictures], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None
 ) -> None:
-    """Writes each split's pictures to the folder that is its key. The files sort in the pictures' order."""
+    """Writes each split's images to the folder that is its key. The files sort in the images' order."""
     work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline()
     beam_workers.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
 
 
 def _parts(folder: str, pictures: Pictures, shape: Shape) -> Iterator[tuple[str, Pictures]]:
-    """Yields each file's path and pictures. An empty split gets one too, as TFX refuses a folder with none."""
+    """Yields each file's path and images. An empty split gets one too, as TFX refuses a folder with none."""
     per_file = max(1, FILE_BYTES // max(math.prod(shape.dims), 1024))
     starts = range(0, max(1, len(pictures)), per_file)
     for number, start in enumerate(starts):

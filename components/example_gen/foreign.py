@@ -1,4 +1,4 @@
-"""Names the kinds of file that are whole but not read, each with the way out."""
+"""Recognises files that are intact but in a format that we do not read, and says how to convert each kind."""
 
 import re
 
@@ -11,7 +11,7 @@ _AS_PNG = "convert it to PNG"
 # Most raw files begin as a TIFF does, whose first page is only a small preview.
 RAW_SUFFIXES = ("arw", "cr2", "cr3", "dng", "nef", "orf", "pef", "raf", "rw2", "srw")
 IN_PARTS = "a part of a zip archive in parts: join them with `zip -s 0 NAME.zip --out whole.zip`"
-# Its first bytes, or else its suffixes; and what it is.
+# Each kind has a pattern for its first bytes, its suffixes, and a description.
 _KINDS = (
     (rb"version https://git-lfs", "", "a Git LFS pointer in place of the file: run `git lfs pull`"),
     (rb".{128}DICM", "dcm dicom", f"a DICOM file, which is not read: {_AS_PNG}, such as with pydicom or dcmtk"),
@@ -25,11 +25,12 @@ _KINDS = (
     (rb"", "mdb", "an LMDB database, which is not read: export its images to a folder"),
     (rb"\0\0\0\x0c(jP  |JXL )|\xff\x4f\xff\x51", "jxl", f"a JPEG 2000 or JPEG XL file, which is not read: {_AS_PNG}"),
     (rb"8BPS\0|v/1\x01", "", f"a Photoshop or OpenEXR file, which is not read: {_AS_PNG}"),
-    (rb"%PDF-", "", "a PDF file, which is not read: save its pages as pictures"),
+    (rb"%PDF-", "", "a PDF file, which is not read: save its pages as images"),
     (rb"", " ".join(RAW_SUFFIXES), f"a camera's raw file, which is not read: {_AS_PNG}"),
     (rb"PK\x07\x08", "", IN_PARTS),
+    # Cached results hold this text, and are matched against it. Changing it needs a new DECODING_VERSION.
     (rb"", "pbm pgm ppm pnm tga ico svg", f"a picture in a format that is not read: {_AS_PNG}"),
-    (rb"", "mp4 mov avi mkv webm", "a video, which is not read: save its frames as pictures"),
+    (rb"", "mp4 mov avi mkv webm", "a video, which is not read: save its frames as images"),
     (rb"\s*(?i:<!doctype html|<html)", "", "a web page: if it should be data, download it again"),
 )
 PICTURES = frozenset(description for *_, description in _KINDS if _AS_PNG in description)

@@ -58,7 +58,7 @@ def ingest(
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline(min(workers, len(work)))
     decode: Callable[..., None] = decode_tasks.decode
     if workers > 1 and not make_pipeline:
-        # Not Beam's own worker processes: it waits for ever on one that dies, or whose path has a space.
+        # Beam's own worker processes are not used, because Beam waits for ever if one dies or its path has a space.
         decode = functools.partial(processes.call, "read images", decode)
     beam_workers.run_each(pipeline, "Decode", decode, work, settings, folder, keep_pixels)
     for group in work:
@@ -80,7 +80,8 @@ def prune(folder: str, entries: Sequence[Entry], shape: Shape) -> None:
             try:
                 packs.repack(folder, [image for image in images if image.pack in gone], shape)
                 decode_tasks.write_index(files.join(folder, name), usable)
-            except (OSError, WganError):  # As on a full disk. The whole group goes, and is decoded again.
+            # For example, the disk is full. The whole group is removed, and decoded again later.
+            except (OSError, WganError):
                 continue
         if usable:
             needed |= {name.removesuffix(".json"), *(image.pack for image in images)}
@@ -103,7 +104,7 @@ def _is_usable(result: TaskResult, wanted: set[str]) -> bool:
 
 
 def _add(stripes: list[TaskResult], result: TaskResult) -> None:
-    """Adds to a file's results. One for the whole file, which every stripe may report, replaces the others."""
+    """Adds to a file's results. A result for the whole file, which any stripe may report, replaces the rest."""
     if result.stripes == 1:
         stripes[:] = [result]
     elif not stripes or stripes[0].stripes > 1:
@@ -122,7 +123,7 @@ def _cached(folder: str, wanted: set[str]) -> Results:
 
 
 def _task_groups(entries: Sequence[Entry], workers: int) -> Iterator[TaskGroup]:
-    """Yields groups of about equal cost, as many for each worker: the local runner deals them out in turn."""
+    """Yields groups of about equal cost, the same number for each worker, since the local runner deals them in turn."""
     tasks = []
     for entry in entries:
         stripes = max(1, min(workers, math.ceil(entry.size / STRIPE_BYTES)))

@@ -1,4 +1,4 @@
-"""Hashes by which an image is recognised after it is saved again, and from which it cannot be seen.
+"""Hashes that recognise an image after it has been saved again, but do not reveal what it shows.
 
 This is locality-sensitive hashing (Datar et al. 2004). A thumbnail is projected on 64 fixed directions, and each
 projection is rounded down to a cell of a coarse grid. Only a cryptographic hash of the 64 cells is kept. Compression

@@ -1,4 +1,4 @@
-"""What the models of other roots were trained on. Roots meet through a shared destination, or train.start_from."""
+"""Finds what another root's model was trained on. This matters with a shared destination, or with train.start_from."""
 
 import contextlib
 import posixpath
@@ -38,7 +38,7 @@ def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> 
     elif _held_out_no_less(theirs, settings.data):
         return ours
     else:
-        problem = "held out other images than this root does"
+        problem = "held out different images from this root"
     other = f"the root {posixpath.dirname(path)}" if path else "another root"
     raise SettingsError(
         f"Version {card.version} was pushed from {other}, and {problem}. Give each root a push.destination "
@@ -47,7 +47,7 @@ def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> 
 
 
 def training_images(model_folder: str) -> list[SplitImages]:
-    """Returns the record of the images that a model was trained on, or no record if none is within reach."""
+    """Returns a list with the record of a model's training images, or an empty list if the record cannot be found."""
     with contextlib.suppress(OSError):
         if path := split_history_path(model_folder):
             return [SplitHistory.read(path).train]
@@ -78,7 +78,10 @@ def split_history_path(model_folder: str, likely_root: str | None = None) -> str
 
 
 def _held_out_no_less(theirs: dict[str, object], ours: DataSettings) -> bool:
-    """Judges by the settings alone. By hash, a smaller share is a part of a larger one."""
+    """Whether the other root held out every image that this one does, judging by the settings alone.
+
+    The split is by hash, so a smaller share is a subset of a larger one.
+    """
     share = theirs["holdout"]
     if ours.holdout_sources or not isinstance(share, float | int):
         return bool(ours.holdout_sources) and not isinstance(share, float | int)

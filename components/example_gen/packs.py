@@ -25,7 +25,7 @@ PACK_BYTES = 32 << 20
 
 @dataclass(slots=True)
 class PackedImage:
-    """One decoded image. In a task group's index, `path` and `label` are only what its container said of it."""
+    """One decoded image. In a task group's index, `path` and `label` hold only what its own file says."""
 
     path: str
     label: str | None
@@ -37,7 +37,7 @@ class PackedImage:
     pack: str = ""
     slot: int = 0
     from_holdout: bool = False  # Whether it is of a data.holdout source, or of the collection's own test split.
-    split: str = ""  # From a column, as is the group.
+    split: str = ""  # `split` and `group` come from columns.
     group: str = ""
 
 
@@ -53,7 +53,7 @@ class PackWriter:
 
     def add(self, name: str, label: str | None, decoded: Decoded) -> PackedImage:
         """Queues a new image. A later flush fills in its `pack` and `slot`."""
-        pixels = np.array(decoded.pixels, order="C")  # A copy lets go of the block that it was cut from.
+        pixels = np.array(decoded.pixels, order="C")  # Copying frees the larger block that the image was sliced from.
         origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
         key = short_hash(pixels.tobytes())
         picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width, decoded.trace)
@@ -80,7 +80,7 @@ class PackWriter:
 
 
 def repack(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> None:
-    """Moves the pictures to new packs that hold nothing else, one for each pack that they were in."""
+    """Moves the images to new packs that hold nothing else, one for each pack that they were in."""
     by_pack = defaultdict(list)
     for picture in pictures:
         by_pack[picture.pack].append(picture)
@@ -111,7 +111,7 @@ def read_thumbnails(folder: str, pictures: Sequence[PackedImage]) -> np.ndarray:
 
 
 def _read(folder: str, kind: str, pictures: Sequence[PackedImage], size: int) -> np.ndarray:
-    """Reads one range of each pack, which holds little else when the pictures are neighbours in hash order."""
+    """Reads one range of each pack, which holds little else when the images are neighbours in hash order."""
     result, short = np.empty((len(pictures), size), np.uint8), set()
     by_pack = sorted(range(len(pictures)), key=lambda index: pictures[index].pack)
     for pack, group in itertools.groupby(by_pack, key=lambda index: pictures[index].pack):

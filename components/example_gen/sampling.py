@@ -66,7 +66,7 @@ class ImageSample:
         for remark in collapse.check(traces, self.settings):
             events.warn(remark)
         if pages_left_out := sum(trace.pages_left_out for *_, trace in traces):
-            events.warn(f"{pages_left_out:,} further pages or frames are left out: data.pages: all takes them.")
+            events.warn(f"{pages_left_out:,} further pages or frames are left out: set data.pages to all to read them.")
         if problems:
             events.warn(
                 f"Images that cannot be read are left out: {len(problems):,}, such as {': '.join(problems[0])}."
@@ -77,7 +77,7 @@ def survey(settings: DataSettings, leave_out: Sequence[str] = ()) -> Catalogue[i
     """Lists every image with its place in its file, and decodes none."""
     found = Catalogue[int](listing.list_names(settings, leave_out))
     for entry in (entry for entry in found.entries if not entry.problem):
-        # Opening every picture just to count it would double the work.
+        # Opening every image just to count it would double the work.
         records = [Record("", None, bytes)] if names.claims_picture(entry.path) else _records(entry, settings)
         try:
             for place, record in enumerate(records):
@@ -94,9 +94,9 @@ def survey(settings: DataSettings, leave_out: Sequence[str] = ()) -> Catalogue[i
 
 
 def pick(catalogue: Catalogue[int], settings: DataSettings, count: int, held_out: bool = True) -> ImageSample:
-    """Picks evenly spaced images; or from one shuffled file the first `count`, as published scores do.
+    """Picks `count` evenly spaced images. From a single shuffled file it takes the first ones, as published scores do.
 
-    Without `held_out`, it takes only those that are not of a test split or of a source in data.holdout.
+    If `held_out` is false, it skips the images of a test split or of a data.holdout source.
     """
     contents = catalogue.contents(settings)
     labelled = contents.labelling(settings)

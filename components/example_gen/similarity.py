@@ -6,13 +6,14 @@ from wgan.trainer import transparency
 
 SIDE = 16
 THUMBNAIL_BYTES = SIDE * SIDE
-MOST_LEVELS = 4.0  # Root-mean-square difference. Saving a small picture as a JPEG again moves it by 1 to 3.
+MAX_LEVELS = 4.0  # Root-mean-square difference. Saving a small image as a JPEG again moves it by 1 to 3.
 CANDIDATES = 32  # For each thumbnail, and as many for its mirror image.
 ALIGNED = 3  # How many of those candidates are aligned with it.
-MAX_MOVE = np.array([1.25, 1.25, 0.15], np.float32)  # Down and right, in a thumbnail's pixels, and the change of scale.
+# The largest shift down and right, in thumbnail pixels, and the largest change of scale.
+MAX_MOVE = np.array([1.25, 1.25, 0.15], np.float32)
 ALIGNED_SLACK = 1.5  # Aligning two thumbnails resamples them, which leaves a difference of its own.
-SPACING_SHARE = 0.25  # Of the distance to the last candidate.
-EXACT_SEARCH_COUNT = 30_000  # Among more thumbnails, the search is rougher, so that a query takes no longer.
+SPACING_SHARE = 0.25  # An aligned twin must be within this share of the distance to the last candidate.
+EXACT_SEARCH_COUNT = 30_000  # With more thumbnails than this, the search becomes approximate, so that it stays fast.
 MAX_ROUGHNESS = 9.0
 BLUR = 0.8  # In a thumbnail's pixels.
 _AXIS = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
@@ -44,7 +45,7 @@ def thumbnails(images: np.ndarray) -> np.ndarray:
 def tolerance(collection: np.ndarray) -> float:
     """Returns how far apart near-duplicates may be: less in a collection whose images all look alike."""
     sample = collection[:: max(1, len(collection) // 2000)].astype(np.float32)
-    return min(MOST_LEVELS, 0.1 * float(np.sqrt(sample.var(axis=0).mean())))
+    return min(MAX_LEVELS, 0.1 * float(np.sqrt(sample.var(axis=0).mean())))
 
 
 def mirrored(thumbnails: np.ndarray) -> np.ndarray:
@@ -94,9 +95,9 @@ def twin_pairs(queries: np.ndarray, known: np.ndarray, levels: float) -> np.ndar
 
 
 def _likeliest(thumbnails: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Of halved candidates [N, K, 49], the places [N, ALIGNED] of the nearest by tangent distance (Simard et al. 1993).
+    """Ranks halved candidates [N, K, 49] by tangent distance (Simard et al. 1993), and returns the best [N, ALIGNED].
 
-    That is the part of a difference that no small move of the thumbnail explains.
+    Tangent distance is the part of a difference that no small move of the thumbnail explains.
     """
     ours = _blurred(thumbnails)
     difference, tangents = candidates - _halved(_inner(ours))[:, None], _halved(_tangents(ours))

@@ -9,7 +9,7 @@ from wgan.components.example_gen import similarity
 from wgan.components.example_gen.packs import PackedImage, short_hash
 from wgan.components.example_gen.split_history import SplitHistory
 
-EARLIER = -2  # In place of a twin's index: the image's group, or an earlier run, was trained on it.
+EARLIER = -2  # Replaces a twin's index when the match is in the image's group, or was trained on in an earlier run.
 
 
 class Assignment(NamedTuple):
@@ -25,7 +25,7 @@ def assign(
     share: float | None,
     split_history: SplitHistory,
 ) -> Assignment:
-    """Splits distinct pictures. Those `from_holdout` are held out, and with a `share`, that much of the rest."""
+    """Splits distinct images. Those marked `from_holdout` are held out, and so is `share` of the rest, if given."""
     hashes = np.array([(picture.key, picture.origin) for picture in pictures], np.uint64)
     levels = similarity.tolerance(thumbnails)
     trained = split_history.train.knows(hashes)
@@ -52,7 +52,7 @@ def assign(
     )
     twin = np.full(len(pictures), -1)
     leaked = _any_in_group(trained | ~held_out, groups)[held_places]
-    # Images that are gone still have their thumbnails in this run, and those find more twins than hashes do.
+    # In this run, deleted images still have thumbnails, which find more twins than their hashes do.
     leaked |= after.train.with_thumbnails_of(split_history.train).has_twins_of(thumbnails[held_places], levels)
     current = similarity.twins(thumbnails[held_places[leaked]], thumbnails[train], levels)
     twin[held_places[leaked]] = [train[index] if index >= 0 else EARLIER for index in current]

@@ -20,8 +20,8 @@ _SIDES = ("train", "held_out")
 class SplitImages:
     """One side's images.
 
-    Exact hashes find an image after a rename or a decoder upgrade. After it is saved again, its thumbnail finds it if
-    the last run read it, and otherwise its near hashes do, which were taken at one of the `scales`.
+    Exact hashes find an image after a rename or a decoder upgrade. An image that was saved again is found by its
+    thumbnail if the last run read it, and otherwise by its near hashes, which were taken at one of the `scales`.
     """
 
     hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
@@ -47,7 +47,7 @@ class SplitImages:
         if len(gone := _missing(self.thumbnails, thumbnails)):
             scale = near_hashes.scale_for(levels)
             near, scales = np.union1d(near, near_hashes.of(gone, scale)), np.union1d(scales, np.uint8(scale))
-        # An image that has come back is judged by its thumbnail again, which is the more exact.
+        # An image that has come back is matched by its thumbnail again, which is more exact.
         returned = thumbnails[self.knows(hashes)] if len(self.near_hashes) else thumbnails[:0]
         for scale in self.scales.tolist():
             near = np.setdiff1d(near, near_hashes.of(_missing(returned, self.thumbnails), scale))
@@ -75,11 +75,11 @@ class SplitHistory:
     held_out: SplitImages = field(default_factory=SplitImages)
 
     def hashes_only(self) -> "SplitHistory":
-        """Returns the record without any thumbnail, for a place where it will never be brought up to date."""
+        """Returns the record without thumbnails, for a copy that will not be updated when images are deleted."""
         return SplitHistory(self.train.hashes_only(), self.held_out.hashes_only())
 
     def trained_on(self, others: Sequence[SplitImages]) -> "SplitHistory":
-        """Adds other models' training images. Their thumbnails serve the next split, which keeps only their hashes."""
+        """Adds other models' training images. The next split uses their thumbnails, and then keeps only hashes."""
         train = self.train
         for other in others:
             train = train.with_thumbnails_of(other).including(other)

@@ -15,7 +15,7 @@ PART_NUMBER = re.compile(r"\d+-of-\d+.*|(?<=^part-)\d+-.*")  # Hugging Face and 
 def splits(siblings: Collection[str]) -> dict[str, bool]:
     """Returns those of one folder's entries that are splits, and whether each is for training.
 
-    Beside bus/ and car/, train/ is a class. It is a split beside its counterpart, or where there is nothing else.
+    Next to bus/ and car/, train/ is a class. It is a split only next to a folder like test/, or if it stands alone.
     """
     parsed = {name: found for name in siblings if (found := _as_split(name))}
     seen = {(is_train, rest.lower()) for is_train, rest in parsed.values()}
@@ -35,7 +35,7 @@ def are_splits(labels: Iterable[str]) -> bool:
 
 
 def holds_splits(values: Iterable[str]) -> bool:
-    """Whether a column is that of the splits. Beside those for training and for tests, it may have other values."""
+    """Whether a column holds the splits. It may have other values besides those for training and testing."""
     distinct = set(values)
     return are_splits(distinct) or len(set(splits(distinct).values())) == 2
 
@@ -45,7 +45,7 @@ def could_be_split(name: str) -> bool:
 
 
 def without_splits(siblings: Collection[str]) -> dict[str, str]:
-    """Returns what tells the splits among these apart: A and B of trainA, testA, trainB and testB, and else ""."""
+    """Maps each split's name to the class in it: trainA and testA to A, trainB and testB to B, and train to ""."""
     parsed = {name: found for name in splits(siblings) if (found := _as_split(name))}
     trained = {rest.lower(): rest for is_train, rest in sorted(parsed.values()) if is_train}
     return {name: trained.get(rest.lower(), "") if len(trained) > 1 else "" for name, (_, rest) in parsed.items()}

@@ -73,7 +73,7 @@ class Executor(channels.Executor):
         return files.join(tfx_internals.get_split_uri(self.artifacts[channel], split), name)
 
     def _keep_split_history(self, split_history: SplitHistory, root: Root) -> None:
-        """Not before the guard has passed: a disk that is not mounted must not count as images that were deleted."""
+        """Saves the split. Call it after the guard passes, so that an unmounted disk does not count as deletions."""
         if split_history.has_lost_images_of(SplitHistory.read(root.split_history)):
             privacy.forget_earlier_images(root, self.settings.evaluate.features)
         split_history.write(root.split_history, privacy.file_mode(root))

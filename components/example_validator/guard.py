@@ -12,12 +12,12 @@ from wgan.schemas.support.text import excerpt
 
 # The two-sample Kolmogorov-Smirnov test's critical value at 1% is this times sqrt(1/n + 1/m).
 _NOISE = 1.63
-# Percentiles cannot resolve the noise of more images than this.
+# With 101 percentiles, the noise cannot be smaller than it is for this many images.
 _MAX_RESOLVED = 2000
 
 
 class Judgement(NamedTuple):
-    anomalies: Anomalies  # Against the served model's images. Those that were accepted are warnings, and not errors.
+    anomalies: Anomalies  # Compared with the served model's images. Accepted ones are warnings, not errors.
     passed: bool
 
 

@@ -35,7 +35,7 @@ def parse(content: bytes) -> Statistics:
 
 
 def summary(train: Statistics, held_out: Statistics, conditional: bool, left_out: int = 0) -> DataStats:
-    """Pools both splits. `left_out` images are in neither, being too like a training image to be scored."""
+    """Pools both splits. `left_out` counts the images in neither, which are too like a training image to be scored."""
     splits = [split for split in (train, held_out) if split.num_examples]
     features = [{feature.path.step[0]: feature for feature in split.features} for split in splits]
     counts = [split.num_examples for split in splits]

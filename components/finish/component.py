@@ -38,7 +38,7 @@ class Executor(channels.Executor):
 
 
 def _finish_run(settings: Settings, job: str, status: str) -> None:
-    """`status` is how Vertex says that the pipeline job ended, for when no step could record it."""
+    """Completes the job's run. `status` is Vertex's account of how the job ended, used if no step recorded one."""
     root = Root(settings.root)
     with webhook.reporting_errors(settings):
         run = Run.of_job(root, settings.destination, job)

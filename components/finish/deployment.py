@@ -14,7 +14,7 @@ from wgan.schemas.support.errors import WganError
 
 
 def synchronise(settings: Settings) -> None:
-    """Does whatever is missing, so a later run makes up for a failure."""
+    """Registers and deploys the served version if that is not done yet, so a later run makes up for a failure."""
     vertex, done = settings.vertex, None
     if not (settings.is_on_vertex and (vertex.registry or vertex.deploy)):
         return
@@ -28,7 +28,7 @@ def synchronise(settings: Settings) -> None:
 
 def withdraw(settings: Settings) -> None:
     """Undeploys all that this root has deployed. The endpoint stays, with its address, and costs nothing when empty."""
-    with api.explaining_errors("see to it that no model is deployed, and billed, while vertex.deploy is off"):
+    with api.explaining_errors("check for deployed models, which are billed even though vertex.deploy is off"):
         for endpoint in _endpoints_of_root(settings):
             # The one with the traffic goes last.
             for each in sorted(_own_models(endpoint), key=lambda each: endpoint.traffic_split.get(each.id, 0)):
@@ -60,14 +60,15 @@ def _deploy(settings: Settings, model: str, number: int) -> None:
         machines = {"min_replica_count": 1, "max_replica_count": vertex.deploy_replicas}
         resources = {"machine_spec": {"machine_type": vertex.deploy_machine}, **machines}
         deployed = {"model": model, "display_name": alias, "dedicated_resources": resources}
-        request = {"endpoint": endpoint.name, "deployed_model": deployed, "traffic_split": {"0": 100}}  # 0 is the new.
+        # "0" stands for the model being deployed.
+        request = {"endpoint": endpoint.name, "deployed_model": deployed, "traffic_split": {"0": 100}}
         try:
             with api.explaining_errors(f"deploy version {number}"):
                 client.deploy_model(request, timeout=api.CALL_SECONDS).result(timeout=api.OPERATION_SECONDS)
         except WganError as error:
             raise WganError(f"{error} The endpoint still serves {before}, and the next run tries again.") from error
         events.note(f"Deployed version {number} to {endpoint.name}.")
-    with api.explaining_errors("undeploy an earlier version, which is billed until the next run does"):
+    with api.explaining_errors("undeploy an earlier version, which is billed until the next run undeploys it"):
         endpoint = _find(settings)
         for each in _own_models(endpoint):
             if not endpoint.traffic_split.get(each.id):
@@ -75,7 +76,7 @@ def _deploy(settings: Settings, model: str, number: int) -> None:
 
 
 def _undeploy(settings: Settings, endpoint_name: str, deployed_id: str) -> None:
-    """Its traffic goes to the other models that have some, in proportion. One that had none is given none."""
+    """Undeploys a model. Its traffic is shared, in proportion, among the other models that already have traffic."""
     client = api.client(settings.vertex, "Endpoint")
     endpoint = client.get_endpoint(name=endpoint_name, **api.retry_options())
     request: dict[str, Any] = {"endpoint": endpoint_name, "deployed_model_id": deployed_id}
@@ -91,7 +92,7 @@ def _undeploy(settings: Settings, endpoint_name: str, deployed_id: str) -> None:
 
 
 def _own_models(endpoint: Any) -> list[Any]:
-    """Returns those that `_deploy` put there: versions of the model with the endpoint's own id, under their aliases."""
+    """Returns the models that `_deploy` put on the endpoint. They have the endpoint's id and a version's alias."""
     return [
         each
         for each in endpoint.deployed_models
@@ -101,7 +102,7 @@ def _own_models(endpoint: Any) -> list[Any]:
 
 
 def _endpoints_of_root(settings: Settings) -> list[Any]:
-    """There are several if the pipeline's name has changed."""
+    """Returns the root's endpoints. There are several if the pipeline's name has changed."""
     vertex = settings.vertex
     request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
     return list(api.client(vertex, "Endpoint").list_endpoints(request, **api.retry_options()))

@@ -11,7 +11,7 @@ from wgan.schemas.settings.sections import Settings
 
 
 def after_run(settings: Settings, record: RunRecord, unlock: Callable[[], None] = lambda: None) -> None:
-    """Applies retention, tells the webhook and joins the lineage. On Vertex, it sees to stray jobs and the endpoint.
+    """Applies retention, calls the webhook and updates the lineage. On Vertex, also tidies jobs and the endpoint.
 
     The root is unlocked before the webhook is told, so that whoever hears of the run can start the next.
     """

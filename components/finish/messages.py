@@ -1,4 +1,4 @@
-"""The body that a webhook is sent. A chat service is known by its address, and gets the form that it shows."""
+"""The body to send to a webhook. Chat services are recognised by their address, and get the format that they need."""
 
 import re
 from typing import Any
@@ -16,13 +16,13 @@ def body(url: str, name: str, record: RunRecord) -> dict[str, Any]:
     # Chat services would read <, > and & in a file's name as markup.
     text = f"{name}: {record.outcome}. {record.reason}".translate({60: "\u2039", 62: "\u203a", 38: "+"})
     host, path = f".{urlsplit(url).hostname}", urlsplit(url).path
-    if host.endswith(_DISCORD) and not path.endswith("/slack"):  # There it takes Slack's form.
+    if host.endswith(_DISCORD) and not path.endswith("/slack"):  # At that path, Discord takes Slack's format.
         escaped = re.sub(r"[\\*_~`|\[\]]", r"\\\g<0>", events.printable(text))
         return {"content": _shortened(escaped), "allowed_mentions": {"parse": []}}
     if host == ".chat.googleapis.com":  # It refuses any key that it does not know.
         return {"text": _shortened(events.printable(text))}
     whole = {"name": name, "text": text, **record.model_dump()}
-    # These hosts run other workflows than Teams's too, which may read the record.
+    # These hosts also run workflows other than Teams, which may read the record.
     return whole | _adaptive_card(_shortened(events.printable(text))) if host.endswith(_TEAMS) else whole
 
 

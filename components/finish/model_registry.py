@@ -14,7 +14,7 @@ from wgan.schemas.support import events, files
 
 PORT = 8080
 ALIAS_PATTERN = r"version-\d+"
-MAX_REPLY_BYTES = 1_500_000  # Of a shared endpoint, which is the kind that vertex.deploy makes.
+MAX_REPLY_BYTES = 1_500_000  # The limit of a shared endpoint, which is the kind that vertex.deploy makes.
 # Google's prebuilt images take a SavedModel's own folder, and Vertex knows their arguments and routes.
 _PREBUILT = ("-docker.pkg.dev/vertex-ai/prediction/", "-docker.pkg.dev/vertex-ai-restricted/prediction/")
 
@@ -33,7 +33,7 @@ def is_prebuilt(image: str) -> bool:
 
 
 def takes(image: str, region: str | None) -> bool:
-    """An image of one's own must be in the model's very region, and not in the multi-region around it, such as `us`."""
+    """Whether the registry accepts this image. A custom one must be in the model's own region, not in `us` or such."""
     return is_prebuilt(image) or image.startswith(f"{region}-docker.pkg.dev/")
 
 

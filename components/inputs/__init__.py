@@ -1,1 +1,1 @@
-"""What the Trainer and the Evaluator both take: their arguments, and anyone's Examples."""
+"""The inputs that the Trainer and the Evaluator share: their arguments, and Examples from any pipeline."""

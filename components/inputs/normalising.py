@@ -1,4 +1,4 @@
-"""Brings anyone's Examples artifact into our own form, through the same decoding and checks as a source."""
+"""Converts any Examples artifact to our own form, with the same decoding and checks as a source gets."""
 
 import contextlib
 import itertools
@@ -46,8 +46,8 @@ def is_transformed(examples: tfx.types.BaseChannel) -> bool:
 def normalised(inputs: channels.Artifacts, options: Options) -> Iterator[Examples]:
     """Yields the examples in our own form. No image that an input model was trained on is held out.
 
-    Those of our own ExampleGen are in that form, and were split with the root's history. Any others are decoded into
-    a temporary folder.
+    Examples from our own ExampleGen are already in that form, and were split with the root's history. Any others are
+    decoded into a temporary folder.
     """
     if options.images is None:
         first, *more = inputs["examples"]
@@ -131,7 +131,7 @@ def _raw_images(rows: Iterator[FeatureRow], images: Images, split: str) -> Itera
     for key in filter(None, (images.key, images.label_key)):
         if key not in offered:
             raise SettingsError(f"The {split} examples have no feature {key}, only {', '.join(offered)}.")
-    # By majority, since raw pixels can begin like a picture file by chance.
+    # By majority, since raw pixels can begin like an image file by chance.
     heads = [value for row in first for value in row.get(images.key, ())[:1]]
     encoded = 2 * sum(isinstance(head, bytes) and is_picture(head) for head in heads) > len(heads)
     for row in itertools.chain(first, rows):
@@ -147,17 +147,17 @@ def _pixels(values: Any, images: Images) -> np.ndarray:
     shape = images.raw_shape or (*images.size, images.channels)
     if numbers.size != math.prod(shape):
         raise SettingsError(
-            f"The feature {images.key} is not a picture file, and its {numbers.size:,} values are not the pixels of "
-            f"{shape}: give Images their raw_shape."
+            f"The feature {images.key} is not an image file, and its {numbers.size:,} values are not the pixels of "
+            f"{shape}: set raw_shape in Images."
         )
     if images.range is None and numbers.dtype.kind == "f":
-        raise SettingsError(f"The feature {images.key} holds floats: give Images their range, such as (0, 1).")
+        raise SettingsError(f"The feature {images.key} holds floats: set range in Images, such as (0, 1).")
     black, white = images.range or (0, 255)
     levels = np.rint((numbers - float(black)) * (255 / (white - black)))
     if not (levels.min() >= 0 and levels.max() <= 255):
         raise SettingsError(
             f"The feature {images.key} has values from {numbers.min():g} to {numbers.max():g}, outside {black:g} to "
-            f"{white:g}: give Images their range."
+            f"{white:g}: set range in Images."
         )
     return levels.astype(np.uint8).reshape(shape)
 

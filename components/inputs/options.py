@@ -15,7 +15,26 @@ from wgan.schemas.support.errors import SettingsError
 
 
 class Images(Section):
-    """Where the images are in an Examples artifact, and the shape to train at. docs/extending.md explains each."""
+    """Tells the Trainer and the Evaluator where the images are in an Examples artifact, and what shape to use.
+
+    Args:
+        key: The feature that holds an encoded image, or raw pixels as uint8 bytes, integers or floats.
+        label_key: The feature that holds the class. Setting it makes the model conditional.
+        size: The size to train at, as one side or as (height, width). Each side is from 8 to 256.
+        channels: 1 for grey, 3 for colour, or 4 for colour with transparency.
+        fit: How images of another size are resized: "crop", "pad", "stretch" or "pixels".
+        raw_shape: The (height, width, channels) of raw pixels. By default, it follows from `size` and `channels`.
+        range: The values of black and white in raw pixels. The default is (0, 255), and floats have no default.
+        train_split: The name of the split to train on.
+        eval_split: The name of the split to score on.
+
+    Raises:
+        pydantic.ValidationError: An argument is unknown, or has a wrong value.
+
+    Example:
+        encoded = Images(key="image/encoded", label_key="label", size=64)
+        raw = Images(key="pixels", size=28, channels=1, range=(0, 1))
+    """
 
     key: Text = "image"
     label_key: Text | None = None
@@ -28,7 +47,7 @@ class Images(Section):
     eval_split: Text = "eval"
 
     def data_settings(self) -> DataSettings:
-        """Returns the same as `data` settings. Their sources are placeholders, which nothing reads."""
+        """Returns the equivalent `data` settings. Their sources are placeholders, which nothing reads."""
         shared = self.model_dump(include={"size", "channels", "fit", "range"})
         return DataSettings(source=("train",), holdout=("eval",), conditional=self.label_key is not None, **shared)
 

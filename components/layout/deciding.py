@@ -21,10 +21,10 @@ _AS_BEFORE = "that gives the classes of the served model"
 
 
 class Earlier(NamedTuple):
-    """What is known of how a root's models read the images, where the root did not keep that."""
+    """How a root's earlier models read the images, for a root whose layout does not record it."""
 
     classes: Mapping[str, int]  # With their numbers of images. Empty for a model without classes.
-    reads_indexes: bool  # The first release did not.
+    reads_indexes: bool  # False for models from release 0.1.0.
 
 
 class Reading:
@@ -36,7 +36,7 @@ class Reading:
         self.items = self.catalogue.contents(data).items
 
     def decide(self, may_add_classes: bool = False) -> None:
-        """A first reading. With `may_add_classes`, as in `init`, it also chooses data.conditional."""
+        """Decides how a new collection is read. With `may_add_classes`, as in `init`, also chooses data.conditional."""
         self.leave_out_companions()
         self.decide_test_split()
         if self.data.group is None:
@@ -60,7 +60,7 @@ class Reading:
             self._take({"data.test_split": splits.choose_test_split(own, self.data)})
 
     def decide_labels(self, earlier: Earlier | None) -> None:
-        """For a root that has a model. It takes the reading that gives that model's classes, if there is one."""
+        """Decides the labels for a root that has a model, preferring the reading that gives that model's classes."""
         if not (earlier and earlier.classes and self._take_like(earlier)):
             self._take(labels.choose(self.items, self.data))
 
@@ -131,7 +131,7 @@ class Reading:
         self._take({"data.exclude": Choice(exclude, "; ".join([*earlier, reason]))})
 
     def _take_like(self, earlier: Earlier) -> bool:
-        """Takes the reading whose classes are most like the earlier model's, if it has half of them."""
+        """Takes the reading whose classes best match the earlier model's, if at least half of them match."""
         spare = next((entry.spare for entry in self.catalogue.entries if entry.spare), None)
         if (
             spare
@@ -159,7 +159,7 @@ class Reading:
         return True
 
     def _take_column(self, column: str, earlier: Earlier) -> bool:
-        """Earlier releases took a list's only other column for the labels, whatever its name."""
+        """Tries a list's only other column as the labels, which is how a root with no stored reading used it."""
         values = {"data.label_column": column, "data.labels": "indexes"}
         other = Reading(choices.applied(self.data, values), self._leave_out)
         if 2 * len(other.training_labels().keys() & earlier.classes.keys()) < len(earlier.classes):

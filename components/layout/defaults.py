@@ -13,16 +13,16 @@ from wgan.schemas.support.text import excerpt
 
 CPU_SIDE = 32
 MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.
-MIN_PHOTO_SIDE_COLOUR = 16  # In colour it often collapses.
+MIN_PHOTO_SIDE_COLOUR = 16  # On colour images, the fast recipe often collapses.
 PHOTO_CPU_SIDE, PHOTO_ACCELERATOR_SIDE = 64, 128
 CPU_TRAINING_MINUTES = 10
 PHOTO_CPU_TRAINING_MINUTES = 15
 GPU_TRAINING_MINUTES = 60
 SMALL_COLLECTION = 10_000
 PASSES_TO_MEMORISE = 50
-LEAST_PER_CLASS = 20
-MOST_CLASSES = 1000
-MAX_UNLABELLED_SHARE = 0.01  # Such as a cover picture. Runs skip and report those.
+MIN_PER_CLASS = 20
+MAX_CLASSES = 1000
+MAX_UNLABELLED_SHARE = 0.01  # This allows for strays such as a cover image, which runs skip and report.
 WANTED_HELD_OUT = 100
 _HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
 
@@ -65,7 +65,7 @@ def for_data(found: Probe, accelerated: bool, photo: bool) -> Choices:
 
 
 def for_photos(chips: int, scores_on_gpu: bool) -> Choices:
-    """For the recipe `photo`, trained on this many accelerators. A TPU only trains, and scores nothing."""
+    """Returns the choices for the recipe `photo` on `chips` accelerators. A TPU only trains, and never scores."""
     choices = {
         "train.mirror": Choice(True, "doubles the images; turn it off if they hold text, or left and right matter"),
         "evaluate.features": Choice("dinov2", "a network that the critic has not seen"),
@@ -95,7 +95,7 @@ def steps(count: int, seconds_per_step: float | None, accelerated: bool, photo: 
     useful = max(20_000 if photo else 3000, 10 * count)
     cpu_minutes = PHOTO_CPU_TRAINING_MINUTES if photo else CPU_TRAINING_MINUTES
     if seconds_per_step is None:
-        return Choice(min(useful, 50_000), "by the collection's size; not timed")
+        return Choice(min(useful, 50_000), "based on the number of images; not timed")
     allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else cpu_minutes) / seconds_per_step
     chosen = max(500, int(round(min(useful, allowed), -2)))
     return Choice(chosen, f"about {math.ceil(chosen * seconds_per_step / 60)} min here; more gives better images")
@@ -109,7 +109,7 @@ def augment(count: int, images_seen: int) -> Choice:
 
 
 def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
-    """Keeps the images' own size if most share a small one; else their median aspect ratio, at about `side`."""
+    """Keeps the images' size if most have the same small one. Otherwise uses their median aspect, at about `side`."""
     (height, width), count = Counter(sizes).most_common(1)[0]
     if (
         count >= 0.9 * len(sizes)
@@ -139,19 +139,19 @@ def _median_side(sizes: Sequence[tuple[int, int]]) -> int:
 
 
 def conditional(labels: Mapping[str, int]) -> Choice:
-    """Takes the number of training images with each label."""
+    """Chooses data.conditional, given the number of training images with each label."""
     unlabelled = labels.get("", 0) / max(1, sum(labels.values()))
     labels = {label: count for label, count in labels.items() if label}
     if len(labels) < 2:
         return Choice(False, "the images have no classes")
-    small = sorted(label for label, count in labels.items() if count < LEAST_PER_CLASS)
+    small = sorted(label for label, count in labels.items() if count < MIN_PER_CLASS)
     obstacles = {
         "some images have no label": unlabelled > MAX_UNLABELLED_SHARE,
         "the labels are splits, not classes": split_names.are_splits(labels),
-        "there are too many classes": len(labels) > MOST_CLASSES,
-        f"half of the classes or more have under {LEAST_PER_CLASS} images": 2 * len(small) >= len(labels),
+        "there are too many classes": len(labels) > MAX_CLASSES,
+        f"half of the classes or more have under {MIN_PER_CLASS} images": 2 * len(small) >= len(labels),
     }
     if obstacle := next((reason for reason, applies in obstacles.items() if applies), None):
         return Choice(False, obstacle)
-    few = f"; these have under {LEAST_PER_CLASS} images, and may not be learnt: {excerpt(', '.join(small), 100)}"
+    few = f"; these have under {MIN_PER_CLASS} images, and may not be learnt: {excerpt(', '.join(small), 100)}"
     return Choice(True, f"{len(labels)} classes{few if small else ''}")

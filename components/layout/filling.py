@@ -1,4 +1,4 @@
-"""Gives the settings that are left out what `wgan init` would choose. Once a root has a model, it keeps the choices."""
+"""Fills in missing settings as `wgan init` would choose them. Once a root has a model, it keeps those choices."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from wgan.schemas.support import files
 
 _SHAPE = ("data.size", "data.channels")
 KEPT = (*_SHAPE, "data.holdout", "train.recipe")
-SCORING = ("evaluate.features", "evaluate.samples")  # These follow the recipe, also if it is set later.
+SCORING = ("evaluate.features", "evaluate.samples")  # These follow the recipe, even if the recipe is set later.
 _LABELS = ("labels", "label_level", "label_column", "rename_labels")
 _PIXELS = ("range", "background", "pages")
 READING = tuple(
@@ -40,10 +40,10 @@ def for_next_run(settings: Settings) -> Layout:
 
 
 def kept(settings: Settings) -> Layout | None:
-    """Returns the layout that binds the root, or None if it has no model yet, and so may still choose."""
+    """Returns the layout that the root must keep, or None if it has no model yet and may still choose one."""
     root = Root(settings.root)
     if any(record.outcome in ("pushed", "kept") for record in history.newest_first(root)):
-        # A root that has none is from a release whose defaults were fixed.
+        # A root from release 0.1.0 has no layout file, and used fixed defaults.
         return Layout.read(root.layout) if files.exists(root.layout) else Layout()
     for card in versions.cards(settings.destination).values():  # Another root pushed it, or this root was lost.
         stored = {f"{section}.{key}": value for section, part in card.settings.items() for key, value in part.items()}
@@ -58,7 +58,7 @@ def choose(settings: Settings) -> Layout:
     reading = Reading(settings.data, Root(settings.root).own_folders(settings.destination))
     reading.decide()
     sample, chosen = pixels.sample_and_choose(reading)
-    # The shape that is set now stays the root's, also if it is left out later.
+    # The root keeps the shape that is set now, even if the setting is removed later.
     values = {name: _value(settings, name) for name in _SHAPE if not _is_left_out(settings, name)}
     if any(_is_left_out(settings, name) for name in KEPT):
         found = probing.probe(sample, checked=False)  # The run reads every image, and says what is wrong with them.
@@ -69,7 +69,7 @@ def choose(settings: Settings) -> Layout:
 
 
 def _completed(layout: Layout, settings: Settings) -> Layout:
-    """Decides what the root's layout lacks: all the reading after an upgrade, or the labels once they are needed.
+    """Fills the gaps in a root's layout: how the images are read after an upgrade, or the labels once they are needed.
 
     The images keep their sides, so a test split that has been trained on is not held out now.
     """
@@ -122,7 +122,7 @@ def sentence(given: Settings, settings: Settings) -> str | None:
     if "data.size" in shown:
         shown["data.size"] = "x".join(map(str, shown["data.size"]))
     listed = ", ".join(f"{name} {value}" for name, value in shown.items())
-    return f"For the settings that are left out, this root has {listed}." if shown else None
+    return f"For the settings that are left out, this root uses {listed}." if shown else None
 
 
 def reading_lines(layout: Layout, given: Settings) -> list[str]:
@@ -131,7 +131,7 @@ def reading_lines(layout: Layout, given: Settings) -> list[str]:
     for name in (name for name in READING if not _is_left_out(settings, name)):
         value = _value(settings, name)
         shown = ", ".join(map(str, value)) or "nothing" if isinstance(value, tuple) else value
-        reason = layout.reasons.get(name, "the served model has that") if _is_left_out(given, name) else "it is set so"
+        reason = layout.reasons.get(name, "the served model uses it") if _is_left_out(given, name) else "you set it"
         lines.append(f"{name} is {shown}, because {reason}.")
     return lines
 

@@ -1,4 +1,4 @@
-"""The choices for data.range, data.pages and what becomes of transparency, where the pictures leave no doubt."""
+"""Chooses data.range, data.pages and how transparency is handled, when the images leave no doubt."""
 
 import contextlib
 import dataclasses
@@ -16,11 +16,11 @@ from wgan.components.layout.deciding import Reading
 from wgan.schemas.shape import Shape
 
 PROBED_IMAGES = 200
-MOST_MEASURED = 2000
-LEAST_STACK = 5  # Fewer pages may be the channels of one image, or an image and its mask.
-LEAST_VANISHING = 0.05  # A few white logos are no reason to change every other image.
-MIN_TRANSPARENT = 0.1  # Of the images. A few logos among photos are laid on the background.
-MIN_CLEAR = 0.02  # Of an image's pixels. Rounded corners are less.
+MAX_MEASURED = 2000
+MIN_STACK = 5  # Fewer pages may be the channels of one image, or an image and its mask.
+MIN_VANISHING = 0.05  # A few white logos are no reason to change every other image.
+MIN_TRANSPARENT = 0.1  # The share of images that must be transparent. A few logos among photos just get the background.
+MIN_CLEAR = 0.02  # The share of an image's pixels that must be clear. Rounded corners are less than this.
 _SHAPE = Shape(height=16, width=16, channels=3)
 
 
@@ -77,14 +77,12 @@ def _measure(content: bytes) -> _Picture:
 
 def _pages(pictures: list[_Picture]) -> Choice | None:
     several = [picture for picture in pictures if picture.pages > 1]
-    are_stacks = (
-        several and all(each.is_stack for each in several) and max(each.pages for each in several) >= LEAST_STACK
-    )
+    are_stacks = several and all(each.is_stack for each in several) and max(each.pages for each in several) >= MIN_STACK
     return Choice("all", "the TIFF files are stacks of images") if are_stacks else None
 
 
 def _range_of_arrays(sample: ImageSample) -> Choice | None:
-    """With a range for each file of floats, 0.0 could be black in one and grey in another."""
+    """Chooses one range for all float arrays. Otherwise 0.0 could be black in one file and grey in another."""
     if all(item.entry.named for item in sample.items) and len(sample.settings.source) == 1:
         return None
     spans = {}
@@ -105,19 +103,19 @@ def _range(reading: Reading, sample: ImageSample, pictures: list[_Picture]) -> C
     if len(pictures) < 0.9 * len(sample) or not all(picture.span for picture in pictures):
         return None
     if len(sample) < len(reading.items):
-        sample = sampling.pick(reading.catalogue, sample.settings, MOST_MEASURED)
+        sample = sampling.pick(reading.catalogue, sample.settings, MAX_MEASURED)
         pictures = _pictures(sample)
     extremes = [value for picture in pictures for value in picture.span or ()]
     low, high, is_whole = min(extremes), max(extremes), all(picture.is_whole for picture in pictures)
     reason, usual = f"the values run from {low:g} to {high:g}", depth.usual_span(low, high)
     if low == high or (usual == (0, 65535) if is_whole else low >= 0 and high <= 1 and usual is not None):
-        return None  # They are read so anyway.
+        return None  # The default range already fits.
     if usual and not is_whole:
         return Choice(list(usual), reason)
     white = 2 ** int(max(high, 1)).bit_length() - 1  # As a sensor with that many bits would have it.
     if is_whole and low >= 0 and high - low > white / 4:
         return Choice([0, white], reason)
-    # Nothing suggests other bounds than the values' own, and those are known only if every picture was measured.
+    # Fall back on the values' own bounds, which are known only if every image was measured.
     bounds = [int(value) if value.is_integer() else value for value in (low, high)]
     return Choice(bounds, reason) if len(sample) == len(sample.items) else None
 
@@ -133,7 +131,7 @@ def _are_transparent(sample: ImageSample) -> bool:
 
 
 def _background(sample: ImageSample) -> Choice | None:
-    """Chooses a colour on which every picture shows, if some vanish on white."""
+    """Chooses a colour on which every image shows, if some vanish on white."""
     options = decoding.Options.of(sample.settings)
 
     def vanishes(content: Content | UnreadableError, colour: str) -> bool:
@@ -146,9 +144,9 @@ def _background(sample: ImageSample) -> Choice | None:
     def lost_on(colour: str) -> int:
         return sum(vanishes(content, colour) for content, _ in sample.contents())
 
-    if (on_white := lost_on("white")) < LEAST_VANISHING * len(sample):
+    if (on_white := lost_on("white")) < MIN_VANISHING * len(sample):
         return None
-    # Some may show on nothing, being all but empty.
+    # Nearly empty images may vanish on every colour.
     lost = {colour: lost_on(colour) for colour in ("black", "gray")}
     best = min(lost, key=lost.__getitem__)
     return Choice(best, "some of the images would vanish on white") if 4 * lost[best] < on_white else None

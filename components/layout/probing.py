@@ -34,7 +34,7 @@ def probe(sample: ImageSample, checked: bool) -> Probe:
 def local_gpus() -> int:
     try:
         ctypes.CDLL("libcuda.so.1")
-    except OSError:  # Without NVIDIA's driver there is none, and a command need not wait for TensorFlow to say so.
+    except OSError:  # Without NVIDIA's driver there is no GPU, so there is no need to wait for TensorFlow.
         return 0
     quiet.import_tensorflow()
     import tensorflow as tf

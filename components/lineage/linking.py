@@ -61,7 +61,7 @@ def _link(store: Store, settings: Settings) -> None:
 
 
 def _add_version(store: Store, card: Card, restored: Artifact | None, run: RunRecord | None, destination: str) -> None:
-    """Records a version that no step did: a rollback's, or one whose Pusher was stopped just after the push.
+    """Records a version that no step recorded: one from a rollback, or from a Pusher that stopped just after pushing.
 
     Nothing is known of a version that another root pushed, or whose store was lost.
     """

@@ -89,7 +89,7 @@ class LocalStore:
     def mark_deleted(self, folder: str) -> None:
         """Gives the state DELETED to the artifacts in `folder` whose files retention has removed. Their lineage stays.
 
-        Those elsewhere are from before the root was moved, or from where it is mounted under another path.
+        Artifacts outside `folder` are left alone: they date from before the root was moved, or from another mount.
         """
         live = [
             each

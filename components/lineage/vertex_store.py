@@ -32,7 +32,7 @@ class VertexStore:
         return self._newest("metadata.run_id.string_value", run_id)
 
     def pushed_model(self, version: int) -> Artifact | None:
-        """By its folder, since other roots' versions are in the same store. One without a maker is half made."""
+        """Searches by folder, since other roots share the store. Ignores a half-written artifact that has no maker."""
         found = self._newest("metadata.pushed_destination.string_value", files.join(self._destination, str(version)))
         return found if found and self.maker(found) else None
 
@@ -54,7 +54,7 @@ class VertexStore:
     def add_pushed_model(
         self, step: str, inputs: Mapping[str, Artifact], uri: str, properties: Mapping[str, Any]
     ) -> None:
-        """It takes three calls. The ids are fixed, so that another try completes what a failed one began."""
+        """Needs three API calls. The ids are fixed, so that a retry completes what a failed attempt began."""
         key = f"wgan-{step.lower()}-{digest(uri, properties)}"
         kind = {"display_name": "pushed_model", "schema_title": "tfx.PushedModel"}
         artifact = {"uri": uri, "state": "LIVE", "metadata": dict(properties), **kind}

@@ -60,4 +60,4 @@ class Executor(channels.Executor):
         try:
             files.copy_folder(result.served, self.artifact("pushed_model").uri)
         except OSError as error:  # TFX would delete the outcome of a step that raised, and the push stands.
-            events.warn(f"The PushedModel artifact has no whole copy of the model ({describe(error)}).")
+            events.warn(f"The PushedModel artifact has no complete copy of the model ({describe(error)}).")

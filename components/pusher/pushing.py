@@ -18,7 +18,7 @@ WITHDRAWN = "The candidate has the very weights that a rollback withdrew."
 
 class Candidate(NamedTuple):
     folder: str
-    scored_digest: str  # Of its files, when the Evaluator scored them.
+    scored_digest: str  # The hash of its files when the Evaluator scored them.
     verdict: Verdict
     data: DataSummary
     data_stats: DataStats
@@ -31,7 +31,9 @@ def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRec
     with lock.for_push(root):
         served = versions.champion(settings.destination)
         if (served.version if served else None) != plan.champion:
-            raise WganError("The served model changed during this run, so its verdict no longer holds: run again.")
+            raise WganError(
+                "The served model changed during this run, so the run's verdict no longer holds: run again."
+            )
         withdrawn = verdict.blessed and versions.is_withdrawn(candidate.folder, served.card if served else None)
         held = verdict.blessed and not withdrawn and files.exists(root.hold)
         pushing = verdict.blessed and not (withdrawn or held)

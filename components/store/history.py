@@ -1,4 +1,4 @@
-"""The record of every run, one file each. `Run` writes them, and retention strikes out the files that it removes."""
+"""The record of every run, one file each. `Run` writes them, and retention clears the paths of removed files."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""Where the root's training line stands, by the runs' records. Each run extends it, whatever the gate said."""
+"""The state of the root's training line, read from the runs' records. Every run extends it, whatever the gate said."""
 
 import itertools
 import posixpath
@@ -16,24 +16,24 @@ YOUNG_STEPS = 1000  # A line with fewer steps may lack variety only because it h
 
 
 def condition(failed_checks: Collection[str], total_steps: int) -> Condition:
-    """Says how a candidate leaves the line, by the gate's checks that it failed."""
+    """Returns the line's condition after a candidate, given the gate's checks that it failed."""
     faults = {"finite", "critic_alive", "no_copying", *(["no_collapse"] if total_steps >= YOUNG_STEPS else [])}
     return "unsound" if faults.intersection(failed_checks) else "worse" if "no_loss" in failed_checks else "sound"
 
 
 def ends(root: Root) -> Iterator[tuple[RunRecord, LineEnd]]:
-    """Yields the runs that trained to an end, newest first, each with where it left the line."""
+    """Yields the runs that finished training, newest first, each with where it left the line."""
     return ((record, record.line) for record in history.newest_first(root) if record.line)
 
 
 def left_serving(record: RunRecord, champion: ServedVersion | None) -> bool:
-    """Whether this version has been served since that run ended. After a rollback, the number is another."""
+    """Whether `champion` is still the version that was served when the run ended. A rollback changes the number."""
     served = (champion.version.number, champion.version.digest) if champion else (None, None)
     return (record.version, record.served_digest) == served
 
 
 def state_digest(model_folder: str) -> str:
-    """The hash of the training state that was saved with a model. Empty for a model of a release that saved none."""
+    """Returns the hash of the training state that was saved with a model, or "" if none was saved."""
     return TrainingSummary.read(files.join(model_folder, TRAINING_FILE)).state_digest
 
 
@@ -66,7 +66,7 @@ def whole_state(root: Root, record: RunRecord | None, model_folder: str) -> str 
 
 
 def obstacle(root: Root, champion: ServedVersion | None, now: Fingerprints) -> str | None:
-    """Returns a sentence if the last runs were unsound with these settings and this code, as another would be."""
+    """Returns why no run should train, if the last runs were unsound with the same settings and code."""
 
     def counts(record: RunRecord, end: LineEnd) -> bool:
         then = record.fingerprints

@@ -39,7 +39,7 @@ def is_held(root: Root) -> bool:
 
 
 def for_push(root: Root) -> contextlib.AbstractContextManager[object]:
-    """Keeps a push and a rollback apart for the moment that either takes."""
+    """Returns a lock that keeps a push and a rollback from happening at the same time."""
     if files.is_remote(root.path):
         return bucket.locked(root.push_lock, events.note)
     files.make_folder(root.path)
@@ -47,6 +47,6 @@ def for_push(root: Root) -> contextlib.AbstractContextManager[object]:
 
 
 def advice(root: Root, otherwise: str) -> str:
-    """What to tell a user who needs a run's result. While one is under way, that is not to start another."""
+    """Returns advice for a user who needs a run's result: to wait if a run is under way, or else `otherwise`."""
     is_running = not files.is_remote(root.path) and is_held(root)
     return "a run is under way, and `wgan status` shows how far it is" if is_running else otherwise

@@ -1,4 +1,4 @@
-"""Keeps the real images in a root as private as their source, and no longer than the source keeps them."""
+"""Keeps a root's copies of real images as private as their source, and removes them when the source does."""
 
 import os
 import re
@@ -15,7 +15,7 @@ REAL_IMAGES, FILE_NAMES = "real images", "file names"
 
 
 def protect(root: Root, source_files: Iterable[str]) -> None:
-    """Closes all that can hold real images, or their names, to those who cannot read every file of the source.
+    """Restricts every place that can hold real images or their names to the users who can read the whole source.
 
     The history and the served versions stay open, for monitors and servers that run as other users.
     """

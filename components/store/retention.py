@@ -17,7 +17,7 @@ from wgan.schemas.support.errors import WganError, describe
 # The files of a run's artifacts that hold real images: its examples, their thumbnails or those of train.start_from's
 # images, and the Evaluator's own copies of the report. The copy in the root's reports loses deleted images instead.
 _REAL_IMAGES = r".*/(Split-[^/]+/[^/]+\.gz|split_history\.npz|start_from/splits\.npz|report(\.html)?)"
-_COPIES = r"(.*/)?Survey[^/]*/base(line)?_model/.*"  # Of the models that a run read.
+_COPIES = r"(.*/)?Survey[^/]*/base(line)?_model/.*"  # The copies of the models that a run read.
 _STATE = rf".*/{re.escape(STATE_FILE)}"
 
 
@@ -75,7 +75,7 @@ def _remove_old_runs(root: Root, settings: Settings, served_runs: set[str], swee
     records, count = list(history.newest_first(root)), settings.keep.runs
     scored = [record for record in records if record.metrics]
     failed = [record for record in records if record.outcome == "failed"]
-    # The training line goes on from its head, or from any version that is served now or after a rollback.
+    # Training may continue from the line's head, or from any version that is served now or could be after a rollback.
     on_line = served_runs | {record.run_id for record, _ in itertools.islice(line.ends(root), 1)}
     kept = on_line | {record.run_id for record in (*records[:count], *scored[:count], *failed[:1])}
     latest = next((record for record in records if record.outcome != "unchanged"), None)

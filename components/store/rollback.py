@@ -18,12 +18,12 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
         weights = {each: versions.weights_digest(files.join(destination, str(each))) for each in complete}
         number = _chosen(cards, weights, number, force)
         earlier = versions.verified(destination, number)
-        # By run, not by number: a copy that an earlier rollback made is as old as its original.
+        # Compared by run, not by number, because a copy from an earlier rollback is as old as its original.
         later = {weights[each] for each, card in cards.items() if card.run_id > earlier.card.run_id}
         withdrawn = {*cards[max(cards)].withdrawn, weights[max(weights)], *later} - {weights[number], ""}
         new_number = versions.next_number(destination, history.highest_version(history.newest_first(root)))
         changes = {"version": new_number, "restores": number, "withdrawn": tuple(sorted(withdrawn))}
-        # The hold comes first: if it failed last, repeating the command would go another version back.
+        # Write the hold first. If it came last and failed, repeating the command would go back one more version.
         if begins_hold := hold and not files.exists(root.hold):
             Hold(since=new_run_id()).write(root.hold)
         try:
@@ -34,7 +34,7 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
             raise
         try:
             versions.mark_withdrawn(destination)
-        except OSError as error:  # Failing would invite a second rollback, which goes another version back.
+        except OSError as error:  # An error would invite a second rollback, which would go back one more version.
             events.warn(
                 f"The withdrawn versions were not marked ({describe(error)}). The next run that trains marks them."
             )

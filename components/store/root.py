@@ -34,7 +34,7 @@ class Root:
 
     @property
     def id(self) -> str:
-        """Stands for the root in a served card, which must hold no path."""
+        """Identifies the root in a served card, which must not contain a path."""
         return digest(self.path)[:16]
 
     def link(self) -> str:

@@ -1,4 +1,4 @@
-"""One run's life, on any runner: it begins, and then it finishes or fails. No step writes its record."""
+"""A run's record on any runner: the run begins, and then finishes or fails. Steps never write the record themselves."""
 
 import contextlib
 import itertools
@@ -14,7 +14,7 @@ from wgan.schemas.support import code, events, files
 from wgan.schemas.support.errors import WganError, describe
 
 OUTCOME_FILE = "outcome.json"  # In an output of the step that decides the run's result.
-# In an output of a step that stops the run. It does not raise, because TFX would then delete its outputs.
+# A step stops the run by writing this file in an output. It does not raise, because TFX would then delete its outputs.
 REFUSAL_FILE = "refusal.txt"
 KILLED = "The run was killed, or its machine stopped. The next run carries on."
 _SINCE_THE_START = {"run_id", "code_version", "artifacts", "log", "job"}
@@ -36,7 +36,7 @@ class Run:
     root: Root
     destination: str | None  # None if the settings cannot be read.
     record: RunRecord
-    seconds: dict[str, float] = field(default_factory=dict)  # Of each step that this process saw finish.
+    seconds: dict[str, float] = field(default_factory=dict)  # The time of each step that this process saw finish.
 
     @classmethod
     def begin(cls, root: Root, destination: str | None, job: str | None = None, artifacts: str | None = None) -> "Run":
@@ -82,7 +82,7 @@ class Run:
     def fail(self, cause: str, step: str = "", exit_status: int = 1) -> None:
         """Records a failure, unless the run has an outcome already.
 
-        On Vertex another step may have failed first. And a step that is stopped just after a push has still pushed.
+        On Vertex, another step may have failed first. A step that is stopped just after a push has still pushed.
         """
         self.record = history.find(self.root, self.id) or self.record
         if not self.record.finished and (folder := self.record.artifacts) and files.is_folder(folder):
@@ -91,7 +91,7 @@ class Run:
         if self.record.finished:
             return
         served = None
-        with contextlib.suppress(WganError, OSError):  # An unreadable champion may be the very cause.
+        with contextlib.suppress(WganError, OSError):  # An unreadable champion may be why the run failed.
             served = versions.champion(self.destination) if self.destination else None
         reason = f"{step}: {cause}" if step else cause
         self.finish(failure(reason, exit_status, failed_step=step or None, **versions.record_fields(served)))

@@ -31,7 +31,8 @@ class Sweeper:
         if os.path.islink(folder) or not files.is_folder(folder):
             return
         names = [name for name in files.walk(folder) if re.fullmatch(pattern, name)]
-        # A version stops being served with its graph. Its card marks it as ours, so a killed sweep can be resumed.
+        # Remove the graph first, which stops the version from being served. Remove the card last: it marks the folder
+        # as ours, so an interrupted sweep can resume.
         for name in sorted(names, key=lambda name: (name != "saved_model.pb", name.endswith("/card.json"))):
             if not os.path.islink(path := files.join(folder, name)):
                 self.freed[folder] = self.freed.get(folder, 0) + files.size(path)

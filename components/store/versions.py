@@ -38,7 +38,7 @@ def complete_numbers(destination: str) -> list[int]:
 
 
 def champion(destination: str) -> ServedVersion | None:
-    """Returns the served version. A damaged one raises, since taking it for none would let any model through."""
+    """Returns the served version. Raises if it is damaged, since treating it as missing would let any model through."""
     served = next((verified(destination, number) for number in complete_numbers(destination)), None)
     if served and is_withdrawn(served.folder, served.card):
         raise WganError(
@@ -107,7 +107,7 @@ def next_number(destination: str, highest_ever: int) -> int:
 
 
 def publish(model_folder: str, card: Card, destination: str) -> ServedVersion:
-    """Writes a new version, so that no reader takes part of it for the whole."""
+    """Writes a new version in such a way that no reader sees it half written."""
     target = files.join(destination, str(card.version))
     with files.writing_folder(target) as folder:
         # In a bucket the files appear one by one. The card claims the number, and the graph marks the folder complete.
@@ -115,7 +115,7 @@ def publish(model_folder: str, card: Card, destination: str) -> ServedVersion:
         try:
             write_card(files.join(folder, CARD_FILE), card.encoded())
         except FileExistsError:
-            raise WganError(f"Another run or rollback has just written {target}, which stands: try again.") from None
+            raise WganError(f"Another run or rollback has just written {target}, which is kept: try again.") from None
         files.write(files.join(folder, READABLE_CARD_FILE), model_card.text(card).encode(errors="backslashreplace"))
         for name in sorted(set(files.walk(model_folder)) - _CARDS, key=lambda name: name == MODEL_FILE):
             files.copy(files.join(model_folder, name), files.join(folder, name))

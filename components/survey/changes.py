@@ -21,7 +21,7 @@ OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python"
 
 
 class Changes:
-    """A run's inputs beside those of the last run. It raises if the served model is gone, or no longer fits."""
+    """Compares a run's inputs with the last run's. Raises if the served model is gone, or no longer fits."""
 
     def __init__(self, settings: Settings, flags: RunFlags, run_id: str) -> None:
         self.given, self.flags, self.run_id, self.root = settings, flags, run_id, Root(settings.root)
@@ -116,7 +116,7 @@ def require_served(root: Root, champion: ServedVersion | None, destination: str)
 def champion_competes(champion: ServedVersion | None, settings: Settings, reset: bool) -> bool:
     """Returns whether the candidate must beat the champion. Raises if its callers would break without --reset.
 
-    One --reset is enough, also if the line that it began needs several runs to be pushed.
+    One --reset is enough, even if the new line needs several runs before a model is pushed.
     """
     if champion is None:
         return False

@@ -33,7 +33,8 @@ class Survey(channels.Component):
     OUTPUTS = ("plan", "source", "hyperparameters", "baseline_model", "base_model")
 
     def __init__(self, settings: Settings, *, flags: RunFlags, run_id: str | None) -> None:
-        # ML Metadata keeps every parameter. What is left out stays so, for the layout to fill in.
+        # ML Metadata keeps every parameter, so secrets are removed. Unset settings stay unset, for the layout to fill
+        # in.
         stored = json.dumps(settings.without_secrets().model_dump(exclude_unset=True))
         super().__init__(settings=stored, flags=flags.model_dump_json(), run_id=run_id)
 
@@ -60,9 +61,10 @@ class Executor(channels.Executor):
         self._copy_models(plan, changes.champion.folder if changes.champion else "")
 
     def _write_hyperparameters(self, train: TrainSettings, plan: Plan) -> None:
-        """Writes them as the stock Tuner does, in Keras Tuner's form."""
+        """Writes the hyperparameters as the stock Tuner does, in Keras Tuner's form."""
         values = train.model_dump(exclude=OPERATIONAL) | train.resolved.model_dump()
-        # One version, and not a destination, so that a retried Trainer finds its job after that root's next push.
+        # Name one version, not a destination, so that a retried Trainer finds its job even if that root has pushed
+        # since.
         values["start_from"] = plan.start.folder if plan.start and plan.start.transfer else None
         content = json.dumps({"space": [], "values": values}, indent=2)
         files.write(self.path("hyperparameters", tfx_internals.HYPERPARAMETERS_FILE), content.encode())

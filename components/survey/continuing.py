@@ -21,7 +21,7 @@ class Continuation(NamedTuple):
 
 
 def choose(settings: Settings, champion: ServedVersion | None, entries: Sequence[Entry]) -> Continuation:
-    """`entries` are the files that the run will read."""
+    """Decides where training starts. `entries` are the files that the run will read."""
     if not settings.train.warm_start:
         return Continuation()
     root, abandoned = Root(settings.root), None
@@ -47,7 +47,7 @@ def _cause_to_go_back(
         return "of the rollback" if champion and champion.card.restores else "the served model has changed"
     if end.condition == "unsound":
         return f"the model of run {head.run_id} was not sound"
-    # A line that began afresh is worse because it is young, and not because of any image.
+    # A line that started from scratch is worse because it has trained less, not because of its images.
     is_spoilt = end.condition == "worse" and end.parent_version is not None
     if is_spoilt and champion and _new_files_were_withdrawn(root, head, champion, entries):
         return f"the model of run {head.run_id} was worse, and files that were new to it have been removed or changed"
@@ -55,7 +55,10 @@ def _cause_to_go_back(
 
 
 def _new_files_were_withdrawn(root: Root, head: RunRecord, champion: ServedVersion, entries: Sequence[Entry]) -> bool:
-    """An archive, an array or an index changes whenever images are added, so one that has grown does not count."""
+    """Whether files that the head added have been removed or changed since.
+
+    An archive, array or index changes whenever images are added, so one that has grown does not count.
+    """
     if not (served := _files_read(root, line.run_of(root, champion))):
         return False  # Nothing tells which files were new.
     not_withdrawn = set(map(_identity, (*served, *entries)))
@@ -74,7 +77,7 @@ def _files_read(root: Root, record: RunRecord | None) -> list[Entry]:
 
 
 def _identity(entry: Entry) -> tuple[str, ...]:
-    """A label comes from a file's place or from another file's content, so a new label changes one of these."""
+    """Identifies a file and its label, which comes from the file's path or from another file."""
     return entry.top + entry.below, entry.key, entry.label
 
 

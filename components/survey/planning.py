@@ -48,9 +48,9 @@ def plan_run(changes: Changes) -> Plan:
 
 
 def _only_drops_masks(changes: Changes) -> bool:
-    """An upgrade that leaves out masks changes the images, and the guard must not ask the user about that.
+    """Whether the images changed only because an upgrade now leaves out masks. The guard accepts that change.
 
-    It must still ask if files are missing as well, as when a disk is not mounted.
+    The guard must still stop the run if files are missing as well, as when a disk is not mounted.
     """
     before, settings = filling.kept(changes.given), changes.settings
     if not (changes.champion and before and not before.has_reading and "data.exclude" in changes.layout.values):

@@ -1,4 +1,4 @@
-"""The Trainer component, of our own graph and of other people's."""
+"""The Trainer component, for our own graph and for other pipelines."""
 
 import contextlib
 import json
@@ -23,19 +23,37 @@ from wgan.trainer import network_checks, profiling
 
 
 class Trainer(channels.Component):
-    """Trains a Wasserstein GAN by running `python -m wgan.trainer`, in a child process or a Vertex job.
+    """A TFX component that trains a Wasserstein GAN, in a child process or in a Vertex custom job.
 
-    docs/extending.md has the other arguments.
+    Args:
+        examples: A standard Examples artifact of tf.train.Example records. It may have several spans.
+        images: Where the images are in `examples`. Only examples from wgan's own ExampleGen need none.
+        train: The `train` settings, such as {"steps": 20_000}.
+        transform_graph: With `images`, a graph to apply to `examples`, unless they are already Transform's output. Its
+            outputs replace the features of the same name. Without `images`, it gives each example's class and weight.
+        baseline_model: An earlier `model` from this Trainer, whose training is continued.
+        hyperparameters: An artifact in the stock Tuner's form. Its values replace the `train` settings of the same
+            names.
+        root: A lasting folder for checkpoints, from which a failed run resumes. By default, they go in vertex.root if
+            `vertex` is given, and otherwise in the Model artifact.
+        vertex: The `vertex` settings, to train in a custom job, such as on a TPU. By default, training runs where the
+            component does.
+        plan: Only for wgan's own graph: Survey's output, which names the run that this training belongs to.
 
-    Inputs:
-        examples: Any tf.train.Example records, as `images` describes them. Those of our ExampleGen need no `images`.
-        transform_graph: With `images`, it is applied to the examples, unless they are Transform's own output.
-            Without, it gives each example's class and weight.
-        baseline_model: An earlier `model`, whose training is continued.
-        hyperparameters: Its values replace the `train` settings of the same names.
-        plan: From Survey, in our own graph: the run that this training belongs to.
     Outputs:
         model: The exported model, its training state and log, and the hashes of the images that it was trained on.
+
+    Raises:
+        SettingsError: Neither `images` nor `transform_graph` is given, a setting is unknown or wrong, or `vertex` is
+            incomplete or cannot reach `root`.
+
+    Example:
+        trainer = Trainer(
+            examples=example_gen.outputs["examples"],
+            images=Images(key="image/encoded", size=64),
+            train={"steps": 20_000},
+        )
+        model = trainer.outputs["model"]
     """
 
     PARAMETERS = ("options",)
@@ -76,7 +94,7 @@ class Trainer(channels.Component):
 
 @Trainer.executor
 class Executor(channels.Executor):
-    """With a plan, the run has checked the code and the networks, and closes the attempt once there is a verdict."""
+    """In our own graph, the run checks the code and networks, and closes the attempt. Without a plan, this does."""
 
     def run(self) -> None:
         self.options = Options.parse(self.parameters["options"])

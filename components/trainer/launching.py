@@ -113,7 +113,7 @@ def vertex_problems(vertex: VertexSettings, settings: TrainSettings, needs_image
 
 
 def _branch(work: Work, attempt: attempts.Attempt) -> str:
-    """A line keeps its seed from run to run. It takes a new one where it goes back, or repeats the same work."""
+    """Returns the branch that the seed is derived from. It changes only when the line goes back or repeats work."""
     start = work.start
     earlier = (
         TrainingSummary.read(files.join(start.folder, TRAINING_FILE)).branch if start and not start.transfer else ""
@@ -130,7 +130,7 @@ def _backbone_in(work_folder: str, settings: TrainSettings) -> Weights | None:
 
 
 def _start_in(work_folder: str, start: WarmStart) -> str:
-    """Copies the weights to start from there too, so that the job depends on no other root and no other run."""
+    """Copies the starting weights to the work folder, so that the job does not depend on another root or run."""
     folder = files.join(work_folder, START_FOLDER)
     for name in starting.MODEL_FILES:
         files.copy(files.join(start.folder, name), files.join(folder, name))

@@ -69,9 +69,9 @@ def other_model(train: TrainSettings, shape: Shape) -> str:
 
 
 def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
-    """Returns a sentence if the other model was trained on held-out images, or if nothing tells whether it was.
+    """Returns a warning if the other model was trained on held-out images, or if that is unknown.
 
-    Our own ExampleGen holds out no such image, but anyone else's examples may.
+    Our own ExampleGen never holds out such images, but examples from another pipeline may.
     """
     from wgan.components.evaluator import image_streams
 

@@ -20,16 +20,16 @@ from wgan.schemas.support import code, custom_code, events, files
 from wgan.schemas.support.errors import WganError
 
 LINK_VARIABLE = "WGAN_GCP_RESOURCES"  # The file of the step's output that links to its training job.
-MOST_POLL_SECONDS = 30.0
+MAX_POLL_SECONDS = 30.0
 OUTAGE_SECONDS = 3600.0
 USUAL_QUEUE_SECONDS = 600.0
 ERROR_CODE_SECONDS = 120.0  # Vertex sets a failed job's error code about a minute after the job has ended.
-MOST_STALLED_JOBS = 3  # Jobs in a row that Vertex ended before they made a new checkpoint.
+MAX_STALLED_JOBS = 3  # Jobs in a row that Vertex ended before they made a new checkpoint.
 _FINAL = {"SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PARTIALLY_SUCCEEDED"}
 _TRANSIENT_CODES = {10, 13, 14}  # ABORTED, INTERNAL and UNAVAILABLE: the machine's fault, not the job's.
 _QUOTA_CODE = 8
 _WORK_LABEL = "wgan-work"
-_FAILED_BEFORE = "This very job has failed before, so it is not paid for again without --force."
+_FAILED_BEFORE = "This same job has failed before, so it is not paid for again without --force."
 
 
 def run(job: Job, context: VertexJobContext) -> None:
@@ -43,7 +43,8 @@ def run(job: Job, context: VertexJobContext) -> None:
     try:
         with lease.held(files.join(job.work_folder, lease.LEASE_FILE)), api.explaining_errors("train on Vertex"):
             _run_until_done(remote, context)
-    except BaseException:  # SIGTERM too. After no signal at all, the job ends itself when the lease lapses.
+    # Includes SIGTERM. If the step is killed with no signal, the job stops when its lease lapses.
+    except BaseException:
         with contextlib.suppress(WganError):
             cancel(vertex, None if context.owns_root else job.work_folder)
         raise
@@ -82,7 +83,7 @@ def _run_until_done(job: Job, context: VertexJobContext) -> None:
             return
         if (failure := Failure.of(job.work_folder)) and failure.lasting:
             raise WganError(failure.reason)
-        if _state(current) == "CANCELLING":  # By this step's own earlier try.
+        if _state(current) == "CANCELLING":  # An earlier attempt of this step cancelled it.
             continue
         advanced = files.names(files.join(job.work_folder, CHECKPOINTS_FOLDER)) != checkpoints
         stalled = 0 if advanced else stalled + 1
@@ -91,7 +92,7 @@ def _run_until_done(job: Job, context: VertexJobContext) -> None:
         abandoned = _state(ended) == "SUCCEEDED"  # It saw the lease lapse, just before a retried step renewed it.
         if not abandoned and (_state(ended) != "FAILED" or _lacks_quota(ended) or not can_retry):
             raise WganError(_why_it_ended(ended, vertex))
-        if stalled >= MOST_STALLED_JOBS:
+        if stalled >= MAX_STALLED_JOBS:
             raise WganError(f"{stalled} jobs in a row made no checkpoint. {_why_it_ended(ended, vertex)}")
         cause = "its lease lapsed" if abandoned else ended.error.message
         events.note(f"The training job was interrupted ({cause}); another continues it.")
@@ -111,7 +112,7 @@ def _find_or_create(job: Job, context: VertexJobContext) -> Any:
         events.note(f"Reattaching to the training job {earlier[-1].name}.")
         return earlier[-1]
     if context.owns_root and any(_state(each) not in _FINAL for each in of_root):
-        cancel(vertex)  # Left by a run whose own cancelling failed.
+        cancel(vertex)  # An earlier run failed to cancel these.
     return _create(job, context, _time_left(earlier, vertex, context.run_id))
 
 
@@ -189,7 +190,7 @@ def _wait(job: Any, vertex: VertexSettings, work_folder: str, deadline: float) -
                 f"The training job {job.name} is still queued. Vertex holds a job until there are quota and machines "
                 "for it: see IAM & Admin > Quotas, or cancel the run and choose another machine or vertex.region."
             )
-        time.sleep(min(MOST_POLL_SECONDS, 0.2 + (time.monotonic() - began) / 10))
+        time.sleep(min(MAX_POLL_SECONDS, 0.2 + (time.monotonic() - began) / 10))
         job = api.client(vertex, "Job").get_custom_job(name=job.name, **api.retry_options(OUTAGE_SECONDS))
         with contextlib.suppress(OSError):
             if _state(job) not in _FINAL and (failure := Failure.of(work_folder)) and failure.lasting:

@@ -18,7 +18,7 @@ def name(pipeline_job: str, step: str = "") -> str:
 
 
 def cancel(vertex: VertexSettings, pipeline_job: str) -> list[str]:
-    """Cancels the unfinished ones, and returns their names."""
+    """Cancels a pipeline job's unfinished Dataflow jobs, and returns their names."""
     cancelled = []
     with api.explaining_errors("cancel the Dataflow jobs, which go on and are billed"):
         for job in list(_active(vertex)):

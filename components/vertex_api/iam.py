@@ -6,7 +6,7 @@ from wgan.components.vertex_api import api
 
 
 def callers_permissions(full_name: str, permissions: Sequence[str]) -> set[str]:
-    """Returns those that the caller has on a resource, such as //iam.googleapis.com/projects/P/serviceAccounts/A."""
+    """Returns which permissions the caller has on a resource, such as //iam.googleapis.com/projects/P/...."""
     host, _, path = full_name.removeprefix("//").partition("/")
     asked = {"permissions": list(permissions)}
     if host == "storage.googleapis.com":

@@ -60,7 +60,7 @@ def recent(vertex: VertexSettings) -> list[Any]:
 
 
 def require_root_is_free(vertex: VertexSettings, job_id: str | None = None) -> None:
-    """Raises if a job older than `job_id`, or any job without it, is unfinished. A bucket has no locks."""
+    """Raises if a job older than `job_id` is unfinished, or without `job_id`, if any is. A bucket has no locks."""
     jobs = recent(vertex)
     names = [api.short_name(job.name) for job in jobs]
     for job in jobs[names.index(job_id) + 1 if job_id in names else 0 :]:

@@ -19,9 +19,9 @@ app = typer.Typer()
 @command(app)
 def tune(
     context: Context,
-    minutes: Annotated[float, typer.Option(help="The whole budget, with what a resumed search has used.")] = 15,
+    minutes: Annotated[float, typer.Option(help="The total time. A resumed search counts the time already used.")] = 15,
     trial_seconds: Annotated[
-        float | None, typer.Option(help="Each trial's training time. Default: a 25th of the budget, or 10.")
+        float | None, typer.Option(help="Seconds of training per trial. Default: 1/25 of the total, at least 10.")
     ] = None,
     trials: Annotated[int | None, typer.Option(help="Stop after this many, even with time left.")] = None,
 ) -> None:
@@ -34,13 +34,13 @@ def tune(
 def compare(
     context: Context,
     a: Annotated[str, typer.Argument(help="A recipe's name, or a settings file.")],
-    b: Annotated[str, typer.Argument(help="Another.")],
+    b: Annotated[str, typer.Argument(help="The recipe or settings file to compare it with.")],
     seeds: Annotated[int, typer.Option(help="Training runs for each side.")] = 3,
     minutes: Annotated[float | None, typer.Option(help="Each run's training time. Default: 2.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Give each run equal steps, in place of equal time.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Give each run this many steps, instead of equal time.")] = None,
     out: Annotated[str | None, typer.Option(help="A folder for the page and the CSV. Default: in the root.")] = None,
 ) -> None:
-    """Train two recipes or settings files from scratch, side by side."""
+    """Train two recipes or settings files, and compare them."""
     from wgan.schemas.settings.loading import DEFAULT_FILE
 
     # Without -c or a pipeline.yaml, the data comes from the first of A and B that is a file.

@@ -54,7 +54,7 @@ def history(
 @command(app, vertex=True)
 def rollback(
     context: Context,
-    version: Annotated[int | None, typer.Argument(help="Default: the one before the served one.")] = None,
+    version: Annotated[int | None, typer.Argument(help="The version to serve. Default: the previous one.")] = None,
     hold: Annotated[bool, typer.Option("--hold", help="Also block pushes, until --release.")] = False,
     release: Annotated[bool, typer.Option("--release", help="Only end a hold.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Serve a version that a rollback withdrew.")] = False,

@@ -18,13 +18,13 @@ def score(
     a: Annotated[str, typer.Argument(help="Any source, such as generated images.")],
     b: Annotated[str, typer.Argument(help="Any source, taken as the real images.")],
     features: Annotated[
-        str | None, typer.Option(help="A feature network, such as resnet18. Default: the settings'.")
+        str | None, typer.Option(help="A feature network, such as resnet18. Default: evaluate.features.")
     ] = None,
     samples: Annotated[int, typer.Option(help="The most images to take from each.")] = 10_000,
 ) -> None:
-    """Compare two sources by FID, KID, precision, recall and coverage."""
+    """Compare two sources by FID, KID, precision and recall."""
     settings = context.settings(*as_overrides({"data.source": a, "evaluate.features": features}))
-    # Only --set says how to read the two sources: the file's range, layout and columns describe the file's own source.
+    # The data settings in the file describe its own source, so only --set says how to read these two.
     reading = [override for override in context.overrides if override.startswith("data.")]
     sides = [api.load_settings(None, [*reading, f"data.source={side}"], default_file=False) for side in (a, b)]
     scores = api.score(sides[0].data, sides[1].data, settings.evaluate, samples=samples)
@@ -55,7 +55,7 @@ def evaluate(
 def report(
     context: Context,
     run_id: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start. Default: the latest.")
+        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or the start of one. Default: the latest.")
     ] = None,
     out: Annotated[str | None, typer.Option(help="Also copy the report to this .html file.")] = None,
     no_real_images: Annotated[

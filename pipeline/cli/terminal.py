@@ -83,7 +83,7 @@ class Terminal:
     as_json: bool
 
     def result(self, result: BaseModel | dict[str, Any], lines: list[str]) -> None:
-        """Prints `result` with --json, and else `lines`."""
+        """Prints `result` with --json, and otherwise `lines`."""
         self.display.bar.stop()
         fields = result.model_dump() if isinstance(result, BaseModel) else result
         print(json.dumps(fields, indent=2) if self.as_json else "\n".join(lines), file=self.output)

@@ -47,7 +47,7 @@ def init(
 @command(app)
 def inspect(
     context: Context,
-    source: Annotated[str | None, typer.Argument(help="Default: the settings' data.source.")] = None,
+    source: Annotated[str | None, typer.Argument(help="Default: data.source in the settings.")] = None,
     size: Annotated[str | None, typer.Option(help="A side, or HEIGHTxWIDTH.")] = None,
     channels: Annotated[int | None, typer.Option(help="1, 3 or 4.")] = None,
     out: Annotated[str | None, typer.Option(help="A .npz for all the images, or a .png for a sheet of some.")] = None,
@@ -56,7 +56,7 @@ def inspect(
     shape = as_overrides({"data.size": size, "data.channels": channels})
     settings = api.load_settings(context.config, context.overrides + shape + as_overrides({"data.source": source}))
     if as_new := source is not None and not _is_own_source(context, settings):
-        # These settings of the file belong to the file's source.
+        # These settings describe the source in the file, so they do not apply to another source.
         of_source = ("holdout", "include", "exclude", "test_split", "labels", "label_level", "rename_labels", "group")
         unset = [f"data.{name}=null" for name in of_source]
         settings = api.load_settings(context.config, [*unset, *context.overrides, *shape, f"data.source={source}"])
@@ -76,7 +76,7 @@ def inspect(
 def _is_own_source(context: Context, settings: "Settings") -> bool:
     try:
         return api.load_settings(context.config, context.overrides).data.source == settings.data.source
-    except api.SettingsError:  # As where no other source is named.
+    except api.SettingsError:  # For example, the settings name no source of their own.
         return False
 
 

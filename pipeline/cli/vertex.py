@@ -32,7 +32,7 @@ def setup(
     done = api.vertex_setup(context.config, context.overrides, cloud_build=cloud_build, member=member, dry_run=dry_run)
     added = [f"  {name}: {value}" for name, value in done.settings.items()]
     by_hand = ["Left for you:", *(f"  {text}" for text in done.by_hand)] if done.by_hand else []
-    if dry_run:  # All but the commands is a comment, so that a shell can run the output.
+    if dry_run:  # Everything but the commands is printed as a comment, so that a shell can run the output.
         remarks = (["These would be added to the settings:", *added] if added else []) + by_hand
         lines = [*done.commands, *(f"# {remark}" for remark in remarks)]
     else:

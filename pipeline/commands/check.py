@@ -1,4 +1,4 @@
-"""Finds now what would otherwise fail late in a run."""
+"""Checks for problems that would otherwise stop a run late."""
 
 import functools
 import shutil
@@ -23,7 +23,7 @@ from wgan.schemas.support.errors import SettingsError, WganError, explain
 from wgan.trainer import quiet
 from wgan.trainer.devices import probe
 
-LEAST_FREE_BYTES = 200 << 20
+MIN_FREE_BYTES = 200 << 20
 COMFORTABLE_BYTES = 2 << 30
 TRIED_IMAGES = 100
 
@@ -42,7 +42,26 @@ class CheckResult(Frozen):
 
 
 def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -> CheckResult:
-    """Checks a run here or, with `vertex`, on Vertex. With `tpu`, also compiles the training step for that TPU."""
+    """Checks for problems that would otherwise stop a run late, such as missing weights or a full disk.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        tpu: The name of a TPU, such as "v5e-8". The training step is then also compiled for it, which needs no TPU.
+            This is experimental, and installs the compiler (about 1 GB) on first use.
+        vertex: Check a run on Vertex, including its APIs and permissions, instead of a run on this machine.
+
+    Returns:
+        A result with `ok`, `problems`, `warnings`, and a finding for each check in `checks`. A failed check is reported
+        there, and does not raise.
+
+    Raises:
+        SettingsError: `tpu` is not a known TPU, or `vertex` is true and vertex.root is not set.
+
+    Example:
+        result = pipeline.check(pipeline.load_settings())
+        for problem in result.problems:
+            print(problem)
+    """
     settings = settings.on_vertex() if vertex else settings
     checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
     try:
@@ -96,7 +115,7 @@ def _fail(error: Exception, _: Settings) -> str:
 
 
 def _data(settings: Settings) -> str:
-    """Lists every image, and decodes only a few, so that a large collection is quick too."""
+    """Lists every image but decodes only a few, so that it is quick on a large collection too."""
     data = settings.data
     catalogue = sampling.survey(data, Root(settings.root).own_folders(settings.destination))
     sample = sampling.pick(catalogue, data, TRIED_IMAGES)
@@ -119,11 +138,11 @@ def _weights(settings: Settings) -> str:
         return settings.is_on_vertex and (path or "").startswith(BAKED_WEIGHTS)
 
     backbone = None if is_in_image(settings.train.backbone_weights) else weights.fetch_backbone(settings.train)
-    for_critic = f" The critic's {backbone.name} is at hand." if backbone else ""
+    for_critic = f" The critic's {backbone.name} is available." if backbone else ""
     if is_in_image(settings.evaluate.weights):
         return "They are in the image, which is not checked."
     found = weights.fetch(settings.evaluate)
-    return (f"{found.name} is at hand." if found.path else f"{found.name} features need none.") + for_critic
+    return (f"{found.name} is available." if found.path else f"{found.name} features need no weights.") + for_critic
 
 
 def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
@@ -133,7 +152,7 @@ def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
     sources = settings.train.own_sources()
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     warnings += network_checks.check_networks(settings.train.resolved, profile, on_tpu)
-    return f"Their shapes, ranges and derivatives are right. A run follows changes to {', '.join(sources)}."
+    return f"Their shapes, ranges and derivatives are right. A run retrains after changes to {', '.join(sources)}."
 
 
 def _start_from(settings: Settings) -> str:
@@ -152,10 +171,12 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     places = [place for place in used if not files.is_remote(place)]
     free, place = min((shutil.disk_usage(files.nearest_folder(place)).free, place) for place in places)
     sentence = f"{free / 1e9:.1f} GB is free for {place}."
-    if free < LEAST_FREE_BYTES:
+    if free < MIN_FREE_BYTES:
         raise WganError(f"Only {free >> 20} MB is free for {place}: make room, such as with `wgan clean --cache`.")
     if free < COMFORTABLE_BYTES:
-        warnings.append(f"Only {sentence} The root needs about three times the resized images, and twenty models.")
+        warnings.append(
+            f"Only {sentence} The root needs room for about three copies of the resized images, and twenty models."
+        )
     return sentence
 
 
@@ -170,7 +191,7 @@ def _destination(settings: Settings) -> str:
 def _webhook(settings: Settings) -> str:
     webhook.address(settings.notify, settings.vertex.endpoint)
     return (
-        f"You can read its address from {settings.notify.secret_version}. The account that runs must be able to, too."
+        f"You can read its address from {settings.notify.secret_version}. The pipeline's account needs that access too."
     )
 
 

@@ -14,9 +14,26 @@ from wgan.trainer import quiet
 
 
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
-    """Returns the gate's verdict on a model, against the served one on today's images. Nothing is pushed.
+    """Scores a model on the current images, and returns the gate's verdict. Nothing is pushed.
 
-    Images that the model was trained on are not scored.
+    The model is compared with the served one, if that makes images of the same shape. Images that the model is known to
+    have been trained on are not scored.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        model: A version's number, or a model's folder.
+
+    Returns:
+        The verdict, with `blessed`, its `reason`, the gate's `checks` and the `scores`.
+
+    Raises:
+        SettingsError: There is no such model, or its images do not have the shape in the settings.
+        WganError: The model, the images or the feature network's weights cannot be read, or too few images are held
+            out.
+
+    Example:
+        verdict = pipeline.evaluate(pipeline.load_settings(), 1)
+        print(verdict.blessed, verdict.reason)
     """
     quiet.import_tensorflow()
     from wgan.components.evaluator import evaluation

@@ -23,15 +23,30 @@ class ExportResult(Frozen):
     labels: tuple[str, ...]
     runtime: str
     compared: int  # How many images were compared with the SavedModel's.
-    difference: int  # The largest, in levels of 255.
+    difference: int  # The largest difference in a pixel, on a scale of 0 to 255.
 
 
 def export(
     settings: Settings | None, out: str | os.PathLike[str], *, model: str | os.PathLike[str] | int | None = None
 ) -> ExportResult:
-    """Write a model as a .onnx or .tflite file, if that gives the same images, and its labels to OUT.json.
+    """Converts a model to ONNX or TFLite, and checks that the result gives the same images.
 
-    `model` is a version's number or a model's folder; by default, the served one. A folder needs no settings.
+    Args:
+        settings: The settings, from `load_settings`. May be None if `model` is a folder.
+        out: The .onnx or .tflite file to write. The labels go beside it, as in model.onnx.json.
+        model: A version's number, or a model's folder. By default, the served version.
+
+    Returns:
+        A result with the paths `out`, `description` and `model`, the `labels`, and the largest `difference` from the
+        SavedModel's pixels, on a scale of 0 to 255.
+
+    Raises:
+        SettingsError: `out` has another suffix or may not be written, or there is no such model.
+        WganError: Nothing is served, the packages for ONNX are missing, or the conversion fails or changes the images.
+
+    Example:
+        result = pipeline.export(pipeline.load_settings(), "model.tflite")
+        print(result.out, result.labels)
     """
     suffix = Path(out).suffix.lower()
     if suffix not in RUNTIMES:
@@ -63,7 +78,8 @@ def write(folder: str, target: str) -> ExportResult:
         "version": models.version(folder),
     }
     description["checksum"] = digest(description)
-    files.write(target, converted.content)  # First, so that a full disk leaves an earlier export with its own labels.
+    # Written first, so that if the disk is full, an earlier export still matches its labels.
+    files.write(target, converted.content)
     files.write(f"{target}.json", json.dumps(description, indent=2).encode() + b"\n")
     return ExportResult(
         out=target,
@@ -77,7 +93,7 @@ def write(folder: str, target: str) -> ExportResult:
 
 
 def _is_in_the_way(path: str) -> bool:
-    """Whether a file is there, other than the description of an earlier export, as that export left it."""
+    """Whether a file exists at `path`, other than an unedited description from an earlier export."""
     if not (files.exists(path) or os.path.lexists(path)):
         return False
     try:

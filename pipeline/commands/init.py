@@ -27,7 +27,7 @@ from wgan.trainer import quiet
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
 FIXED_SECONDS = 80
 SECONDS_PER_IMAGE = 7e-4
-PHOTO_SECONDS = 170  # More for the recipe `photo`: probes through the backbone, and scoring by DINOv2.
+PHOTO_SECONDS = 170  # Extra time for the recipe `photo`, which probes through the backbone and scores with DINOv2.
 
 
 class InitResult(Frozen):
@@ -50,7 +50,28 @@ def init(
     overrides: Iterable[str] = (),
     overwrite: bool = False,
 ) -> InitResult:
-    """Writes a settings file for `source` and this machine, or for `tpu`. Overrides take the place of its choices."""
+    """Looks at the images and at this machine, and writes a settings file that suits them.
+
+    Args:
+        source: A folder, archive, array, table, gs:// prefix or sample:NAME.
+        path: The settings file to write.
+        tpu: The name of a TPU, such as "v5e-8", to choose the settings for that TPU instead of this machine.
+        overrides: Settings to use instead of the chosen ones, such as ["data.size=64"].
+        overwrite: Replace the file if it exists.
+
+    Returns:
+        A result with the file's `path`, the number of `images`, the chosen `settings` and their `reasons`, and
+        `minutes`, the estimated time of a first run. With `tpu`, `minutes` is None.
+
+    Raises:
+        SettingsError: The file exists, the source is missing, an argument is wrong, or the images can be read in
+            several ways. In the last case, the message lists the overrides that choose one.
+        WganError: The source holds no image that can be read, or the recipe's weights cannot be downloaded.
+
+    Example:
+        result = pipeline.init("sample:digits", "pipeline.yaml", overrides=["train.steps=500"])
+        settings = pipeline.load_settings(result.path)
+    """
     path = os.path.abspath(path)
     if os.path.exists(path) and not overwrite:
         raise SettingsError(f"{path} exists: pass --overwrite to replace it, or -c for another name.")
@@ -131,12 +152,13 @@ def _yaml(choices: Choices, folder: str) -> str:
 
 
 def _yaml_value(value: object, folder: str | None) -> str:
-    """A path is written from `folder`, if it lies there."""
+    """Formats a value as YAML. A path inside `folder` is written relative to it."""
     if isinstance(value, list):
         return f"[{', '.join(_yaml_value(item, folder) for item in value)}]"
     if folder and isinstance(value, str) and Path(value).is_relative_to(folder):
         value = os.path.relpath(value, folder)  # So that the folder can move as a whole.
-        value = f"./{value}" if re.match(r"[\d~.]|sample:", value) else value  # Not a share, a home folder or a sample.
+        # The ./ keeps it from being read as a share, a home folder or a sample.
+        value = f"./{value}" if re.match(r"[\d~.]|sample:", value) else value
     if isinstance(value, str) and re.fullmatch(r"[\w./][\w./:+-]*\w", value) and value.lower() != "null":
         return value
     return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf).strip()[1:-1]

@@ -34,10 +34,26 @@ BLOCK_BYTES = 64 << 20
 
 
 def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as_new: bool = False) -> IngestReport:
-    """Reads the sources as a run would, and returns what was used and skipped.
+    """Reads the images as a run would, and reports which are used and which are skipped. The root is not changed.
 
-    `out` is a .png for a sheet of the first images, or a .npz for all `images`, `paths`, `labels` and `splits`.
-    With `as_new`, they are read as in a new root, and not as this root reads its own.
+    Args:
+        settings: The settings, from `load_settings`.
+        out: A file to write as well. A .png gets a sheet of up to 256 images. A .npz gets all of them, as the arrays
+            `images`, `paths`, `labels` and `splits`.
+        as_new: Read the images as a new root would, ignoring the choices and the split that this root has recorded.
+
+    Returns:
+        A report with the counts `found`, `used`, `train` and `held_out`, the number of images for each of the `labels`,
+        and the `skipped` files with their reasons.
+
+    Raises:
+        SettingsError: The source is missing or can be read in several ways, or `out` may not be written.
+        WganError: The source is damaged, or holds no image that can be read.
+
+    Example:
+        report = pipeline.inspect(pipeline.load_settings(), "sheet.png")
+        for file in report.skipped:
+            print(file.path, file.reason)
     """
     suffix = Path(out).suffix.lower() if out is not None else None
     if suffix not in (None, ".npz", ".png"):

@@ -10,7 +10,7 @@ from wgan.schemas.support import files
 class Progress(Frozen):
     step: int
     steps: int
-    seconds_left: float | None  # Of training. None until a row has been logged.
+    seconds_left: float | None  # Training time only. None until a row has been logged.
     samples: str | None  # The latest sheet.
 
 

@@ -18,10 +18,24 @@ def report(
     out: str | os.PathLike[str] | None = None,
     real_images: bool = True,
 ) -> str:
-    """Returns the path of a run's report, by default the latest. `run_id` may be just the start of an id.
+    """Finds a run's HTML report, and copies it if `out` is given.
 
-    With `out`, the report is copied to that .html file, whose path is returned. The copy is as private as the
-    original, unless `real_images` is false: it then has no real image and no name of a file.
+    Args:
+        settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
+        run_id: A run's id, or the start of one. By default, the latest run that has a report.
+        out: A .html file to copy the report to. A copy with real images is as private as the original.
+        real_images: If false, the copy has no real images and no file names, so that it can be shared. This needs
+            `out`.
+
+    Returns:
+        The path of the copy if `out` is given, and otherwise the path of the report.
+
+    Raises:
+        SettingsError: `out` is not a .html file or may not be written, or `real_images` is false without `out`.
+        WganError: No such run has a report.
+
+    Example:
+        path = pipeline.report(pipeline.load_settings(), out="shared.html", real_images=False)
     """
     if out is None:
         if not real_images:

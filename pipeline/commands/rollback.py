@@ -9,7 +9,25 @@ from wgan.schemas.support import files
 
 
 def rollback(settings: Settings, version: int | None = None, *, hold: bool = False, force: bool = False) -> Card:
-    """Serve an earlier version again, by default the one before. Returns the card of the new version."""
+    """Serves an earlier version again, under a new number, and withdraws the later versions.
+
+    Args:
+        settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
+        version: The version to serve. By default, the latest earlier one that has not been withdrawn.
+        hold: Also block pushes, until `release` is called.
+        force: Serve the version even if an earlier rollback withdrew it.
+
+    Returns:
+        The new version's card. Its `version` is the new number, and `restores` is the version that was copied.
+
+    Raises:
+        SettingsError: `version` does not exist, is already served, or was withdrawn and `force` is false.
+        WganError: No earlier version is kept, or the chosen one is damaged.
+
+    Example:
+        card = pipeline.rollback(pipeline.load_settings(), hold=True)
+        print(f"Version {card.version} is a copy of version {card.restores}.")
+    """
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
     if settings.is_on_vertex:
         from wgan.components.finish import deployment
@@ -20,7 +38,20 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
 
 
 def release(settings: Settings) -> bool:
-    """Allow pushes again. Returns whether they were on hold."""
+    """Ends the hold that `rollback(hold=True)` began, so that runs can push again.
+
+    Args:
+        settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
+
+    Returns:
+        True if there was a hold.
+
+    Raises:
+        WganError: A newer wgan-pipeline wrote the hold.
+
+    Example:
+        was_held = pipeline.release(pipeline.load_settings())
+    """
     path = Root(settings.root).hold
     was_held = files.exists(path)
     Hold.read_if_valid(path)  # Raises if a newer release wrote it. A damaged hold is simply removed.

@@ -38,7 +38,28 @@ def schedule_apply(
     local: bool = False,
     dry_run: bool = False,
 ) -> Schedule:
-    """Creates or updates the schedule. A local one reads the settings file again for each run; Vertex keeps a copy."""
+    """Creates the schedule that schedule.cron describes, or updates it.
+
+    A local schedule reads the settings file again for each run. Vertex keeps a copy of the settings, so apply the
+    schedule again after changing them.
+
+    Args:
+        path: The settings file. By default, ./pipeline.yaml if there is one.
+        overrides: Settings that override the file's in every scheduled run, such as ["train.steps=500"].
+        local: Use this machine's cron instead of Vertex.
+        dry_run: Only report what would be done.
+
+    Returns:
+        The schedule, with the `action` that was taken, its `state`, and its `next_times`.
+
+    Raises:
+        SettingsError: schedule.cron is not set, or the settings are wrong or do not suit Vertex.
+        WganError: Cron or Vertex is not available, or refuses the schedule.
+
+    Example:
+        schedule = pipeline.schedule_apply("pipeline.yaml", ["schedule.cron=0 3 * * 1"], local=True)
+        print(schedule.next_times)
+    """
     overrides = list(overrides)
     settings = load_settings(path, overrides)
     if (line := settings.schedule.cron) is None:
@@ -55,25 +76,93 @@ def schedule_apply(
 
 
 def schedule_show(settings: Settings, *, local: bool = False) -> Schedule:
+    """Returns the root's schedule as it is installed, which may differ from the settings.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        local: Look at this machine's cron instead of Vertex.
+
+    Returns:
+        The schedule, with its `state` ("active", "paused" or "none"), `cron`, `timezone`, `next_times`, and the record
+        of the `last` run.
+
+    Raises:
+        SettingsError: `local` is false, and vertex.root, vertex.project or vertex.region is not set.
+        WganError: The crontab cannot be read, or Vertex cannot be reached.
+
+    Example:
+        schedule = pipeline.schedule_show(pipeline.load_settings(), local=True)
+        print(schedule.state, schedule.next_times)
+    """
     scheduler = _scheduler(settings, local)
     applied, wanted = scheduler.applied(), settings.schedule
     if applied and wanted.cron and (applied.cron, applied.timezone) != (wanted.cron, wanted.timezone):
-        events.warn(f"The settings say {wanted.cron} in {wanted.timezone}: `wgan schedule apply` makes it so.")
+        events.warn(f"The settings say {wanted.cron} in {wanted.timezone}: run `wgan schedule apply` to use that.")
     if problem := scheduler.problem():
         events.warn(problem)
     return _result(scheduler, "", applied, False)
 
 
 def schedule_pause(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
+    """Pauses the schedule, so that it starts no more runs. A run that is under way continues.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        local: Use this machine's cron instead of Vertex.
+        dry_run: Only report what would be done.
+
+    Returns:
+        The schedule. Its `action` is "paused", or "unchanged" if it was already paused.
+
+    Raises:
+        SettingsError: `local` is false, and vertex.root, vertex.project or vertex.region is not set.
+        WganError: There is no schedule, or cron or Vertex is not available.
+
+    Example:
+        pipeline.schedule_pause(pipeline.load_settings(), local=True)
+    """
     return _set_paused(_scheduler(settings, local), True, dry_run)
 
 
 def schedule_resume(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
-    """Resumes the schedule. Runs that fell due during the pause are skipped."""
+    """Resumes a paused schedule. Runs that were due during the pause are skipped.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        local: Use this machine's cron instead of Vertex.
+        dry_run: Only report what would be done.
+
+    Returns:
+        The schedule. Its `action` is "resumed", or "unchanged" if it was not paused.
+
+    Raises:
+        SettingsError: `local` is false, and vertex.root, vertex.project or vertex.region is not set.
+        WganError: There is no schedule, or cron or Vertex is not available.
+
+    Example:
+        print(pipeline.schedule_resume(pipeline.load_settings(), local=True).next_times)
+    """
     return _set_paused(_scheduler(settings, local), False, dry_run)
 
 
 def schedule_delete(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
+    """Removes the schedule. Its runs and models are kept.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        local: Use this machine's cron instead of Vertex.
+        dry_run: Only report what would be done.
+
+    Returns:
+        A schedule whose `state` is "none". Its `action` is "deleted", or "unchanged" if there was no schedule.
+
+    Raises:
+        SettingsError: `local` is false, and vertex.root, vertex.project or vertex.region is not set.
+        WganError: Cron or Vertex is not available.
+
+    Example:
+        pipeline.schedule_delete(pipeline.load_settings(), local=True)
+    """
     scheduler = _scheduler(settings, local)
     action = "deleted" if scheduler.applied() or scheduler.problem() else "unchanged"
     if not dry_run:

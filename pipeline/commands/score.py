@@ -25,11 +25,11 @@ MEASURED = 100  # Images of each source, for their usual size.
 
 
 class Score(Frozen):
-    """`features` says which Frechet distance `fid` is. Precision, recall and coverage take B as the real images."""
+    """The scores of A against B, which is taken as the real images. `features` names the feature network."""
 
     features: str
     fid: Number
-    fid_infinity: Number  # Without the bias that `fid` has from the counts.
+    fid_infinity: Number  # `fid` extrapolated to infinitely many images, which removes its bias.
     kid: Number
     kid_error: Number
     precision: Number
@@ -41,10 +41,30 @@ class Score(Frozen):
 def score(
     a: str | DataSettings, b: str | DataSettings, settings: EvaluateSettings | None = None, *, samples: int = 10_000
 ) -> Score:
-    """Compares up to `samples` images of each source.
+    """Compares two sets of images by Frechet distance, KID, precision, recall and coverage.
 
-    The feature network sees each whole, at its own size, unless one source's images are clearly larger. Those are
-    first resized to the other's usual shape, as a run would resize them.
+    The feature network sees each image whole, at its own size. If one source's images are clearly larger, they are
+    first resized to the usual size of the other source's images.
+
+    Args:
+        a: The images to judge, such as generated ones. Give anything that data.source takes as a string, or a whole
+            `data` section, such as `settings.data`.
+        b: The real images, in the same form.
+        settings: The `evaluate` section, which chooses the feature network. By default, Inception is used.
+        samples: The maximum number of images to take from each source.
+
+    Returns:
+        The scores `fid`, `fid_infinity`, `kid`, `kid_error`, `precision`, `recall` and `coverage`, with the name of the
+        `features` and the `counts` of images.
+
+    Raises:
+        SettingsError: `samples` is below 2, or a source is missing or can be read in several ways.
+        WganError: A source holds no image that can be read, or the feature network's weights cannot be fetched.
+
+    Example:
+        settings = pipeline.load_settings()
+        scores = pipeline.score("generated", settings.data, settings.evaluate, samples=2000)
+        print(scores.fid, scores.recall)
     """
     if samples < 2:
         raise SettingsError(f"--samples is {samples}: a score needs at least 2 images on each side.")
@@ -101,7 +121,7 @@ def _usual_shape(picked: sampling.ImageSample) -> Shape:
 
 
 def _common_shape(a: Shape, b: Shape) -> tuple[Shape | None, Shape | None]:
-    """Returns what each source is resized to, if anything. Otherwise the scores would measure sharpness."""
+    """Returns the shape to resize each source to, or None. At unequal sizes, the scores would measure sharpness."""
     ratio = (a.height * a.width / (b.height * b.width)) ** 0.5
     if 1 / SAME_SIZE <= ratio <= SAME_SIZE:
         return None, None

@@ -21,7 +21,7 @@ from wgan.schemas.support.errors import WganError
 STUCK_AFTER = timedelta(days=1)  # How long a run may keep the next one waiting.
 FULL_DISK_BYTES = 16 << 20
 REFUSALS_TO_WARN = 3
-# The gate's checks that more training cannot pass, and what can.
+# The gate's checks that more training cannot fix, each with its remedy.
 _REMEDIES = {
     "enough_held_out": "add images, or give data.holdout a source of its own",
     "classes_kept": "bring the lost classes back, or run once with --accept-data",
@@ -39,7 +39,7 @@ class Status(Frozen):
     next_time: str | None
     last: RunRecord | None  # The last run that has ended.
     warnings: tuple[str, ...] = ()
-    training: progress.Progress | None = None  # Of the run that is under way, once it trains.
+    training: progress.Progress | None = None  # The progress of the current run, once it has started training.
 
 
 class History(Frozen):
@@ -52,6 +52,23 @@ class History(Frozen):
 
 
 def status(settings: Settings) -> Status:
+    """Reports which version is served, and whether the runs are healthy and on time.
+
+    Args:
+        settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
+
+    Returns:
+        The status, with `ok`, `problems`, the served `version`, and the record of the `last` run that ended. While a
+        run trains, `training` has its step and the time left. A failed or overdue run is listed in `problems`, and does
+        not raise.
+
+    Raises:
+        WganError: The root's records or schedule cannot be read, or Vertex cannot be reached.
+
+    Example:
+        status = pipeline.status(pipeline.load_settings())
+        print(status.version if status.ok else status.problems)
+    """
     root, now, problems = Root(settings.root), datetime.now(timezone.utc), []
     runs = list(newest_first(root))
     running = _running_id(settings, runs)
@@ -67,7 +84,7 @@ def status(settings: Settings) -> Status:
             problems.append(f"Version {last} is gone from {settings.destination}: restore it, or mount its disk.")
         elif champion is None and (refused := next((run for run in ended if run.outcome == "kept"), None)):
             problems.append(f"Nothing is served, because the last model was not pushed. {refused.reason}")
-        # A run that this stopped has failed with the same sentence.
+        # If the last run failed for this reason, the sentence is already among the problems.
         current = fingerprints(filling.apply(filling.kept(settings) or Layout(), settings), "")
         if (stop := line.obstacle(root, champion, current)) and stop not in "".join(problems):
             problems.append(stop)
@@ -105,6 +122,22 @@ def status(settings: Settings) -> Status:
 
 
 def history(settings: Settings) -> History:
+    """Lists the root's runs and the versions that are kept.
+
+    Args:
+        settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
+
+    Returns:
+        The history. `runs` has the runs' records and `versions` has the versions' cards, both newest first. `withdrawn`
+        has the versions that rollbacks withdrew, and `running` is the id of the run under way, or None.
+
+    Raises:
+        WganError: A record cannot be read, a newer wgan-pipeline wrote the root, or Vertex cannot be reached.
+
+    Example:
+        for run in pipeline.history(pipeline.load_settings()).runs:
+            print(run.run_id, run.outcome)
+    """
     runs, cards = tuple(newest_first(Root(settings.root))), versions.cards(settings.destination)
     withdrawn = versions.withdrawn_numbers(settings.destination, cards)
     return History(runs=runs, versions=tuple(cards.values()), withdrawn=withdrawn, running=_running_id(settings, runs))
@@ -128,7 +161,7 @@ def _running_id(settings: Settings, runs: Sequence[RunRecord]) -> str | None:
 
 
 def _job_is_running(settings: Settings, runs: Sequence[RunRecord]) -> bool:
-    """The last run's job on Vertex goes on after its record is finished, while it deploys."""
+    """Whether the last run's Vertex job is still going. It may be deploying after its record is finished."""
     from wgan.components.vertex_api import pipeline_jobs
 
     job = runs[0].job if runs else None

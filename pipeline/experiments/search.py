@@ -12,7 +12,7 @@ from wgan.schemas.settings import registry
 from wgan.schemas.settings.recipes import Recipe
 
 RANDOM_TRIALS = 4
-_MOST_CRITIC_STEPS = 5
+_MAX_CRITIC_STEPS = 5
 
 
 def values_of(recipe: Recipe) -> Values:
@@ -49,11 +49,11 @@ class Proposal:
 def _space(start: Recipe) -> dict[str, BaseDistribution]:
     ranges = registry.LOSSES[start.loss].search
     space = {f"train.{name}": FloatDistribution(*ranges[name], log=True) for name in ranges}
-    return {**space, "train.critic_steps": IntDistribution(1, _MOST_CRITIC_STEPS, log=True)}
+    return {**space, "train.critic_steps": IntDistribution(1, _MAX_CRITIC_STEPS, log=True)}
 
 
 def _as_optuna_trial(trial: Trial, space: dict[str, BaseDistribution]) -> optuna.trial.FrozenTrial:
-    """A trial in Optuna's form. Starting settings that lie outside the space count as the nearest inside."""
+    """Converts a trial to Optuna's form. Values outside the search space are clipped to it."""
     limits = {name: (vars(each)["low"], vars(each)["high"]) for name, each in space.items()}
     inside = {name: min(max(value, limits[name][0]), limits[name][1]) for name, value in trial.settings.items()}
     return optuna.trial.create_trial(

@@ -1,4 +1,4 @@
-"""The data that experiments train and score on. The gate's held-out images are no part of it."""
+"""The images that experiments train and score on. The gate's held-out images are never used."""
 
 import contextlib
 import tempfile
@@ -23,18 +23,18 @@ from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.devices import strategy as strategies
 
 SHARE = 0.1
-LEAST_SCORED, MOST_SCORED = 50, 2000
+MIN_SCORED, MAX_SCORED = 50, 2000
 
 
 @dataclass(frozen=True)
 class TrialData:
-    key: str  # Of the images and the feature network.
+    key: str  # A hash of the images and the feature network.
     strategy: tf.distribute.Strategy
     profile: DataProfile
     train: Split
     extract: Extractor
     real: FeatureSet
-    backbones: tuple[Weights, ...] = ()  # Those of the recipes that are tried.
+    backbones: tuple[Weights, ...] = ()  # The backbones of the recipes that are tried.
 
     def backbone(self, recipe: Recipe) -> Weights | None:
         return next((each for each in self.backbones if each.network == recipe.backbone), None)
@@ -46,7 +46,7 @@ class TrialData:
 
 @contextlib.contextmanager
 def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[TrialData]:
-    """Reads the images and weights for the `trained` settings. Locks out other experiments, for the timing's sake."""
+    """Reads the images, and the weights that `trained` needs. Other experiments are locked out, so timings are fair."""
     root, data = Root(settings.root), settings.data
     if files.is_remote(root.path):
         raise SettingsError(f"root is {root.path}, but experiments run on this machine: set it to a local folder.")
@@ -73,7 +73,7 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
 
 def _split_for_scoring(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:
     """Returns the images to score against, and those to train on. Hash order makes the first ones a fair sample."""
-    count = min(MOST_SCORED, max(LEAST_SCORED, round(SHARE * len(pictures))))
+    count = min(MAX_SCORED, max(MIN_SCORED, round(SHARE * len(pictures))))
     if len(pictures) < 2 * count:
         raise WganError(f"An experiment needs {2 * count} training images, and there are {len(pictures)}: add some.")
     return pictures[:count], pictures[count:]

@@ -1,4 +1,4 @@
-"""One training run from scratch in this process, with no checkpoints, that can be looked at as it goes."""
+"""A training from scratch that runs in this process, without checkpoints, and can be scored along the way."""
 
 import numpy as np
 

@@ -22,15 +22,38 @@ from wgan.trainer import network_checks, timing
 from wgan.trainer.step import DivergedError
 
 STAGES = (0.4, 1.0)
-MOST_SAMPLES = 1000
-LEAST_TRIAL_SECONDS = 10  # By default. A search keeps its trials' length when its budget is raised.
+MAX_SAMPLES = 1000
+MIN_TRIAL_SECONDS = 10  # Limits only the default. A resumed search keeps its trial length, even with a larger budget.
 TRIALS_PER_BUDGET = 25  # How many trials would fit if none were pruned and scoring took no time.
 
 
 def tune(
     settings: Settings, *, minutes: float = 15, trial_seconds: float | None = None, trials: int | None = None
 ) -> Tuning:
-    """Searches until `minutes` or `trials` are used up. A resumed search counts what it has used before."""
+    """Searches for better learning rates, critic updates and penalty weight, with short trials of equal time.
+
+    Nothing is pushed, and the settings file is not changed. A search resumes when it is called again, and the time and
+    trials that it has already used count towards the limits.
+
+    Args:
+        settings: The settings, from `load_settings`. The first trial uses their `train` section.
+        minutes: The total time for the search.
+        trial_seconds: The training time of each trial. By default, 1/25 of the total, and at least 10.
+        trials: Stop after this many trials, even if there is time left.
+
+    Returns:
+        The search, with its `trials` and the `best` values by setting, such as "train.critic_lr". `best` has the
+        starting values, unless another trial beat them with a second seed too.
+
+    Raises:
+        SettingsError: A number is not above 0, or the root is not a local folder.
+        LockedError: Another experiment is using the root.
+        WganError: The images or the weights cannot be read, or there are fewer than 100 training images.
+
+    Example:
+        tuning = pipeline.tune(pipeline.load_settings(), minutes=10)
+        print(tuning.best)
+    """
     for name, value in {"--minutes": minutes, "--trial-seconds": trial_seconds, "--trials": trials}.items():
         if value is not None and not 0 < value < math.inf:
             raise SettingsError(f"{name} is {value:g}: give a number above 0.")
@@ -40,14 +63,14 @@ def tune(
     with prepare_trial_data(settings, settings.train) as trial_data:
         for warning in network_checks.check_networks(start, trial_data.profile):
             events.warn(warning)
-        samples = min(MOST_SAMPLES, settings.evaluate.samples)
+        samples = min(MAX_SAMPLES, settings.evaluate.samples)
         key = digest(trial_data.key, start, settings.train.seed, source, samples, trial_seconds)[:16]
         path = files.join(Root(settings.root).experiments, f"tune-{key}.json")
         if files.exists(path):
             tuning = Tuning.read(path)
             events.note(f"Resuming after {len(tuning.trials)} trials and {tuning.seconds / 60:.1f} minutes.")
         else:
-            usual = max(LEAST_TRIAL_SECONDS, 60 * minutes / TRIALS_PER_BUDGET)
+            usual = max(MIN_TRIAL_SECONDS, 60 * minutes / TRIALS_PER_BUDGET)
             tuning = _planned(trial_data, start, samples, trial_seconds or usual)
         run = _Search(settings, trial_data, tuning, path, began)
         run.explore(60 * minutes, trials or math.inf)
@@ -56,7 +79,7 @@ def tune(
 
 
 def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: float) -> Tuning:
-    """A new search, with the step's time measured so that all trials can be given equal time."""
+    """Plans a new search. It times a step, so that all trials can be given equal time."""
     timed = [start.model_copy(update={"critic_steps": count, "critic_boost": 0}) for count in (1, 3)]
     setup = trial_data.profile, trial_data.backbone(start), trial_data.strategy
     one, three = (timing.seconds_per_step(recipe, *setup) for recipe in timed)
@@ -75,13 +98,14 @@ class _Search:
         self.tuning, self._path, self._began = tuning, path, began - tuning.seconds
 
     def explore(self, seconds: float, most_trials: float) -> None:
-        """Trial 0 has the starting settings, and trial 1 the recipe's own."""
+        """Runs trials until the budget is used. Trial 0 has the user's settings, and trial 1 the recipe's defaults."""
         own = search.values_of(self._start)
         plain = search.values_of(recipes.resolve(self._train.recipe, {"loss": self._start.loss}))
         first = [own] if plain == own else [own, plain]
         longest = self.tuning.trial_seconds
         while (number := len(self.tuning.trials)) < most_trials:
-            if number and self._spent() + 3 * longest > seconds:  # This trial, and the two that confirm.
+            # Leave time for this trial and the two that confirm the winner.
+            if number and self._spent() + 3 * longest > seconds:
                 return
             forced = first[number] if number < len(first) else None
             proposal, before = search.Proposal(self._start, self.tuning.trials, self._train.seed, forced), self._spent()

@@ -18,7 +18,7 @@ from wgan.schemas.support.events import Event
 
 def run(settings: Settings, run_id: str, flags: RunFlags) -> None:
     root = Root(settings.root)
-    with contextlib.suppress(OSError):  # Only other roots need it, and they say so if they cannot find this one.
+    with contextlib.suppress(OSError):  # Only other roots need the link, and they warn if they cannot find this root.
         root.link()
     local_store.require_sound(root)
     artifacts, metadata = files.join(root.plain().artifacts, run_id), root.plain().metadata

@@ -1,4 +1,4 @@
-"""A local run. The graph runs in a child process, which keeps the libraries' noise and settings out of the caller's."""
+"""A local run. The graph runs in a child process, so that the libraries' output and settings stay out of the caller."""
 
 import contextlib
 import json
@@ -64,7 +64,29 @@ def run(
     accept_data: bool = False,
     on_event: Listener | None = None,
 ) -> RunRecord:
-    """Run the pipeline on BeamDagRunner. A run that fails returns its record; one that cannot start raises."""
+    """Runs the pipeline on this machine: reads the images, trains, and pushes the model if it passes the gate.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        force: Train even if the images, the settings and the code have not changed.
+        reset: Train from scratch. This is needed after a change of image size. Earlier versions are kept.
+        accept_data: Accept a change in the images that the guard would otherwise stop.
+        on_event: A function that is called with each progress event. An event has a `kind`, a `step` and a `text`.
+
+    Returns:
+        The run's record. Its `outcome` is "pushed", "kept" (the model was not pushed), "unchanged" or "failed", and its
+        `reason` says why. A run that starts and then fails returns its record, and does not raise.
+
+    Raises:
+        SettingsError: The root is not the absolute path of a local folder.
+        LockedError: Another run is using the root.
+        WganError: The root cannot be written to.
+
+    Example:
+        settings = pipeline.load_settings("pipeline.yaml", ["train.steps=500"])
+        record = pipeline.run(settings, on_event=lambda event: print(event.kind, event.step, event.text))
+        print(record.outcome, record.reason)
+    """
     if not os.path.isabs(settings.root):
         raise SettingsError(
             f"root is {settings.root}, but a local run keeps an SQLite file there: use a local folder's absolute path."
@@ -76,7 +98,8 @@ def run(
             this_run = Run.begin(root, settings.destination)
             _carry_out(this_run, settings, flags, _Progress(this_run, on_event))
         except BaseException:
-            retention.after_run(settings)  # If the disk is too full for the record, this may free the next run.
+            # If the disk was too full for the record, this may make room for the next run.
+            retention.after_run(settings)
             raise
         ending.after_run(settings, this_run.record, unlock=locked.close)
     return this_run.record

@@ -11,14 +11,14 @@ from wgan.schemas.base import digest
 from wgan.schemas.support import downloads, files
 from wgan.schemas.support.errors import SettingsError, WganError
 
-MOST_COMMAND_BYTES = 990  # The limit of Debian's cron.
+MAX_COMMAND_BYTES = 990  # The limit of Debian's cron.
 
 
 def entry(root: str, command: list[str], log: str) -> str:
     """Returns a line that runs `command` every minute, from / so that no file of the user's can shadow a module."""
     text = f"cd / && {' '.join(map(quoted, command))} >>{quoted(log)} 2>&1 {_mark(root)}"
-    if len(os.fsencode(text)) > MOST_COMMAND_BYTES:
-        raise SettingsError(f"The paths are too long for cron's {MOST_COMMAND_BYTES} bytes: choose a shorter root.")
+    if len(os.fsencode(text)) > MAX_COMMAND_BYTES:
+        raise SettingsError(f"The paths are too long for cron's {MAX_COMMAND_BYTES} bytes: choose a shorter root.")
     return f"* * * * * {text}"
 
 
@@ -56,7 +56,7 @@ def _is_ours(line: bytes, root: str) -> bool:
 
 def _lines() -> list[bytes]:
     done = _crontab("-l")
-    # Taking any other failure for an empty table would wipe the user's entries.
+    # If any other failure were treated as an empty crontab, the user's entries would be wiped.
     if done.returncode and b"no crontab" not in done.stderr:
         raise WganError(f"The crontab cannot be read: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.removesuffix(b"\n").split(b"\n") if done.stdout else []

@@ -1,4 +1,4 @@
-"""What cron starts every minute: `python -m wgan.pipeline.schedule.tick ROOT/schedule.json`. It runs what is due."""
+"""Starts a run if one is due. Cron calls `python -m wgan.pipeline.schedule.tick ROOT/schedule.json` every minute."""
 
 import contextlib
 import os
@@ -25,11 +25,11 @@ class LocalSchedule(Stored):
 
     cron: str
     timezone: str
-    arguments: tuple[str, ...]  # Of `wgan run`.
+    arguments: tuple[str, ...]  # The arguments for `wgan run`.
     environment: dict[str, str]
     since: float  # Scheduled times up to this one, in seconds since 1970, are no longer due.
     paused: bool = False
-    # Copied from the settings, so that the webhook can be told when those can no longer be read.
+    # Copied from the settings, so that the webhook can be told even if the settings become unreadable.
     name: str = ""
     notify: NotifySettings = NotifySettings()
 
@@ -51,7 +51,7 @@ def update(path: str, **changes: object) -> None:
 def tick(path: str, now: datetime) -> bool:
     """Starts a run if one is due, and returns whether it did.
 
-    Any number of missed times make one run, and a run that a reboot cut short is still due.
+    Several missed times lead to a single run. A run that a reboot cut short is still due.
     """
     with contextlib.suppress(filelock.Timeout), filelock.FileLock(f"{path}.running", timeout=0):
         schedule = LocalSchedule.read(path)

@@ -27,7 +27,7 @@ def declare(spec: dict[str, Any]) -> None:
 
 @contextlib.contextmanager
 def filled_in(outputs: dict[str, Any]) -> Iterator[None]:
-    """Takes these outputs out of a step's `outputs`, and writes them once the block has run the step."""
+    """Removes the console's outputs from a step's `outputs`, and writes them after the block has run the step."""
     own = {name: outputs["artifacts"].pop(name) for name in ARTIFACTS if name in outputs.get("artifacts", {})}
     link = outputs.get("parameters", {}).pop(LINK, {}).get("outputFile", "")
     if link:

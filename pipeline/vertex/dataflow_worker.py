@@ -20,7 +20,7 @@ def _watch(options: PipelineOptions) -> None:
     def cancel() -> None:
         try:
             dataflow_jobs.cancel(vertex, job)
-        except (OSError, WganError) as error:  # It is called again.
+        except (OSError, WganError) as error:  # The lease's watcher calls this again.
             events.warn(explain(error))
 
     lease.watch(experiment("wgan_lease"), cancel)

@@ -1,4 +1,4 @@
-"""The gcloud commands that list, create and grant, and the running of one."""
+"""Builds and runs the gcloud commands that list and create resources, and grant roles."""
 
 import json
 import os
@@ -79,7 +79,7 @@ def versions(secret: Resource) -> Command:
 
 
 def add_version(secret: Resource) -> Command:
-    """It reads the content from standard input."""
+    """Returns the command that adds a version to a secret. It reads the content from standard input."""
     return ["gcloud", "secrets", "versions", "add", secret.name, f"--project={secret.project}", "--data-file=-"]
 
 
@@ -128,6 +128,6 @@ def _name(resource: Resource) -> str:
 
 
 def _place(resource: Resource, project: str) -> list[str]:
-    """Every command names its project, so that the one in gcloud's own configuration never counts."""
+    """Returns the --project and --location options, so that gcloud's own default project is never used."""
     location = [f"--location={resource.location}"] if resource.location else []
     return [f"--project={resource.project or project}", *location]

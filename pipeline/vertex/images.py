@@ -15,7 +15,22 @@ BUILD_REGIONS = ("us-central1", "us-west2", "europe-west1", "asia-east1", "austr
 
 
 def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]:
-    """Returns shell commands for Docker or, with `cloud_build`, for Cloud Build, which needs no Docker here."""
+    """Returns the shell commands that build and push the container images for Vertex. It does not run them.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        cloud_build: Build with Cloud Build, which needs no Docker on this machine.
+
+    Returns:
+        The commands, in the order to run them.
+
+    Raises:
+        SettingsError: vertex.image is not set or names a digest, or a TPU has no vertex.trainer_image of its own.
+
+    Example:
+        for command in pipeline.vertex_images(pipeline.load_settings()):
+            print(command)
+    """
     vertex, own = settings.vertex, settings.train.own_sources()
     if vertex.image is None or (vertex.tpu and vertex.trainer_image is None):
         raise SettingsError(
@@ -40,7 +55,7 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
     commands = [] if cloud_build else [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
     for name, path in own.items():
         copy = checkout / OWN_FOLDER / name
-        if custom_code.is_installed(path):  # Part of a package would hide the whole.
+        if custom_code.is_installed(path):  # A copy of part of a package would hide the installed package.
             events.note(f"{name} is from an installed package: list that in {checkout / OWN_FOLDER}/requirements.txt.")
         elif copy.resolve() != path.resolve():
             commands += [["mkdir", "-p", str(copy.parent)], ["cp", str(path), str(copy)]]
@@ -67,7 +82,7 @@ def _docker(checkout: Path, target: str, image: str, arguments: dict[str, str]) 
 
 
 def _cloud_build_options(vertex: VertexSettings) -> list[str]:
-    """Left to itself, gcloud would make a bucket, and build as a default account that may have no roles at all."""
+    """Names an account and a bucket. Otherwise gcloud makes a bucket, and uses an account that may have no roles."""
     if not (vertex.project and vertex.region):
         events.warn("vertex.project and vertex.region are not both set, so these builds use gcloud's own defaults.")
         return [f"--project={vertex.project}"] if vertex.project else []

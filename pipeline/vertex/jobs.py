@@ -16,17 +16,17 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events
 from wgan.schemas.support.errors import SettingsError, WganError
 
-MOST_POLL_SECONDS = 30.0
+MAX_POLL_SECONDS = 30.0
 
 
 class VertexJob(Frozen):
     job: str
-    state: str  # Vertex's own, in lower case; or "not sent".
+    state: str  # Vertex's state in lower case, or "not sent" for a dry run.
     url: str
     steps: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it.
     error: str | None = None
     run: RunRecord | None = None
-    request: dict[str, Any] | None = None  # Of a dry run.
+    request: dict[str, Any] | None = None  # The request that a dry run would have sent.
 
     @property
     def failed(self) -> bool:
@@ -44,9 +44,33 @@ def vertex_submit(
     reset: bool = False,
     accept_data: bool = False,
 ) -> VertexJob:
-    """Submits a run. With `smoke`, it is a short one in a root of its own, starting with the trainer's self-test."""
+    """Starts a run on Vertex Pipelines.
+
+    Args:
+        settings: The settings, from `load_settings`, with their `vertex` section filled in.
+        wait: Return only when the job has ended.
+        dry_run: Build the request, but do not send it.
+        smoke: Test the whole set-up with a short run on digits, in a separate root. It starts with the trainer's
+            self-test.
+        force: Train even if the images, the settings and the code have not changed.
+        reset: Train from scratch. Earlier versions are kept.
+        accept_data: Accept a change in the images that the guard would otherwise stop.
+
+    Returns:
+        The job, with its id in `job`, its `state` and its console `url`. Once it has ended, `run` has the run's record.
+        After a dry run, `request` has what would have been sent. A job that fails sets `failed`, and does not raise.
+
+    Raises:
+        SettingsError: The settings do not suit Vertex.
+        LockedError: Another job is using vertex.root.
+        WganError: Vertex cannot be reached, or refuses the job.
+
+    Example:
+        job = pipeline.vertex_submit(pipeline.load_settings(), smoke=True, wait=True)
+        print(job.state, job.url)
+    """
     if smoke and not dry_run and filling.leaves_model_open(settings):
-        # What is left out must be chosen for the user's images, and not for the digits.
+        # Settings that are left out must be chosen for the user's images, not for the digits.
         settings = filling.filled(validation.require(settings))
     remote = validation.require(smoke_run.settings_for(settings) if smoke else settings)
     flags = RunFlags(force=force or smoke, reset=reset or smoke, accept_data=accept_data, self_test=smoke)
@@ -65,18 +89,50 @@ def vertex_submit(
 
 
 def vertex_status(settings: Settings, job: str | None = None) -> VertexJob:
-    """Returns the state of a job, by default the root's latest."""
+    """Returns the state of a job on Vertex.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        job: A pipeline job's id. By default, the root's latest job, which may be a smoke run.
+
+    Returns:
+        The job, with its `state`, the states of its `steps`, and any `error`. Once it has ended, `run` has the run's
+        record.
+
+    Raises:
+        SettingsError: vertex.root, vertex.project or vertex.region is not set.
+        WganError: There is no such job, or Vertex cannot be reached.
+
+    Example:
+        job = pipeline.vertex_status(pipeline.load_settings())
+        print(job.state, job.steps)
+    """
     return _describe(*_find_job(settings, job))
 
 
 def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
-    """Cancels a job, by default the one that is running, and any training and Dataflow jobs that it started."""
+    """Cancels a job on Vertex, and any training and Dataflow jobs that it started.
+
+    Args:
+        settings: The settings, from `load_settings`.
+        job: A pipeline job's id. By default, the job that is running, or the latest if none is.
+
+    Returns:
+        The job, as `vertex_status` returns it. Its `state` may still be "cancelling".
+
+    Raises:
+        SettingsError: Several jobs are running and `job` is not given, or a required `vertex` setting is not set.
+        WganError: There is no such job, or Vertex cannot be reached.
+
+    Example:
+        print(pipeline.vertex_cancel(pipeline.load_settings()).state)
+    """
     remote, found = _find_job(settings, job, running=True)
     name, root = api.short_name(found.name), Root(remote.root)
     if not pipeline_jobs.is_over(found):
         pipeline_jobs.cancel(remote.vertex, found)
     record = next(history.newest_first(root), None)
-    if record and record.job == name:  # Otherwise any training job is a later run's.
+    if record and record.job == name:  # Otherwise any training job belongs to a later run.
         for cancelled in vertex_job.cancel(remote.vertex):
             events.note(f"Cancelled the training job {cancelled}.")
         Run(root, remote.destination, record).fail("It was cancelled. The next run carries on.")
@@ -105,7 +161,7 @@ def _find_job(settings: Settings, job: str | None, running: bool = False) -> tup
 def _follow(settings: Settings, job: Any) -> Any:
     began, shown = time.monotonic(), set[tuple[str, str]]()
     while not pipeline_jobs.is_over(job):
-        time.sleep(min(MOST_POLL_SECONDS, 0.5 + (time.monotonic() - began) / 100))
+        time.sleep(min(MAX_POLL_SECONDS, 0.5 + (time.monotonic() - began) / 100))
         job = pipeline_jobs.get(settings.vertex, job.name, retry_seconds=3600)
         for step, state in _steps(job).items():
             if (step, state) not in shown and state in ("running", "failed"):
@@ -115,7 +171,8 @@ def _follow(settings: Settings, job: Any) -> Any:
 
 
 def _steps(job: Any) -> dict[str, str]:
-    tasks = (task for task in job.job_detail.task_details if task.task_name[:1].isupper())  # Not the graphs above them.
+    # Skip the sub-graphs that contain the steps.
+    tasks = (task for task in job.job_detail.task_details if task.task_name[:1].isupper())
     return {task.task_name: task.state.name.lower().replace("_", " ") for task in tasks}
 
 

@@ -1,4 +1,4 @@
-"""What the settings need of Google Cloud: APIs, resources and roles. `vertex setup` makes them, and `check` looks."""
+"""The APIs, resources and roles that the settings need. `vertex setup` creates them, and `check` verifies them."""
 
 import re
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ _WRITE = (*_READ, "storage.objects.create", "storage.objects.delete")
 class Resource:
     kind: Kind
     name: str
-    project: str = ""  # Empty for a bucket, whose name does not tell.
+    project: str = ""  # Empty for a bucket, because its name does not include the project.
     location: str = ""
     may_create: bool = field(default=False, compare=False)
 
@@ -71,7 +71,7 @@ class Grant:
     resource: Resource
     role: str
     permissions: tuple[str, ...] = ()
-    only_for: str = ""  # Set if a run can be submitted without it.
+    only_for: str = ""  # What the role is for, if a run can be submitted without it.
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Needs:
 
 
 def of_runs(settings: Settings, account: str) -> Needs:
-    """Returns what it takes to submit runs, and to run them as `account`."""
+    """Returns what is needed to submit runs, and to run them as `account`."""
     vertex, project = settings.vertex, _project(settings.vertex)
     grants = [
         Grant("runs", project, "roles/aiplatform.user", _aiplatform(vertex, "runs")),
@@ -122,7 +122,7 @@ def of_runs(settings: Settings, account: str) -> Needs:
 
 
 def of_builds(vertex: VertexSettings) -> Needs:
-    """Returns what Cloud Build takes. Builds have their own account and bucket, so that they cannot read the data."""
+    """Returns what Cloud Build needs. Builds have their own account and bucket, so that they cannot read the data."""
     project, account, bucket = _project(vertex), builds_account(vertex), builds_bucket(vertex)
     grants = [
         Grant("builds", bucket, "roles/storage.admin"),  # Cloud Build asks for this role on a bucket for logs.
@@ -140,7 +140,7 @@ def of_builds(vertex: VertexSettings) -> Needs:
 
 
 def by_hand(vertex: VertexSettings) -> list[str]:
-    """Returns what the settings need that is neither made nor checked, since it concerns Google's own accounts."""
+    """Returns the steps that the user must take. They concern Google's own accounts, so setup and check skip them."""
     found = []
     if vertex.encryption_key:
         agents = "Vertex AI, Dataflow and Compute Engine" if vertex.dataflow else "Vertex AI"
@@ -213,7 +213,7 @@ def _account(address: str, vertex: VertexSettings) -> Resource:
 
 
 def _repositories(vertex: VertexSettings, *images: str | None) -> list[Resource]:
-    """Returns those in Artifact Registry. Any other registry's access is its owner's matter."""
+    """Returns the Artifact Registry repositories of these images. Access to other registries is left to the user."""
     found = (match.groupdict() for image in images if (match := _REPOSITORY.match(image or "")))
     repositories = (
         Resource("repository", each["name"], each["project"], each["location"], each["project"] == vertex.project)
@@ -239,7 +239,8 @@ def _storage(settings: Settings, holder: Holder) -> list[Grant]:
         if holder == "runs":  # TensorFlow's and Beam's clients look the bucket up.
             grants.append(Grant(holder, bucket, "roles/storage.legacyBucketReader", ("storage.buckets.get",)))
         if holder == "runs" and vertex.tensorboard and name in _buckets(vertex.root):
-            grants.append(Grant(holder, bucket, "roles/storage.admin"))  # Google names no narrower one for it.
+            # Google documents no narrower role for TensorBoard.
+            grants.append(Grant(holder, bucket, "roles/storage.admin"))
     for name in (name for name in read if name not in written):
         grants.append(Grant(holder, Resource("bucket", name), "roles/storage.objectViewer", _READ))
     return grants
@@ -254,7 +255,7 @@ def _aiplatform(vertex: VertexSettings, holder: Holder) -> tuple[str, ...]:
         used |= {"customJobs": "list cancel", "schedules": "create list update delete"}
     if vertex.registry or vertex.deploy:  # A rollback does this as the submitter.
         used["models"] = "get upload"
-    # With vertex.deploy off, a run still looks for what earlier ones deployed, and undeploys it.
+    # With vertex.deploy off, a run still undeploys the models that earlier runs deployed.
     used["endpoints"] = "create get list update deploy undeploy" if vertex.deploy else "get list update undeploy"
     return tuple(f"aiplatform.{kind}.{verb}" for kind, verbs in used.items() for verb in verbs.split())
 

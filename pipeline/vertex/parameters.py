@@ -22,14 +22,14 @@ NAMES = ("source", "steps", *FLAGS)
 
 
 def declare(spec: dict[str, Any], settings: Settings) -> None:
-    """Adds the parameters, with the settings as their defaults, and hands them to Survey, whose plan has them."""
+    """Adds the parameters to the spec, with the settings as their defaults, and passes them to Survey."""
     sources = settings.data.source
     defined = {
         "source": ("STRING", sources[0] if len(sources) == 1 else json.dumps(sources), "A gs:// path, or a JSON list."),
         "steps": (
             "NUMBER_INTEGER",
             _default_steps(settings),
-            "Generator updates in the run. 0 leaves them to a recipe that is yet to be chosen.",
+            "Generator updates in the run. With 0, the recipe that the run chooses decides.",
         ),
         **{name: ("BOOLEAN", False, description) for name, description in FLAGS.items()},
     }
@@ -58,7 +58,8 @@ def apply(values: dict[str, Any]) -> None:
     if not (given := {name: values.pop(name) for name in NAMES if name in values}):
         return
     fields = json.loads(values["settings"])
-    if given["steps"] != _default_steps(Settings.model_validate(fields)):  # Else it would count as a change.
+    # Setting the default explicitly would count as a change of settings.
+    if given["steps"] != _default_steps(Settings.model_validate(fields)):
         fields.setdefault("train", {})["steps"] = given["steps"]
     try:
         source = given["source"].strip()
@@ -68,7 +69,7 @@ def apply(values: dict[str, Any]) -> None:
         first = error.errors()[0]
         raise SettingsError(f"The run's parameter `{first['loc'][1]}` is wrong: {first['msg']}.") from error
     except ValueError as error:
-        raise SettingsError(f"The run's parameter `source` is no JSON list ({error}): quote each path.") from error
+        raise SettingsError(f"The run's parameter `source` is not a JSON list ({error}): quote each path.") from error
     if problems := validation.problems(settings):
         raise SettingsError(f"The run's parameters do not suit Vertex. {' '.join(problems)}")
     values["settings"] = json.dumps(settings.model_dump(exclude_unset=True))

@@ -15,7 +15,7 @@ _REMEDY = "`wgan vertex setup` makes what is missing. With `--member user:EMAIL`
 
 
 def check(settings: Settings, warnings: list[str]) -> str:
-    """Raises an error with a line for each lack. What could not be found out is added to `warnings`."""
+    """Raises an error with a line for each missing API or permission. Adds what it cannot check to `warnings`."""
     project, account = str(settings.vertex.project), settings.vertex.service_account
     if account is None:
         try:

@@ -26,7 +26,8 @@ _MEMBER = re.compile(r"(user|group|serviceAccount):[\w.+'-]+@[\w.-]+", re.ASCII)
 
 class SetupResult(Frozen):
     dry_run: bool
-    commands: tuple[str, ...]  # Those that changed something. In a dry run, all that an empty project takes.
+    # The commands that changed something. A dry run lists all that an empty project would need.
+    commands: tuple[str, ...]
     settings: dict[str, str]  # Added to the settings file.
     by_hand: tuple[str, ...]  # What is left to the user.
 
@@ -39,10 +40,31 @@ def vertex_setup(
     member: str | None = None,
     dry_run: bool = False,
 ) -> SetupResult:
-    """Makes the APIs, buckets, repository, accounts, secret and roles that are missing.
+    """Creates the APIs, buckets, repository, accounts, secret and roles that the Google Cloud project lacks.
 
-    Where the settings name no root, account or image, it chooses names and adds them to the file. `member`, such as
-    "user:ann@example.com", also gets the roles for submitting. A dry run contacts nothing and writes nothing.
+    It works through gcloud, and never removes anything. If the settings name no root, account or image for Vertex, it
+    chooses names and adds them to the settings file.
+
+    Args:
+        path: The settings file. By default, ./pipeline.yaml.
+        overrides: Settings that override the file's, such as ["vertex.project=my-project"].
+        cloud_build: Also set up Cloud Build, for building the container images without Docker.
+        member: A user, group or account that gets the roles for submitting runs, such as "user:ann@example.com".
+        dry_run: Only list the commands that an empty project would need. Nothing is contacted or written.
+
+    Returns:
+        A result with the `commands` that changed something, the `settings` that were added to the file, and the steps
+        in `by_hand` that are left for you.
+
+    Raises:
+        SettingsError: vertex.project or vertex.region is not set, `member` is malformed, or the settings file cannot be
+            added to.
+        WganError: gcloud is not installed, or one of its commands fails.
+
+    Example:
+        overrides = ["vertex.project=my-project", "vertex.region=us-central1"]
+        for command in pipeline.vertex_setup("pipeline.yaml", overrides, dry_run=True).commands:
+            print(command)
     """
     settings = load_settings(path, overrides)
     if not (settings.vertex.project and settings.vertex.region):
@@ -57,7 +79,7 @@ def vertex_setup(
             outputs.file(file, option="-c")
     setup = _Setup(settings, dry_run)
     setup.make(cloud_build, member)
-    if added and not dry_run:  # Last, so that the file never names a bucket that turned out to be a stranger's.
+    if added and not dry_run:  # Written last, so that the file never names a bucket that belongs to someone else.
         files.write(str(file.absolute()), content)
     return SetupResult(
         dry_run=dry_run,
@@ -105,7 +127,8 @@ class _Setup:
         listed = self._patiently()(gcloud.ask, gcloud.listing(resource, self._project))
         if resource.name in {each["name"].rpartition("/")[2] for each in listed}:
             return True
-        # A bucket that the user named may be in another project. One of our naming that is there is a stranger's.
+        # A bucket that the user named may be in another project. If we chose the name, a bucket in another project
+        # belongs to someone else.
         ours = (needs.usual_bucket(self._vertex), needs.builds_bucket(self._vertex).name)
         if resource.kind != "bucket" or resource.name in ours:
             return False
@@ -116,7 +139,7 @@ class _Setup:
         return True
 
     def _fill(self, secret: Resource) -> None:
-        """Gives an empty secret the address. A new version of any other would redirect whoever reads it."""
+        """Stores the webhook's address in an empty secret. A secret with a value is left alone: others may use it."""
         notify, command = self._settings.notify, gcloud.add_version(secret)
         is_empty = self._dry_run or not self._patiently()(gcloud.ask, gcloud.versions(secret))
         how = f"run `{shlex.join(command)}`, paste the address, then press Enter and Ctrl-D"
@@ -132,7 +155,7 @@ class _Setup:
             self.by_hand.append(f"If the secret {secret.name} holds no address yet, {how}.")
 
     def _grant(self, resource: Resource, bindings: list[tuple[str, str]]) -> None:
-        """Something that setup could not have made may be another owner's, such as a public bucket of images."""
+        """Grants the roles. If that fails on someone else's resource, such as a public bucket, the user is told."""
         try:
             self._add_bindings(resource, bindings)
         except gcloud.GcloudError as error:
@@ -170,7 +193,7 @@ class _Setup:
         self.commands.append(shlex.join(command))
 
     def _patiently(self) -> tenacity.Retrying:
-        """Waits for what this setup has just made. Before it has made anything, what is missing stays missing."""
+        """Returns a retrier that waits for new resources to appear. If nothing was created, it tries only once."""
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception(
                 lambda error: isinstance(error, gcloud.GcloudError) and bool(_NOT_YET.search(error.said))

@@ -21,7 +21,7 @@ def with_names(path: Path | None, vertex: VertexSettings, names: dict[str, str])
         if name not in section:
             added[name] = getattr(vertex, name)
         elif section[name] != getattr(vertex, name):
-            raise _by_hand(f"--set gives another vertex.{name} than {path}, so nothing is added to that file", names)
+            raise _by_hand(f"vertex.{name} in --set differs from {path}, so nothing is added to that file", names)
     added |= names
     try:
         content = _inserted(content.decode(), added).encode()

@@ -1,6 +1,6 @@
-"""The smoke run: the user's own training and scoring on their machines, briefly, with digits for their images.
+"""The smoke run: a short run with the user's settings and machines, on digits instead of their images.
 
-It compiles the step that a paid run would, and nothing in it can touch their model.
+It compiles the same training step as a full run, and cannot touch the user's model.
 """
 
 from wgan.components.example_gen.sources import builtin_datasets

@@ -19,12 +19,26 @@ from wgan.schemas.support import code, files
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import quiet
 
-# For a step whose machine was lost. One that failed by itself has recorded that, and ends at once when retried.
+# Retries help when the step's machine was lost. A step that failed by itself has recorded that, and ends at once when
+# retried.
 TRAINER_RETRIES = {"maxRetryCount": 2, "backoffDuration": "30s"}
 
 
 def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
-    """Writes a .json with the whole pipeline job, or a .yaml with its spec alone."""
+    """Compiles the pipeline for Vertex, and writes it to a file. Nothing is contacted.
+
+    Args:
+        settings: The settings, from `load_settings`, with their `vertex` section filled in.
+        out: A .json file for the whole pipeline job, or a .yaml file for its spec alone.
+
+    Raises:
+        SettingsError: The settings do not suit Vertex, `out` has another suffix, or `out` exists and is not a compiled
+            pipeline.
+        WganError: The folder of `out` cannot be written to.
+
+    Example:
+        pipeline.vertex_compile(pipeline.load_settings(), "job.json")
+    """
     path = outputs.file(out, settings)
     if not path.endswith((".json", ".yaml", ".yml")):
         raise SettingsError(f"--out is {out}: name a .json or a .yaml file.")

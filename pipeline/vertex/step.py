@@ -91,7 +91,10 @@ def _require_gpu() -> None:
 
 
 def dataflow_options(job: str, step: str, lease_path: str) -> list[str]:
-    """Names the step's Dataflow jobs, and has their workers watch its lease. Experiments take any name and value."""
+    """Returns Beam options that name the step's Dataflow jobs, and make their workers watch its lease.
+
+    The job and the lease are passed as experiments, because Beam accepts any name and value there.
+    """
     return [
         f"--job_name={dataflow_jobs.name(job, step)}",
         "--beam_plugins=wgan.pipeline.vertex.dataflow_worker",
@@ -102,7 +105,7 @@ def dataflow_options(job: str, step: str, lease_path: str) -> list[str]:
 
 @contextlib.contextmanager
 def _on_dataflow(vertex: dict[str, Any], job: str, step: str, outputs: dict[str, Any]) -> Iterator[list[str]]:
-    """Yields Beam's options for the step's Dataflow jobs. If the step is stopped, or killed, so are they."""
+    """Yields Beam's options for the step's Dataflow jobs, which are cancelled if the step is stopped or killed."""
     if not (vertex.get("dataflow") and step in dataflow_jobs.STEPS):
         yield []
         return

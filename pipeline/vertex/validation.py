@@ -47,7 +47,7 @@ def problems(settings: Settings) -> list[str]:
 
 
 def require(settings: Settings) -> Settings:
-    """Raises if there are problems, warns of likely ones, and returns the settings as a run on Vertex has them."""
+    """Raises if the settings would fail on Vertex, and warns of likely problems. Returns `settings.on_vertex()`."""
     if found := problems(settings):
         raise SettingsError("\n".join(found))
     vertex = settings.vertex

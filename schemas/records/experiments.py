@@ -1,4 +1,4 @@
-"""What `wgan tune` and `wgan compare` find. The stored files are also what they resume from."""
+"""The results of `wgan tune` and `wgan compare`. Both commands also resume from these files."""
 
 from typing import Literal
 
@@ -31,13 +31,14 @@ class Confirmation(Frozen):
 
 
 class Tuning(Stored):
-    """Trial 0 has the starting settings. `best` is theirs too, unless another trial's lead was confirmed."""
+    """A search. `best` holds the starting settings, which trial 0 used, unless a better trial was confirmed."""
 
     features: str
     generated_count: int
     real_count: int
     trial_seconds: float
-    step_seconds: tuple[float, float]  # With one critic update, and what each further one adds.
+    # The time of a step with one critic update, and the time that each further update adds.
+    step_seconds: tuple[float, float]
     seconds: float = 0.0
     trials: tuple[Trial, ...] = ()
     confirmation: Confirmation | None = None
@@ -46,7 +47,7 @@ class Tuning(Stored):
 
 
 class Budget(Stored):
-    """The steps that were found to fill a contender's time."""
+    """The number of steps that fit in a contender's time."""
 
     steps: int
 
@@ -65,7 +66,7 @@ class Histogram(Frozen):
 
 
 class TrainingCurve(Stored):
-    """One contender's training from one seed. One that diverged ends early, with no final findings."""
+    """One contender's training from one seed. If it diverged, it ends early, with no weights or gradient norms."""
 
     seed: int
     points: tuple[Point, ...]

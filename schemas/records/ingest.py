@@ -38,10 +38,10 @@ class DataStats(Stored):
 
     format_version: int = 2
     count: int
-    classes: tuple[str, ...]  # Of a conditional model.
+    classes: tuple[str, ...]  # Empty unless the model is conditional.
     sampled: int
     blank_share: float
-    percentiles: dict[str, tuple[float, ...]]  # For each of a few measures of an image, 101 of them.
+    percentiles: dict[str, tuple[float, ...]]  # The percentiles 0 to 100 of each measure, such as brightness.
 
 
 class ExamplesInfo(Stored):
@@ -58,9 +58,9 @@ class IngestReport(DataSummary, Stored):
     label_conflicts: tuple[DuplicatePair, ...] = ()  # The duplicates whose twin has another label.
     near_duplicates: tuple[DuplicatePair, ...] = ()  # Held out, but too like a training image to be scored.
     labels_from: tuple[str, ...] = ()
-    unused_indexes: tuple[str, ...] = ()  # What may hold labels but gave none, or not all, each with the reason.
+    unused_indexes: tuple[str, ...] = ()  # Files that may hold labels but were not fully used, each with the reason.
     pages_left_out: dict[str, int] = Field(default_factory=dict)  # By file.
-    remarks: tuple[str, ...] = ()  # Other signs of a misreading.
+    remarks: tuple[str, ...] = ()  # Other signs that the images were read wrongly.
     left_out: int = 0  # Files that data.include and data.exclude leave out. They are not among those found.
     reading: tuple[str, ...] = ()  # From `wgan inspect`: each setting that says how the collection is read, and why.
 
@@ -78,7 +78,7 @@ class IngestReport(DataSummary, Stored):
         }
         counts = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count)
         pages = sum(self.pages_left_out.values())
-        further = f" {pages:,} further pages are left out: data.pages: all takes them." if pages else ""
+        further = f" {pages:,} further pages are left out: set data.pages to all to read them." if pages else ""
         unread = f" The patterns leave out {self.left_out:,} more." if self.left_out else ""
         return f"{self.found:,} found: {counts}.{unread}{further}"
 
@@ -88,7 +88,7 @@ class IngestReport(DataSummary, Stored):
         kinds = {
             "Images that cannot be read": [f"{item.path}: {item.reason}" for item in self.skipped if item.bad],
             "Files that are not read": [f"{item.path}: {item.reason}" for item in unread],
-            "Pictures under two labels": [f"{item.path} and {item.twin}" for item in self.label_conflicts],
+            "Images under two labels": [f"{item.path} and {item.twin}" for item in self.label_conflicts],
             "Labels that are not used": list(self.unused_indexes),
         }
         counted = [f"{kind}: {len(found):,}, such as {found[0]}." for kind, found in kinds.items() if found]

@@ -20,7 +20,7 @@ BACKBONE_FILE = "backbone.safetensors"
 CHECKPOINTS_FOLDER = "checkpoints"
 SAMPLES_FOLDER = "samples"
 START_FOLDER = "start"
-STATE_FILE = "state.safetensors"  # Where the training line stands. Also in a Model artifact, beside what is served.
+STATE_FILE = "state.safetensors"  # The training state that the next run continues. A Model artifact has a copy.
 # Inside an exported model.
 TRAINING_FILE = "assets.extra/training.json"
 WEIGHTS_FILE = "assets.extra/weights.safetensors"
@@ -37,13 +37,14 @@ class Split(Frozen):
 
 
 class DataProfile(Frozen):
-    """What the networks are built for. Moments are per channel, of pixels in [-1, 1]. No classes: unconditional."""
+    """What the networks are built for. `mean` and `deviation` are per channel, for pixels in [-1, 1]."""
 
     shape: Shape
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
     classes: tuple[str, ...] = ()
-    class_shares: tuple[float, ...] = ()  # Of the real images. A seed without a label draws its class by these.
+    # Each class's share of the real images. A seed without a label draws its class by these.
+    class_shares: tuple[float, ...] = ()
     class_weights: tuple[int, ...] = ()  # How many times each image of a class is drawn in an epoch. Empty: once.
     hard_edges: bool = False  # With 4 channels, whether each pixel is either clear or opaque, as in sprites.
 
@@ -81,7 +82,7 @@ class Weights(Frozen):
 
     @property
     def name(self) -> str:
-        """The `features` of a score. Other weights than the published ones give another name."""
+        """The name that scores give as their `features`. Unpublished weights get a different name."""
         return self.network if self.sha256 == BACKBONES[self.network].sha256 else f"{self.network}-{self.sha256[:8]}"
 
 
@@ -105,14 +106,14 @@ class Job(TrainingTask, Stored):
     start_from: str | None = None  # An exported model to continue, with its STATE_FILE if it has one.
     transfer: bool = False  # Only the weights of `start_from` are taken, and its steps do not count.
     images: str = ""  # A hash of the training images and their labels.
-    branch: str = ""  # What `seed` was derived with. It changes whenever the training line goes back.
-    alarms: tuple[str, ...] = ()  # Known before training, and reported with those that arise in it.
+    branch: str = ""  # Combined with train.seed to give `seed`. It changes whenever the training line goes back.
+    alarms: tuple[str, ...] = ()  # Alarms known before training. They are reported with those that arise during it.
     minutes: float | None = None
     checkpoint_minutes: float = 2.0
     strategy: StrategyName = "auto"
     replicas: int | None = None
     code_folder: str | None = None
-    build: str | None = None  # The code that wrote a remote job, which the trainer's must match.
+    build: str | None = None  # The build that wrote a remote job. The trainer must have the same one.
     machine: str | None = None  # What a remote job runs on. A lasting failure there is not tried again.
 
 
@@ -127,7 +128,7 @@ class TrainingSummary(Stored):
     seconds: float
     devices: str
     alarms: tuple[str, ...] = ()
-    images: str = ""  # These two are its job's.
+    images: str = ""  # `images` and `branch` are copied from the Job.
     branch: str = ""
     state_digest: str = ""  # The SHA-256 of its STATE_FILE. Empty if it never had one.
 
@@ -138,7 +139,7 @@ class Failure(Stored):
     reason: str
     lasting: bool = False
     wrong_build: bool = False  # It lasts only until the image is built again.
-    diverged: bool = False  # Or collapsed. Either would repeat on any machine, with this seed.
+    diverged: bool = False  # Training diverged or collapsed. With this seed, it would do so on any machine.
 
     @classmethod
     def of(cls, work_folder: str) -> "Failure | None":
@@ -146,7 +147,7 @@ class Failure(Stored):
 
 
 def log_rows(folder: str) -> list[dict[str, float]]:
-    """The training log in a folder, less any damaged lines."""
+    """Returns the rows of the training log in a folder, skipping damaged lines."""
     path, rows = files.join(folder, LOG_FILE), []
     for line in files.read(path).splitlines() if files.exists(path) else ():
         with contextlib.suppress(ValueError):

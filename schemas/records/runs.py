@@ -15,7 +15,7 @@ from wgan.schemas.shape import Shape
 
 CARD_FILE = "assets.extra/card.json"
 READABLE_CARD_FILE = "assets.extra/README.md"
-EMPTY = "empty"  # The property of an output that stands for none, since a step cannot leave an output out.
+EMPTY = "empty"  # Marks an output artifact as empty, because a step cannot leave an output out.
 _RUN_ID = "%Y%m%d-%H%M%S-%f"
 
 
@@ -48,11 +48,12 @@ class WarmStart(Frozen):
     digest: str
     name: str = ""  # For messages, such as "version 3".
     transfer: bool = False  # It is train.start_from, and not an earlier model of the same images.
-    state: str | None = None  # The file of its training state. Without one, a line starts from its weights.
-    version: int | None = None  # The served version that it is, or that it descends from.
+    state: str | None = None  # The file of its training state. If None, a new line starts from the model's weights.
+    version: int | None = None  # The served version that this model is, or descends from.
 
 
-# A worse candidate is worse than the served model beyond noise. An unsound one is not finite, has collapsed, or copies.
+# "worse": the candidate is worse than the served model, by more than noise. "unsound": its scores are not finite, it
+# has collapsed, or it copies training images.
 Condition = Literal["sound", "worse", "unsound"]
 
 
@@ -90,7 +91,7 @@ class VertexJobContext(Frozen):
     name: str
     run_id: str
     flags: RunFlags
-    owns_root: bool = True  # Else other pipelines may have jobs there, which must be left alone.
+    owns_root: bool = True  # If false, other pipelines may have jobs in the root, which must be left alone.
 
 
 class Metrics(Frozen):
@@ -146,11 +147,11 @@ class RunRecord(Stored):
     metrics: Metrics | None = None
     seconds: dict[str, float] = Field(default_factory=dict)
     fingerprints: Fingerprints | None = None
-    line: LineEnd | None = None  # None if it did not train to an end.
+    line: LineEnd | None = None  # None if training did not finish.
     failed_checks: tuple[str, ...] = ()  # The names of the gate's checks that refused the candidate.
     held: bool = False  # Blessed, but not pushed because of a hold.
     finished: bool = True
-    ended: str | None = None  # In the form of a run id.
+    ended: str | None = None  # When the run ended, written like a run id.
     data: DataSummary | None = None
     code_version: str | None = None
     artifacts: str | None = None  # Like the other paths, None once retention has removed it.
@@ -179,7 +180,7 @@ class Plan(Stored):
     start: WarmStart | None
     abandoned: str | None = None  # If the training line goes back, the last run whose training is given up.
     listing: str | None = None  # The list of the files that this run reads.
-    highest_version: int = 0  # That any run has served.
+    highest_version: int = 0  # The highest version that any run has served.
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 
 
@@ -197,9 +198,10 @@ class Card(Stored):
     shape: Shape
     fit: str
     data: DataSummary
-    settings: dict[str, Any]  # Those that describe the model. Plain values, which outlive changes to the settings.
+    # The settings that describe the model, as plain values, so that later releases can read them.
+    settings: dict[str, Any]
     scores: Scores
-    data_stats: DataStats  # Of the images that it was trained on, for the guard.
+    data_stats: DataStats  # Statistics of the images that it was trained on, for the guard.
     restores: int | None = None  # After a rollback: the version that this is a copy of.
     withdrawn: tuple[str, ...] = ()  # The weights, by SHA-256, that rollbacks have withdrawn so far.
 

@@ -12,7 +12,7 @@ S = TypeVar("S", bound="Stored")
 
 
 class Stored(Frozen):
-    """A JSON file of our own. One with a higher `format_version` is refused as newer, and any other misfit as damaged.
+    """A JSON file of our own. It is refused as newer if its `format_version` is higher, or as damaged if invalid.
 
     So a release that adds a key or a choice to a file, or changes one, must raise that file's `format_version`.
     `migrations` says how the earlier formats are read.

@@ -65,10 +65,14 @@ class BaselineFid(Frozen):
 
 
 class Accuracies(Frozen):
-    """Shares from 0 to 1. The last three are on unseen real images, and named for what the classifier was fitted to."""
+    """Shares from 0 to 1.
 
-    noise: Number  # The largest standard error that `real` less `agreement` can have, with this many images.
-    agreement: Estimate  # Of the generated images' labels with the classifier that was fitted to real ones.
+    `real`, `generated` and `both` are accuracies on unseen real images. Each is named after the images that its
+    classifier was fitted to.
+    """
+
+    noise: Number  # The largest possible standard error of `real` - `agreement`, with this many images.
+    agreement: Estimate  # How often the classifier fitted to real images agrees with a generated image's label.
     real: Estimate
     generated: Estimate | None  # None, like `both`, if no image is held out.
     both: Estimate | None
@@ -100,11 +104,11 @@ class Spreads(Frozen):
 
 
 class Comparison(Frozen):
-    """On the classes that both models have. Every gain is positive where the candidate is better."""
+    """The candidate against the champion, on the classes that both have. A positive gain favours the candidate."""
 
     candidate_fid: Number
     champion: ModelScores
-    real_variance: Number = 0.0  # Of the held-out features, summed. It is in the units of the Frechet distance.
+    real_variance: Number = 0.0  # The total variance of the held-out features, in the units of the Frechet distance.
     kid_gain: Estimate
     coverage_gain: Estimate
     fresh_critic_gain: Estimate
@@ -128,12 +132,13 @@ class Scores(Frozen):
     held_out: int
     candidate: ModelScores
     critic: CriticScores
-    floor: BaselineFid | None = None  # Real training images. 0.1.0 had none with under 50 held out.
-    classes: tuple[str, ...] = ()  # The candidate's.
+    # The score of real training images. Verdicts of 0.1.0 lack it with under 50 held out.
+    floor: BaselineFid | None = None
+    classes: tuple[str, ...] = ()  # The candidate's classes.
     classifiers: ClassifierScores | None = None  # With two classes or more.
     champion_version: int | None = None  # None unless a champion competes.
     trivial: BaselineFid | None = None  # Only if no champion competes.
-    comparison: Comparison | None = None  # Only if one competes, and enough images are held out.
+    comparison: Comparison | None = None  # Only if a champion competes, and enough images are held out.
 
 
 Group = Literal["sound", "no worse", "better"]
@@ -152,7 +157,8 @@ class Verdict(Stored):
     blessed: bool
     reason: str
     checks: tuple[Check, ...]
-    not_checked: tuple[str, ...] = ()  # A sentence for each check that the images were too few or too alike for.
+    # A sentence for each check that was skipped because the images were too few or too alike.
+    not_checked: tuple[str, ...] = ()
     scores: Scores
 
     @property

@@ -58,7 +58,7 @@ class Section(Frozen):
     @classmethod
     def _normalise_spelling(cls, value: Any, info: ValidationInfo) -> Any:
         """A choice matches in any case, and with _ for -. A count may be written as 1e4."""
-        if value is None:  # It is not set, which is not the choice "none".
+        if value is None:  # None means unset, which differs from the choice "none".
             return None
         annotation = cls.model_fields[info.field_name or ""].annotation
         if _is_count(annotation) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d\d?", str(value)):

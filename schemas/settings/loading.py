@@ -35,10 +35,24 @@ _PATHS = {"root", "data.source", *_OPTIONAL_PATHS}
 def load_settings(
     path: str | os.PathLike[str] | None = None, overrides: Iterable[str] = (), *, default_file: bool = True
 ) -> Settings:
-    """Reads a settings file, then applies overrides such as "train.steps=500".
+    """Reads a settings file, and applies overrides to it.
 
-    With no `path` and `default_file`, the file is ./pipeline.yaml if that exists. Relative paths start from the file's
-    folder, or from the working folder in an override.
+    Relative paths in the file start from the file's folder. In an override, they start from the working folder.
+
+    Args:
+        path: The settings file. By default, ./pipeline.yaml if there is one.
+        overrides: Settings as `--set` takes them, such as ["train.steps=500"].
+        default_file: If false and `path` is None, no file is read, and the overrides must give data.source.
+
+    Returns:
+        The validated settings, which cannot be changed.
+
+    Raises:
+        SettingsError: The file cannot be read, data.source is not set, or a setting is unknown or has a wrong value.
+
+    Example:
+        settings = pipeline.load_settings("pipeline.yaml", ["train.steps=500"])
+        print(settings.root, settings.train.steps)
     """
     if path is None and default_file and os.path.exists(DEFAULT_FILE):
         path = DEFAULT_FILE
@@ -63,7 +77,7 @@ def load_train_settings(path: str | None, overrides: Iterable[str], base: Settin
     for name in stated:
         if data[0][name] != data[1][name]:
             raise SettingsError(
-                f"{chosen['data', name][1]}: data.{name} is not that of the settings in use, and both sides must "
+                f"{chosen['data', name][1]}: data.{name} differs from the settings in use, and both sides must "
                 "train on the same images: remove it there, or name the file with the right data with -c."
             )
     return settings.train
@@ -109,7 +123,7 @@ def override_values(overrides: Iterable[str]) -> dict[str, Any]:
     values = {}
     for override in overrides:
         name, equals, text = (part.strip() for part in override.partition("="))
-        # Messages name the setting alone, since a misspelt one may have been given a secret.
+        # Messages show only the setting's name, because the value of a misspelt setting may be a secret.
         named = re.match(r"[\w.-]*", name)
         origin = f"--set {named[0] if named else ''}"
         if not equals or origin != f"--set {name}":

@@ -21,7 +21,7 @@ class Tpu(NamedTuple):
 class Gpu(NamedTuple):
     accelerator: str
     machines: dict[int, str]  # By the number of GPUs.
-    supported_until: str | None = None  # If Google has announced its end.
+    supported_until: str | None = None  # The last day of support, if Google has announced one.
 
 
 def _cloud_tpu(accelerator: str) -> dict[str, str | int]:

@@ -47,20 +47,20 @@ class Recipe(Frozen):
     beta2: Decay = Field(0.9, description="The decay of the optimizer's squared gradients.")
     generator_lr: Positive = Field(1e-3, description="The generator's learning rate.")
     critic_lr: Positive = Field(1e-3, description="The critic's learning rate.")
-    lr_width: int = Field(0, ge=0, description="The width that the rates are given for, or 0 for every width.")
-    warm_up: int = Field(0, ge=0, description="A line's first steps, over which the generator's rate rises.")
+    lr_width: int = Field(0, ge=0, description="The width that the learning rates suit. 0 turns off their scaling.")
+    warm_up: int = Field(0, ge=0, description="The generator's learning rate rises over this many first steps.")
     lr_decay: Share = Field(
         0.0,
-        description="The last share of a run, over which the rates fall to 0. It is not continued.",
+        description="The last share of a run, in which the learning rates fall to 0. Later runs resume from before it.",
     )
     generator: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
     critic: NetworkName = Field("conv", description="A built-in family, or your own module:function.")
     backbone: BackboneName = Field("none", description="A frozen network whose features get critics too.")
     backbone_size: int = Field(64, ge=16, le=256, description="Smaller images are enlarged to this for the backbone.")
     backbone_stages: int = Field(3, ge=1, le=4, description="How many of the backbone's first stages get a critic.")
-    sharpening: NonNegative = Field(4.0, description="With a backbone, the gain of fine detail for the pixels' critic.")
+    sharpening: NonNegative = Field(4.0, description="With a backbone, how much the pixel critic's input is sharpened.")
     pixel_weight: Positive = Field(
-        1.0, description="The weight of the pixels' critic, where each backbone stage has 1."
+        1.0, description="The weight of the pixel critic. Each backbone stage's critic has a weight of 1."
     )
     reconstruction: NonNegative = Field(
         0.0, description="The weight of the distance from a real image to the one generated from its code."
@@ -117,11 +117,12 @@ RECIPES: dict[str, dict[str, Any]] = {
     # rate. A momentum of 0.5 ruins training at these rates.
     "fast": {
         "batch_size": 32,  # With narrow networks: in the first minutes, more steps beat larger ones.
-        # This saves a pass. The updated critic scores them again: updating both networks at once trains far worse.
+        # This saves a generator pass. The updated critic scores the images again, because updating both networks at
+        # once trains far worse.
         "reuse_fakes": True,
         "penalty_weight": 3.0,
-        "penalty_stride": 4,  # The penalty is the most expensive term, and the gradient norm stays as near to 1.
-        "drift": 0.03,  # This damps the swings between the networks. At 0.2 it harms.
+        "penalty_stride": 4,  # The penalty is the most expensive term, and this keeps the gradient norm just as near 1.
+        "drift": 0.03,  # This damps the swings between the networks. At 0.2 it makes the images worse.
         "beta2": 0.99,
         "generator_lr": 2.5e-3,  # A generator that outruns its critic collapses, first in colour and with classes.
         "warm_up": 500,

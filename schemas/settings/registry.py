@@ -10,14 +10,15 @@ class Loss(NamedTuple):
     code: str  # A subclass of wgan.trainer.losses.base.WassersteinLoss, as module:class.
     settings: tuple[str, ...]  # The `train` settings that have an effect only under this loss.
     search: dict[str, tuple[float, float]]  # The ranges that `wgan tune` searches.
-    gradient_norms: tuple[float, float] | None = None  # Their healthy range, for a loss with a gradient penalty.
+    # The healthy range of the gradient norm, for a loss with a gradient penalty.
+    gradient_norms: tuple[float, float] | None = None
     fast: dict[str, Any] | None = None  # What the recipe `fast` changes under this loss.
 
 
 class Backbone(NamedTuple):
     code: str  # A module with `features(weights, pixels)` if it scores, and `for_critics` if critics can see it.
     distance: str  # What its Frechet distance is called. Empty if it does not score.
-    url: str = ""  # Of its weights, as safetensors or a PyTorch .pth file. Empty if it has none.
+    url: str = ""  # The address of its weights, as safetensors or a PyTorch .pth file. Empty if it has none.
     sha256: str = ""
     megabytes: int = 0
     cpu_batch: int = 100  # Images per call on a CPU. Larger batches of a large network leave the processor's cache.
@@ -30,7 +31,8 @@ _PENALTY_SEARCH = {"penalty_weight": (0.1, 30), "generator_lr": (1e-4, 1e-2), "c
 LOSSES = {
     "wgan-gp": Loss("wgan.trainer.losses.penalty:GradientPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0.5, 2)),
     "wgan-lp": Loss("wgan.trainer.losses.penalty:LipschitzPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0, 2)),
-    # A clipped critic's weights are a hundredth of a penalised one's, so it takes more and smaller updates.
+    # A clipped critic's weights are about 100 times smaller than a penalised critic's, so it needs more, smaller
+    # updates.
     "wgan-clip": Loss(
         "wgan.trainer.losses.clipping:WeightClipping",
         settings=("clip",),
@@ -71,7 +73,7 @@ BACKBONES = {
         "https://huggingface.co/timm/resnet18.a1_in1k/resolve/491b427b45c94c7fb0e78b5474cc919aff584bbf/model.safetensors",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
         megabytes=47,
-        recipe={"backbone_size": 64, "backbone_stages": 3},  # The fourth stage made the images worse.
+        recipe={"backbone_size": 64, "backbone_stages": 3},  # Using the fourth stage gives worse images.
     ),
     "vit-tiny": Backbone(
         "wgan.trainer.backbones.vit",
@@ -80,7 +82,7 @@ BACKBONES = {
         "7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106/model.safetensors",
         "fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed",
         megabytes=23,
-        # Six blocks make worse images than eight, and so do nine or twelve.
+        # Eight blocks give better images than six, nine or twelve.
         recipe={"backbone_size": 128, "backbone_stages": 4},
     ),
     "dinov2": Backbone(

@@ -23,7 +23,7 @@ StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 Fit = Literal["crop", "pad", "stretch", "pixels"]
 ImageSide = Annotated[int, Field(ge=8, le=256)]
 
-# Each sample's own side; all are square and grey.
+# The side of each built-in data set's images, which are all square and grey.
 SAMPLES = {"sample:fashion-mnist": 28, "sample:fashion-mnist-test": 28, "sample:digits": 8}
 
 
@@ -97,20 +97,25 @@ class DataSettings(Section):
     channels: Literal[1, 3, 4] | None = Field(
         None, description="1 for grey, 3 for colour, 4 for colour with transparency. Default: chosen for the images."
     )
-    fit: Fit = Field("crop", description="How another size is made to fit. `pixels` keeps the pixels of pixel art.")
+    fit: Fit = Field("crop", description="How images of another size are resized. `pixels` keeps pixel art sharp.")
     holdout: Annotated[Annotated[float, Field(ge=0, lt=1)] | Sources, BeforeValidator(as_share)] = Field(
         0.1, description="The share of images that is scored and never trained on, or a source of its own."
     )
     conditional: bool = Field(False, description="Train a generator that takes a class label.")
-    group: Text | None = Field(None, description="A regular expression: paths with the same match share a split.")
+    group: Text | None = Field(
+        None, description="A regular expression. Files whose paths give the same match stay on one side of the split."
+    )
     max_bad_share: Share = Field(0.05, description="The run fails if a larger share of the images is unreadable.")
     column: Text | None = Field(None, description="The array, column or feature with the images, if several could.")
-    label_column: Text | None = Field(None, description="The one with the labels; first or last in a bare CSV.")
+    label_column: Text | None = Field(
+        None, description="The array, column or feature with the labels. In a CSV with no header: first or last."
+    )
     range: tuple[float, float] | None = Field(None, description="The values of black and white.")
     layout: Literal["channels-last", "channels-first"] | None = Field(None, description="The axis order of arrays.")
     labels: Literal["auto", "folders", "indexes"] = Field("auto", description="Where the labels come from.")
     label_level: Levels | None = Field(
-        None, description="The folder that names the class: -1 an image's own, 1 the top one, 0 the file. Or a list."
+        None,
+        description="Which name gives the class: -1 is the image's folder, 1 the top folder, 0 the file. Or a list.",
     )
     rename_labels: Renames | None = Field(None, description="Labels to rename or to merge, each as OLD=NEW.")
     include: Patterns | None = Field(None, description="Patterns. If any are given, only files that match are read.")
@@ -119,11 +124,15 @@ class DataSettings(Section):
         None, description="Patterns of the files, or of the split column's values, that are always held out."
     )
     split_column: Text | None = Field(None, description="The column of a list or an index that holds the split.")
-    group_column: Text | None = Field(None, description="The column whose equal values share a side of the split.")
+    group_column: Text | None = Field(
+        None, description="Rows with the same value in this column stay on one side of the split."
+    )
     background: Colour = Field("white", description="The colour under transparency and padding, with 1 or 3 channels.")
     pages: Literal["first", "all"] = Field("first", description="Which pages of a stack or an animation are images.")
     fourth_band: Literal["alpha", "ignore"] | None = Field(None, description="What an array's fourth band is.")
-    max_collapsed_share: Share = Field(0.05, description="The share that decoding may make blank or identical.")
+    max_collapsed_share: Share = Field(
+        0.05, description="The run fails if decoding makes a larger share of the images blank or identical."
+    )
 
     @field_validator("group")
     @classmethod
@@ -159,7 +168,7 @@ class DataSettings(Section):
 
 
 def _optional(field: FieldInfo) -> tuple[Any, Any]:
-    """A recipe's field as a setting: with the same type and bounds, and None where the recipe's value holds."""
+    """Turns a recipe's field into a setting with the same type and bounds. None means the recipe's value."""
     kind: Any = field.rebuild_annotation()
     return kind | None, Field(None, description=field.description)
 
@@ -175,7 +184,9 @@ class TrainSettings(_RecipeOverrides):
     recipe: recipes.RecipeName = Field("fast", description="Gives every training setting that is left out.")
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
     backbone_weights: Text | None = Field(
-        None, description="A file to use in place of the download of train.backbone, or else of resnet18."
+        None,
+        description="A file of weights for train.backbone, in place of the download. If train.backbone is not set, the "
+        "file must hold resnet18.",
     )
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
@@ -191,7 +202,8 @@ class TrainSettings(_RecipeOverrides):
         """The recipe, with the settings that override it."""
         chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
         if self.backbone_weights is not None and "backbone" in recipes.RECIPES[self.recipe]:
-            chosen.setdefault("backbone", "resnet18")  # The file stays the same when a recipe's own backbone changes.
+            # So that the file still fits if a recipe changes its default backbone.
+            chosen.setdefault("backbone", "resnet18")
         return recipes.resolve(self.recipe, chosen)
 
     def warnings(self) -> list[str]:
@@ -232,11 +244,13 @@ class EvaluateSettings(Section):
     features: Features = Field("inception", description="The network whose features are compared.")
     weights: Text | None = Field(None, description="A file to use in place of the download.")
     weights_sha256: str | None = Field(
-        None, pattern="^[0-9a-f]{64}$", description="Accepts other weights than the published."
+        None,
+        pattern="^[0-9a-f]{64}$",
+        description="The SHA-256 of evaluate.weights, if they are not the published ones.",
     )
     samples: int = Field(5000, ge=100, le=50_000, description="Images generated from each model for scoring.")
     max_fid: Positive | None = Field(None, description="Never push a model with a higher Frechet distance.")
-    max_wasserstein: Positive | None = Field(None, description="Never push a model with a higher critic's estimate.")
+    max_wasserstein: Positive | None = Field(None, description="Never push a model with a higher Wasserstein estimate.")
 
     def warnings(self, recipe: recipes.Recipe) -> list[str]:
         """Warns if a model of this recipe would be scored by the network that it was trained to satisfy."""

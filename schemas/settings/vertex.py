@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.base import Section, Text
 
-REPLY_LIMIT_VARIABLE = "WGAN_MAX_REPLY_BYTES"  # Tells `wgan serve` how much its endpoint passes on.
+REPLY_LIMIT_VARIABLE = "WGAN_MAX_REPLY_BYTES"  # Tells `wgan serve` the largest reply that its endpoint accepts.
 MAX_TRAINING_HOURS = 167  # Vertex cancels a pipeline's step after 7 days. The Trainer needs time to finish.
 
 _FORMS = {
@@ -39,7 +39,7 @@ class VertexSettings(Section):
     trainer_image: Text | None = Field(None, description="The training job's image. Default, without a TPU: image.")
     tpu: machines.TpuName | None = Field(None, description="The TPU to train on.")
     gpu: machines.GpuName | None = Field(None, description="The kind of GPU to train on, in place of a TPU.")
-    gpu_count: int = Field(1, ge=1, le=8, description="How many of them.")
+    gpu_count: int = Field(1, ge=1, le=8, description="How many GPUs to train on.")
     machine: Text | None = Field(None, description="The training job's machine type, with GPUs or on CPUs.")
     spot: bool = Field(False, description="Train on a Spot machine, which is cheaper and may be preempted.")
     hours: float = Field(24, gt=0, le=168, description="The time limit of a run's training jobs together.")

@@ -51,7 +51,9 @@ def parse(content: bytes, name: str) -> Document:
 
 
 def _too_deep(name: str) -> SettingsError:
-    return SettingsError(f"{name} is nested deeper than {MAX_DEPTH} levels, which no setting is.")
+    return SettingsError(
+        f"{name} is nested deeper than {MAX_DEPTH} levels, which no setting needs: check its indentation."
+    )
 
 
 def _plain(node: yaml.Node, key: Key, document: Document) -> Any:

@@ -14,14 +14,14 @@ _ACL = "system.posix_acl_access"
 
 
 class Readers(NamedTuple):
-    """Who, beside the user, can read every one of some files: everyone, or the members of one group, or nobody."""
+    """Who, besides the user, can read all of a set of files: everyone, the members of one group, or nobody."""
 
     everyone: bool
     group: int | None = None
 
     @classmethod
     def of(cls, paths: Iterable[str]) -> "Readers":
-        """Counts the folders above each file too. A bucket's access cannot be told, so its files count as private."""
+        """Takes each file's parent folders into account. Files in a bucket count as private, since we cannot tell."""
         readers, of_folder = EVERYONE, functools.cache(_of_folder)
         for path in paths:
             if files.is_remote(path):
@@ -81,7 +81,7 @@ def _of_one(path: str, right_of_others: int) -> Readers:
         return NOBODY
     if status.st_mode & right_of_others:
         return EVERYONE
-    with contextlib.suppress(OSError, AttributeError):  # It has no list, or the system has no such lists.
+    with contextlib.suppress(OSError, AttributeError):  # The file has no access control list, or the system has none.
         os.getxattr(path, _ACL)
         return NOBODY  # With an access control list, the group's bits say nothing about the group.
     return Readers(everyone=False, group=status.st_gid)

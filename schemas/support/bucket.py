@@ -86,14 +86,14 @@ def read(path: str, start: int = 0, count: int | None = None) -> bytes:
 
     end = None if count is None else start + count - 1
     with _object(path) as blob, contextlib.suppress(RequestRangeNotSatisfiable):
-        # As stored: the client would unzip what `gsutil cp -Z` uploaded, and then lose its place in it.
+        # Read the bytes as stored. Otherwise the client unzips what `gsutil cp -Z` uploaded, and the offsets are wrong.
         return blob.download_as_bytes(start=start or None, end=end, raw_download=True)
     return b""
 
 
 @contextlib.contextmanager
 def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """An object appears whole by itself. The upload waits for the end, so that a failed writer leaves none."""
+    """Uploads only when the block ends, so that a writer that fails leaves no object. Uploads are atomic."""
     with tempfile.TemporaryFile() as stream:
         yield stream
         with _object(path) as blob:
@@ -114,7 +114,7 @@ def create(path: str, content: bytes) -> None:
 
 @contextlib.contextmanager
 def locked(path: str, on_waiting: Callable[[str], None]) -> Iterator[None]:
-    """Holds a lock, which is an object at `path`. One older than LOCK_SECONDS is a killed process's, and is removed."""
+    """Holds a lock, which is an object at `path`. A lock older than LOCK_SECONDS is taken as abandoned, and removed."""
     token = uuid.uuid4().hex.encode()
     for tries in itertools.count():
         with contextlib.suppress(FileExistsError):
@@ -131,7 +131,7 @@ def locked(path: str, on_waiting: Callable[[str], None]) -> Iterator[None]:
 
 
 def _remove_if(path: str, applies: Callable[[Any], bool]) -> None:
-    """Removes the very object that was looked at, and not one that has taken its place since."""
+    """Removes the object if `applies` is true of it, unless another object has replaced it in the meantime."""
     with contextlib.suppress(FileNotFoundError), _object(path) as blob, contextlib.suppress(_precondition_failed()):
         blob.reload()
         if applies(blob):

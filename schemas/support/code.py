@@ -13,8 +13,8 @@ from wgan.schemas.support.errors import SettingsError, WganError
 # Raise this when any file would be read into other pixels, labels or indexes, or a cached result changes its form.
 # Every root then decodes its images again, and trains.
 DECODING_VERSION = 3
-# Raise this when the same images and settings would train another model, as after a change to a recipe, a default or
-# the split. Every root then trains, and leaves the checkpoints of an interrupted run.
+# Raise this when the same images and settings would train a different model, as after a change to a recipe, a default
+# or the split. Every root then trains again, and ignores the checkpoints of an interrupted run.
 TRAINING_VERSION = 3
 
 _PACKAGES = ("components", "pipeline", "schemas", "trainer")

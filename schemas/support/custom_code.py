@@ -12,7 +12,8 @@ from typing import Any
 from wgan.schemas.support.errors import SettingsError, describe
 
 _INSTALLED = {"site-packages", "dist-packages"}
-_imported: dict[Path, bytes] = {}  # Python keeps a module as it first read it, whatever its hash is now.
+# Each module's source when it was imported. Python does not reload a file that changes.
+_imported: dict[Path, bytes] = {}
 
 
 def add_to_path(folder: str | None) -> None:
@@ -54,7 +55,9 @@ def function(reference: str) -> Callable[..., Any]:
     try:
         found = getattr(importlib.import_module(module), name, None)
     except Exception as error:
-        raise SettingsError(f"{module} cannot be imported ({describe(error)}): mend it, or install that.") from error
+        raise SettingsError(
+            f"{module} cannot be imported ({describe(error)}): fix it, or install what it needs."
+        ) from error
     _imported.update(contents)
     if not callable(found):
         raise SettingsError(f"{module} has no function {name}: correct {reference}.")
@@ -105,4 +108,4 @@ def _imports(path: Path, package: str) -> Iterator[str]:
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
     except (SyntaxError, ValueError, ImportError) as error:
-        raise SettingsError(f"{path} cannot be imported ({describe(error)}): mend it.") from error
+        raise SettingsError(f"{path} cannot be imported ({describe(error)}): fix it.") from error

@@ -98,7 +98,7 @@ def read(path: str, start: int = 0, count: int | None = None) -> bytes:
 def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Opens a stream whose file appears whole or not at all. `mode` is its widest permissions, before the umask.
 
-    A file that is replaced keeps its own permissions, within `mode`, and a link keeps leading to it.
+    A file that is replaced keeps its own permissions, limited by `mode`. A link to it stays valid.
     """
     real = os.path.realpath(path) if os.path.islink(path) and os.path.isfile(path) else path
     folder, name = os.path.split(real)
@@ -122,7 +122,7 @@ def writing(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def writing_folder(path: str) -> Iterator[str]:
-    """Yields a folder to fill, which then appears at `path` all at once. Its parent takes one writer at a time."""
+    """Yields a folder to fill, which then appears at `path` all at once. Only one writer may use its parent."""
     make_folder(parent := os.path.dirname(path))
     for name in names(parent):
         if name.startswith(_STAGING):  # Left by a writer that was killed.
@@ -134,7 +134,7 @@ def writing_folder(path: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def sole_writer(folder: str, on_waiting: Callable[[str], None]) -> Iterator[None]:
-    """Makes a folder, and keeps others who call this out of it. The lock leaves no file, and ends with its process."""
+    """Creates a folder, and locks it against other callers. The lock leaves no file, and ends with its process."""
     make_folder(folder)
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -6,19 +6,26 @@ LESS_MEMORY = "To use less memory, lower train.batch_size, train.width or data.s
 
 
 class WganError(Exception):
-    """A failure that needs no traceback."""
+    """Any foreseen failure. Its message names the cause and what to do, so it needs no traceback.
+
+    Example:
+        try:
+            pipeline.rollback(pipeline.load_settings())
+        except pipeline.WganError as error:
+            print(error)
+    """
 
     exit_status = 1
 
 
 class SettingsError(WganError):
-    """Wrong settings or usage."""
+    """A WganError for wrong settings or arguments. The command line exits with status 2."""
 
     exit_status = 2
 
 
 class LockedError(WganError):
-    """Another run holds the root's lock."""
+    """A WganError for a root that another run is using. The command line exits with status 3."""
 
     exit_status = 3
 

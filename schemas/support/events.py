@@ -23,7 +23,7 @@ class Event(Frozen):
     text: str = ""
     done: int = 0
     total: int = 0
-    seconds: float = 0.0  # Taken, when finished; left, for progress.
+    seconds: float = 0.0  # For "finished", the time taken. For "progress", the time left.
     exit_status: int = 1  # When failed.
     outputs: tuple[str, ...] = ()  # When finished: the folders of the step's output artifacts.
 

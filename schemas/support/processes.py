@@ -64,8 +64,8 @@ def large_imports() -> Iterator[None]:
 
 
 def crash_error(purpose: str, status: int, advice: str = "") -> WganError:
-    """Returns the error for a child that ended without giving a reason. `purpose` is such as "read images"."""
-    cause = f"The process that was to {purpose} {describe_exit(status)}: memory or disk space may have run out."
+    """Returns the error for a child that ended without giving a reason. `purpose` is a phrase like "read images"."""
+    cause = f"The process started to {purpose} {describe_exit(status)}: memory or disk space may have run out."
     return WganError(f"{cause} {advice}".strip())
 
 

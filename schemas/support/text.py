@@ -19,11 +19,11 @@ def decoded(content: bytes) -> str:
 
 
 def excerpt(text: str, most: int = 60) -> str:
-    """Returns as much of the user's text as a message may quote: the start of one line."""
+    """Shortens the user's text for a message, to the start of its first line."""
     line = next(iter(text.splitlines()), "")[:most]
     return line if line == text else f"{line}..."
 
 
 def figure(value: float) -> str:
-    """A score to three significant digits, but in full from 1,000 to a million, where DINOv2's distances lie."""
+    """Formats a score to three significant digits. From 1,000 to a million, as with DINOv2, it is written in full."""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:.3g}"

@@ -115,7 +115,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
     assert checkpoints.restore(str(tmp_path), state).step == 2
     assert "checksum" in heard[0].text
     older.write_bytes(older.read_bytes()[:100])
-    with pytest.raises(WganError, match="No checkpoint is whole"):
+    with pytest.raises(WganError, match="No checkpoint is intact"):
         checkpoints.restore(str(tmp_path), state)
 
 

@@ -144,7 +144,7 @@ def test_the_networks_fit_any_size(backbone, height, width, channels):
     images = state.generator([tf.random.normal([2, 8]), tf.ones([2, 1])], training=True)
     assert images.shape == (2, height, width, channels)
     for critic, inputs in zip(state.critics.models, state.critics.inputs(images), strict=True):
-        most_a_side = photo.MOST_PATCHES_A_SIDE if critic is state.critics.pixels else 28
+        most_a_side = photo.MAX_PATCHES_A_SIDE if critic is state.critics.pixels else 28
         assert 2 <= critic([inputs, tf.ones([2, 1])]).shape[1] <= most_a_side**2
 
 

@@ -29,5 +29,5 @@ class Extractor:
         """uint8 [N, H, W, C] to float32 [N, D]. Grey is repeated to RGB, and transparent images are laid on grey."""
         rgb = np.broadcast_to(transparency.on_grey(images), (*images.shape[:3], 3))
         batches = (rgb[start : start + self._batch] for start in range(0, len(rgb), self._batch))
-        with ThreadPoolExecutor(2) as pool:  # One batch's serial stretches overlap the other's.
+        with ThreadPoolExecutor(2) as pool:  # Two threads keep the cores busy during the serial parts of each batch.
             return np.concatenate(list(pool.map(lambda batch: self._network(tf.cast(batch, tf.float32)), batches)))

@@ -28,7 +28,7 @@ def for_critics(weights: StateDict, images: tf.Tensor, size: tuple[int, int], dt
 
 
 def standardised(images: tf.Tensor) -> tf.Tensor:
-    """RGB in 0..1, less ImageNet's mean and divided by its standard deviation."""
+    """Standardises RGB in 0..1: (images - ImageNet's mean) / ImageNet's standard deviation."""
     return (images - _MEAN) / _DEVIATION
 
 

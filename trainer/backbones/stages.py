@@ -65,7 +65,7 @@ def sample_size(recipe: Recipe, shape: Shape) -> int:
 
 
 def _moments(output: np.ndarray, by_position: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A transformer adds each position's own vector to its token. That says nothing of the image, so it is removed."""
+    """Returns the mean and deviation. For a transformer the mean is per position, to remove the position embedding."""
     mean = output.mean(axis=0 if by_position else (0, 1, 2), dtype=np.float64)
     variance = np.square(output - mean).mean(axis=(0, 1, 2))
     return mean.astype(np.float32), np.sqrt(variance + VARIANCE_FLOOR * variance.mean() + 1e-6).astype(np.float32)

@@ -68,7 +68,7 @@ def _tokens(weights: StateDict, images: tf.Tensor, rows: int, columns: int, dtyp
 def _attention(weights: StateDict, block: str, x: tf.Tensor, count: int) -> tf.Tensor:
     """No gradient passes through the attention's weights (Wei et al. 2022).
 
-    That part of the gradient is particular to this network, and teaches the generator blotches that only it likes.
+    That part of the gradient is specific to this network, and teaches the generator to paint blotches that fool it.
     """
 
     def by_head(rows: tf.Tensor) -> tf.Tensor:

@@ -21,7 +21,7 @@ def fetch(settings: EvaluateSettings) -> Weights:
 
 
 def fetch_backbone(settings: TrainSettings) -> Weights | None:
-    """The weights of the critic's backbone, likewise. Returns None if the recipe has no backbone."""
+    """Returns the weights of the critic's backbone, found as in `fetch`, or None if the recipe has no backbone."""
     if (network := settings.resolved.backbone) == "none":
         return None
     if settings.backbone_weights is not None:

@@ -19,7 +19,8 @@ def share_of_mean(per_example: tf.Tensor, global_batch: int) -> tf.Tensor:
 def every_nth(stride: int, global_batch: int) -> tuple[slice, tf.Tensor]:
     """Selects every `stride`-th image of the global batch. Returns this replica's rows, and their weights in a mean.
 
-    Replicas must have equal shapes. Where the stride does not divide their rows, all are computed, and some weigh 0.
+    All replicas need the same shapes. If the stride does not divide their rows, every row is computed, and the
+    unselected rows get a weight of 0.
     """
     context = tf.distribute.get_replica_context()
     rows, weight = global_batch // context.num_replicas_in_sync, global_batch / math.ceil(global_batch / stride)

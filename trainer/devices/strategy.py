@@ -58,7 +58,7 @@ def one_device_of(strategy: tf.distribute.Strategy) -> tf.distribute.Strategy:
 
 
 def beside(strategy: tf.distribute.Strategy) -> contextlib.AbstractContextManager[object]:
-    """The device scope for probes and the export. Left to itself, TensorFlow could place them on a TPU's first chip."""
+    """Returns the device scope for probes and the export, which TensorFlow might otherwise place on a TPU chip."""
     return tf.device("/CPU:0") if isinstance(strategy, tf.distribute.TPUStrategy) else contextlib.nullcontext()
 
 

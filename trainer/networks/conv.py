@@ -34,7 +34,7 @@ def critic(recipe: Recipe, profile: DataProfile, x: Symbolic, label: Symbolic) -
 
 
 def _dense(x: Symbolic, shape: Sequence[int]) -> Symbolic:
-    """A dense layer with batch norm on each output. It has four axes there, which the fused kernel needs."""
+    """A dense layer with batch norm on each output. Its result is reshaped to four axes, for the fused kernel."""
     x = layers.Reshape([1, 1, -1])(layers.Dense(math.prod(shape), use_bias=False)(x))
     return layers.Reshape(shape)(blocks.norm_relu(x))
 

@@ -11,7 +11,7 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.networks import blocks
 from wgan.trainer.networks.blocks import Symbolic
 
-MOST_PATCHES_A_SIDE = 6
+MAX_PATCHES_A_SIDE = 6
 COLOUR_LAYERS = 4
 LEVELS_AT_64_PIXELS = 5
 
@@ -42,7 +42,7 @@ def critic(recipe: Recipe, profile: DataProfile, x: Symbolic, label: Symbolic) -
         x = layers.ZeroPadding2D([(0, side % 2) for side in x.shape[1:3]])(x)
     x = layers.Lambda(lambda pixels: tf.nn.space_to_depth(pixels, 2))(x)
     x = blocks.leaky(layers.Conv2D(max(4, 3 * recipe.width // 4), 2, padding="same")(x))
-    while max(x.shape[1:3]) > MOST_PATCHES_A_SIDE:
+    while max(x.shape[1:3]) > MAX_PATCHES_A_SIDE:
         x = blocks.leaky(layers.Conv2D(min(4 * recipe.width, 2 * x.shape[3]), 4, 2, "same")(x))
     return _patch_scores(x, label, profile)
 

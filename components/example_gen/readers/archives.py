@@ -15,7 +15,7 @@ from wgan.components.example_gen.decoding import is_picture
 from wgan.components.example_gen.readers import arrays, indexes
 from wgan.components.example_gen.readers.base import MAX_MEMBER_BYTES, Index, NoImagesError, Record, Source
 
-NOT_A_PICTURE = "not a picture (arrays, tables and archives inside an archive must be unpacked)"
+NOT_A_PICTURE = "not an image file (arrays, tables and archives inside an archive must be unpacked)"
 _UTF8_NAMES, _ENCRYPTED = 0x800, 0x1
 
 

@@ -98,7 +98,7 @@ def read_named(source: Source, arrays: Mapping[str, Array]) -> Iterator[Record |
     if arrays.keys() == {"mu", "sigma"}:
         raise NoImagesError("it holds FID statistics, and no images: name the images that they were computed from")
     candidates = [name for name, array in arrays.items() if _why_not_images(source, array) is None]
-    if not source.settings.column:  # Beside a stack of images, rows of numbers are rather their features.
+    if not source.settings.column:  # If there is a stack of images, any 2-D arrays are probably their features.
         candidates = [name for name in candidates if len(arrays[name].shape) > 2] or candidates
     # Keras's x_train and x_test are parts of one collection, not alternatives.
     parts = len({re.sub("train|test|val(id(ation)?)?", "", name.lower()) for name in candidates}) == 1
@@ -176,7 +176,7 @@ def _records(source: Source, prefix: str, array: Array, label_array: Array | Non
     single = _is_one_image(source, array)
     if single and array.dtype != np.uint8 and source.settings.range is None:
         raise SettingsError(
-            f"{source.path} is a single image, whose values do not tell black and white: set data.range."
+            f"{source.path} is a single image, so it is not clear which values are black and white: set data.range."
         )
     count, *dims = (1, *array.shape) if single else array.shape
     layout = numbers.axes(source, tuple(dims))
@@ -202,5 +202,5 @@ def _labels(source: Source, array: Array, count: int) -> list[str] | None:
     if values.ndim > 1 and values.size != len(values):
         return None  # Masks or boxes, which are no classes.
     if values.size != count:
-        raise WganError(f"{source.path} has {count:,} images but {values.size:,} labels: mend or remove the labels.")
+        raise WganError(f"{source.path} has {count:,} images but {values.size:,} labels: fix or remove the labels.")
     return [names.tidy_label(value) for value in values.ravel().tolist()]

@@ -14,7 +14,7 @@ LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "target",
 
 
 class NoImagesError(Exception):
-    """The file or member holds something other than images. That is no fault; the message says what it holds."""
+    """The file or member holds something other than images. This is not an error; the message says what it holds."""
 
 
 class Record(NamedTuple):
@@ -40,10 +40,10 @@ class Row(NamedTuple):
 
 
 class Index(NamedTuple):
-    """A file that labels other files. One that only tells of a `problem` may be a column or an array too."""
+    """A file that labels other files. A column or an array may also give one, just to report a `problem`."""
 
-    name: str  # As a record's.
-    rows: dict[str, Row]  # By path from its folder. That of a .cls file is under "".
+    name: str  # Appended to the file's path, as in Record.
+    rows: dict[str, Row]  # By path, relative to the index's folder. A .cls file's row is under "".
     problem: str = ""
     broken: bool = False  # Whether it was meant to give labels, and cannot be understood.
 
@@ -52,8 +52,8 @@ class Source(NamedTuple):
     path: str
     stream: IO[bytes]  # Seekable, decompressed, and at its start.
     settings: DataSettings
-    labels: IO[bytes] | None = None  # The file of labels beside it, likewise.
-    named: bool = True  # By data.source itself, and not just found in a folder.
+    labels: IO[bytes] | None = None  # The stream of the labels file beside it, if there is one.
+    named: bool = True  # Whether data.source names this file, rather than a folder that holds it.
 
     def image_column(self, candidates: Sequence[str]) -> str:
         """Picks the column, array or feature that holds the images."""

@@ -18,7 +18,10 @@ class Rows(NamedTuple):
 
 
 def read(source: Source, columns: Sequence[str], rows: Sequence[tuple[str, Cells]]) -> Rows:
-    """Takes the columns other than the file's, and each row with its file. A file may have several rows."""
+    """Reads the label, split and group of each file. A file may have several rows.
+
+    `columns` are all but the column of file names, and `rows` pairs each row with its file.
+    """
 
     def texts(column: str | None) -> list[str]:
         return [names.one_label(cells.get(column)) if column else "" for _, cells in rows]

@@ -45,7 +45,7 @@ class _Dataset:
 def read(source: Source) -> Iterator[Record | Index]:
     try:
         yield from _records(source)
-    except (RuntimeError, KeyError, TypeError) as error:  # h5py's words for a broken structure.
+    except (RuntimeError, KeyError, TypeError) as error:  # h5py raises these for a broken structure.
         raise ValueError(str(error)) from error
 
 
@@ -65,5 +65,5 @@ def _records(source: Source) -> Iterator[Record | Index]:
         except SettingsError as error:
             if source.named:
                 raise
-            # Found in a folder, it may as well be a model's weights, which must not stop the run.
+            # A file that was only found in a folder may be a model's weights, which must not stop the run.
             raise NoImagesError(str(error).replace(source.path, "this HDF5 file").rstrip(".")) from error

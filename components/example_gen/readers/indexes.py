@@ -1,4 +1,4 @@
-"""The files in which data sets label their pictures: StyleGAN's, Hugging Face's, Roboflow's and WebDataset's."""
+"""The files in which data sets label their images: StyleGAN's, Hugging Face's, Roboflow's and WebDataset's."""
 
 import csv
 import functools

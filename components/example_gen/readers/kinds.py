@@ -95,7 +95,7 @@ def is_table(path: str, head: bytes) -> bool:
 
 
 def commonest_reason(problems: Sequence[tuple[str, str]]) -> str:
-    """Of the paths and reasons of files that gave no image, returns in brackets the pair that says most."""
+    """Returns the most informative (path: reason), in brackets, among the files that gave no image."""
     counts = Counter(reason for _, reason in problems)
     vague = (NOT_AN_IMAGE, archives.NOT_A_PICTURE, INDEX)
     path, reason = max(problems, key=lambda pair: (pair[1] not in vague, counts[pair[1]]), default=("", ""))
@@ -105,12 +105,14 @@ def commonest_reason(problems: Sequence[tuple[str, str]]) -> str:
 def _reader(path: str, head: bytes, named: bool) -> Reader:
     if names.is_index(path) and not (named and (is_table(path, head) or _container(head))):
         return indexes.read
-    if path.lower().endswith(".zip") and files.stat_file(f"{path[:-2]}01"):  # Its own first bytes are any at all.
+    # The last part of a split zip can start with any bytes.
+    if path.lower().endswith(".zip") and files.stat_file(f"{path[:-2]}01"):
         raise WganError(f"{path} is {foreign.IN_PARTS}.")
     container = _container(head)
     if (is_picture(head) and not foreign.is_raw(path)) or (names.claims_picture(path) and not container):
         return container or _read_picture
-    # A suffix says less than the first bytes, but a CIFAR batch has none of its own, and PyTorch's files are zips.
+    # The first bytes are more reliable than the suffix, but a CIFAR batch has no signature, and PyTorch's files are
+    # zips.
     if (not container or path.endswith((".bin", ".pt", ".pth"))) and (kind := _foreign(path, head)):
         raise NoImagesError(kind)
     if container:
@@ -127,7 +129,8 @@ def _reader(path: str, head: bytes, named: bool) -> Reader:
 
 
 def _foreign(path: str, head: bytes) -> str | None:
-    file = files.stat_file(path) if path.endswith(".bin") else None  # Only there does the size tell anything.
+    # The size matters only for recognising CIFAR batches.
+    file = files.stat_file(path) if path.endswith(".bin") else None
     return foreign.describe(head, path, file.size if file else 0)
 
 
@@ -152,7 +155,7 @@ def _read_picture(source: Source) -> Iterator[Record]:
             chunks.append(chunk)
             size += len(chunk)
             if size > MAX_MEMBER_BYTES:
-                raise UnreadableError(f"it is over the limit of {MAX_MEMBER_BYTES:,} bytes for a picture")
+                raise UnreadableError(f"it is over the limit of {MAX_MEMBER_BYTES:,} bytes for an image")
         return b"".join(chunks)
 
     yield Record("", None, load)

@@ -1,4 +1,4 @@
-"""Finds the pictures that a list means by bare ids or names."""
+"""Finds the images that a list refers to by bare ids or names."""
 
 import functools
 import posixpath
@@ -14,7 +14,7 @@ _FOLDER_OF_LISTS = re.compile(r"anno(tations?)?|labels?|lists?|meta(data)?|split
 
 
 class NearbyFiles:
-    """The pictures below a list's folder or, if that is one such as annotations/, below its parent."""
+    """The images below a list's folder, or below its parent if the folder has a name like annotations/."""
 
     def __init__(self, list_path: str, leave_out: Sequence[str] = ()) -> None:
         self._own = posixpath.dirname(list_path)

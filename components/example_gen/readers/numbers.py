@@ -30,7 +30,7 @@ def axes(source: Source, dims: tuple[int, ...]) -> Axes:
     if len(dims) == 1:
         dims = unflattened(source, dims[0])
     if len(dims) not in (2, 3) or 0 in dims:
-        raise NoImagesError(f"its items have the shape {dims}, which is no image")
+        raise NoImagesError(f"its items have the shape {dims}, which is not an image")
     if math.prod(dims) > 4 * MAX_PIXELS:
         raise NoImagesError(f"images of shape {dims} are over the limit of {MAX_PIXELS // 10**6} megapixels")
     if len(dims) == 2:
@@ -66,7 +66,9 @@ def unflattened(source: Source, count: int) -> tuple[int, ...]:
                 "RGBRGB..., or channels-first if all the red comes first."
             )
         return (3, *size) if settings.layout == "channels-first" else (*size, 3)
-    raise NoImagesError(f"its rows of {count} values make no square image; if they are images, set data.size to theirs")
+    raise NoImagesError(
+        f"its rows of {count} values make no square image; if they are images, set data.size to their size"
+    )
 
 
 def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = False) -> Span:
@@ -85,7 +87,7 @@ def value_range(source: Source, blocks: Iterable[np.ndarray], is_bytes: bool = F
     if span := depth.usual_span(low, high):
         return span
     raise SettingsError(
-        f"The pixels in {source.path} run from {low:g} to {high:g}, which does not tell black and white: "
+        f"The pixels in {source.path} run from {low:g} to {high:g}, so it is not clear what is black and white: "
         f"set data.range, such as [{low:g}, {high:g}] or [0, 255]."
     )
 
@@ -102,7 +104,8 @@ def are_flat_images(rows: np.ndarray, channels: int) -> bool:
     if side < 8 or len(rows) < 2 or rows.max() <= 1:
         return False
     values = rows[:64].astype(np.float32)
-    # In one image, each row is much like the next. In many, a value is rather like that a line further on.
+    # In a single image, each row is much like the next. If each row is a whole image, a value is more like the one
+    # `side` places further on.
     return bool(np.abs(np.diff(values, axis=0)).mean() > 0.7 * np.abs(values[:, side:] - values[:, :-side]).mean())
 
 

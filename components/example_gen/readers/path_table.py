@@ -20,7 +20,7 @@ from wgan.schemas.support.errors import SettingsError
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
 _WIDEST_LIST = 63  # A row of 8x8 pixels is wider.
 _LONGEST_NAME = 255
-_FEW_ROWS = 10  # So few images may each be of another class.
+_FEW_ROWS = 10  # With this few rows, every image may really have a different class.
 
 Cell = tuple[TableRow, int]
 
@@ -35,7 +35,7 @@ class FileList(NamedTuple):
     rows: list[ListedFile]
     labels_from: str = ""
     unused: str = ""  # Why none of its other columns gave the labels.
-    spare: tuple[str, ...] = ()  # Those columns.
+    spare: tuple[str, ...] = ()  # The columns that data.label_column could name.
     by_id: bool = False
 
 
@@ -50,7 +50,7 @@ def read(source: Source, leave_out: Sequence[str] = ()) -> FileList | None:
     if by_path and any(_exists(source.path, by_path.file(row)) for row in rows):
         return _file_list(source, table, by_path, lambda row: _resolved(source.path, by_path.file(row)))
     near = NearbyFiles(source.path, leave_out)
-    # Beside the names of files that exist, a cell of many numbers is a mask or an outline, and not the image.
+    # If the table names files that exist, a cell of many numbers is a mask or an outline, not the image.
     has_pixels = pixel_table.pixel_cell(rows) is not None or (not by_path and any(map(_is_wide, rows)))
     if has_pixels and not any(near.matches(row.cells[place]) for row, place in _pictures(rows)):
         return None
@@ -90,7 +90,7 @@ def _file_list(source: Source, table: Table, columns: _Columns, find: Callable[[
     header = columns.header or _header_for_two_columns(source, columns, body)
     others = [cell for index, cell in enumerate(header) if index != columns.place and cell]
     paths = list(map(find, body))
-    # A row that names no file stands for itself, so that each such row is reported.
+    # A row that names no file is keyed by its line, so that each such row is reported.
     keys = [path or f"line {row.line}" for path, row in zip(paths, body, strict=True)]
     cells = (dict(zip(header, row.cells, strict=False)) for row in body)
     found = roles.read(source, others, list(zip(keys, cells, strict=True)))
@@ -101,7 +101,7 @@ def _file_list(source: Source, table: Table, columns: _Columns, find: Callable[[
 
 
 def _header_for_two_columns(source: Source, columns: _Columns, body: Sequence[TableRow]) -> list[str]:
-    """The other of two columns is the label, unless it holds the splits, or an id that differs in every row."""
+    """Makes up a header for two columns. The second is the label, unless it holds splits or unique ids."""
     if columns.width > 2:
         raise SettingsError(
             f"{source.path} has {columns.width} columns and no header: add one that names path and label."
@@ -118,7 +118,7 @@ def _header_for_two_columns(source: Source, columns: _Columns, body: Sequence[Ta
 
 
 def _is_spaced(source: Source, rows: list[TableRow], leave_out: Sequence[str]) -> bool:
-    """Whether spaces part the columns, as in `cat/1.jpg 0`, and do not merely occur in the files' names."""
+    """Whether spaces separate the columns, as in `cat/1.jpg 0`, rather than just occurring in file names."""
     lines = [row.cells[0] for row in rows if len(row.cells) == 1 and " " in row.cells[0]]
     lines = [line for line in lines if any(map(names.claims_picture, line.split()))]
     if (
@@ -139,7 +139,7 @@ def _pictures(rows: list[TableRow]) -> list[Cell]:
 
 
 def _ids(rows: list[TableRow], near: NearbyFiles) -> list[Cell]:
-    """Returns the cells that stand for a picture. Labels such as 0 and 1 may match files too, but they repeat."""
+    """Returns the cells that stand for an image. Labels such as 0 and 1 may match files too, but they repeat."""
     found = [(row, place) for row in rows for place, cell in enumerate(row.cells) if near.matches(cell)]
     counts = Counter(place for _, place in found)
     distinct = Counter(place for _, place in {(row.cells[place], place) for row, place in found})
@@ -162,7 +162,7 @@ def _columns(source: Source, rows: list[TableRow], cells: list[Cell], by_id: boo
         and above
         and 1 < len(above[-1].cells) == len(first.cells) - 1
     ):
-        # As R writes a table, and as in CelebA, the header may have no cell over the first column.
+        # In tables from R and in CelebA, the header has no cell over the first column.
         return _Columns(first.line, 0, ["", *above[-1].cells], len(first.cells))
     if header is None and first is not None:
         header, first = _unnamed_header(above, first, places[0], by_id)
@@ -170,7 +170,7 @@ def _columns(source: Source, rows: list[TableRow], cells: list[Cell], by_id: boo
         candidates = [header.cells[index] for index in sorted(places) if header.cell(index)]
         named = [cell for cell in header.cells if cell.lower() in (*_PATH_COLUMNS, *wanted)]
         place = header.cells.index(source.image_column(candidates or named)) if candidates or named else places[0]
-        # With no suffix and no digit, a cell above the first picture is a unit or a remark, and not a missing file.
+        # With no suffix and no digit, a cell above the first image is a unit or a remark, and not a missing file.
         notes = [row.line for row in above if first and not by_id and not re.search(r"[./\d]", row.cell(place))]
         return _Columns(max([header.line, *notes]) + 1, place, header.cells, len(header.cells))
     if first is None:

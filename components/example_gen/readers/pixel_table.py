@@ -17,7 +17,7 @@ from wgan.components.example_gen.readers.tables import Table, TableRow
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import excerpt
 
-LEAST_PIXELS = 16
+MIN_PIXELS = 16
 _ROW_NUMBERS = ("", "id", "index", "unnamed: 0")
 _BETWEEN_VALUES = re.compile(r"[\s,;\[\]]+")
 _MANY_VALUES = re.compile(r"[\s\[]*(?:[-+.\deE]+[\s,;\[\]]+){15}[-+.\deE\s,;\[\]]+")
@@ -29,7 +29,7 @@ class _Columns(NamedTuple):
     pixels: list[int]
     label: int | None
     header: Sequence[str] = ()
-    in_one_cell: int = 0  # How many values, if `pixels` is one column that holds them all.
+    in_one_cell: int = 0  # The number of pixel values, if they are all in one cell.
     unused: Sequence[str] = ()  # The columns that could be the labels.
 
 
@@ -88,7 +88,7 @@ def _split(cell: str) -> list[str]:
 
 
 def _columns_around(source: Source, rows: list[TableRow], place: int) -> _Columns:
-    """For pixels in one cell. The label is the only other column that is neither an id nor a split."""
+    """Finds the columns when all pixels are in one cell. The label is the only other column that is no id or split."""
     data = [row for row in rows if _MANY_VALUES.fullmatch(row.cell(place))]
     width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
     count = Counter(len(_split(row.cells[place])) for row in data).most_common(1)[0][0]
@@ -117,7 +117,7 @@ def _label(table: Table, cell: str | None) -> str | None:
 
 
 def _columns(source: Source, table: Table, rows: list[TableRow]) -> _Columns:
-    data = [row for row in rows if sum(map(table.is_number, row.cells)) >= max(LEAST_PIXELS - 1, len(row.cells) / 2)]
+    data = [row for row in rows if sum(map(table.is_number, row.cells)) >= max(MIN_PIXELS - 1, len(row.cells) / 2)]
     if not data:
         raise NoImagesError("text, but neither rows of pixels nor a list of the paths, names or ids of images near it")
     width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
@@ -126,7 +126,7 @@ def _columns(source: Source, table: Table, rows: list[TableRow]) -> _Columns:
         data = data[1:]  # A header that numbers the columns.
     above = [row for row in rows if row.line < data[0].line and len(row.cells) == width]
     if above:
-        # Of a header and a row of units under it, the header has the more distinct cells.
+        # If a row of units follows the header, the header is the row with more distinct cells.
         header = max(above, key=lambda row: len(set(row.cells))).cells
         label, pixels = _by_header(source, header)
         first_line = above[-1].line + 1
@@ -146,7 +146,7 @@ def _by_header(source: Source, header: list[str]) -> tuple[int | None, list[int]
     label = header.index(name) if name is not None else None
     places = [place for place, cell in enumerate(header) if place != label and cell.lower() not in _ROW_NUMBERS]
     numbered = {place: found for place in places if (found := list(map(int, re.findall(r"\d+", header[place]))))}
-    if len(numbered) < LEAST_PIXELS:
+    if len(numbered) < MIN_PIXELS:
         return label, places
     others = [place for place in places if place not in numbered]
     if label is None and len(others) == 1:

@@ -18,7 +18,7 @@ class Choice:
 
 
 Choices = dict[str, Choice]  # By setting, such as "data.size".
-Values = Mapping[str, Any]  # Likewise.
+Values = Mapping[str, Any]  # By setting too.
 
 
 class DoubtError(SettingsError):

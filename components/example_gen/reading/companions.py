@@ -13,9 +13,9 @@ from wgan.components.example_gen.patterns import Parts
 from wgan.schemas.settings.sections import DataSettings
 
 MIN_FAMILY = 5  # Fewer files may pair off by chance.
-EXAMINED = 8  # Of each family's files.
-MIN_SHARE = 0.75  # Of those, the share that must have a partner of another kind.
-MAX_PARTNERS = 4  # Of a file's namesakes, those that are looked at.
+EXAMINED = 8  # How many files of each family are examined.
+MIN_SHARE = 0.75  # The share of the examined files that must have a partner of another kind.
+MAX_PARTNERS = 4  # How many of a file's namesakes are examined.
 MAX_NAMESAKES = 200  # Numbers may start again in each of thousands of folders.
 # By Trace.colours, a mask has a few, or up to 30 as a JPEG. A grey photo has 40 to 100, and a colour photo hundreds.
 MAX_MASK_COLOURS, MIN_PHOTO_COLOURS, MIN_RATIO = 32, 10, 4
@@ -57,7 +57,7 @@ def find(paths: Sequence[Parts], look_at: LookAt, data: DataSettings) -> list[Fa
     picks = {pattern: [index for index in each if index in looks] for pattern, each in picks.items()}
     picks = {pattern: each for pattern, each in picks.items() if each and all(is_plain(looks[index]) for index in each)}
     partners = {index: names.namesakes(index) for each in picks.values() for index in each}
-    # Photos may happen to match a family's pattern. They would be among its files that pair with none.
+    # Photos may match a family's pattern by chance. If so, they are among the family's files that have no partner.
     single = {
         pattern: [index for index in families[pattern] if not names.has_namesake(index)][:EXAMINED] for pattern in picks
     }
@@ -75,7 +75,8 @@ def find(paths: Sequence[Parts], look_at: LookAt, data: DataSettings) -> list[Fa
         covered.update(families[pattern])
         if pattern not in wanted:
             member, [(partner, kind), *_] = next(pair for pair in zip(picks[pattern], pairs, strict=True) if pair[1])
-            # A file that pairs with several others is as likely of a class that is numbered like the rest.
+            # A file that pairs with several others may just belong to a class whose files are numbered like the other
+            # classes'.
             is_certain = _most([len(each) == 1 and each[0][1] != "grey copies" for each in pairs])
             is_certain &= all(is_plain(looks[index]) for index in single[pattern] if index in looks)
             found.append(Family(pattern, families[pattern], kind, (member, partner), is_certain))
@@ -91,7 +92,7 @@ def is_plain(look: Look) -> bool:
 
 
 def _richer_partners(index: int, namesakes: list[tuple[int, int]], looks: Mapping[int, Look]) -> list[tuple[int, str]]:
-    """Returns the nearest of a file's namesakes that are of a richer kind, each with what the file is to it."""
+    """Returns a file's nearest namesakes of a richer kind, each with the file's own kind, such as "masks"."""
     kinds = [(other, near, _kind(looks[index], looks[other])) for other, near in namesakes if other in looks]
     nearest = max((near for _, near, kind in kinds if kind), default=0)
     return [(other, kind) for other, near, kind in kinds if kind and near == nearest]
@@ -110,7 +111,7 @@ def _kind(plain: Look, rich: Look) -> str | None:
 
 
 class _Names:
-    """The families that the files' names suggest, and which files go by one name."""
+    """Groups files into families by their names, and finds the files that share a name."""
 
     def __init__(self, paths: Sequence[Parts]) -> None:
         self._paths = paths
@@ -131,7 +132,7 @@ class _Names:
         return any(len(self._by_key[key]) > 1 for key in self._keys(self._paths[index]))
 
     def namesakes(self, index: int) -> list[tuple[int, int]]:
-        """Returns the likeliest, each with its nearness: by the keys that it shares, and then by the folders."""
+        """Returns a file's likeliest partners, each with a score based on shared keys and then on shared folders."""
         keys, folders = self._keys(self._paths[index]), set(self._paths[index][:-1])
         shared = Counter(other for key in keys for other in self._by_key[key][:MAX_NAMESAKES] if other != index)
         nearness = {
@@ -141,7 +142,10 @@ class _Names:
         return Counter(nearness).most_common(MAX_PARTNERS)
 
     def _keys(self, parts: Parts) -> set[str | Parts]:
-        """A file goes by its stem, with or without words that many files have. In 7/mask.png, it goes by its folder."""
+        """Returns the names that a file can be paired by: its stem, with and without the words that many files have.
+
+        For a path like 7/mask.png, the folder is a key too.
+        """
         keys: set[str | Parts] = {posixpath.splitext(parts[-1])[0]}
         keys |= {rest or parts[:-1] for form, rest in _forms(parts[-1]) if self._common[form] >= MIN_FAMILY}
         if len(parts) > 2 and self._parents[parts[-2]] >= MIN_FAMILY:  # As in 7/masks/a.png.
@@ -150,7 +154,10 @@ class _Names:
 
 
 def _forms(name: str) -> Iterator[tuple[str, str]]:
-    """Yields patterns for a name's first word and its last two, each with the rest of the stem: *_mask.png and 7."""
+    """Yields patterns for a name's first word and last two words, each with the rest of the stem.
+
+    For example, 7_mask.png gives ("*_mask.png", "7").
+    """
     stem, suffix = posixpath.splitext(name)
     breaks = [match.start() for match in _WORD_BREAK.finditer(stem)]
     cuts = [(f"*{glob.escape(name[cut:])}", stem[cut:], stem[:cut]) for cut in breaks[-2:]]

@@ -18,7 +18,7 @@ from wgan.schemas.support.text import excerpt
 def joined(
     items: list[Item], indexes: Iterable[tuple[Entry, Index]], others: Sequence[str], data: DataSettings
 ) -> tuple[list[Item], list[str]]:
-    """Returns the items with their rows, and a sentence on all that was passed over.
+    """Returns the items with their rows, and a sentence for each possible source of labels that was not used.
 
     `others` are the paths of the files and members that gave no image.
     """
@@ -44,7 +44,10 @@ def _why_unread(path: str) -> str:
 def _with_rows(
     items: Sequence[Item], indexes: Mapping[str, tuple[Entry, Index]], settings: DataSettings
 ) -> tuple[list[Item], list[str]]:
-    """Also returns a sentence on each index's problem. Raises on one whose labels a conditional model would need."""
+    """Returns the items with their rows, and a sentence for each problem with an index.
+
+    Raises if an index is broken and a conditional model needs its labels.
+    """
     files = [_normal(item.file) for item in items]
     present = set(files)
     samples = defaultdict(list)  # WebDataset's: the files whose names differ only in their suffixes.

@@ -13,15 +13,15 @@ _POSITION = re.compile(r"\[\d+\]$")  # Of a row in an array, or of a page.
 
 class Item(NamedTuple):
     entry: Entry
-    name: str = ""  # As its record's.
+    name: str = ""  # Appended to the file's path, as in Record.
     own: Row = Row()  # Its own row, in an array, a table or a list.
-    labels_from: str = ""  # That row's column of labels, also if the cell is empty.
+    labels_from: str = ""  # The column that labels that row, even if its cell is empty.
     indexed: Row = Row()  # Its row in an index.
-    index_path: str = ""  # That index.
+    index_path: str = ""  # The path of that index.
 
     @classmethod
     def of(cls, entry: Entry, name: str, row: Row, labels_from: str) -> "Item":
-        """Takes what a record says. What that lacks comes from the list that names its file."""
+        """Builds an item from a record. Anything that the record lacks comes from the list that names its file."""
         own = Row(row.label or entry.label, row.split or entry.split, row.group or entry.group)
         origin = (labels_from or entry.labels_path) if row.label else (entry.labels_from or labels_from)
         return cls(entry, name, own, origin)
@@ -37,7 +37,7 @@ class Item(NamedTuple):
 
     @property
     def is_row(self) -> bool:
-        """Whether it is one of the images in an array or the like, and not a picture file or a page of one."""
+        """Whether it is one of the images in an array or the like, and not an image file or a page of one."""
         return bool(self.name) and not names.claims_picture(self.file)
 
     @property

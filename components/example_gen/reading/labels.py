@@ -34,7 +34,7 @@ class Option(NamedTuple):
 
     values: dict[str, Any]  # Its settings.
     reason: str
-    is_certain: bool = True  # False if these names could as well number the parts of a collection.
+    is_certain: bool = True  # False if the names could also be numbered parts of a collection, such as shards.
 
 
 def label_of(item: Item, data: DataSettings) -> Label:
@@ -73,7 +73,7 @@ def choose(items: Sequence[Item], data: DataSettings) -> Choices:
 
 
 def as_choices(option: Option) -> Choices:
-    reasons = {"data.rename_labels": "a split's name is no part of a class"}
+    reasons = {"data.rename_labels": "a split's name is not part of the class"}
     return {name: Choice(value, reasons.get(name, option.reason)) for name, value in option.values.items()}
 
 
@@ -94,7 +94,7 @@ def by_names(items: Sequence[Item], data: DataSettings) -> list[Option]:
     everywhere, training = list(places.values()), [item for (_, _, is_test), item in places.items() if not is_test]
     depths = {len(item.folders) for item in training} - {0}
     found = [_level_option(-up, training, everywhere, data) for up in range(1, max(depths, default=0) + 1)]
-    if len(depths) > 1 and any(found):  # Counted from the source, the levels are then other ones.
+    if len(depths) > 1 and any(found):  # The folders vary in depth, so counting from the top gives a different level.
         top = _level_option(1, training, everywhere, data)
         is_new = all(_name_at(item, 1) != _name_at(item, OWN_FOLDER) for item in training if len(item.folders) > 1)
         found.append(top if is_new else None)
@@ -125,7 +125,7 @@ def _level_option(
 
 
 def _are_parts(found: Collection[str]) -> bool:
-    """Whether these names only cut a collection up, by size or by date."""
+    """Whether these names only divide a collection into parts, by size or by date."""
     differ_in_date = all(map(_YEAR.search, found)) and len({_DATE.sub("", name) for name in found}) == 1
     return differ_in_date or all(_PART.fullmatch(name) or split_names.PART_NUMBER.search(name) for name in found)
 

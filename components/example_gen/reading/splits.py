@@ -13,7 +13,7 @@ from wgan.schemas.settings.sections import DataSettings
 
 # Tools that export augmented copies, such as Roboflow, give each copy the photo's name and a hash.
 _COPIES = r"([^/]+)[._-][0-9a-f]{32}\.\w+$"
-_MAX_COPIES = 50  # A name that more files share is rather that of their class.
+_MAX_COPIES = 50  # If more files share a name, it is probably the name of their class.
 
 
 def is_test(item: Item, data: DataSettings) -> bool:
@@ -30,7 +30,7 @@ def choose_test_split(items: Sequence[Item], data: DataSettings) -> Choice:
 
 def _by_names(items: Sequence[Item], has_column: bool) -> set[str]:
     children: dict[Parts, set[str]] = defaultdict(set)
-    # A picture's own name says nothing, but that of an array or an archive may.
+    # An image file's name never gives its split, but the name of an array or an archive may.
     for parts in {item.parts if item.is_row else item.parts[:-1] for item in items}:
         for depth, name in enumerate(parts):
             children[parts[:depth]].add(name)
@@ -63,8 +63,8 @@ def _by_column(values: set[str], data: DataSettings) -> list[str]:
 
 
 def _pattern(path: Parts) -> str:
-    """A split further down, as in cat/test, is matched in every folder, so that a later class has one too.
+    """Returns a data.test_split pattern for a path, which also matches files that are added later.
 
-    Likewise a long number stands for any, so that a later shard matches.
+    A nested split such as cat/test matches in every class's folder, and a long number matches any shard's.
     """
     return "/" * (len(path) == 1) + re.sub(r"\d{3,}", "[0-9]*", split_names.PART_NUMBER.sub("*", glob.escape(path[-1])))

@@ -37,13 +37,13 @@ class Entry(NamedTuple):
     labels_digest: str = ""
     problem: str = ""  # Why it cannot be read at all.
     below: str = ""  # Its path from the source, or from the list that names it.
-    inside: str = ""  # Of an archive, the folder that the source names, such as "/train".
+    inside: str = ""  # For an archive, the folder inside it that the source names, such as "/train".
     labels_from: str = ""  # The list's column of labels.
     unused: str = ""  # Why the list gave no labels. Only its first entry has this.
     by_id: bool = False  # Whether a list names it with no suffix.
     outside: bool = False  # Whether it is an index above the source.
-    top: str = ""  # Among several sources, the folders that tell its own from the others. They may be classes.
-    split: str = ""  # From the list that names it, as is the group.
+    top: str = ""  # With several sources, the folders that tell this source from the others. They may be classes.
+    split: str = ""  # `split` and `group` come from the list that names the file.
     group: str = ""
     spare: str = ""  # The list's only other column, if it was not taken for the labels. Only its first entry has this.
 
@@ -53,7 +53,7 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Entries with the same key decode to the same records. It holds what a file's name decides of that."""
+        """The cache key. Entries with the same key decode to the same records, so it includes the kind of file name."""
         name = posixpath.basename(self.path).lower()
         kind = "picture" if names.claims_picture(name) else name if name in names.INDEXES else names.suffix(name)
         return f"{self.digest}:{self.labels_digest}:{self.named:d}{kind}"
@@ -134,7 +134,7 @@ def require_source(source: str) -> None:
 def _archive_of(source: str) -> files.FileInfo | None:
     """Returns the file that a source such as set.zip/train leads into."""
     above = (source[:end] for end, character in enumerate(source) if character == "/")
-    # In a bucket, each look takes a request, and the bucket's own name may have dots.
+    # In a bucket, each lookup is a request, so only likely paths are tried. The bucket's own name may have dots.
     likely = (path for path in above if not files.is_remote(source) or re.fullmatch(r"\w+://.+/[^/]+\.\w+", path))
     return next(filter(None, map(files.stat_file, likely)), None)
 
@@ -157,7 +157,7 @@ def _list_source(source: str, settings: DataSettings, hasher: Hasher | None, lea
 
 
 def _indexes_above(folder: str) -> list[files.FileInfo]:
-    """An index may serve images/, or train/ and test/, from the folder that holds them or from the one above that."""
+    """Finds index files one or two levels above a folder with a name like images/, train/ or test/."""
     parent, name = posixpath.split(folder)
     if not (split_names.could_be_split(name) or names.is_wrapper(name)):
         return []

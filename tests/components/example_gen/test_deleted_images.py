@@ -15,7 +15,7 @@ from wgan.components.example_gen.split_history import SplitHistory, SplitImages
 
 def recorded(thumbnails, earlier=None):
     hashes = np.array([[int.from_bytes(each[:7], "big")] * 2 for each in thumbnails], np.uint64).reshape(-1, 2)
-    return (earlier or SplitImages()).updated(hashes, thumbnails, similarity.MOST_LEVELS)
+    return (earlier or SplitImages()).updated(hashes, thumbnails, similarity.MAX_LEVELS)
 
 
 @settings(max_examples=10)

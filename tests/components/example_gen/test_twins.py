@@ -46,7 +46,7 @@ def numbers(side):
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_copy_is_found_and_a_changed_other_image_is_not(change):
     queries = similarity.thumbnails(changed(PHOTOS[200:], change))
-    found = similarity.twins(queries, similarity.thumbnails(PHOTOS[:300]), similarity.MOST_LEVELS)
+    found = similarity.twins(queries, similarity.thumbnails(PHOTOS[:300]), similarity.MAX_LEVELS)
     assert found.tolist() == [*range(200, 300), *[-1] * 100]
 
 

@@ -122,4 +122,4 @@ def test_a_hold_keeps_a_blessed_model_for_later(step, tmp_path):
 def test_a_push_stands_if_its_artifact_cannot_be_written(step, heard):
     files.write(step.one("pushed_model").uri, b"in the way")
     step.run(Pusher)
-    assert (outcome(step).outcome, "no whole copy" in heard[-1].text) == ("pushed", True)
+    assert (outcome(step).outcome, "no complete copy" in heard[-1].text) == ("pushed", True)

@@ -110,7 +110,7 @@ def test_a_lead_counts_only_beyond_the_seeds_spread(a, b, said):
     [
         ("fast", {}, "two different"),
         ("slow", {}, "neither a settings file nor a recipe"),
-        ("other.yaml", {}, "line 1: data.size is not that of the settings in use"),
+        ("other.yaml", {}, "line 1: data.size differs from the settings in use"),
         ("paper-wgan", {"seeds": 0}, "--seeds is 0"),
         ("paper-wgan", {"minutes": float("nan")}, "--minutes is nan"),
         ("paper-wgan", {"minutes": 1, "steps": 1}, "not both"),

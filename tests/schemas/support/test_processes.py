@@ -21,8 +21,8 @@ def test_a_call_returns_its_result_and_imports_nothing_from_the_working_folder(t
         (custom_code.root, "__main__", SettingsError, "cannot import __main__"),
         (os.mkdir, "/", WganError, "File exists: /. Check the path"),
         (memoryview, b"", WganError, "cannot pickle"),
-        (signal.raise_signal, 9, WganError, "was to work was killed by signal 9"),
-        (os._exit, 0, WganError, "was to work ended with status 0"),
+        (signal.raise_signal, 9, WganError, "started to work was killed by signal 9"),
+        (os._exit, 0, WganError, "started to work ended with status 0"),
     ],
 )
 def test_a_call_that_fails_says_why(function, argument, kind, message):

@@ -28,7 +28,7 @@ def recipe(**changes):
         ({"generator": "learned_noise"}, "different images outside training"),
         ({"generator": "labelled_generator"}, r"must take \(None, 8\)"),
         ({"critic": "batch_norm"}, "as batch norm does"),
-        ({"critic": "batch_deviation", "loss": "wgan-lp"}, "by the others in its batch"),
+        ({"critic": "batch_deviation", "loss": "wgan-lp"}, "depend on the others in its batch"),
         ({"critic": "upsampling"}, "no second derivative"),
         ({"critic": "probability"}, "must be unbounded"),
         ({"critic": "patches"}, r"scores of shape \(6, 6, 1\)"),
