@@ -7,6 +7,7 @@ from .commands.export import export as export
 from .commands.generate import generate as generate
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
+from .commands.project import project as project
 from .commands.report import report as report
 from .commands.rollback import release as release
 from .commands.rollback import rollback as rollback
@@ -19,6 +20,7 @@ from .commands.score import score as score
 from .commands.serve import serve as serve
 from .commands.status import history as history
 from .commands.status import status as status
+from .commands.usefulness import usefulness as usefulness
 from .experiments.compare import compare as compare
 from .experiments.tune import tune as tune
 from .local.run import run as run

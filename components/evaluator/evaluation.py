@@ -28,11 +28,12 @@ from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.exported import ExportedModel
 
 COPY_QUERIES = 2000
-COPY_REFERENCES = 1000  # With fewer held out, training images make up the number.
-MOST_COPY_TARGETS = 500_000
-BASELINE_IMAGES = 1000  # Of the trivial generator, and of the training images whose score is the floor.
+COPY_REFERENCES = 1000  # If fewer images are held out, training images make up the number.
+MAX_COPY_TARGETS = 500_000
+# How many images give each baseline: the trivial generator's score and the training images' score.
+BASELINE_IMAGES = 1000
 NEAREST_SHOWN = 12
-TRAIN_PER_CLASS = 5  # For the classifiers, where BASELINE_IMAGES would be fewer.
+TRAIN_PER_CLASS = 5  # The classifiers get at least this many training images per class, on average.
 CLASSES_SHOWN = 100
 CLASS_ROW_PIXELS = 512
 
@@ -52,7 +53,7 @@ class ReportImages(NamedTuple):
     champion: np.ndarray | None
     closest: np.ndarray  # The candidate's images that are most like a training image,
     nearest: np.ndarray  # and those training images.
-    by_class: dict[str, np.ndarray]  # A few of the candidate's, for each of its first classes.
+    by_class: dict[str, np.ndarray]  # A few of the candidate's images for each of its first classes.
 
 
 class Evaluation(NamedTuple):
@@ -87,7 +88,7 @@ def evaluate(
     def generate(name: str, model: ExportedModel, seeds: np.ndarray, labels: np.ndarray) -> EmbeddedImages:
         return image_streams.embed(name, image_streams.generated(model, seeds, labels, data.shape), len(seeds), cache)
 
-    # More real images than generated ones would cost much time, and narrow the errors little.
+    # Using more real images than generated ones would take much longer, and barely reduce the errors.
     count = min(data.held_out_count, max(settings.samples, BASELINE_IMAGES))
     real = image_streams.embed("held-out", read(data.held_out, count), count, cache)
     count = min(settings.samples, max(BASELINE_IMAGES, TRAIN_PER_CLASS * len(candidate.classes)))
@@ -147,6 +148,14 @@ def evaluate(
     return Evaluation(gate.decide(scores, settings, may_lose_classes=data_change_accepted), images)
 
 
+def copy_targets(batches: Iterable[PixelBatch], total: int) -> Iterator[np.ndarray]:
+    """Yields training images at the size at which copies are looked for, and shows the progress."""
+    done = 0
+    for images, _ in batches:
+        yield image_streams.smaller(images)
+        events.progress("Looking for copies of training images", done := done + len(images), total, 0)
+
+
 def _class_rows(model: ExportedModel, shape: Shape) -> dict[str, np.ndarray]:
     seeds = np.arange(min(8, CLASS_ROW_PIXELS // max(shape.height, shape.width)))
     return {label: model.images(seeds, [label] * len(seeds)) for label in model.classes[:CLASSES_SHOWN]}
@@ -196,15 +205,10 @@ def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> Baselin
 def _nearest_training_images(
     data: RealImages, own: np.ndarray, image_sets: list[EmbeddedImages]
 ) -> list[copying.Neighbours]:
-    """Searches in one pass over the training images: for `own`, which are among them, and then for each set."""
+    """Finds the nearest training images in one pass: for `own`, which are training images, and then for each set."""
     queries = [own, *(images.small[:COPY_QUERIES] if len(images) else own[:0] for images in image_sets)]
-
-    def training() -> Iterator[np.ndarray]:
-        done, total = 0, min(data.train_count, MOST_COPY_TARGETS)
-        for images, _ in image_streams.limited(data.train(), total):
-            yield image_streams.smaller(images)
-            events.progress("Looking for copies of training images", done := done + len(images), total, 0)
-
-    found = copying.neighbours(np.concatenate(queries), training(), len(own))
+    total = min(data.train_count, MAX_COPY_TARGETS)
+    targets = copy_targets(image_streams.limited(data.train(), total), total)
+    found = copying.neighbours(np.concatenate(queries), targets, len(own))
     edges = np.cumsum([len(images) for images in queries])[:-1]
     return list(map(copying.Neighbours, np.split(found.ratio, edges), np.split(found.nearest, edges)))

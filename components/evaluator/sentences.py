@@ -1,5 +1,6 @@
 """What the report and the terminal say of each of the gate's checks. Nothing here decides anything."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from wgan.components.evaluator import label_agreement
@@ -49,8 +50,8 @@ _SENTENCES = {
     ),
     "classes_kept": (
         "It lacks {names}, which {served} serves, and that loss was accepted.",
-        "It lacks {names}, which {served} serves. Bring those images back, or run with --accept-data to drop or "
-        "rename a class.",
+        "It lacks {names}, which {served} serves. Bring those images back, or run with --force --accept-data to "
+        "drop or rename a class.",
     ),
     "no_loss": (
         "It is no worse than {served}{images}: {distances}.",
@@ -71,17 +72,17 @@ _SENTENCES = {
         "against {champion}.",
     ),
     "spread": (
-        "Narrowing does not explain a gain over {served}: its pixels have a variance of {candidate}, against "
+        "Less variety does not explain a gain over {served}: its pixels have a variance of {candidate}, against "
         "{champion}, and {real} in real images.",
         "Its images vary less than those of {served}: their pixels have a variance of {candidate}, against "
         "{champion}, and {real} in real images.",
     ),
     "classes": ("None of {classes} classes is worse than in {served}.", "It is worse than {served} on: {names}."),
     "beats_trivial": (
-        "It passes every check for a first model, and beats a trivial generator ({distance} {candidate} against "
-        "{trivial}, on {count} images of each).",
-        "It does not beat a trivial generator ({distance} {candidate} against {trivial}, on {count} images of each). "
-        "Try more train.steps.",
+        "It passes every check for a first model, and beats a trivial generator: its distance from the real images is "
+        "{share} of that one's.",
+        "It does not beat a trivial generator: its distance from the real images is {share} of that one's. Try more "
+        "train.steps.",
     ),
     "new_classes": ("It {change}, and is no worse than {served}{images}: {distances}.", ""),
     "lower_fid": (
@@ -104,7 +105,7 @@ def of_check(name: str, passed: bool, numbers: Mapping[str, float], names: Seque
 
 
 def not_checked(scores: Scores) -> Iterator[str]:
-    """Yields a sentence for each check that the images were too few or too alike for."""
+    """Yields a sentence for each check that was skipped because the images were too few or too alike."""
     found = scores.classifiers
     judged = label_agreement.judged_classes(found) if found else {}
     if len(scores.classes) > 1 and (unchecked := [label for label in scores.classes if label not in judged]):
@@ -129,7 +130,8 @@ def _phrases(scores: Scores, names: Sequence[str]) -> dict[str, str]:
         "excess": f"{model.copying:.1%} \u00b1 {model.copying_error:.1%} more" if model.copying >= 5e-4 else "no more",
     }
     if scores.trivial:
-        phrases["count"] = f"{scores.trivial.count:,}"
+        # Both are measured on fewer images than the headline score, so only their ratio is shown.
+        phrases["share"] = f"{scores.trivial.candidate_fid / (scores.trivial.fid or math.nan):.0%}"
     if found := scores.classifiers:
         failed = [f"{label} ({_agreement(found.by_class[label])})" for label in names if label in found.by_class]
         phrases["class_agreements"] = _some(failed)

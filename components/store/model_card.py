@@ -21,6 +21,19 @@ def text(card: Card) -> str:
     return opening + "".join(f"\n## {heading}\n\n{body}\n" for heading, body in sections.items())
 
 
+def in_brief(card: Card) -> list[str]:
+    """Sentences about the model, for a card that goes with its images."""
+    sentences = [
+        f"The images are {card.shape.height} by {card.shape.width} pixels, {_CHANNELS[card.shape.channels]}.",
+        f"The model was trained on {card.data.train:,} images, and scored before any truncation or filter.",
+        summary.nearness(Metrics.of(card.scores)),
+    ]
+    if found := card.scores.classifiers:
+        share = found.overall.agreement.value
+        sentences.append(f"A classifier of the real images gave {share:.0%} of its images their label.")
+    return [each for each in sentences if each]
+
+
 def literal(label: str) -> str:
     """A user's text as a Markdown code span, in which nothing is markup."""
     label = " ".join(label.split())

@@ -1,28 +1,41 @@
 """Images from a served model, written in bounded memory."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from wgan.components.store import versions
 from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
-from wgan.pipeline.generation import image_folder, labelled_folder, writers
+from wgan.pipeline.generation import data_card, image_folder, labelled_folder, screening, writers
 from wgan.pipeline.generation.labelled_folder import Row
-from wgan.pipeline.generation.selection import DEFAULT_COUNT, Selection
+from wgan.pipeline.generation.screening import Screened
+from wgan.pipeline.generation.selection import DEFAULT_COUNT, End, Selection
+from wgan.schemas.records.latent import SUFFIX as LATENT_SUFFIX
+from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError
+from wgan.schemas.support.addresses import has_address, hidden
+from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.schemas.support.text import excerpt
 from wgan.trainer import quiet, sheets
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator
 
-MOST_SHEET_PIXELS = 100_000_000
+MAX_SHEET_PIXELS = 100_000_000
 FILE_SUFFIXES = (".npy", ".npz", ".png", ".gif")
+
+
+class Written(NamedTuple):
+    model: str  # Its folder.
+    images: int
+    left_out: dict[str, int]  # By fault.
 
 
 def generate(
@@ -30,20 +43,43 @@ def generate(
     out: str | os.PathLike[str],
     *,
     count: int = DEFAULT_COUNT,
-    seed: int = 0,
+    seed: int | None = None,
     label: str | None = None,
     model: str | os.PathLike[str] | int | None = None,
     per_class: int | None = None,
     seeds: Sequence[int] | None = None,
-    between: tuple[int, int] | None = None,
+    between: Sequence[End] | None = None,
+    truncation: float = 1,
+    filter: bool = False,
 ) -> str:
-    """Write images to a folder, a .npy, a .npz, a .png sheet or a .gif. Returns the model's folder.
+    """Writes generated images. Near copies of training images are left out, and later seeds make up the count.
 
-    They are those of `count` seeds from `seed` on, or `per_class` of every class, or those of `seeds`, or `count`
-    steps `between` two seeds. `model` is a version's number or a model's folder; by default, the served one. A folder
-    needs no settings.
+    Args:
+        settings: They say where the served versions and the training images are. They may be None if `model` is a
+            folder, but then copies cannot be looked for.
+        out: A folder for PNG files, a .npy, a .npz, a .png sheet, or with `between` a .gif.
+        count: How many images, or how many steps of `between`.
+        seed: The first seed, by default 0. The others count up from it.
+        label: A conditional model's class. By default, each seed draws a class by its share.
+        model: A version's number or a model's folder. By default, the served version.
+        per_class: This many images of every class, in place of `count`.
+        seeds: The images of exactly these seeds. None of them is left out.
+        between: The two ends of an interpolation. Each is a seed, or a latent's file from `project`.
+        truncation: From 0 to 1. Lower values give more typical images, with less variety.
+        filter: Whether to leave out images that are far from all real ones, or that do not match their label.
+
+    Returns:
+        The model's folder.
+
+    Raises:
+        SettingsError: The arguments clash, or another file is in the way. Nothing is written then.
+        WganError: No model is served, or too few images pass.
+
+    Example:
+        pipeline.generate(settings, "labelled", per_class=100, filter=True)
     """
-    return write(settings, out, Selection(count, seed, label, per_class, seeds, between), model)[0]
+    selection = Selection(count, seed, label, per_class, seeds, between, truncation, filter)
+    return write(settings, out, selection, model).model
 
 
 def write(
@@ -51,11 +87,10 @@ def write(
     out: str | os.PathLike[str],
     selection: Selection,
     model: str | os.PathLike[str] | int | None,
-) -> tuple[str, int]:
-    """Returns the model's folder, and the number of images written."""
+) -> Written:
     suffix = Path(out).suffix.lower()
     if selection.between is None and suffix == ".gif":
-        raise SettingsError("A .gif shows the way from one image to another: add --between and two seeds.")
+        raise SettingsError("A .gif shows the way from one image to another: add --between and two seeds or latents.")
     if selection.between is not None and suffix not in (".png", ".gif", ".npy"):
         raise SettingsError(f"--out is {out}, but --between writes a .png strip, a .gif or a .npy.")
     is_file = suffix in FILE_SUFFIXES
@@ -67,22 +102,56 @@ def write(
     generator = Generator(folder)
     if selection.label is not None:
         generator.require_label(selection.label)
-    if not is_file:
-        return folder, _write_folder(generator, selection, target, settings)
-    write_images = _write_seeds if selection.between is None else _write_interpolation
-    return folder, write_images(generator, selection, target, suffix)
+    if selection.between is not None:
+        return Written(folder, _write_interpolation(generator, selection, target, suffix), {})
+    groups = selection.groups(generator.classes, as_sheet=suffix == ".png")
+    _require_room(generator, sum(map(len, groups.values())), suffix)
+    screened = _screened(generator, selection, groups, selection.step(generator.classes, suffix == ".png"), settings)
+    if is_file:
+        return Written(folder, _write_file(generator, selection, screened.groups, target, suffix), screened.left_out)
+    return Written(folder, _write_folder(generator, selection, screened, target, settings), screened.left_out)
 
 
-def _write_seeds(model: "Generator", selection: Selection, target: str, suffix: str) -> int:
+def _screened(
+    model: "Generator", selection: Selection, groups: dict[str, np.ndarray], step: int, settings: Settings | None
+) -> Screened:
+    from wgan.pipeline.generation.judging import ImageJudge
+    from wgan.pipeline.generation.real_images import NoRealImagesError, RootImages
+
+    try:
+        judge = ImageJudge(model, RootImages(settings, model), selection.truncation, selection.filtered)
+    except NoRealImagesError as error:
+        if selection.filtered:
+            raise WganError(f"--filter compares the model's images with real ones. {error}") from error
+        events.warn(f"The model's images are not tested for copies. {error}")
+        return Screened(groups, {})
+    if not selection.is_named:
+        screened = screening.screen(groups, step, judge, judge.faults)
+        events.note(screened.sentence())
+        return screened
+    [(label, seeds)] = groups.items()
+    parts = np.array_split(seeds, math.ceil(len(seeds) / screening.ROUND))
+    if copies := [seed for part in parts for seed in part[judge(part, np.full(len(part), label)) != ""].tolist()]:
+        listed = excerpt(", ".join(map(str, copies)), 200)
+        events.warn(f"These seeds give near copies of training images, but are kept since you named them: {listed}.")
+    return Screened(groups, {screening.COPIES: 0})
+
+
+def _images(model: "Generator", selection: Selection, seeds: np.ndarray, label: str) -> np.ndarray:
+    return model.pixels(*model.latents(seeds, [label] * len(seeds), selection.truncation))
+
+
+def _write_file(
+    model: "Generator", selection: Selection, groups: dict[str, np.ndarray], target: str, suffix: str
+) -> int:
     as_sheet = suffix == ".png"
-    groups, by_class = selection.groups(model.classes, as_sheet), selection.is_by_class(model.classes, as_sheet)
+    by_class = selection.is_by_class(model.classes, as_sheet)
     seeds = np.concatenate(list(groups.values()))
     count = len(seeds)
-    _require_room(model, count, suffix)
     if by_class and selection.per_class is None and count != selection.count:
         events.note(f"The sheet has a full row for each class, so it holds {count:,} images, not {selection.count:,}.")
     parts = [(part, label) for label, group in groups.items() for part in _batches(group, model)]
-    batches = _with_progress((model.images(part, [label] * len(part)) for part, label in parts), count)
+    batches = _with_progress((_images(model, selection, part, label) for part, label in parts), count)
     if as_sheet:
         images = np.concatenate(list(batches))
         files.write(target, sheets.png(writers.captioned(images, list(groups)) if by_class else sheets.sheet(images)))
@@ -94,8 +163,10 @@ def _write_seeds(model: "Generator", selection: Selection, target: str, suffix: 
     return count
 
 
-def _write_folder(model: "Generator", selection: Selection, target: str, settings: Settings | None) -> int:
-    groups, labelled = selection.groups(model.classes, as_sheet=False), selection.per_class is not None
+def _write_folder(
+    model: "Generator", selection: Selection, screened: Screened, target: str, settings: Settings | None
+) -> int:
+    groups, labelled = screened.groups, selection.per_class is not None
     folders = labelled_folder.folder_names(model.classes) if labelled else dict.fromkeys(groups, "")
     for label in groups if labelled else ():
         outputs.subfolder(files.join(target, folders[label]), settings)
@@ -109,17 +180,19 @@ def _write_folder(model: "Generator", selection: Selection, target: str, setting
     def batches(rows: Sequence[Row]) -> Iterator[np.ndarray]:
         for label, group in itertools.groupby(rows, key=lambda row: row.label):
             for seeds in _batches(np.array([row.seed for row in group]), model):
-                yield model.images(seeds, [label] * len(seeds))
+                yield _images(model, selection, seeds, label)
 
     def draw(rows: Sequence[Row]) -> Iterator[np.ndarray]:
         return itertools.chain.from_iterable(_with_progress(batches(rows), len(rows)))
 
-    image_folder.write(target, wanted, draw, labelled)
+    card = data_card.section(model.folder, screened, selection.truncation) if labelled else None
+    image_folder.write(target, wanted, draw, card)
     return len(wanted)
 
 
 def _write_interpolation(model: "Generator", selection: Selection, target: str, suffix: str) -> int:
-    count, ends, labels = selection.count, tuple(selection.between or ()), [selection.label or ""] * 2
+    latents, labels = zip(*(_end(model, selection, end) for end in selection.between or ()), strict=True)
+    count, ends = selection.count, np.stack(latents)
     _require_room(model, count, suffix)
     shares = _batches(np.linspace(0, 1, count), model)
     batches = _with_progress((model.between(ends, labels, part) for part in shares), count)
@@ -132,8 +205,26 @@ def _write_interpolation(model: "Generator", selection: Selection, target: str, 
     return count
 
 
+def _end(model: "Generator", selection: Selection, end: End) -> tuple[np.ndarray, str]:
+    """Returns the latent and the label of one end of --between."""
+    if not isinstance(end, str | os.PathLike):
+        [latent], [label] = model.latents(np.array([end], np.int64), [selection.label or ""], selection.truncation)
+        return latent, label
+    path = os.path.expanduser(end)
+    if has_address(path) or files.is_folder(path) or (stored := StoredLatent.read_if_valid(path)) is None:
+        raise SettingsError(
+            f"--between has {hidden(path):.200}, which is neither a seed nor a {LATENT_SUFFIX} file of `wgan project`."
+        )
+    if stored.model_digest != versions.model_digest(model.folder):
+        way = f"add --model {stored.version}" if stored.version else "give that model's folder with --model"
+        raise SettingsError(f"{path} is a latent of another model: {way}, or project the image again.")
+    if len(stored.latent) != model.latent_size or stored.label not in (model.classes or [""]):
+        raise SettingsError(f"{path} has been changed, and no longer fits the model: project the image again.")
+    return np.array(stored.latent, np.float32) * np.float32(selection.truncation), selection.label or stored.label
+
+
 def _require_room(model: "Generator", count: int, suffix: str) -> None:
-    if suffix in (".png", ".gif") and count * model.shape.height * model.shape.width > MOST_SHEET_PIXELS:
+    if suffix in (".png", ".gif") and count * model.shape.height * model.shape.width > MAX_SHEET_PIXELS:
         raise SettingsError(f"A {suffix} of {count:,} images is too large to open: ask for fewer, or write a .npy.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from wgan.components.store import versions
 from wgan.pipeline.commands import models
+from wgan.pipeline.generation.selection import checked_truncation
 from wgan.pipeline.serving.server import Endpoint, Server
 from wgan.pipeline.serving.watcher import Watcher
 from wgan.schemas.settings.sections import Settings
@@ -18,18 +19,40 @@ def serve(
     port: int | None = None,
     model: str | os.PathLike[str] | int | None = None,
     allowed_hosts: Iterable[str] = (),
+    truncation: float = 1,
 ) -> Server:
-    """Start a server in the background, and return it once it answers. Close it, or use it in a `with` block.
+    """Starts an HTTP server in the background, and returns it once it answers.
 
-    It follows pushes and rollbacks, unless `model` is a version's number or a model's folder. A folder needs no
-    settings. Vertex's AIP_* variables stand in for the arguments that are not given. On loopback it answers only to
-    localhost, to IP addresses, and to the names in `allowed_hosts`, such as a proxy's.
+    On Vertex, the AIP_* environment variables supply the arguments that are left out.
+
+    Args:
+        settings: The settings, from `load_settings`. May be None if `model` is a folder.
+        host: The address to listen on. By default, only this machine can connect.
+        port: The port to listen on. With 0, a free port is chosen.
+        model: A version's number, or a model's folder. By default, the server uses the served version, and follows
+            pushes and rollbacks.
+        allowed_hosts: More host names to answer to, such as a proxy's. Without them, a server on a loopback address
+            answers only to localhost and to IP addresses.
+        truncation: From 0 to 1, for requests that give none. Lower values give more typical images, with less variety.
+
+    Returns:
+        The server, with `url`, `version`, `wait()` and `close()`. Close it, or use it in a `with` block.
+
+    Raises:
+        SettingsError: There is no such model, or an argument is wrong.
+        WganError: Nothing is served yet, the model cannot be loaded, or the port cannot be used.
+
+    Example:
+        with pipeline.serve(pipeline.load_settings(), port=0) as server:
+            print(server.url)
+            server.wait()
     """
-    endpoint = Endpoint.chosen(host, port, os.environ)
+    endpoint, truncation = Endpoint.chosen(host, port, os.environ), checked_truncation(truncation)
     model = (os.environ.get("AIP_STORAGE_URI") or None) if model is None else model
     if model is None and settings and versions.complete_numbers(settings.destination):
-        folder = settings.destination  # Not its champion: an earlier version can stand in for a damaged one.
+        # The whole destination, so that an earlier version can be served if the newest is damaged.
+        folder = settings.destination
     else:
         folder = models.find(settings, model)
     is_destination = files.is_folder(folder) and bool(versions.complete_numbers(folder))
-    return Server(Watcher(folder, follows=is_destination), endpoint, allowed_hosts)
+    return Server(Watcher(folder, follows=is_destination), endpoint, allowed_hosts, truncation)

@@ -24,7 +24,7 @@ REFUSALS_TO_WARN = 3
 # The gate's checks that more training cannot fix, each with its remedy.
 _REMEDIES = {
     "enough_held_out": "add images, or give data.holdout a source of its own",
-    "classes_kept": "bring the lost classes back, or run once with --accept-data",
+    "classes_kept": "bring the lost classes back, or run once with --force --accept-data",
 }
 
 

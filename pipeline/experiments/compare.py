@@ -27,8 +27,8 @@ from wgan.trainer.step import DivergedError
 
 MINUTES = 2.0
 POINTS, POINTS_PER_SCORE = 20, 5
-MOST_SAMPLES = 2000
-MOST_SEEDS = 100
+MAX_SAMPLES = 2000
+MAX_SEEDS = 100
 SIGNIFICANCE = 0.05
 PAGE_FILE, CSV_FILE = "comparison.html", "comparison.csv"
 
@@ -44,7 +44,33 @@ def compare(
     overrides: Iterable[str] = (),
     out: str | os.PathLike[str] | None = None,
 ) -> ComparisonResult:
-    """`a` and `b` name recipes or settings files, and `overrides` apply to both. `settings` give the data."""
+    """Trains two recipes or settings files from scratch, on the same images and budget, and compares their scores.
+
+    Nothing is pushed. An interrupted comparison resumes when it is called again.
+
+    Args:
+        settings: The settings, from `load_settings`. They give the images, the feature network and the root.
+        a: A recipe's name, or a settings file whose `train` section is used.
+        b: The recipe or settings file to compare it with.
+        seeds: How many times each side is trained, from 1 to 100.
+        minutes: The time for each training. By default, 2.
+        steps: The number of steps for each training, instead of `minutes`.
+        overrides: Settings that apply to both sides, such as ["train.width=16"].
+        out: A folder for the HTML page and the CSV file. By default, they are only written in the root.
+
+    Returns:
+        A result with the `conclusion` as a sentence, each side's scores in `contenders`, and the paths `page` and
+        `csv`.
+
+    Raises:
+        SettingsError: An argument is wrong, both `minutes` and `steps` are given, or the root is not a local folder.
+        LockedError: Another experiment is using the root.
+        WganError: The images or the weights cannot be read, or there are fewer than 100 training images.
+
+    Example:
+        result = pipeline.compare(pipeline.load_settings(), "fast", "paper-wgan-gp", minutes=1)
+        print(result.conclusion)
+    """
     names, overrides = [os.fspath(a), os.fspath(b)], list(overrides)
     _check_arguments(names, seeds, minutes, steps)
     if {"train.steps", "train.minutes"} & override_values(overrides).keys():
@@ -53,7 +79,7 @@ def compare(
     chosen = {name: _train_settings(name, settings, overrides) for name in names}
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
     recipes = {name: each.resolved for name, each in chosen.items()}
-    samples = min(MOST_SAMPLES, settings.evaluate.samples)
+    samples = min(MAX_SAMPLES, settings.evaluate.samples)
     target = None if out is None else _out_folder(out, settings)
     with prepare_trial_data(settings, *chosen.values()) as trial_data:
         key = digest(trial_data.key, list(recipes.values()), sources, settings.train.seed, samples, minutes, steps)[:16]
@@ -65,7 +91,7 @@ def compare(
         for name in names:
             recipes[name] = _with_budget(trial_data, recipes[name], stems[name], minutes or MINUTES, steps)
         curves: dict[str, list[TrainingCurve]] = {name: [] for name in names}
-        # The two take turns, so that a change in the machine's load falls on both.
+        # The two sides take turns, so that a change in the machine's load affects both.
         for seed in ((settings.train.seed + number) % 2**31 for number in range(seeds)):
             for name in names:
                 curves[name].append(_training_curve(trial_data, recipes[name], seed, name, stems[name], samples))
@@ -80,7 +106,8 @@ def compare(
             csv=files.join(target or folder, CSV_FILE),
         )
         drawn = {name: files.read(f"{stem}.png") for name, stem in stems.items() if files.exists(f"{stem}.png")}
-        results = {PAGE_FILE: page.html(compared, curves, drawn), CSV_FILE: page.table(curves)}
+        budget = f"{steps:,} steps" if steps else f"as many steps as fit in {minutes or MINUTES:g} minutes"
+        results = {PAGE_FILE: page.html(compared, curves, drawn, budget), CSV_FILE: page.table(curves)}
         for name, content in results.items():
             files.write(files.join(folder, name), content)
             if target:
@@ -94,19 +121,21 @@ def conclusion(a: Contender, b: Contender) -> str:
     better, worse = sorted((a, b), key=lambda each: each.mean or 0)
     if len(a.scores) == 1:
         return f"{better.name} scores lower, but one seed cannot tell that from chance."
-    # On logarithms, since a poor model's score also varies more.
+    # The test uses logarithms, because a poor model's score also varies more.
     logarithms = ([math.log(max(score or 0, 1e-12)) for score in each.scores] for each in (a, b))
     chance = stats.ttest_ind(*logarithms, equal_var=False).pvalue
     if chance < SIGNIFICANCE:
-        return f"{better.name} is better than {worse.name}, by more than the seeds differ (p = {chance:.1g})."
+        return (
+            f"{better.name} is better than {worse.name}, by more than the variation between seeds (p = {chance:.1g})."
+        )
     return f"{len(a.scores)} seeds do not tell the two apart: try more --seeds."
 
 
 def _check_arguments(names: Sequence[str], seeds: int, minutes: float | None, steps: int | None) -> None:
     if names[0] == names[1]:
         raise SettingsError(f"Both sides are {names[0]}: name two different recipes or files.")
-    if not 1 <= seeds <= MOST_SEEDS:
-        raise SettingsError(f"--seeds is {seeds}: give 1 to {MOST_SEEDS}.")
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise SettingsError(f"--seeds is {seeds}: give 1 to {MAX_SEEDS}.")
     if minutes is not None and steps is not None:
         raise SettingsError("The budget is equal time or equal steps: give --minutes or --steps, not both.")
     for name, value, most in (("--minutes", minutes, 10**5), ("--steps", steps, 10**8)):
@@ -115,7 +144,7 @@ def _check_arguments(names: Sequence[str], seeds: int, minutes: float | None, st
 
 
 def _out_folder(out: str | os.PathLike[str], settings: Settings) -> str:
-    """Refuses a folder with a page or a table in it, unless that is only a copy of one in the root."""
+    """Checks `out`. A page or CSV file that is already there may be replaced only if the root has a copy of it."""
     target, experiments = outputs.folder(out, settings), Root(settings.root).experiments
     for name in (PAGE_FILE, CSV_FILE):
         if files.exists(path := files.join(target, name)):
@@ -134,7 +163,7 @@ def _train_settings(name: str, settings: Settings, overrides: list[str]) -> Trai
 
 
 def _with_budget(trial_data: TrialData, recipe: Recipe, stem: str, minutes: float, steps: int | None) -> Recipe:
-    """The recipe with the steps that fill the budget. A resumed comparison keeps the number that it had."""
+    """Returns the recipe with as many steps as fit in the budget. A resumed comparison keeps its earlier number."""
     if steps is None:
         if (budget := Budget.read_if_valid(path := f"{stem}-budget.json")) is None:
             setup = trial_data.profile, trial_data.backbone(recipe), trial_data.strategy

@@ -16,7 +16,8 @@ Line = list[tuple[float, float]]
 NETWORKS = ("critic", "generator")
 
 
-def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, bytes]) -> bytes:
+def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, bytes], budget: str) -> bytes:
+    """`budget` says how long each side trained, such as "500 steps"."""
     distance, first, second = distance_name(compared.features), *(each.recipe for each in compared.contenders)
 
     def chart(line: Callable[[TrainingCurve], Line], x_label: str, log: bool = False) -> bytes | None:
@@ -51,6 +52,7 @@ def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, 
         __package__,
         "comparison.html",
         compared=compared,
+        budget=budget,
         distance=distance,
         differing=[key for key in Recipe.model_fields if getattr(first, key) != getattr(second, key)],
         sheets={name: templates.address("png", sheet) for name, sheet in sheets.items()},

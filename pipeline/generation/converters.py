@@ -11,8 +11,8 @@ from wgan.schemas.support.errors import WganError, describe
 from wgan.trainer import transparency
 
 OPSET = 17
-MOST_LEVELS = 1
-LEAST_COMPARED = 32
+MAX_LEVELS = 1
+MIN_COMPARED = 32
 BATCH = 16
 
 Inputs = dict[str, np.ndarray]
@@ -28,7 +28,7 @@ class Converted(NamedTuple):
 def convert(model: Generator, suffix: str) -> Converted:
     """Raises unless the result gives the SavedModel's images, alone and in batches, for every class."""
     to_format, load = FORMATS[suffix]
-    count = max(LEAST_COMPARED, len(model.classes))
+    count = max(MIN_COMPARED, len(model.classes))
     try:
         content = to_format(*_function(model))
         difference = _largest_difference(model, load(content), count)
@@ -37,7 +37,7 @@ def convert(model: Generator, suffix: str) -> Converted:
             f"The model cannot be converted to {suffix} ({describe(error):.400}). Its generator may have an operation "
             "that the format lacks: try the other format, or use the SavedModel."
         ) from error
-    if difference > MOST_LEVELS:
+    if difference > MAX_LEVELS:
         raise WganError(
             f"The {suffix} model's images are up to {difference} levels from the SavedModel's, so it was not written. "
             "Its generator may draw random numbers of its own: try the other format, or use the SavedModel."

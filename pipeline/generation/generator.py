@@ -12,6 +12,7 @@ from wgan.pipeline.generation import numeric_graph
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import seeds as seed_rule
+from wgan.trainer import sheets
 from wgan.trainer.exported import ExportedModel
 
 
@@ -33,8 +34,18 @@ class Generator(ExportedModel):
         return dict(graph.signature_def)
 
     def call(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        outputs = self.signatures[signature](**{name: tf.constant(value) for name, value in inputs.items()})
-        return {name: value.numpy() for name, value in outputs.items()}
+        """Calls a signature. Beside `seed`, the inputs may have a `truncation` for each image."""
+        tensors = {name: tf.constant(value) for name, value in inputs.items() if name != "truncation"}
+        truncation = inputs.get("truncation", np.ones(1, np.float32))[:, None]
+        if signature == "latents" or (truncation == 1).all():
+            outputs = {name: value.numpy() for name, value in self.signatures[signature](**tensors).items()}
+            return outputs | ({"latent": outputs["latent"] * truncation} if signature == "latents" else {})
+        labels = [label.decode() for label in inputs.get("label", [b""] * len(truncation))]
+        latents, drawn = self.latents(inputs["seed"], labels)
+        images = self.pixels(latents * truncation, drawn)
+        if signature == "images":
+            return {"images": images}
+        return {"png_bytes": np.array([sheets.png(image) for image in images], object)}
 
     def require_label(self, label: str) -> None:
         if label not in self.classes:
@@ -42,19 +53,23 @@ class Generator(ExportedModel):
             has = f"its labels are {shown}" if self.classes else "it was trained without data.conditional"
             raise SettingsError(f"The model has no label {label:.200}: {has}.")
 
-    def latents(self, seeds: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, list[str]]:
-        """Returns the seeds' latents, and the labels with each empty one replaced by the class that its seed draws."""
+    def latents(self, seeds: np.ndarray, labels: Sequence[str], truncation: float = 1) -> tuple[np.ndarray, list[str]]:
+        """Returns the seeds' latents, and the labels with each empty one replaced by the class that its seed draws.
+
+        Truncation scales the latents towards their mean, zero, which trades variety for typical images.
+        """
         latents, drawn = self._draw(tf.constant(seeds, tf.int64))
         names = self.classes or ("",)
-        return latents.numpy(), [label or names[index] for label, index in zip(labels, drawn.numpy(), strict=True)]
+        filled = [label or names[index] for label, index in zip(labels, drawn.numpy(), strict=True)]
+        return latents.numpy() * np.float32(truncation), filled
 
     def pixels(self, latents: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         inputs = {"label": tf.constant(list(labels))} if self.classes else {}
         return self.signatures["pixels"](latent=tf.constant(latents, tf.float32), **inputs)["images"].numpy()
 
-    def between(self, seeds: Sequence[int], labels: Sequence[str], shares: np.ndarray) -> np.ndarray:
-        """Returns the images at these shares of the way from one seed's image to another's. Their classes blend."""
-        ends, (first, last) = self.latents(np.array(seeds, np.int64), labels)
+    def between(self, ends: np.ndarray, labels: Sequence[str], shares: np.ndarray) -> np.ndarray:
+        """Returns the images at these shares of the way from one latent to another. Their classes blend."""
+        first, last = labels
         latents = slerp(ends[0], ends[1], shares)
         if first == last:
             return self.pixels(latents, [first] * len(shares))
@@ -65,7 +80,8 @@ class Generator(ExportedModel):
 
 def slerp(a: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Spherical interpolation (White 2016): a straight line would pass through latents shorter than any trained on."""
-    angle = np.arccos(np.clip(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)), -1, 1))
+    lengths = np.linalg.norm(a) * np.linalg.norm(b)
+    angle = np.arccos(np.clip(a @ b / lengths, -1, 1)) if lengths else 0
     weights = np.stack([1 - shares, shares], axis=1)
     if np.sin(angle) > 1e-3:
         weights = np.sin(weights * angle) / np.sin(angle)

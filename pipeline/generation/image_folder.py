@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from wgan.pipeline import outputs
-from wgan.pipeline.generation import labelled_folder
+from wgan.pipeline.generation import data_card, labelled_folder
 from wgan.pipeline.generation.labelled_folder import Row
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError
@@ -20,8 +20,12 @@ from wgan.trainer import sheets, transparency
 Draw = Callable[[Sequence[Row]], Iterable[np.ndarray]]  # Gives the image of each row, in their order.
 
 
-def write(folder: str, wanted: Sequence[Row], draw: Draw, labelled: bool) -> None:
-    """Writes the images that are missing. If another file has the name of one, nothing at all is written."""
+def write(folder: str, wanted: Sequence[Row], draw: Draw, card: str | None) -> None:
+    """Writes the images that are missing. If another file has the name of one, nothing at all is written.
+
+    `card` describes the images of a labelled folder, which also gets a table. It is None for a plain folder.
+    """
+    labelled = card is not None
     with files.sole_writer(folder, events.note):
         if not labelled and (table := labelled_folder.other_table(folder)):
             raise SettingsError(
@@ -34,7 +38,7 @@ def write(folder: str, wanted: Sequence[Row], draw: Draw, labelled: bool) -> Non
             if not _shows(path := files.join(folder, row.file_name), image):
                 raise outputs.in_the_way(path)
         missing = [row for row in wanted if row.file_name not in present]
-        if not labelled:
+        if card is None:
             for row, image in zip(missing, draw(missing), strict=True):
                 files.write(files.join(folder, row.file_name), sheets.png(image))
             return
@@ -44,6 +48,7 @@ def write(folder: str, wanted: Sequence[Row], draw: Draw, labelled: bool) -> Non
         with labelled_folder.adding(folder, list(rows.values()), missing) as add:
             for row, image in zip(missing, draw(missing), strict=True):
                 add(row, sheets.png(image))
+        data_card.add(folder, card)
 
 
 def _present(folder: str, names: Iterable[str]) -> set[str]:

@@ -12,7 +12,7 @@ from wgan.schemas.support import files
 from wgan.trainer import sheets
 
 CAPTION_SIZE = 12
-MOST_CAPTION_CHARACTERS = 40
+MAX_CAPTION_CHARACTERS = 40
 FRAME_MILLISECONDS = 50
 END_MILLISECONDS = 600
 
@@ -55,7 +55,7 @@ def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     import matplotlib  # Its font has more alphabets than Pillow's.
 
     font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", CAPTION_SIZE)
-    most, lines = MOST_CAPTION_CHARACTERS, [" ".join(label.split()) for label in labels]
+    most, lines = MAX_CAPTION_CHARACTERS, [" ".join(label.split()) for label in labels]
     captions = [line if len(line) <= most else f"{line[: most - 1]}\u2026" for line in lines]
     margin = round(max(map(font.getlength, captions))) + CAPTION_SIZE
     height, columns = images.shape[1], len(images) // len(labels)

@@ -14,8 +14,8 @@ from wgan.schemas.shape import Shape
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator
 
-MOST_IMAGES = 1024
-MOST_PIXELS = 1 << 21
+MAX_IMAGES = 1024
+MAX_PIXELS = 1 << 21
 MAX_QUEUED_BATCHES = 16
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class BusyError(Exception):
 
 def most_images(shape: Shape) -> int:
     """Returns the limit of a batch, and so of one request."""
-    return min(MOST_IMAGES, MOST_PIXELS // (shape.height * shape.width))
+    return min(MAX_IMAGES, MAX_PIXELS // (shape.height * shape.width))
 
 
 @dataclass(eq=False)

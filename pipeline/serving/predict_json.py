@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from wgan.pipeline.generation.selection import checked_truncation
 from wgan.pipeline.serving.batching import Tensors, most_images
 from wgan.schemas.support.errors import SettingsError
 
@@ -24,10 +25,11 @@ class Request(NamedTuple):
     by_row: bool  # It has `instances`, and not `inputs`.
 
 
-def parse(body: bytes, model: "Generator") -> Request:
+def parse(body: bytes, model: "Generator", truncation: float) -> Request:
     """Raises SettingsError for anything that the model would refuse. Unknown keys are ignored.
 
-    Vertex's `:predict` passes on only `instances` and `parameters`, so `signature_name` may be among the latter.
+    Vertex's `:predict` passes on only `instances` and `parameters`, so `signature_name` may be among the latter. A
+    `truncation` there takes the place of the server's own. It applies to seeds, and never to latents that are given.
     """
     try:
         fields = json.loads(body)
@@ -46,6 +48,10 @@ def parse(body: bytes, model: "Generator") -> Request:
         raise SettingsError("Each input must be a list with one value for each image, and there must be at least one.")
     if max(sizes) > (most := most_images(model.shape)):
         raise SettingsError(f"The request is for {max(sizes):,} images, and the limit is {most:,}: split it.")
+    if "seed" in columns:
+        columns = {**columns, "truncation": [parameters.get("truncation", truncation)] * max(sizes)}
+    elif "truncation" in parameters:
+        raise SettingsError(f"truncation applies to seeds, and {signature} takes latents: multiply them by it instead.")
     return Request(signature, tensors(columns, model), by_row)
 
 
@@ -57,6 +63,8 @@ def tensors(columns: Mapping[str, list[Any]], model: "Generator") -> Tensors:
             result[name] = np.array([_label(value, model).encode() for value in values], object)
         elif name == "latent":
             result[name] = np.array([_latent(value, model.latent_size) for value in values], np.float32)
+        elif name == "truncation":
+            result[name] = np.array([checked_truncation(value, name) for value in values], np.float32)
         elif name == "seed":
             result[name] = np.array([whole_number(name, value) for value in values], np.int64)
         else:

@@ -30,9 +30,15 @@ class ForeignHostError(Exception):
 
 
 def application(
-    watcher: Watcher, batcher: Batcher, hosts: Hosts, health_route: str, predict_route: str, max_reply_bytes: int | None
+    watcher: Watcher,
+    batcher: Batcher,
+    hosts: Hosts,
+    health_route: str,
+    predict_route: str,
+    max_reply_bytes: int | None,
+    truncation: float,
 ) -> web.Application:
-    routes = _Routes(watcher, batcher, max_reply_bytes)
+    routes = _Routes(watcher, batcher, max_reply_bytes, truncation)
 
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -85,8 +91,8 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
 
 
 class _Routes:
-    def __init__(self, watcher: Watcher, batcher: Batcher, max_reply_bytes: int | None) -> None:
-        self._max_reply_bytes = max_reply_bytes
+    def __init__(self, watcher: Watcher, batcher: Batcher, max_reply_bytes: int | None, truncation: float) -> None:
+        self._max_reply_bytes, self._truncation = max_reply_bytes, truncation
         self._watcher, self._batcher, self._bodies = watcher, batcher, BodyReader()
         self._page = resources.files(str(__package__)).joinpath("page.html").read_bytes()
 
@@ -94,23 +100,28 @@ class _Routes:
         return web.Response(body=self._page, content_type="text/html", charset="utf-8")
 
     async def image(self, request: web.Request) -> web.Response:
-        query = _query(request, "seed", "label", "version")
+        query = _query(request, "seed", "label", "truncation", "version")
         loaded = self._of_version(query.get("version"))
         columns: dict[str, list[object]] = {"seed": [_seed(query, "seed")]}
+        columns["truncation"] = [_share(query, "truncation", self._truncation)]
         if loaded.model.classes or query.get("label"):
             columns["label"] = [query.get("label", "")]
         outputs = await self._batcher.call(loaded.model, "serving_default", predict_json.tensors(columns, loaded.model))
         return _answer(outputs["png_bytes"][0], "image/png", loaded)
 
     async def between(self, request: web.Request) -> web.Response:
-        query = _query(request, "seed", "label", "to_seed", "to_label", "at", "version")
+        query = _query(request, "seed", "label", "to_seed", "to_label", "at", "truncation", "version")
         loaded = self._of_version(query.get("version"))
         seeds, label = [_seed(query, "seed"), _seed(query, "to_seed")], query.get("label", "")
-        labels, share = [label, query.get("to_label", label)], np.array([_share(query.get("at", "0.5"))])
+        labels, share = [label, query.get("to_label", label)], np.array([_share(query, "at", 0.5)])
         for each in filter(None, labels):
             loaded.model.require_label(each)
-        model = loaded.model
-        content = await self._batcher.run(model, lambda: sheets.png(model.between(seeds, labels, share)[0]))
+        model, truncation = loaded.model, _share(query, "truncation", self._truncation)
+
+        def draw() -> bytes:
+            return sheets.png(model.between(*model.latents(np.array(seeds), labels, truncation), share)[0])
+
+        content = await self._batcher.run(model, draw)
         return _answer(content, "image/png", loaded)
 
     async def labels(self, request: web.Request) -> web.Response:
@@ -127,6 +138,7 @@ class _Routes:
             "scores": scores,
             "shape": loaded.model.shape.dims,
             "most_images": most_images(loaded.model.shape),
+            "truncation": self._truncation,
             "problems": [failure.for_clients for failure in self._watcher.failures.values()],
         }
         return web.json_response(fields)
@@ -148,7 +160,7 @@ class _Routes:
         body = await self._bodies.read(request)
         with connections.serving(request):
             loaded = self._of_version(request.match_info.get("version"))
-            parsed = predict_json.parse(body, loaded.model)
+            parsed = predict_json.parse(body, loaded.model, self._truncation)
             del body  # Or every request in the queue would hold its own.
             outputs = await self._batcher.call(loaded.model, parsed.signature, parsed.inputs)
             content = await asyncio.to_thread(predict_json.response, outputs, parsed.by_row, self._max_reply_bytes)
@@ -186,11 +198,12 @@ def _seed(query: dict[str, str], name: str) -> int:
     return predict_json.whole_number(name, query[name].strip())
 
 
-def _share(text: str) -> float:
+def _share(query: dict[str, str], name: str, default: float) -> float:
+    text = query.get(name, str(default))
     try:
         share = float(text)
     except ValueError:
         share = math.nan
     if not 0 <= share <= 1:
-        raise SettingsError(f"at is {text!r:.60}: give a number from 0 to 1.")
+        raise SettingsError(f"{name} is {text!r:.60}: give a number from 0 to 1.")
     return share

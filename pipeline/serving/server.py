@@ -54,7 +54,10 @@ class Endpoint(NamedTuple):
 class Server:
     """A running server. `url` is where it answers, and `version` is what it serves now."""
 
-    def __init__(self, watcher: Watcher, endpoint: Endpoint, allowed_hosts: Iterable[str] = ()) -> None:
+    def __init__(
+        self, watcher: Watcher, endpoint: Endpoint, allowed_hosts: Iterable[str] = (), truncation: float = 1
+    ) -> None:
+        self._truncation = truncation
         self._watcher, self._endpoint, self._stop = watcher, endpoint, threading.Event()
         with contextlib.ExitStack() as on_failure:
             listener = on_failure.enter_context(_listen(endpoint))  # A port in use is reported before the slow part.
@@ -106,7 +109,13 @@ class Server:
     async def _answer(self, listener: socket.socket, batcher: Batcher) -> None:
         endpoint = self._endpoint
         app = routes.application(
-            self._watcher, batcher, self._hosts, endpoint.health_route, endpoint.predict_route, endpoint.max_reply_bytes
+            self._watcher,
+            batcher,
+            self._hosts,
+            endpoint.health_route,
+            endpoint.predict_route,
+            endpoint.max_reply_bytes,
+            self._truncation,
         )
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=CLOSING_SECONDS, handler_cancellation=True)
         await runner.setup()

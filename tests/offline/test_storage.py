@@ -137,7 +137,7 @@ def test_check_looks_at_the_bucket_and_the_api(vertex, bucket, settings, tmp_pat
 def test_a_labelled_folder_in_a_bucket_is_added_to_and_never_replaced(bucket):
     def write(seeds, level):
         rows = [Row(f"cat/{seed}.png", "cat", seed, 1) for seed in seeds]
-        image_folder.write("gs://bucket/out", rows, lambda rows: np.full((len(rows), 8, 8, 1), level, np.uint8), True)
+        image_folder.write("gs://bucket/out", rows, lambda rows: np.full((len(rows), 8, 8, 1), level, np.uint8), "")
 
     write([1, 2], 0)
     write([2, 3], 0)

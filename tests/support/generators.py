@@ -52,6 +52,13 @@ def images(folder, seeds, labels=None):
     return loaded(folder).signatures["images"](seed=tf.constant(list(seeds), tf.int64), **inputs)["images"].numpy()
 
 
+def truncated_images(folder, seeds, labels, truncation):
+    """What a conditional model's own signatures give for the seeds' latents, scaled."""
+    signatures = loaded(folder).signatures
+    latents = truncation * signatures["latents"](seed=tf.constant(list(seeds), tf.int64))["latent"]
+    return signatures["pixels"](latent=latents, label=tf.constant(list(labels)))["images"].numpy()
+
+
 def decoded(png):
     return np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Statistic
 
-LEAST_PER_CLASS = 10
+MIN_PER_CLASS = 10
 
 
 def kids(
@@ -22,4 +22,4 @@ def kids(
 def _scorable(real_labels: np.ndarray, labels: np.ndarray) -> list[str]:
     """Returns the classes with enough real and generated images, largest first."""
     counts = {str(label): min((real_labels == label).sum(), (labels == label).sum()) for label in np.unique(labels)}
-    return sorted((label for label in counts if counts[label] >= LEAST_PER_CLASS), key=lambda label: -counts[label])
+    return sorted((label for label in counts if counts[label] >= MIN_PER_CLASS), key=lambda label: -counts[label])

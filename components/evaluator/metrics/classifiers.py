@@ -8,7 +8,7 @@ when none or all are hits.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from wgan.schemas.records.verdict import Accuracies, ClassifierScores, Estimate
 
 ENOUGH_HELD_OUT = 50  # Of a class. With fewer, its training images are tested too, by cross-validation.
 FOLDS = 5
+
+Classifier = Callable[[np.ndarray], np.ndarray]  # From features [N, D] to labels [N].
 
 
 class Labelled(NamedTuple):
@@ -71,23 +73,32 @@ def from_hits(
     return ClassifierScores(real_count=real_count, overall=_overall([*by_class.values()]), by_class=by_class)
 
 
-def hits(fitted: Labelled, *tested: Labelled) -> list[Hits]:
-    """Fits a classifier, and tries it on each set of tested images."""
+def fit(fitted: Labelled, weights: np.ndarray | None = None) -> Classifier:
+    """Fits a classifier. Without `weights` for the images, every class weighs the same."""
     from sklearn.linear_model import Ridge
     from sklearn.preprocessing import StandardScaler
 
     names, classes, counts = np.unique(fitted.labels, return_inverse=True, return_counts=True)
     features = np.nan_to_num(fitted.features)
-    scaler, weights = StandardScaler().fit(features), counts.mean() / counts[classes]
+    scaler, weights = StandardScaler().fit(features), counts.mean() / counts[classes] if weights is None else weights
     # A penalty of D weighs about as much as one more image for each feature.
     model = Ridge(alpha=features.shape[1])
     model.fit(scaler.transform(features), np.eye(len(names), dtype=np.float32)[classes], sample_weight=weights)
 
-    def right(each: Labelled) -> np.ndarray:
-        votes = model.predict(scaler.transform(np.nan_to_num(each.features))).reshape(len(each.labels), -1)
-        return names[votes.argmax(axis=1)] == each.labels
+    def classify(rows: np.ndarray) -> np.ndarray:
+        return names[model.predict(scaler.transform(np.nan_to_num(rows))).reshape(len(rows), -1).argmax(axis=1)]
 
-    return [Hits(right(each) if len(each.labels) else np.empty(0, bool), each.labels) for each in tested]
+    return classify
+
+
+def hits(fitted: Labelled, *tested: Labelled) -> list[Hits]:
+    """Fits a classifier, and tries it on each set of tested images."""
+    classify = fit(fitted)
+    return [Hits(classify(rows) == labels if len(labels) else np.empty(0, bool), labels) for rows, labels in tested]
+
+
+def balanced_accuracy(found: Hits) -> Estimate:
+    return _mean([_share(found.of(label)) for label in np.unique(found.labels)])
 
 
 def cross_validated(train: Labelled) -> Hits:
@@ -103,19 +114,20 @@ def _share(right: np.ndarray) -> Estimate:
     return Estimate(value=right.mean(), error=math.sqrt(smoothed * (1 - smoothed) / (len(right) + 2)))
 
 
-def _overall(classes: Sequence[Accuracies]) -> Accuracies:
-    def mean(shares: Sequence[Estimate]) -> Estimate:
-        error = math.hypot(*(share.error for share in shares))
-        return Estimate(value=sum(share.value for share in shares) / len(shares), error=error / len(shares))
+def _mean(shares: Sequence[Estimate]) -> Estimate:
+    error = math.hypot(*(share.error for share in shares))
+    return Estimate(value=sum(share.value for share in shares) / len(shares), error=error / len(shares))
 
+
+def _overall(classes: Sequence[Accuracies]) -> Accuracies:
     generated, both = (
         [each.generated for each in classes if each.generated],
         [each.both for each in classes if each.both],
     )
     return Accuracies(
-        agreement=mean([each.agreement for each in classes]),
-        real=mean([each.real for each in classes]),
+        agreement=_mean([each.agreement for each in classes]),
+        real=_mean([each.real for each in classes]),
         noise=math.hypot(*(each.noise for each in classes)) / len(classes),
-        generated=mean(generated) if generated else None,
-        both=mean(both) if both else None,
+        generated=_mean(generated) if generated else None,
+        both=_mean(both) if both else None,
     )

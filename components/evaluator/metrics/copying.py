@@ -52,25 +52,35 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
     return Neighbours(_distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6), nearest)
 
 
-def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
-    """Copying = P(generated ratio <= q) - P(real ratio <= q), where q is the 1% quantile of the real ratios.
+def threshold(*real: np.ndarray) -> float:
+    """The ratio up to which an image counts as a near copy: the 1% quantile of the real images' ratios.
 
     `real` are sets of ratios: those of held-out images, and of training images that were left out of their own search.
+    """
+    return float(np.quantile(_without_twins(real), NEAR_SHARE, method="lower"))
 
-    A real image with a twin among the training images has the ratio of a copy, so it is no reference. It counts as a
-    twin if its ratio is under 0.4, and under the median to the power of 5. That second bound is for simple images,
-    whose ratios are all low: in k dimensions ratio^k follows Beta(1, 9), so for any k, 1 in 50,000 is under it. Twins
-    only lower a median, so that of the set with the highest is taken.
+
+def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
+    """Copying = P(generated ratio <= q) - P(real ratio <= q), where q is the `threshold`.
 
     The standard error is that of a difference of two shares, if the model does not copy.
     """
-    median = max(np.median(ratios) for ratios in real if len(ratios))
-    reference = np.concatenate(real)
-    reference = reference[reference >= min(MAX_TWIN_RATIO, median**TWIN_POWER)]
-    threshold = np.quantile(reference, NEAR_SHARE, method="lower")
-    near_generated, near_real = generated <= threshold, reference <= threshold
+    reference, limit = _without_twins(real), threshold(*real)
+    near_generated, near_real = generated <= limit, reference <= limit
     variance = np.concatenate([near_generated, near_real]).var() * (1 / len(generated) + 1 / len(reference))
     return Estimate(value=near_generated.mean() - near_real.mean(), error=np.sqrt(variance))
+
+
+def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
+    """A real image with a twin among the training images has the ratio of a copy, so it is no reference.
+
+    It counts as a twin if its ratio is under 0.4, and under the median to the power of 5. That second bound is for
+    simple images, whose ratios are all low: in k dimensions ratio^k follows Beta(1, 9), so for any k, 1 in 50,000 is
+    under it. Twins only lower a median, so the highest of the sets' medians is used.
+    """
+    median = max(np.median(ratios) for ratios in real if len(ratios))
+    reference = np.concatenate(real)
+    return reference[reference >= min(MAX_TWIN_RATIO, median**TWIN_POWER)]
 
 
 def _even_and_odd(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -146,7 +146,8 @@ class FeatureComparison:
 
     @cached_property
     def _inside_real(self) -> tuple[np.ndarray, np.ndarray]:
-        return _in_balls(*self._equal_counts)
+        real, generated = self._equal_counts
+        return _in_balls(real, generated.rows)
 
     @property
     def coverage(self) -> Statistic:
@@ -167,7 +168,7 @@ class FeatureComparison:
             fid=self.frechet,
             kid=self.kid.estimate,
             precision=self._inside_real[0].mean(),
-            recall=_in_balls(generated, real)[0].mean(),
+            recall=are_near(generated, real.rows).mean(),
             coverage=self.coverage.value,
         )
 
@@ -195,11 +196,16 @@ def kid_from_means(
     return Statistic(float(value), 2 * (generated - generated_across), 2 * (real - real_across))
 
 
-def _in_balls(centres: FeatureSet, points: FeatureSet) -> tuple[np.ndarray, np.ndarray]:
+def are_near(centres: FeatureSet, features: np.ndarray) -> np.ndarray:
+    """Says which rows of `features` lie in the k-NN ball of one of the `centres`, as precision and recall count."""
+    return _in_balls(centres, features.astype(np.float64))[0]
+
+
+def _in_balls(centres: FeatureSet, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns which points lie in some centre's k-NN ball, and which balls hold some point."""
-    inside, occupied = np.empty(len(points.rows), bool), np.zeros(len(centres.rows), bool)
+    inside, occupied = np.empty(len(points), bool), np.zeros(len(centres.rows), bool)
     radii = centres.neighbour_distances[:, 1].copy()
-    for place, block in squared_distances(points.rows, centres.rows, _BLOCK_ROWS):
+    for place, block in squared_distances(points, centres.rows, _BLOCK_ROWS):
         within = block < radii
         inside[place] = within.any(axis=1)
         occupied |= within.any(axis=0)

@@ -43,7 +43,19 @@ def test_every_command_ends_with_the_common_options():
             ["--verbose", "-v"],
         ]
     with_vertex = {command.name for command in commands if any("--vertex" in each.opts for each in command.params)}
-    assert with_vertex == {"check", "generate", "serve", "export", "report", "status", "history", "rollback", "clean"}
+    assert with_vertex == {
+        "check",
+        "generate",
+        "project",
+        "usefulness",
+        "serve",
+        "export",
+        "report",
+        "status",
+        "history",
+        "rollback",
+        "clean",
+    }
 
 
 def test_inspect_writes_what_example_gen_would_take(tmp_path):

@@ -84,6 +84,32 @@ def test_between_goes_from_one_seeds_image_to_the_others(tmp_path):
         pipeline.generate(None, tmp_path / "out", per_class=1, model=model)
 
 
+@pytest.mark.slow
+def test_truncation_scales_the_latents(settings, tmp_path):
+    pipeline.generate(settings, tmp_path / "a.npy", count=3, label="shoes", truncation=0.4)
+    expected = generators.truncated_images(generators.shared(), range(3), ["shoes"] * 3, 0.4)
+    assert levels_apart(np.load(tmp_path / "a.npy"), expected) <= 1
+
+
+@pytest.mark.slow
+def test_the_data_card_describes_each_call_and_keeps_what_the_user_wrote(settings, tmp_path, heard):
+    card = tmp_path / "made/README.md"
+    pipeline.generate(settings, card.parent, per_class=1)
+    card.write_text(card.read_text() + "\nAsk Sam.\n")
+    for _ in range(2):
+        pipeline.generate(settings, card.parent, per_class=2, seed=100, truncation=0.5)
+    _, _, first, second = card.read_text().split("\n## ")
+    assert first.startswith("4 images from version 1")
+    assert all(each in first for each in ("Ask Sam.", "not tested for copies", "` <b>T-shirt/top</b> `"))
+    assert "between 100 and 107, and their truncation is 0.5" in second
+    assert str(tmp_path) not in card.read_text()
+
+    card.write_text("Mine")
+    pipeline.generate(settings, card.parent, per_class=1)
+    assert card.read_text() == "Mine"
+    assert any("No data card" in event.text for event in heard)
+
+
 @pytest.mark.parametrize(
     ("out", "options", "cause"),
     [
@@ -97,6 +123,9 @@ def test_between_goes_from_one_seeds_image_to_the_others(tmp_path):
         ("a.png", {"between": (1, 2), "count": 1}, "at least 2"),
         ("a", {"between": (1, 2)}, "strip"),
         ("a.gif", {}, "add --between"),
+        ("a", {"truncation": 1.2}, "from 0 to 1"),
+        ("a", {"truncation": float("nan")}, "from 0 to 1"),
+        ("a", {"seeds": [1], "filter": True}, "no image that you name"),
     ],
 )
 def test_a_wrong_choice_of_images_is_refused_before_anything_is_written(tmp_path, out, options, cause):

@@ -20,6 +20,7 @@ def test_slerp_follows_the_great_circle(seed, size):
 @pytest.mark.xdist_group("generators")
 def test_between_two_classes_the_ends_are_exact_and_the_class_changes_gradually():
     folder, labels = generators.shared(), ["007", "shoes"]
-    images = Generator(folder).between([5, 5], labels, np.linspace(0, 1, 21)).astype(int)
+    model = Generator(folder)
+    images = model.between(*model.latents(np.array([5, 5]), labels), np.linspace(0, 1, 21)).astype(int)
     assert generators.levels_apart(images[[0, -1]], generators.images(folder, [5, 5], labels)) <= 1
     assert np.abs(np.diff(images, axis=0)).mean(axis=(1, 2, 3)).max() < np.abs(images[0] - images[-1]).mean() / 4

@@ -29,7 +29,7 @@ def draw(rows):
 def write(folder, labels, seeds=(3,), version=2, draw=draw, labelled=True):
     folders = labelled_folder.folder_names(labels)
     rows = [Row(f"{folders[label]}/{seed:08d}.png", label, seed, version) for label in labels for seed in seeds]
-    image_folder.write(str(folder), rows, draw, labelled)
+    image_folder.write(str(folder), rows, draw, "\n## A call\n" if labelled else None)
     return list(draw(rows))
 
 
@@ -65,7 +65,7 @@ def test_any_label_stays_text_and_stays_inside_the_folder(labels):
 def test_a_label_that_a_spreadsheet_would_run_is_in_no_csv_and_reads_back_exactly(tmp_path):
     labels = ["=1+1", "-2", "007", "NA"]
     images = write(tmp_path, labels)
-    assert [path.name for path in tmp_path.iterdir() if path.is_file()] == ["metadata.jsonl"]
+    assert {path.name for path in tmp_path.iterdir() if path.is_file()} == {"metadata.jsonl", "README.md"}
     assert made.Taken(tmp_path).found == made.expected(images, labels)
 
 

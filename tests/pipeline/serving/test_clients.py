@@ -134,7 +134,7 @@ def test_the_queue_is_bounded_and_the_work_of_clients_that_left_is_dropped(serve
     requests.get(f"{server.url}/health")
     model.may_answer.set()
     assert requests.get(f"{server.url}/image?seed=1").status_code == 200
-    assert sum(model.drawn) < 2 * batching.MOST_IMAGES  # The one batch that had begun.
+    assert sum(model.drawn) < 2 * batching.MAX_IMAGES  # The one batch that had begun.
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET /health HTTP/1.1\r\nHo", post(b'{"instances"', 5000)])

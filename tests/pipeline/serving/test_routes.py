@@ -139,3 +139,38 @@ def test_no_json_makes_the_server_fail(url, signature, first, second, by_row):
     row = dict(zip(names.get(signature, ["seed", "label"]), (first, second), strict=False))
     body = {"signature_name": signature, **({"instances": [row]} if by_row else {"inputs": row})}
     assert requests.post(url + PREDICT, json.dumps(body)).status_code in (200, 400)
+
+
+def truncated(seeds, label, truncation):
+    return generators.truncated_images(generators.shared(), seeds, [label] * len(seeds), truncation)
+
+
+def test_a_request_may_truncate_and_its_neighbours_in_the_batch_are_not(url):
+    values = [1, 0.5, 0] * 8
+    with ThreadPoolExecutor(12) as pool:
+        queries = ({"seed": 3, "label": "shoes", "truncation": each} for each in values)
+        images = [
+            decoded(each.content) for each in pool.map(lambda query: requests.get(f"{url}/image", query), queries)
+        ]
+    assert levels_apart(images, [truncated([3], "shoes", each)[0] for each in values]) <= 1
+    assert levels_apart(images[0], images[1]) > 5
+
+
+def test_the_servers_truncation_applies_to_every_route_that_takes_seeds():
+    with pipeline.serve(None, model=generators.shared(), port=0, truncation=0.5) as server:
+        body = {"instances": [{"seed": 3, "label": "shoes"}]}
+        found = [
+            decoded(requests.get(f"{server.url}/image?seed=3&label=shoes").content),
+            decoded(requests.get(f"{server.url}/between?seed=3&to_seed=4&label=shoes&at=0").content),
+            *pictures(requests.post(server.url + PREDICT, json=body).json()["predictions"]),
+        ]
+        assert levels_apart(found, truncated([3] * 3, "shoes", 0.5)) <= 1
+        whole = requests.post(server.url + PREDICT, json=body | {"parameters": {"truncation": 1}})
+        assert levels_apart(pictures(whole.json()["predictions"]), expected([3], ["shoes"])) <= 1
+
+
+@pytest.mark.parametrize("value", [1.5, -0.1, "much", True, None, [1]])
+def test_a_wrong_truncation_is_refused(url, value):
+    body = {"instances": [{"seed": 3, "label": ""}], "parameters": {"truncation": value}}
+    answers = requests.post(url + PREDICT, json=body), requests.get(f"{url}/image?seed=3&truncation={value}")
+    assert [(each.status_code, "from 0 to 1" in each.json()["error"]) for each in answers] == [(400, True)] * 2

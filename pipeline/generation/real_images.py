@@ -1,0 +1,114 @@
+"""The real images that a model's own are compared with: those of the root that trained it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from wgan.components.evaluator import evaluation, image_streams
+from wgan.components.evaluator.feature_cache import FeatureCache
+from wgan.components.evaluator.metrics import copying
+from wgan.components.evaluator.metrics.classifiers import Labelled
+from wgan.components.example_gen import collection
+from wgan.components.example_gen.packs import PackedImage
+from wgan.components.layout import filling
+from wgan.components.store.root import Root
+from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.settings.sections import Settings
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError, describe
+from wgan.trainer.exported import ExportedModel
+
+MAX_WITH_FEATURES = 5000  # Of the training images, and of the held-out ones.
+
+
+class NoRealImagesError(WganError):
+    """A model's training images are out of reach. The message is a sentence that says why."""
+
+
+class RootImages:
+    """Reads the root's images when it is made. Their features are computed only if they are asked for."""
+
+    def __init__(self, settings: Settings | None, model: ExportedModel) -> None:
+        if settings is None or not _was_trained_in(Root(settings.root), model.folder):
+            raise NoRealImagesError(
+                "Its training images are not known here: run this with the pipeline.yaml of the root that trained it."
+            )
+        try:
+            self._settings = filling.filled(settings)
+            if (shape := self._settings.data.shape) != model.shape:
+                raise WganError(f"the settings are for {shape} images, and the model makes {model.shape} ones.")
+            self._found = collection.of_root(self._settings)
+        except (WganError, OSError) as error:
+            cause = error if isinstance(error, WganError) else f"{describe(error)}."
+            raise NoRealImagesError(f"Its training images cannot be read: {cause}") from error
+        self._model = model
+
+    def are_copied(self, small: np.ndarray) -> np.ndarray:
+        """Says which images are near copies of a training image, by the gate's test. They come from `smaller`."""
+        return copying.neighbours(small, self._small_training_images()).ratio <= self._copy_threshold
+
+    def features(self, images: np.ndarray) -> np.ndarray:
+        return self._cache.features(images)[1]
+
+    @cached_property
+    def train(self) -> Labelled:
+        return self._embedded("training", self._found.train)
+
+    @cached_property
+    def held_out(self) -> Labelled:
+        return self._embedded("held-out", self._found.held_out)
+
+    @cached_property
+    def _cache(self) -> FeatureCache:
+        """It is only read. Features that were stored here would outlive the deletion of their images."""
+        extractor = evaluation.load_extractor(self._settings.evaluate)
+        return FeatureCache(extractor, files.join(Root(self._settings.root).features, extractor.name))
+
+    @cached_property
+    def _copy_threshold(self) -> float:
+        held_out = self._found.held_out[: evaluation.COPY_REFERENCES]
+        own = self._found.train[: evaluation.COPY_REFERENCES - len(held_out)]
+        small = np.concatenate([image_streams.smaller(images) for images, _ in self._read([*own, *held_out])])
+        ratios = copying.neighbours(small, self._small_training_images(), len(own)).ratio
+        return copying.threshold(*np.split(ratios, [len(own)]))
+
+    def _read(self, images: Sequence[PackedImage]) -> Iterator[image_streams.PixelBatch]:
+        return image_streams.packed(self._found.folder, images, self._model.shape)
+
+    def _small_training_images(self) -> Iterator[np.ndarray]:
+        return evaluation.copy_targets(self._read(self._found.train), len(self._found.train))
+
+    def _embedded(self, name: str, images: Sequence[PackedImage]) -> Labelled:
+        classes = set(self._model.classes)
+        images = [image for image in images if not classes or image.label in classes]
+        labels = [(image.label or "") if classes else "" for image in images]
+        if len(rows := rows_within(labels, MAX_WITH_FEATURES)) < len(images):
+            events.note(f"Only {len(rows):,} of the {len(images):,} {name} images are used. Small classes stay whole.")
+        features: list[np.ndarray] = []
+        for pixels, _ in self._read([images[row] for row in rows]):
+            features.extend(self.features(pixels))
+            events.progress(f"Features of {name} images", len(features), len(rows), 0)
+        return Labelled(np.array(features), np.array(labels, str)[rows])
+
+
+def rows_within(labels: Sequence[str], total: int) -> list[int]:
+    """Chooses up to `total` rows by cutting the largest classes to one size. Every class keeps at least one row."""
+    counts = np.array(list(Counter(labels).values()))
+    limit = max((size for size in range(1, total + 1) if np.minimum(counts, size).sum() <= total), default=1)
+    taken: Counter[str] = Counter()
+    rows = []
+    for row, label in enumerate(labels):
+        taken[label] += 1
+        if taken[label] <= limit:
+            rows.append(row)
+    return rows
+
+
+def _was_trained_in(root: Root, folder: str) -> bool:
+    """A model without a card is a run's candidate, if it lies among the root's artifacts."""
+    if card := Card.read_if_valid(files.join(folder, CARD_FILE)):
+        return card.root_id == root.id or files.exists(root.record(card.run_id))
+    return Path(folder).resolve().is_relative_to(Path(root.artifacts).resolve())
