@@ -95,9 +95,10 @@ def by_names(items: Sequence[Item], data: DataSettings) -> list[Option]:
     depths = {len(item.folders) for item in training} - {0}
     found = [_level_option(-up, training, everywhere, data) for up in range(1, max(depths, default=0) + 1)]
     if len(depths) > 1 and any(found):  # The folders vary in depth, so counting from the top gives a different level.
-        top = _level_option(1, training, everywhere, data)
-        is_new = all(_name_at(item, 1) != _name_at(item, OWN_FOLDER) for item in training if len(item.folders) > 1)
-        found.append(top if is_new else None)
+        for level in range(1, min(depths) + 1):
+            deeper = (item for item in training if len(item.folders) > level)
+            if all(_name_at(item, level) != _name_at(item, OWN_FOLDER) for item in deeper):
+                found.append(_level_option(level, training, everywhere, data))
     levels = [option for option in found if option]
     if len(levels) == 2 and len(depths) == 1:
         both = [option.values["data.label_level"] for option in reversed(levels)]

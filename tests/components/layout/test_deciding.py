@@ -98,6 +98,7 @@ def test_a_class_shows_through_the_names_of_splits(paths, wanted):
         ("cat/in/1.png cat/out/1.png dog/in/1.png", ["cat/in cat/out dog/in", "in out in", "cat cat dog"]),
         ("cat/images/1.png dog/2.png", ["images dog", "cat dog"]),
         ("cat/1.png pets/dog/2.png", ["cat dog", "cat pets"]),
+        ("set/cat/1.png set/dog/pug/2.png", ["cat pug", "set dog", "cat dog"]),
         ("00000/1.png 00001/2.png", ["00000 00001"]),
         ("3f/3f1.png a0/a02.png", ["3f a0"]),
     ],
