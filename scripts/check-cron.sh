@@ -23,13 +23,13 @@ schedule: {cron: "* * * * *", timezone: Asia/Kathmandu}
 YAML
 echo '0 0 1 1 * true # not ours' | crontab -
 "$wgan" schedule apply --local
-until grep -qs '^unchanged' runs/schedule.log; do
+until grep -qs '^Nothing was trained' runs/schedule.log; do
   [ $SECONDS -lt 600 ] || { cat runs/schedule.log && exit 1; }
   sleep 2
 done
 "$wgan" schedule show --local
 "$wgan" schedule delete --local
-grep '^pushed' runs/schedule.log
+grep '^Pushed as version' runs/schedule.log
 "$wgan" history
 "$wgan" status
 [ "$(crontab -l)" = '0 0 1 1 * true # not ours' ]

@@ -39,7 +39,7 @@ for way in "$@"; do
   fi
   PYTHONDONTWRITEBYTECODE='' env/bin/wgan run --set data.source=sample:digits --set train.steps=800 \
     --set evaluate.features=random --set evaluate.samples=1000 >result.txt
-  grep '^pushed' result.txt || fail "$way: $(cat result.txt)"
+  grep '^Pushed as version' result.txt || fail "$way: $(cat result.txt)"
   echo "$way: installed and ran after $SECONDS s"
   cd "$scratch" && rm -rf "${scratch:?}/$way"
 done

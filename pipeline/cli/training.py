@@ -70,7 +70,8 @@ def inspect(
     }
     lines = [report.sentence(), *report.reading]
     lines += _label_lines(report) + [line for heading, items in lists.items() for line in _listed(heading, items)]
-    context.terminal.result(report, lines + [f"Warning: {remark}" for remark in report.remarks])
+    lines += [f"Warning: {remark}" for remark in report.remarks]
+    context.terminal.result(report, lines + ([f"Wrote {out}."] if out else []))
 
 
 def _is_own_source(context: Context, settings: "Settings") -> bool:
