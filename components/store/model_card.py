@@ -38,7 +38,7 @@ def literal(label: str) -> str:
     """A user's text as a Markdown code span, in which nothing is markup."""
     label = " ".join(label.split())
     fence = "`" * (1 + max(map(len, re.findall("`+", label)), default=0))
-    return f"{fence} {label} {fence}"
+    return f"{fence} {label} {fence}" if "`" in label else f"`{label}`"
 
 
 _CHANNELS = {1: "in grey", 3: "in colour", 4: "in colour with transparency"}

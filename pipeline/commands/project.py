@@ -14,6 +14,7 @@ from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
 from wgan.schemas.base import Frozen
 from wgan.schemas.records import latent
+from wgan.schemas.records.job import Weights
 from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
@@ -22,6 +23,7 @@ from wgan.schemas.support import events, files
 from wgan.schemas.support.addresses import has_address
 from wgan.schemas.support.errors import SettingsError, describe
 from wgan.trainer import quiet, sheets
+from wgan.trainer.backbones import weights
 
 IMAGE_SUFFIX = ".projected.png"
 
@@ -78,7 +80,8 @@ def project(
         generator.require_label(label)
     options = _options(card, settings)
     wanted = {path: _read(path, generator.shape, options) for path in stems}
-    projector, digest, results = Projector(generator, label), versions.model_digest(folder), []
+    projector = Projector(generator, label, _backbone(generator.training.recipe.backbone, settings))
+    digest, results = versions.model_digest(folder), []
     with files.sole_writer(target, events.note):
         for path, stem in stems.items():
             _require_free(stem, files.sha256(path))
@@ -119,6 +122,13 @@ def _stems(images: list[str | os.PathLike[str]], target: str) -> dict[str, str]:
         if (other := by_name.setdefault(PurePath(path).stem.casefold(), path)) != path:  # Some disks ignore case.
             raise SettingsError(f"{other} and {path} would be written under one name: give each its own --out.")
     return {path: files.join(target, PurePath(path).stem) for path in by_name.values()}
+
+
+def _backbone(network: str, settings: Settings | None) -> Weights | None:
+    """Returns the weights of the backbone that the model was trained with. The settings may name their file."""
+    if settings and settings.train.resolved.backbone == network:
+        return weights.fetch_backbone(settings.train)
+    return None if network == "none" else weights.published(network)
 
 
 def _options(card: Card | None, settings: Settings | None) -> decoding.Options:

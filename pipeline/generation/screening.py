@@ -30,8 +30,10 @@ class Screened(NamedTuple):
     def sentence(self) -> str:
         if not self.left_out:
             return "The images were not tested for copies of training images."
-        counts = ", ".join(f"{count:,} {_FAULTS[fault]}" for fault, count in self.left_out.items())
-        return f"Left out: {counts}." + " Later seeds made up the count." * any(self.left_out.values())
+        counts = " and ".join(f"{count:,} {_FAULTS[fault]}" for fault, count in self.left_out.items() if count)
+        sentences = [] if self.left_out[COPIES] else ["No near copy of a training image was found."]
+        sentences += [f"Later seeds replaced the images that were left out: {counts}."] if counts else []
+        return " ".join(sentences)
 
 
 @dataclass

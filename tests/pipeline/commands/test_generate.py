@@ -100,7 +100,7 @@ def test_the_data_card_describes_each_call_and_keeps_what_the_user_wrote(setting
         pipeline.generate(settings, card.parent, per_class=2, seed=100, truncation=0.5)
     _, _, first, second = card.read_text().split("\n## ")
     assert first.startswith("4 images from version 1")
-    assert all(each in first for each in ("Ask Sam.", "not tested for copies", "` <b>T-shirt/top</b> `"))
+    assert all(each in first for each in ("Ask Sam.", "not tested for copies", "`<b>T-shirt/top</b>`"))
     assert "between 100 and 107, and their truncation is 0.5" in second
     assert str(tmp_path) not in card.read_text()
 

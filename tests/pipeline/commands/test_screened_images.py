@@ -71,7 +71,7 @@ def test_without_the_source_generate_says_that_it_did_not_test_and_filter_refuse
 def test_another_roots_model_is_not_said_to_be_tested(copying_root, tmp_path, heard):
     pipeline.generate(copying_root, tmp_path / "a.npy", count=3, model=generators.shared(classes=CLASSES))
     assert any("not tested for copies" in event.text for event in heard)
-    assert not any("Left out" in event.text for event in heard)
+    assert not any("No near copy" in event.text for event in heard)
 
 
 def test_the_filter_passes_no_image_of_a_model_that_is_unlike_the_real_ones(tmp_path):
