@@ -78,6 +78,7 @@ def test_compare_gives_a_page_and_a_csv_and_resumes(settings, tmp_path, monkeypa
         max(column(f"./{name}", "critic_weight_share", "at")) <= 0.01 < max(column("fast", "critic_weight_share", "at"))
     )
     page = Path(compared.page).read_text()
+    assert "Each side trained for 30 steps, from each of 2 seeds" in page
     assert ("<b>" in page, page.count("image/svg+xml"), page.count("image/png")) == (False, 9, 2)
     heard.clear()
     assert pipeline.compare(settings(), name, "fast", **arguments) == compared

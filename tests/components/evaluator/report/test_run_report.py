@@ -27,6 +27,7 @@ onload = () => {
   const images = [...inner.images];
   result.textContent = JSON.stringify({
     overflow: inner.documentElement.scrollWidth - inner.documentElement.clientWidth,
+    hidden: [...inner.querySelectorAll("td")].filter(cell => cell.getBoundingClientRect().right > page.width).length,
     broken: images.filter(image => !image.naturalWidth).length,
     tops: images.slice(0, 3).map(image => image.getBoundingClientRect().top),
     heading: inner.querySelector("h1").textContent,
@@ -106,6 +107,6 @@ def test_in_chromium_wide_and_narrow(page, tmp_path, width, rows):
         [*command, (tmp_path / "measure.html").as_uri()], capture_output=True, text=True, check=True, timeout=120
     ).stdout
     seen = json.loads(html.unescape(re.search(r'<pre id="result">(.*?)</pre>', dom, re.DOTALL)[1]))
-    assert (seen["overflow"], seen["broken"], len(set(seen["tops"]))) == (0, 0, rows)
+    assert (seen["overflow"], seen["hidden"], seen["broken"], len(set(seen["tops"]))) == (0, 0, 0, rows)
     assert seen["heading"].startswith("Refused")
     assert seen["text"].count(MARKUP) == 3
