@@ -86,7 +86,9 @@ def test_settings_and_commands_exist(page, tmp_path):
     sections = "|".join({name.split(".")[0] for name in setting_names() if "." in name})
     named = re.findall(rf"(?<![\w./-])(?:{sections})\.(?!md|json|log|lock)[a-z_0-9]+", text)
     assert set(named) <= set(setting_names())
-    for name, rest in re.findall(r"(?:`|^ *|^\$ |bin/)(wgan (?:vertex |schedule )?[a-z]+)([^`#\n]*)", text, re.MULTILINE):
+    for name, rest in re.findall(
+        r"(?:`|^ *|^\$ |bin/)(wgan (?:vertex |schedule )?[a-z]+)([^`#\n]*)", text, re.MULTILINE
+    ):
         assert set(re.findall(r"--[a-z-]+", rest)) <= known[name]
     for block in re.findall(r"```yaml\n(.*?) *```", text, re.DOTALL):
         (tmp_path / "p.yaml").write_text(textwrap.dedent(block))
