@@ -28,7 +28,7 @@ def generate(
     context: Context,
     out: Annotated[str, typer.Option(help="A folder for PNG files, a .npy or .npz, a .png sheet, or a .gif.")],
     count: Annotated[int, typer.Option(help="How many images, or steps of --between.")] = 64,
-    seed: Annotated[int | None, typer.Option(help="The first seed; the others count up from it. Default: 0.")] = None,
+    seed: Annotated[int, typer.Option(help="The first seed; the others count up from it.")] = 0,
     label: Annotated[str | None, typer.Option(help="A conditional model's class. Default: each by its share.")] = None,
     per_class: Annotated[
         int | None, typer.Option(metavar="N", help="N images of every class; a folder gets a metadata.jsonl.")

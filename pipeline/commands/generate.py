@@ -43,7 +43,7 @@ def generate(
     out: str | os.PathLike[str],
     *,
     count: int = DEFAULT_COUNT,
-    seed: int | None = None,
+    seed: int = 0,
     label: str | None = None,
     model: str | os.PathLike[str] | int | None = None,
     per_class: int | None = None,
@@ -59,7 +59,7 @@ def generate(
             folder, but then copies cannot be looked for.
         out: A folder for PNG files, a .npy, a .npz, a .png sheet, or with `between` a .gif.
         count: How many images, or how many steps of `between`.
-        seed: The first seed, by default 0. The others count up from it.
+        seed: The first seed. The others count up from it.
         label: A conditional model's class. By default, each seed draws a class by its share.
         model: A version's number or a model's folder. By default, the served version.
         per_class: This many images of every class, in place of `count`.

@@ -26,7 +26,7 @@ def checked_truncation(value: object, name: str = "--truncation") -> float:
 @dataclass(frozen=True)
 class Selection:
     count: int = DEFAULT_COUNT
-    seed: int | None = None
+    seed: int = 0
     label: str | None = None
     per_class: int | None = None
     seeds: Sequence[int] | None = None
@@ -58,13 +58,9 @@ class Selection:
             raise SettingsError("--filter leaves out no image that you name: use it with --count or --per-class.")
 
     @property
-    def first(self) -> int:
-        return self.seed or 0
-
-    @property
     def is_named(self) -> bool:
         """Whether the user asked for these very images, so that none may be left out."""
-        return self.seeds is not None or self.between is not None or (self.seed is not None and self.count == 1)
+        return self.seeds is not None or self.between is not None or (self.seed != 0 and self.count == 1)
 
     def step(self, classes: Sequence[str], as_sheet: bool) -> int:
         """Returns how far apart the seeds of one of the `groups` are."""
@@ -77,20 +73,20 @@ class Selection:
         if self.seeds is not None:
             return {self.label or "": np.array(self.seeds, np.int64)}
         if self.label is not None or not self.is_by_class(classes, as_sheet):
-            return {self.label or "": self.first + np.arange(self.per_class or self.count)}
+            return {self.label or "": self.seed + np.arange(self.per_class or self.count)}
         each = self.per_class or math.ceil(self.count / len(classes))
         if each * len(classes) > MAX_IMAGES:
             raise SettingsError(f"{each:,} images of {len(classes):,} classes are over {MAX_IMAGES:,}: ask for fewer.")
         if as_sheet:
-            return dict.fromkeys(classes, self.first + np.arange(each))
+            return dict.fromkeys(classes, self.seed + np.arange(each))
         # One seed looks much alike in every class, so as data the classes take turns at the seeds.
         self._require_seeds(each * len(classes))
-        return dict(zip(classes, (self.first + np.arange(each * len(classes))).reshape(each, -1).T, strict=True))
+        return dict(zip(classes, (self.seed + np.arange(each * len(classes))).reshape(each, -1).T, strict=True))
 
     def is_by_class(self, classes: Sequence[str], as_sheet: bool) -> bool:
         whole_sheet = as_sheet and bool(classes) and self.label is None and self.seeds is None
         return self.per_class is not None or whole_sheet
 
     def _require_seeds(self, count: int) -> None:
-        if not 0 <= self.first <= HIGHEST_SEED - count:
+        if not 0 <= self.seed <= HIGHEST_SEED - count:
             raise SettingsError(f"--seed is {self.seed}: use a number from 0 to 2^63, less the count.")

@@ -199,7 +199,11 @@ def test_the_chosen_names_are_added_to_the_users_own_text(cloud, file, text):
     [
         ("data: {source: a}", {}, "needs vertex.project and vertex.region"),
         (TEXT, {"member": "allUsers"}, "--member must be"),
-        (TEXT, {"overrides": ["vertex.project=another"]}, r"(?s)another vertex.project.*root=gs://another-wgan/"),
+        (
+            TEXT,
+            {"overrides": ["vertex.project=another"]},
+            r"(?s)vertex.project in --set differs.*root=gs://another-wgan/",
+        ),
         (f"{TEXT}    root:\n", {}, "cannot be added to safely"),
         (TEXT.replace(": project", ": 1234"), {}, "plain id"),
         (TEXT, {"overrides": ["notify.webhook=projects/project/secrets/--quiet"]}, "read as an option"),
