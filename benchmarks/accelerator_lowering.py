@@ -108,15 +108,17 @@ def _write_program(
     return {"inputs": inputs, "results": results, "updates": updates}
 
 
-def _resize_by_products(images: tf.Tensor, size: Any, method: str = "bilinear") -> tf.Tensor:
+def _resize_by_products(images: tf.Tensor, size: Any, method: str = "bilinear", **options: Any) -> tf.Tensor:
     """tf.image.resize, as one matrix product for each axis.
 
     TensorFlow has its own kernels for it on a GPU and on a TPU. Lowered here, its gradient would be a slow scatter.
     """
+    if tf.executing_eagerly():  # The result is a constant of the program.
+        return _resize(images, size, method, **options)
     height, width = tf.get_static_value(tf.convert_to_tensor(size))
     with tf.init_scope():
         rows, columns = (
-            _resize(np.eye(old, dtype=np.float32)[..., None], [new, old], method).numpy()[..., 0]
+            _resize(np.eye(old, dtype=np.float32)[..., None], [new, old], method, **options).numpy()[..., 0]
             for old, new in ((images.shape[1], height), (images.shape[2], width))
         )
     return tf.einsum("jw,niwc->nijc", columns, tf.einsum("ih,nhwc->niwc", rows, tf.cast(images, tf.float32)))

@@ -13,6 +13,7 @@ import math
 import sys
 import tarfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -79,14 +80,17 @@ class Contender:
     def is_finished(self) -> bool:
         return self._results.exists() and json.loads(self._results.read_text())["finished"]
 
-    def programs(self) -> dict[str, bytes]:
-        return {name: (self._folder / f"{name}.hlo").read_bytes() for name in ("train", "sample")}
+    def compile(self) -> None:
+        began = time.monotonic()
+        for name in ("train", "sample"):
+            self._programs[name] = load_program((self._folder / f"{name}.hlo").read_bytes())
+        print(f"{self.name}: compiled in {time.monotonic() - began:.0f} s", flush=True)
 
-    def train(self, programs: dict[str, Any], deadline: float) -> None:
+    def train(self, deadline: float) -> None:
         """Trains until the plan's seconds or steps are reached, the values stop being finite, or the deadline."""
         import jax
 
-        plan, self._programs = self._plan, programs
+        plan = self._plan
         values = read_arrays(self._saved) if self._saved.exists() else self._starting_values()
         step, seconds, stages = json.loads(str(values.pop("progress", "[0, 0, []]")))
         photos = read_sheet(self._root / plan["photos"], plan["photos_shape"])
@@ -159,13 +163,12 @@ def main(folder: Path, minutes: float, names: list[str]) -> int:
     jax.config.update("jax_enable_x64", True)  # Adam counts its steps in 64 bits.
     names = names or sorted(each.name for each in (folder / "contenders").iterdir())
     waiting = [each for name in names if not (each := Contender(folder, name)).is_finished]
+    print(f"Compiling for {jax.devices()[0].device_kind}.", flush=True)
+    # A GPU tries out kernels while it compiles, so all the compiling ends before any training is timed.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Contender.compile, waiting))
     for each in waiting:
-        # A GPU tries out its kernels while it compiles, which takes minutes. So each result comes before the next wait.
-        programs = {name: load_program(hlo) for name, hlo in each.programs().items()}
-        print(
-            f"{each.name}: compiled for {jax.devices()[0].device_kind} at {time.monotonic() - began:.0f} s", flush=True
-        )
-        each.train(programs, began + 60 * minutes)
+        each.train(began + 60 * minutes)
         if not each.is_finished:
             print(f"The time is up, part-way through {each.name}. Run the same command to go on.")
             return UNFINISHED
