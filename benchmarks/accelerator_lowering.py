@@ -8,8 +8,8 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
+import accelerator_products
 import numpy as np
 
 from wgan.schemas.records.job import TrainingTask
@@ -25,8 +25,6 @@ from tensorflow.compiler.xla.service import hlo_pb2
 ORDER_ROWS = 1 << 16  # Batches in the table that says which photos each one holds. After the last it starts again.
 STATISTICS_BATCHES = 20
 MAX_KERNEL_SENT = 4096  # Larger kernels would not fit in a transfer, so the accelerator draws their starting values.
-
-_resize = tf.image.resize
 
 
 def lower(task: TrainingTask, state: State, samples: int, folder: Path, whole: bool = False, **plan: Any) -> None:
@@ -62,7 +60,7 @@ def lower(task: TrainingTask, state: State, samples: int, folder: Path, whole: b
     variables |= by_position({"rate": [state.generator_optimizer.learning_rate, state.critic_optimizer.learning_rate]})
     values = {name: variable.numpy() for name, variable in variables.items()}
     folder.mkdir(parents=True, exist_ok=True)
-    with mock.patch.object(tf.image, "resize", _resize_by_products):
+    with accelerator_products.as_products():
         plan["train"] = _write_program(train, arguments, variables, values, folder / "train.hlo")
         plan["sample"] = _write_program(sample, {}, variables, values, folder / "sample.hlo")
     kernels = [name for name in variables if values[name].ndim > 1 and not name.startswith("encoder/")]
@@ -106,19 +104,3 @@ def _write_program(
     if (len(shape.parameters), len(shape.result.tuple_shapes)) != (len(inputs), results + len(updates)):
         raise RuntimeError(f"TensorFlow gave {path.name} other arguments or results than the plan would name.")
     return {"inputs": inputs, "results": results, "updates": updates}
-
-
-def _resize_by_products(images: tf.Tensor, size: Any, method: str = "bilinear", **options: Any) -> tf.Tensor:
-    """tf.image.resize, as one matrix product for each axis.
-
-    TensorFlow has its own kernels for it on a GPU and on a TPU. Lowered here, its gradient would be a slow scatter.
-    """
-    if tf.executing_eagerly():  # The result is a constant of the program.
-        return _resize(images, size, method, **options)
-    height, width = tf.get_static_value(tf.convert_to_tensor(size))
-    with tf.init_scope():
-        rows, columns = (
-            _resize(np.eye(old, dtype=np.float32)[..., None], [new, old], method, **options).numpy()[..., 0]
-            for old, new in ((images.shape[1], height), (images.shape[2], width))
-        )
-    return tf.einsum("jw,niwc->nijc", columns, tf.einsum("ih,nhwc->niwc", rows, tf.cast(images, tf.float32)))

@@ -10,10 +10,11 @@ import argparse
 import io
 import json
 import math
+import multiprocessing
+import os
 import sys
 import tarfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,12 @@ BURST_SECONDS = 0.5
 UNFINISHED = 3
 SHEET_COLUMNS = 32
 SHEET_QUALITY = 95
+# The programs hold no convolutions, so they need no tuning, which would also disturb the contender that is being timed.
+ENVIRONMENT = {
+    "XLA_FLAGS": "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "JAX_ENABLE_X64": "true",  # Adam counts its steps in 64 bits.
+}
 
 
 def write_sheet(images: np.ndarray, path: Path) -> None:
@@ -150,6 +157,13 @@ class Contender:
         return figures | {"sheet": sheet, "shape": images.shape}
 
 
+def take_turn(contender: Contender, turn: Any, deadline: float) -> None:
+    """All the contenders compile at once, and then train one at a time."""
+    contender.compile()
+    with turn:
+        contender.train(deadline)
+
+
 def main(folder: Path, minutes: float, names: list[str]) -> int:
     began = time.monotonic()
     if not (folder / "contenders").exists():
@@ -158,20 +172,21 @@ def main(folder: Path, minutes: float, names: list[str]) -> int:
             archive.extractall(folder, filter="data")
     (folder / "results").mkdir(exist_ok=True)
     sys.path.insert(0, str(folder))
-    import jax
-
-    jax.config.update("jax_enable_x64", True)  # Adam counts its steps in 64 bits.
+    os.environ.update(ENVIRONMENT)
     names = names or sorted(each.name for each in (folder / "contenders").iterdir())
     waiting = [each for name in names if not (each := Contender(folder, name)).is_finished]
-    print(f"Compiling for {jax.devices()[0].device_kind}.", flush=True)
-    # A GPU tries out kernels while it compiles, so all the compiling ends before any training is timed.
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(Contender.compile, waiting))
-    for each in waiting:
-        each.train(began + 60 * minutes)
-        if not each.is_finished:
-            print(f"The time is up, part-way through {each.name}. Run the same command to go on.")
-            return UNFINISHED
+    spawn = multiprocessing.get_context("spawn")
+    turn = spawn.Lock()
+    processes = [spawn.Process(target=take_turn, args=(each, turn, began + 60 * minutes)) for each in waiting]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    if any(process.exitcode for process in processes):
+        return 1
+    if unfinished := [each.name for each in waiting if not each.is_finished]:
+        print(f"The time is up, part-way through {', '.join(unfinished)}. Run the same command to go on.")
+        return UNFINISHED
     return 0
 
 
