@@ -99,7 +99,7 @@ class Contender:
 
         plan = self._plan
         values = read_arrays(self._saved) if self._saved.exists() else self._starting_values()
-        step, seconds, stages = json.loads(str(values.pop("progress", "[0, 0, []]")))
+        step, seconds, stages, losses = json.loads(str(values.pop("progress", "[0, 0, [], []]")))
         photos = read_sheet(self._root / plan["photos"], plan["photos_shape"])
         order = batch_order(len(photos), plan["order_shape"], plan["seed"])
         self._values = jax.device_put(values | {"photos": photos, "order": order})
@@ -112,6 +112,7 @@ class Contender:
             means = self._steps(step, step + count) / count
             taken = time.monotonic() - began
             step, seconds, length = step + count, seconds + taken, math.ceil(BURST_SECONDS * count / taken)
+            losses.append((step, float(means[plan["metrics"].index("critic_loss")])))
             diverged = not np.isfinite(means).all()
             if not diverged and (step == goal or seconds >= share * plan["seconds"]):
                 stages.append(self._stage(step, seconds, means))
@@ -120,9 +121,9 @@ class Contender:
         finished = diverged or len(stages) == plan["stages"]
         if not finished or plan.get("keep_state"):
             kept = {name: self._values[name] for name in values}
-            np.savez(self._saved, progress=json.dumps([step, seconds, stages]), **kept)
+            np.savez(self._saved, progress=json.dumps([step, seconds, stages, losses]), **kept)
         about = {"device": jax.devices()[0].device_kind, "jax": jax.__version__, "diverged": diverged}
-        self._results.write_text(json.dumps(about | {"finished": finished, "stages": stages}))
+        self._results.write_text(json.dumps(about | {"finished": finished, "stages": stages, "critic_losses": losses}))
         self._values = {}
 
     def _starting_values(self) -> dict[str, np.ndarray]:
