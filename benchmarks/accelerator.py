@@ -37,16 +37,9 @@ CHOICES = [
     *(f"{name}={choice.value}" for name, choice in defaults.for_photos(1, scores_on_gpu=False).items()),
     "train.steps=10000000",
 ]
-_LARGER = "train.generator=residual:train.precision=bfloat16"
-# After what `init` writes, the most promising first.
-CONTENDERS = [
-    "init:120",
-    f"residual:120:{_LARGER}",
-    f"residual-224:120:{_LARGER}:train.backbone_size=224",
-    f"residual-slow:120:{_LARGER}:train.generator_lr=7e-4:train.critic_lr=7e-4",
-    f"residual-64:120:{_LARGER}:train.batch_size=64",
-]
+CONTENDERS = ["residual:86:train.precision=bfloat16", "photo:86:train.precision=bfloat16:train.generator=photo"]
 SAMPLES = 512
+SETTLING_STEPS = 100
 PIECE_BYTES = 50 * 10**6
 
 
@@ -107,6 +100,8 @@ def score(folder: Path) -> None:
             path.write_text(json.dumps(result))
         if result["diverged"]:
             print(f"{path.stem} diverged.")
+        if later := [loss for step, loss in result["critic_losses"] if step > SETTLING_STEPS]:
+            print(f"{path.stem}: the critics' loss was at most {max(later):.3g} after step {SETTLING_STEPS}.")
         if result["stages"]:
             curves[path.stem] = result["stages"]
     for name, stages in sorted(curves.items(), key=lambda curve: curve[1][-1]["score"]):

@@ -75,6 +75,7 @@ def for_photos(chips: int, scores_on_gpu: bool) -> Choices:
     if not chips:
         return choices
     return choices | {
+        "train.generator": Choice("residual", "better images; photo is many times quicker to serve on a CPU"),
         "train.width": Choice(64, "an accelerator has room for wider networks"),
         "train.batch_size": Choice(chips * min(32, max(8, 64 // chips)), "at least 8 for each device"),
     }

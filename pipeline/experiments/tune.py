@@ -100,7 +100,8 @@ class _Search:
     def explore(self, seconds: float, most_trials: float) -> None:
         """Runs trials until the budget is used. Trial 0 has the user's settings, and trial 1 the recipe's defaults."""
         own = search.values_of(self._start)
-        plain = search.values_of(recipes.resolve(self._train.recipe, {"loss": self._start.loss}))
+        fixed = {"loss": self._start.loss, "width": self._start.width}
+        plain = search.values_of(recipes.resolve(self._train.recipe, fixed))
         first = [own] if plain == own else [own, plain]
         longest = self.tuning.trial_seconds
         while (number := len(self.tuning.trials)) < most_trials:

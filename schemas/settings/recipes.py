@@ -164,6 +164,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     # Gulrajani et al. 2017, algorithm 1.
     "paper-wgan-gp": {"generator_lr": 1e-4, "critic_lr": 1e-4, "critic_steps": 5, "latent_size": 128},
 }
+# With networks of twice its own width, on an accelerator's batches, `photo` is unstable at its own rates. Within a few
+# thousand steps a critic's loss jumps a thousandfold, and the generator loses what it has learnt.
+_WIDE_PHOTO_RATES = {"generator_lr": 3.5e-4, "critic_lr": 7e-4}
 RecipeName: TypeAlias = Literal[tuple(RECIPES)]  # type: ignore[valid-type]
 
 
@@ -178,4 +181,5 @@ def resolve(name: str, overrides: dict[str, Any]) -> Recipe:
     for_loss = registry.LOSSES[overrides["loss"]].fast if name == "fast" and "loss" in overrides else None
     backbone = registry.BACKBONES.get((RECIPES[name] | overrides).get("backbone", "none"))
     for_backbone = backbone.recipe if backbone else None
-    return Recipe(**{**RECIPES[name], **(for_loss or {}), **(for_backbone or {}), **overrides})
+    for_width = _WIDE_PHOTO_RATES if name == "photo" and overrides.get("width", 0) > RECIPES[name]["lr_width"] else {}
+    return Recipe(**{**RECIPES[name], **(for_loss or {}), **(for_backbone or {}), **for_width, **overrides})

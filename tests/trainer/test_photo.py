@@ -189,3 +189,14 @@ def test_weights_that_changed_after_they_were_checked_are_refused(backbone):
 def test_the_rates_fall_with_the_root_of_the_width_and_only_for_photo():
     assert [schedule.width_factor(jobs.recipe("photo", width=width)) for width in (8, 32, 128)] == [2, 1, 0.5]
     assert schedule.width_factor(jobs.recipe("fast", width=128)) == 1
+
+
+def test_a_wide_photo_model_gets_the_rates_that_were_stable_on_a_gpu_unless_they_are_set():
+    def rates(name, **changes):
+        chosen = jobs.recipe(name, **changes)
+        return chosen.generator_lr, chosen.critic_lr
+
+    assert rates("photo", width=64) == (3.5e-4, 7e-4)
+    assert rates("photo", width=64, critic_lr=1e-3) == (3.5e-4, 1e-3)
+    assert rates("photo", width=32) == (1e-3, 2e-3)
+    assert rates("fast", width=64) == rates("fast", width=24)
