@@ -34,11 +34,11 @@ def nearness(metrics: Metrics) -> str | None:
     """Says how near a model is to real images. The records of earlier releases lack the scores for that."""
     if metrics.precision is None or metrics.recall is None or math.isnan(metrics.precision + metrics.recall):
         return None
-    quality = f"{'Most' if metrics.precision >= MIN_PRECISION else 'Under half'} of its images resemble real ones"
     if metrics.recall < NARROW_RECALL:
-        variety = "It makes very little of their variety"
-    else:
-        variety = f"It makes {'only part' if metrics.recall < WIDE_RECALL else 'most'} of their variety"
+        # Precision says nothing then: one featureless image, repeated, can lie near a real one and score 100%.
+        return f"It is far from the real images: it makes very little of their variety (recall {metrics.recall:.0%})."
+    quality = f"{'Most' if metrics.precision >= MIN_PRECISION else 'Under half'} of its images resemble real ones"
+    variety = f"It makes {'only part' if metrics.recall < WIDE_RECALL else 'most'} of their variety"
     return f"{quality} (precision {metrics.precision:.0%}). {variety} (recall {metrics.recall:.0%})."
 
 

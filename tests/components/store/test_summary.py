@@ -32,8 +32,13 @@ def record(outcome, recall=0.6, **fields):
 def test_the_terminal_leads_with_the_outcome_the_nearness_and_one_command(run, headline, variety, command):
     first, second, third, *_ = run_lines(run)
     assert first.startswith(headline)
-    assert f"It makes {variety} of their variety" in second
+    assert f"makes {variety} of their variety" in second
     assert third.startswith(f"Next: `{command}` ")
+
+
+def test_a_collapsed_model_is_not_said_to_resemble_real_images_for_its_high_precision():
+    assert run_lines(record("kept", recall=0.0))[1].startswith("It is far from the real images")
+    assert run_lines(record("kept", recall=0.4))[1].startswith("Most of its images resemble real ones")
 
 
 def test_a_kept_report_tells_the_runs_outcome_where_that_differs_from_the_verdict(tmp_path):
