@@ -20,6 +20,8 @@ PHOTO_CPU_TRAINING_MINUTES = 15
 GPU_TRAINING_MINUTES = 60
 SMALL_COLLECTION = 10_000
 PASSES_TO_MEMORISE = 50
+MAX_PHOTO_PASSES = 500  # On 100 photos, 900 passes gave a worse score than 400.
+MIN_STEPS = 500
 MIN_PER_CLASS = 20
 MAX_CLASSES = 1000
 MAX_UNLABELLED_SHARE = 0.01  # This allows for strays such as a cover image, which runs skip and report.
@@ -91,15 +93,18 @@ def for_machine(accelerated: bool, chips: int) -> Choices:
     }
 
 
-def steps(count: int, seconds_per_step: float | None, accelerated: bool, photo: bool) -> Choice:
+def steps(count: int, batch_size: int, seconds_per_step: float | None, accelerated: bool, photo: bool) -> Choice:
     """Chooses as many steps as fit in the time budget, but no more than `count` images benefit from."""
     useful = max(20_000 if photo else 3000, 10 * count)
+    if photo:
+        useful = min(useful, max(MIN_STEPS, MAX_PHOTO_PASSES * count // batch_size))
     cpu_minutes = PHOTO_CPU_TRAINING_MINUTES if photo else CPU_TRAINING_MINUTES
     if seconds_per_step is None:
         return Choice(min(useful, 50_000), "based on the number of images; not timed")
     allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else cpu_minutes) / seconds_per_step
-    chosen = max(500, int(round(min(useful, allowed), -2)))
-    return Choice(chosen, f"about {math.ceil(chosen * seconds_per_step / 60)} min here; more gives better images")
+    chosen = max(MIN_STEPS, int(round(min(useful, allowed), -2)))
+    limit = "more gives better images" if allowed < useful else "enough for this many images"
+    return Choice(chosen, f"about {math.ceil(chosen * seconds_per_step / 60)} min here; {limit}")
 
 
 def augment(count: int, images_seen: int) -> Choice:

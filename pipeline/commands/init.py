@@ -100,8 +100,8 @@ def init(
 
     settings, count = settings_from_values(values_of(choices)), probe.images
     step_seconds = None if tpu else _seconds_per_step(settings, len(sample.labels))
-    choices.setdefault("train.steps", defaults.steps(count, step_seconds, chips > 0, photo))
     recipe = settings.train.resolved
+    choices.setdefault("train.steps", defaults.steps(count, recipe.batch_size, step_seconds, chips > 0, photo))
     steps = recipe.steps if "train.steps" in given else choices["train.steps"].value
     if not recipe.augment:
         images_seen = steps * recipe.critic_steps * recipe.batch_size

@@ -113,3 +113,9 @@ def test_init_follows_overrides_and_names_a_wrong_one(tmp_path):
 def test_any_images_get_an_allowed_size(sizes, accelerated, photo):
     size = defaults.for_data(Probe(1000, sizes, 1, None, 0), accelerated, photo)["data.size"].value
     assert 8 <= np.min(size) <= np.max(size) <= 256
+
+
+@given(st.integers(100, 10**6), st.sampled_from([8, 32, 64]), st.none() | st.floats(0.001, 0.5), st.booleans())
+def test_a_photo_run_sees_no_image_much_more_than_500_times(count, batch_size, seconds_per_step, accelerated):
+    steps = defaults.steps(count, batch_size, seconds_per_step, accelerated, True).value
+    assert 500 <= steps <= 500 * count / batch_size + 50
