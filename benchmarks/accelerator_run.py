@@ -124,7 +124,6 @@ class Contender:
             np.savez(self._saved, progress=json.dumps([step, seconds, stages, losses]), **kept)
         about = {"device": jax.devices()[0].device_kind, "jax": jax.__version__, "diverged": diverged}
         self._results.write_text(json.dumps(about | {"finished": finished, "stages": stages, "critic_losses": losses}))
-        self._values = {}
 
     def _starting_values(self) -> dict[str, np.ndarray]:
         random = np.random.default_rng(self._plan["seed"])
