@@ -22,17 +22,27 @@ def record(outcome, recall=0.6, **fields):
 @pytest.mark.parametrize(
     ("run", "headline", "variety", "command"),
     [
-        (record("pushed"), "Pushed as version 3.", "most", "wgan generate --out sheet.png"),
-        (record("pushed", recall=0.006), "Pushed as version 3.", "very little", "wgan run --force"),
-        (record("kept", 0.2, job="j"), "Not pushed. Version 3 stays.", "only part", "wgan vertex submit --force"),
-        (record("kept", held=True), "Not pushed. Version 3 stays.", "most", "wgan rollback --release"),
-        (record("kept", version=None, failed_checks=("no_copying",)), "Not pushed. Nothing", "most", "wgan run"),
+        (record("pushed"), "Pushed as version 3.", "It makes most", "wgan generate --out sheet.png"),
+        (record("pushed", recall=0.006), "Pushed as version 3.", "it makes very little", "wgan run --force"),
+        (
+            record("kept", 0.2, job="j"),
+            "Not pushed. Version 3 stays.",
+            "It makes only part",
+            "wgan vertex submit --force",
+        ),
+        (record("kept", held=True), "Not pushed. Version 3 stays.", "It makes most", "wgan rollback --release"),
+        (
+            record("kept", version=None, failed_checks=("no_copying",)),
+            "Not pushed. Nothing",
+            "It makes most",
+            "wgan run",
+        ),
     ],
 )
 def test_the_terminal_leads_with_the_outcome_the_nearness_and_one_command(run, headline, variety, command):
     first, second, third, *_ = run_lines(run)
     assert first.startswith(headline)
-    assert f"makes {variety} of their variety" in second
+    assert f"{variety} of their variety" in second
     assert third.startswith(f"Next: `{command}` ")
 
 
