@@ -25,8 +25,8 @@ def interface():
 
 @pytest.fixture(scope="session")
 def backbone(release):
-    """For a test that trains: the latest release's model is of the photo recipe."""
-    if release == LATEST:
+    """For a test that trains: all but the oldest release's model are of the photo recipe."""
+    if release.name != "e4cfbae":
         needs.download("resnet18")
         needs.download("vit-tiny")
 

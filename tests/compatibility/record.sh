@@ -8,7 +8,7 @@ release=$here/releases/$1
 venv=$(realpath "$2")
 [ ! -e "$release" ] || { echo "$release exists, and a release is recorded only once." >&2; exit 2; }
 export NO_GCE_CHECK=true TF_NUM_INTRAOP_THREADS=1 HF_HOME=${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}
-"$venv/bin/python" -m wgan.trainer.backbones.weights resnet18
+"$venv/bin/python" -m wgan.trainer.backbones.weights vit-tiny
 
 # In namespaces of its own, the release sees a made-up host name and made-up paths, and so stores no others.
 unshare --map-root-user --mount --uts bash -euc '

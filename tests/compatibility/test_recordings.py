@@ -37,8 +37,8 @@ def machine_paths(name, content):
     return {(inner, found) for inner, part in contents(name, content) for found in MACHINE_PATH.findall(part)}
 
 
-def test_both_recordings_of_format_1_are_kept():
-    assert {"e4cfbae", "2c47851"} <= {folder.name for folder in RELEASES}
+def test_every_recording_is_kept():
+    assert {"e4cfbae", "2c47851", "7450d23"} <= {folder.name for folder in RELEASES}
 
 
 def test_no_file_holds_a_machine_path_or_a_host_name(release):

@@ -7,7 +7,7 @@ import migrated
 import numpy as np
 import pytest
 from breaking_changes import assert_compatible
-from stored_project import LATEST
+from stored_project import FORMAT_1, LATEST
 
 from wgan import pipeline
 from wgan.components import upgrade
@@ -15,6 +15,7 @@ from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store import versions
 from wgan.pipeline.schedule.tick import LocalSchedule
 from wgan.schemas.records import experiments, ingest, job, runs, verdict
+from wgan.schemas.settings.sections import Settings
 
 # By the end of a file's path: the class that reads it, and what a migration is expected to make of it.
 KINDS = {
@@ -24,6 +25,10 @@ KINDS = {
     "hold.json": (runs.Hold, dict),
     "accepted.json": (ingest.DataStats, migrated.data_stats),
     "outline.json": (ingest.DataStats, migrated.data_stats),
+    "data_stats.json": (ingest.DataStats, dict),
+    "examples.json": (ingest.ExamplesInfo, dict),
+    "layout.json": (runs.Layout, dict),
+    "outcome.json": (runs.RunRecord, dict),
     "account.json": (ingest.IngestReport, dict),
     "verdict.json": (verdict.Verdict, migrated.verdict),
     "job.json": (job.Job, migrated.training),
@@ -38,12 +43,22 @@ KINDS = {
 def test_every_json_file_opens_whole(project, release):
     opened = set()
     for path in project.root.rglob("*.json"):
-        if not path.is_relative_to(project.root / "cache"):
+        if path.name == "settings.json":
+            stored = json.loads(path.read_text())
+            assert_compatible(stored, Settings.model_validate(stored).model_dump(mode="json"))
+        elif not path.is_relative_to(project.root / "cache"):
             [pattern] = (pattern for pattern in KINDS if fnmatch(str(path), f"*/{pattern}"))
             kind, expected = KINDS[pattern]
             assert_compatible(expected(json.loads(path.read_text())), json.loads(kind.read(str(path)).encoded()))
             opened.add(pattern)
-    assert opened == KINDS.keys() or release != LATEST
+    assert opened == KINDS.keys() - {"outline.json"} or release != LATEST
+
+
+@pytest.mark.parametrize("name", migrated.RETIRED)
+def test_a_stored_setting_that_was_retired_still_loads_and_is_said_to_have_no_effect(tmp_path, heard, name):
+    (tmp_path / "pipeline.yaml").write_text(f"data: {{source: photos}}\ntrain: {{{name}: 1, steps: 7}}\n")
+    assert pipeline.load_settings(tmp_path / "pipeline.yaml").train.steps == 7
+    assert ["has no effect" in event.text for event in heard] == [True]
 
 
 def test_the_split_opens_whole(project):
@@ -55,6 +70,7 @@ def test_the_split_opens_whole(project):
                 np.testing.assert_array_equal(getattr(getattr(history, side), part), stored[f"{side}_{part}"])
 
 
+@pytest.mark.parametrize("release", FORMAT_1, indirect=True, ids=lambda folder: folder.name)
 def test_an_upgrade_takes_the_paths_out_of_what_is_served_and_marks_what_was_withdrawn(project):
     settings = pipeline.load_settings(project.settings_file)
     cards = sorted((project.root / "serving").glob("*/assets.extra/card.json"))

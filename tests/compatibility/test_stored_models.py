@@ -6,6 +6,7 @@ import pytest
 import requests
 import stored_models
 from breaking_changes import assert_compatible
+from stored_project import LATEST
 
 from wgan import pipeline
 
@@ -33,6 +34,15 @@ def test_generate_gives_the_same_image_from_the_same_seed(project, outputs, mode
     assert levels_apart(np.load(out)[0], outputs[f"{version}.images"][seed]).max() <= 1
 
 
+@pytest.mark.parametrize("release", [LATEST], indirect=True, ids=lambda folder: folder.name)
+def test_a_projected_latent_gives_the_image_that_was_written_beside_it(project):
+    settings, out = pipeline.load_settings(project.settings_file), project.home / "images.npy"
+    pipeline.generate(settings, out, between=(project.folder / "projected/0007.latent.json", 3), count=2)
+    projected = generators.decoded((project.folder / "projected/0007.projected.png").read_bytes())
+    assert projected.shape == (16, 16, 4)
+    assert levels_apart(np.load(out)[0], projected).max() <= 1
+
+
 @pytest.mark.slow
 def test_a_pushed_model_is_served_exported_and_makes_labelled_data(project, outputs):
     settings, home = pipeline.load_settings(project.settings_file), project.home
@@ -41,7 +51,7 @@ def test_a_pushed_model_is_served_exported_and_makes_labelled_data(project, outp
     with pipeline.serve(settings, port=0) as server:
         served = requests.get(f"{server.url}/image?seed=7&label=7").content
     for content in (served, (home / "labelled/7/00000007.png").read_bytes()):
-        assert levels_apart(generators.decoded(content)[..., None], outputs["3.images"][7]).max() <= 1
+        assert levels_apart(np.atleast_3d(generators.decoded(content)), outputs["3.images"][7]).max() <= 1
     assert levels_apart(np.load(home / "between.npy")[::2], outputs["3.images"][10:12]).max() <= 1
     for name in ("g.onnx", "g.tflite"):
         # Over the release's own export, if it made one, and its description.

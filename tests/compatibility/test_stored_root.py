@@ -94,9 +94,10 @@ def test_the_crontab_line_is_replaced_and_deleted_but_never_doubled(project, set
 def test_the_crontab_line_starts_one_run_that_is_due_unless_paused(project, settings, paused):
     path = project.root / "schedule.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"since": 0.0, "paused": paused}))
-    (project.folder / "digits.npz").unlink()  # The run then ends at once, and names the file.
+    [source] = settings.data.source
+    Path(source).rename(project.home / "gone")  # The run then ends at once, and names the source.
     before = pipeline.history(settings).runs
     run_crontab_line(project)
     run_crontab_line(project)
     started = [run for run in pipeline.history(settings).runs if run not in before]
-    assert ["digits.npz" in run.reason for run in started] == ([] if paused else [True])
+    assert [source in run.reason for run in started] == ([] if paused else [True])

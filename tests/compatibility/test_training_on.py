@@ -9,12 +9,14 @@ from types import SimpleNamespace
 import migrated
 import pytest
 from breaking_changes import assert_compatible
-from stored_project import PLACEHOLDER, Project
+from stored_project import LATEST, PLACEHOLDER, Project
+
+from wgan.trainer import checkpoints
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("training-on")]
 
 # Not the steps that the release took: some processors would make the very weights that its rollback withdrew.
-STEPS = {"e4cfbae": 1600, "2c47851": 350}
+STEPS = {"e4cfbae": 1600, "2c47851": 350, "7450d23": 700}
 # By hashes alone, this share would hold out many images that the release trained on.
 WIDER_HOLDOUT = "--set data.holdout=0.5"
 LINEAGE = {
@@ -31,9 +33,12 @@ def lineage(project):
         return {table: set(store.execute(f"SELECT {columns} FROM {table}")) for table, columns in LINEAGE.items()}
 
 
+def folder_of(project, model):
+    return project.home / model.removeprefix(f"{PLACEHOLDER}/")
+
+
 def total_steps(project, model):
-    path = project.home / model.removeprefix(f"{PLACEHOLDER}/") / "assets.extra/training.json"
-    return json.loads(path.read_text())["total_steps"]
+    return json.loads((folder_of(project, model) / "assets.extra/training.json").read_text())["total_steps"]
 
 
 @pytest.fixture
@@ -56,9 +61,24 @@ def trained_on(release, home):
     )
 
 
-def test_it_continues_from_the_served_version(runs, release):
+def test_it_continues_from_the_head_of_the_line(runs, release):
     served = total_steps(runs.project, "project/runs/serving/3")
-    assert total_steps(runs.project, runs.held["model"]) == served + STEPS[release.name]
+    refused = 20 if release == LATEST else 0  # The other releases' lines end in the served version.
+    assert total_steps(runs.project, runs.held["model"]) == served + refused + STEPS[release.name]
+
+
+@pytest.mark.parametrize("release", [LATEST], indirect=True, ids=lambda folder: folder.name)
+def test_it_continues_with_its_optimizers(runs):
+    arrays, _ = checkpoints.read(str(folder_of(runs.project, runs.released["model"]).with_name("state.safetensors")))
+    # An optimizer's first variable counts its updates.
+    assert arrays["generator_optimizer/0"] == total_steps(runs.project, runs.released["model"])
+    assert "anew" not in runs.messages
+
+
+@pytest.mark.parametrize("release", [LATEST], indirect=True, ids=lambda folder: folder.name)
+def test_it_keeps_its_choices(runs):
+    assert runs.released["data"]["found"] == 900  # There are as many masks.
+    assert "this root uses data.channels 4." in runs.messages
 
 
 def test_the_hold_blocks_a_better_model_until_it_is_released(runs):

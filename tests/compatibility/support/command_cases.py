@@ -22,6 +22,8 @@ OTHERS = [
     "inspect",
     "check",
     "generate --out sheet.png --count 4",
+    "project digits/3/0003.png --out nearest",
+    "usefulness",
     "export --out other.tflite",
     "score digits.npz digits.npz --samples 100",
     "evaluate 2",

@@ -9,6 +9,8 @@ RETIRED = ("lr_floor", "full_rate_steps")
 
 
 def card(recorded):
+    if recorded["format_version"] > 1:
+        return recorded | {"format_version": 3}
     settings = {
         section: {name: value for name, value in recorded["settings"][section].items() if name not in left_out}
         for section, left_out in NOT_SERVED.items()
@@ -44,13 +46,12 @@ def data_stats(recorded):
 
 
 def plan(recorded):
-    kept = {name: value for name, value in recorded.items() if name != "request"}
-    return kept | {"format_version": 3, "flags": recorded["request"]}
+    return {"flags" if name == "request" else name: value for name, value in recorded.items()} | {"format_version": 3}
 
 
 def training(recorded):
-    """A job or a training summary. Each image was drawn once in an epoch."""
-    profile = recorded["profile"] | {"class_weights": []}
+    """A job or a training summary. In format 1, each image was drawn once in an epoch."""
+    profile = {"class_weights": []} | recorded["profile"]
     return recorded | {"format_version": 3, "profile": profile, "recipe": recipe(recorded["recipe"])}
 
 

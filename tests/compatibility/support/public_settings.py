@@ -23,6 +23,13 @@ EXAMPLES = {
     "data.group": [r"patient-\d+"],
     "data.column": ["image"],
     "data.label_column": ["first"],
+    "data.label_level": ["-2", "[1, 2]"],
+    "data.rename_labels": ["Cat=cat"],
+    "data.include": ["[photos, extra]"],
+    "data.exclude": ["depth", '["*_mask.png"]'],
+    "data.test_split": ["/test", "[]"],
+    "data.split_column": ["split"],
+    "data.group_column": ["patient"],
     "data.range": ["[-1, 1]"],
     "data.background": ["black", "#102030", "128", "[1, 2, 3]"],
     "train.steps": ["1e4"],
@@ -54,7 +61,7 @@ EXAMPLES = {
     "vertex.endpoint": ["vertex.example:443"],
     "schedule.cron": ["0 3 * * 1", "@daily"],
     "schedule.timezone": ["asia/tokyo"],
-    "notify.webhook": ["https://hooks.example/abc"],
+    "notify.webhook": ["https://hooks.example/abc", "projects/my-project/secrets/hook"],
     "notify.outcomes": ["[pushed, failed]"],
 }
 # What else must be set for a setting to be accepted.

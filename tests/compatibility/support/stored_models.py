@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from stored_project import backbone_weights
+
+from wgan.trainer.backbones import weights
 
 SEEDS = np.arange(12)
 LABELS = [*"0123456789", "", ""]
@@ -69,11 +70,11 @@ def resume(project):
     job = json.loads((work / "job.json").read_text())
     step = int(max(work.glob("checkpoints/step-*.safetensors")).stem.removeprefix("step-"))
     job["recipe"]["steps"] = step + RESUMED_STEPS
-    return _train(project, _as_a_first_run(job), work / "job.json")
+    return _train(project, _as_a_first_run(job) if job["format_version"] == 1 else job, work / "job.json")
 
 
 def _as_a_first_run(job):
-    """A release counted a continued run's steps from 0, as only a first run does now, and it lowered the rates."""
+    """Format 1 counted a continued run's steps from 0, as only a first run does now, and it lowered the rates."""
     recipe = job["recipe"]
     earlier = json.loads(Path(job["start_from"], "assets.extra/training.json").read_text())["total_steps"]
     share = max(recipe["steps"], recipe.get("full_rate_steps", 0)) / (recipe["steps"] + earlier)
@@ -86,6 +87,7 @@ def train_unconditional(project):
     job = json.loads((interrupted_folder(project) / "job.json").read_text())
     job["recipe"]["steps"] = 1
     job["profile"] |= {"classes": [], "class_shares": []}
+    job["profile"].pop("class_weights", None)
     job |= {"start_from": None, "work_folder": str(project.home / "work")}
     return _train(project, job, project.home / "job.json")
 
@@ -93,7 +95,7 @@ def train_unconditional(project):
 def _train(project, job, path):
     model = project.home / "model"
     if job.get("backbone"):  # The recording leaves out this copy of a download.
-        shutil.copy(backbone_weights(), job["backbone"]["path"])
+        shutil.copy(weights.published(job["backbone"]["network"]).path, job["backbone"]["path"])
     path.write_text(json.dumps(job | {"model_folder": str(model)}))
     done = project.run(sys.executable, "-m", "wgan.trainer", str(path))
     assert done.returncode == 0, done.stderr

@@ -10,14 +10,12 @@ import sys
 import tarfile
 from pathlib import Path
 
-from wgan.schemas.settings.sections import TrainSettings
-from wgan.trainer.backbones import weights
-
 # The made-up folder under which every release's project was written.
 PLACEHOLDER = "/srv/wgan"
 ARCHIVE = "project.tar.xz"
-LATEST = Path(__file__).parents[1] / "releases/2c47851"
+LATEST = Path(__file__).parents[1] / "releases/7450d23"
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob(f"releases/*/{ARCHIVE}"))
+FORMAT_1 = [LATEST.with_name(name) for name in ("2c47851", "e4cfbae")]
 
 
 class Project:
@@ -70,11 +68,6 @@ class Project:
         answer = self.wgan(line)
         assert answer["status"] == 0, answer["messages"]
         return answer["json"]
-
-
-def backbone_weights():
-    """The photo recipe's ResNet-18, from Hugging Face's cache."""
-    return weights.fetch_backbone(TrainSettings(backbone="resnet18")).path
 
 
 def wgan_command(line):

@@ -8,13 +8,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from sklearn.datasets import load_digits
 from stored_project import ARCHIVE, PLACEHOLDER, Project, wgan_command
 
 SETTINGS = """\
 name: digits
-data: {source: digits.npz, size: 16, channels: 1, conditional: true, holdout: 20%}
-train: {recipe: photo, steps: 150, width: 4, latent_size: 16, batch_size: 16, backbone_size: 32, backbone_stages: 2}
+data: {source: digits, size: 16, conditional: true, holdout: 20%}
+train: {recipe: photo, steps: 300, width: 4, latent_size: 16, batch_size: 16, backbone_size: 32, backbone_stages: 2}
 evaluate: {features: random, samples: 1000}
 schedule: {cron: "0 3 * * 1", timezone: Asia/Tokyo}
 """
@@ -26,6 +27,16 @@ OTHER_ENTRY = "5 4 * * * backup\n"
 # It is never contacted, because it is told only of pushes, and no scheduled run gets that far.
 WEBHOOK = "--set notify.webhook=http://127.0.0.1:9/recorded-secret --set notify.outcomes=pushed"
 INTERRUPTED_AFTER = 20  # Steps.
+SPRITES = 900
+
+
+def write_sprite(folder, number, digit):
+    """A digit in coloured ink on a clear ground, and beside it a mask, which the root must choose to leave out."""
+    ink = np.asarray(Image.fromarray(digit).resize((16, 16), Image.BICUBIC))
+    colours = np.dstack([ink, 255 - ink, np.full_like(ink, number % 256)])
+    folder.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.dstack([colours, ink])).save(folder / f"{number:04}.png")
+    Image.fromarray(np.uint8(255) * (ink > 128)).save(folder / f"{number:04}_mask.png")
 
 
 def prepare(project):
@@ -34,19 +45,27 @@ def prepare(project):
     digits = load_digits()
     images = np.rint(digits.images * 255 / 16).astype(np.uint8)
     np.savez(project.folder / "digits.npz", images=images, labels=digits.target)
+    for number in range(SPRITES):
+        write_sprite(project.folder / f"digits/{digits.target[number]}", number, images[number])
     project.crontab.parent.mkdir()
     project.crontab.write_text(OTHER_ENTRY)
     project.crontab.with_suffix("").write_text(CRONTAB)
     project.crontab.with_suffix("").chmod(0o755)
 
 
+def run(project, line, outcome):
+    record = project.succeed(line)
+    print(record["outcome"], record["reason"], flush=True)
+    assert record["outcome"] == outcome
+
+
 def fill(project):
-    longer, refused = "run --set train.steps=500", "run --set train.steps=20 --set evaluate.max_fid=0.001"
-    for line, outcome in (("run", "pushed"), (longer, "pushed"), (longer, "unchanged"), (refused, "kept")):
-        record = project.succeed(line)
-        print(record["outcome"], record["reason"], flush=True)
-        assert record["outcome"] == outcome
+    longer, refused = "run --set train.steps=900", "run --set train.steps=20 --set evaluate.max_fid=0.001"
+    for line, outcome in (("run", "pushed"), (longer, "pushed"), (longer, "unchanged")):
+        run(project, line, outcome)
     project.succeed("rollback --hold")
+    run(project, refused, "kept")  # The line's head is now a model that is not served.
+    project.succeed("project digits/7/0007.png --out projected")
     project.succeed("tune --trials 2 --trial-seconds 1 --set train.recipe=fast")
     project.succeed("compare fast paper-wgan-gp --seeds 2 --steps 20")
     project.succeed("generate --per-class 1 --out labelled")
@@ -57,8 +76,7 @@ def fill(project):
 
 
 def interrupt_a_run(project):
-    """At constant learning rates, so that the job can be cut short without changing the steps that remain."""
-    line = "run --set train.steps=1000 --set train.lr_decay=0 --set train.warm_up=0 --set train.checkpoint_minutes=1e-4"
+    line = "run --set train.steps=1000 --set train.checkpoint_minutes=1e-4"
     with project.start(*wgan_command(line)) as process:
         while latest_checkpoint(project) < INTERRUPTED_AFTER:
             assert process.poll() is None, process.stderr.read()
