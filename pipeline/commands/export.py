@@ -99,7 +99,7 @@ def _is_in_the_way(path: str) -> bool:
     try:
         fields = json.loads(files.read(path))
         return not (migrations.is_unsigned_description(fields) or fields.pop("checksum") == digest(fields))
-    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return True
 
 

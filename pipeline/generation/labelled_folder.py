@@ -66,7 +66,7 @@ def read_rows(folder: str) -> list[Row]:
     try:
         lines = files.read(path).decode("utf-8-sig").split("\n") if files.exists(path) else []
         rows = [Row(**json.loads(line)) for line in lines if line.strip()]
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise SettingsError(f"{path} {refusal}") from error
     if not all(isinstance(row.file_name, str) for row in rows):
         raise SettingsError(f"{path} {refusal}")

@@ -54,5 +54,5 @@ class Stored(Frozen):
             if fields["format_version"] > cls.current_format():
                 raise NewerError.of(origin)
             return cls.model_validate(migrations.upgraded(cls.__name__, fields, cls.current_format()))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise DamagedError(f"{origin} is damaged ({describe(error)}): restore it or move it away.") from error

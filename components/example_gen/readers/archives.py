@@ -85,6 +85,8 @@ def _member(name: str, size: int, stream: IO[bytes]) -> bytes:
         head = stream.read(foreign.HEAD_BYTES)
         if foreign.is_raw(name) or not (is_picture(head) or names.claims_picture(name) or names.is_index(name)):
             raise NoImagesError(foreign.describe(head, name, size) or NOT_A_PICTURE)
+        if names.is_index(name):
+            return head + stream.read(indexes.MAX_BYTES)
         if size > MAX_MEMBER_BYTES:
             raise UnreadableError(f"its {size:,} bytes are over the limit of {MAX_MEMBER_BYTES:,} for a member")
         return head + stream.read(size)

@@ -15,17 +15,41 @@ from wgan.components.example_gen.readers.tables import Table
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import decoded, excerpt
 
+MAX_BYTES = 100_000_000  # Unpacked.
+MAX_ROWS = 2_000_000
+
+
+class _TooLargeError(Exception):
+    """Its text says which limit the index is over."""
+
 
 def read(source: Source) -> Iterator[Index]:
     if source.named:
         raise NoImagesError("an index of labels: name the folder that it lies in")
-    yield parse(source, "", source.stream.read())
+    yield parse(source, "", source.stream.read(MAX_BYTES + 1))
 
 
 def parse(source: Source, member: str, content: bytes) -> Index:
-    """Reads the source itself, or its `member`. A problem is not raised: a model without classes needs no index."""
+    """Reads the source itself, or its `member`. Of a larger file, `content` needs only MAX_BYTES + 1 bytes.
+
+    Only a passed limit is raised. Any other problem is reported, as a model without classes needs no index.
+    """
+    try:
+        return _parse(source, member, content)
+    except (_TooLargeError, RecursionError) as error:
+        problem = str(error) if isinstance(error, _TooLargeError) else "it is nested deeper than JSON can be read"
+        if source.settings.labels == "folders":
+            return Index(member, {}, problem, broken=True)
+        raise SettingsError(
+            f"{source.path}{member} is refused, as {problem}. Give each folder a plain index of its own, or set "
+            "data.labels to folders, which needs none."
+        ) from None
+
+
+def _parse(source: Source, member: str, content: bytes) -> Index:
     name = posixpath.basename(source.path + member).lower()
     try:
+        _require_within_limits(len(content), 0)
         if kind := foreign.describe(content[: foreign.HEAD_BYTES], name, len(content)):
             raise ValueError(f"it is {kind}")
         if name.endswith(".cls"):
@@ -39,6 +63,17 @@ def parse(source: Source, member: str, content: bytes) -> Index:
         return Index(member, {}, excerpt(str(error).rstrip("."), 200), broken=True)
 
 
+def _require_within_limits(size: int, rows: int) -> None:
+    if size > MAX_BYTES:
+        raise _TooLargeError(f"it is over the limit of {MAX_BYTES // 10**6} MB for an index")
+    if rows > MAX_ROWS:
+        raise _TooLargeError(f"it is over the limit of {MAX_ROWS:,} rows for an index")
+
+
+def _line_count(content: bytes) -> int:
+    return max(content.count(b"\n"), content.count(b"\r"))
+
+
 @functools.lru_cache(maxsize=1 << 15)  # Each image has such a file, and those of a class are the same.
 def _class(content: bytes) -> str:
     lines = decoded(content).strip().splitlines()
@@ -48,6 +83,7 @@ def _class(content: bytes) -> str:
 
 
 def _stylegan(source: Source, content: bytes) -> columns.Rows:
+    _require_within_limits(len(content), content.count(b",") // 2)  # Each pair has a comma inside it and one after it.
     document = json.loads(decoded(content))
     pairs = document.get("labels") if isinstance(document, dict) else None
     pairs = list(map(list, pairs.items())) if isinstance(pairs, dict) else pairs
@@ -75,6 +111,7 @@ def _file_column(header: Sequence[str]) -> str | None:
 
 
 def _csv_rows(content: bytes) -> Iterator[dict[str, str]]:
+    _require_within_limits(len(content), _line_count(content))
     header: list[str] = []
     for row in Table.open(io.BytesIO(content)).rows():
         if not header:
@@ -88,6 +125,7 @@ def _csv_rows(content: bytes) -> Iterator[dict[str, str]]:
 
 
 def _json_rows(content: bytes) -> Iterator[dict[str, Any]]:
+    _require_within_limits(len(content), _line_count(content))
     for number, line in enumerate(io.StringIO(decoded(content), newline=None), 1):
         try:
             if line.strip():
@@ -99,4 +137,7 @@ def _json_rows(content: bytes) -> Iterator[dict[str, Any]]:
 def _parquet_rows(content: bytes) -> list[dict[str, Any]]:
     import pyarrow.parquet
 
-    return list(pyarrow.parquet.read_table(io.BytesIO(content)).to_pylist())
+    table = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+    groups = map(table.metadata.row_group, range(table.num_row_groups))
+    _require_within_limits(sum(group.total_byte_size for group in groups), table.metadata.num_rows)
+    return list(table.read().to_pylist())

@@ -31,6 +31,7 @@ INDEX = "an index of labels"
 DAMAGE = (
     EOFError,
     ValueError,
+    RecursionError,  # From JSON that is nested too deeply.
     zipfile.BadZipFile,
     tarfile.TarError,
     gzip.BadGzipFile,
