@@ -1,5 +1,6 @@
 """The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
 
+import os
 from typing import Annotated, Any
 
 import typer
@@ -55,4 +56,5 @@ def _options(
 
 
 def main() -> None:
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # As in step_process, since compiling for Vertex imports TFX here.
     app(prog_name="wgan")

@@ -155,7 +155,8 @@ def _diverted(log: str | None) -> Iterator[tuple[TextIO, TextIO]]:
         )
         sink = errors.fileno()
         if log is not None:
-            with contextlib.suppress(OSError):  # If the log cannot be opened, the noise goes to standard error.
+            sink = stack.enter_context(open(os.devnull, "wb")).fileno()
+            with contextlib.suppress(OSError):  # Without a home to write in there is no log, but there is --verbose.
                 os.makedirs(os.path.dirname(log), exist_ok=True)
                 sink = stack.enter_context(open(log, "wb")).fileno()
                 os.fchmod(sink, 0o600)  # It names the user's files.

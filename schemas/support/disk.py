@@ -137,15 +137,20 @@ def sole_writer(folder: str, on_waiting: Callable[[str], None]) -> Iterator[None
     """Creates a folder, and locks it against other callers. The lock leaves no file, and ends with its process."""
     make_folder(folder)
     descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.close, descriptor)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             on_waiting(f"Waiting for another command that is writing to {folder}.")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except OSError:  # As on Lustre, or on NFS, which cannot lock a folder.
+            import filelock
+
+            marker = os.path.join(folder, ".wgan.lock")
+            on_waiting(f"This file system has no locks, so other commands wait while there is a file {marker}.")
+            stack.enter_context(filelock.SoftFileLock(marker))
         yield
-    finally:
-        os.close(descriptor)
 
 
 def make_folder(path: str) -> None:

@@ -5,3 +5,10 @@ A generator maps [latent [N, Z], one-hot class [N, K]] to float32 images [N, H, 
 An unconditional network has K = 1 and ignores that input.
 Critics have no batch norm, because the penalty requires that no image's score depends on another image.
 """
+
+import tf_keras
+
+# Another project may have left other values in ~/.keras/keras.json.
+tf_keras.backend.set_image_data_format("channels_last")
+tf_keras.backend.set_floatx("float32")
+tf_keras.backend.set_epsilon(1e-7)
