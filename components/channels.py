@@ -22,10 +22,9 @@ ExecutorClass = TypeVar("ExecutorClass", bound=type)
 
 # Environment variables, because a spec compiled for Vertex cannot hold these values.
 JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"
-PLAN_FILE, SETTINGS_FILE = "plan.json", "settings.json"  # In a plan.
+PLAN_FILE, SETTINGS_FILE, LAYOUT_FILE = "plan.json", "settings.json", "layout.json"  # In a plan.
 LISTING_FILE = "listing.jsonl.gz"  # In a source.
 DATA_STATS_FILE = "data_stats.json"  # Beside the anomalies.
-SEEN_IMAGES_FILE = "splits.npz"  # In a model: hashes of the images that it or an ancestor was trained on.
 
 _standard = tfx.types.standard_artifacts
 # A channel's name means the same type of artifact in every component.

@@ -86,6 +86,11 @@ def _split_history_1(arrays: Fields) -> Fields:
     return arrays | {f"{side}_{part}": [] for side in ("train", "held_out") for part in ("near_hashes", "scales")}
 
 
+def keeps_choices(code_version: str | None) -> bool:
+    """Whether the release that made a model kept a layout.json for it."""
+    return bool(code_version) and code_version != "0.1.0"
+
+
 def marked_report(page: str) -> str:
     """Returns a report in which the real images and the files' names are marked, as they are in a new one."""
     if "<!-- real images -->" in page or "<!-- file names -->" in page:
@@ -112,6 +117,7 @@ def _without(fields: Fields, *names: str) -> Fields:
 _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("Card", 1): _card_1,
     ("Card", 2): _with_earlier_scores,
+    ("Card", 3): dict,  # The same keys, but the digest now also covers files that are kept elsewhere.
     ("DataStats", 1): _data_stats_1,
     ("Job", 1): _without_class_weights,
     ("Job", 2): _without_retired_settings,

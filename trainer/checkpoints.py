@@ -1,4 +1,4 @@
-"""Checkpoints, the training line's state, and the weights that an exported model keeps.
+"""Checkpoints, the training line's state, and the weights that are kept for an exported model.
 
 All are single safetensors files: they appear atomically, any number of replicas can load them, and no code runs.
 """
@@ -53,10 +53,10 @@ def restore(folder: str, state: State) -> Position | None:
     return None
 
 
-def save_for_warm_start(model_folder: str, exported: Snapshot, step: int) -> None:
+def save_for_warm_start(folder: str, exported: Snapshot, step: int) -> None:
     """Saves the exported networks, from which another root can start."""
     weights = {"generator": exported.generator.get_weights(), "critic": values(exported.critics.weights)}
-    write(files.join(model_folder, WEIGHTS_FILE), by_position(weights), Position(step=step))
+    write(files.join(folder, WEIGHTS_FILE), by_position(weights), Position(step=step))
 
 
 def read(path: str) -> tuple[Arrays, Position]:

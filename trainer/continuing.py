@@ -37,7 +37,9 @@ def load(folder: str, earlier: TrainingSummary, job: Job, state: State) -> Conti
     if state.encoder and earlier.images == job.images:  # Other images have other principal components.
         groups.add("encoder")
     arrays = {name: array for name, array in arrays.items() if _group(name) in groups}
-    if not have_same_backbone(earlier.recipe, job.recipe):
+    if not has_critics(arrays):
+        arrays = with_fresh_critics(arrays, state)
+    elif not have_same_backbone(earlier.recipe, job.recipe):
         events.note("The backbone changed, so its critics start anew. The generator goes on from where it was.")
         arrays = with_fresh_feature_critics(arrays, state)
     assign(arrays, state, earlier.profile.classes, job.profile.classes)
@@ -46,6 +48,16 @@ def load(folder: str, earlier: TrainingSummary, job: Job, state: State) -> Conti
 
 def have_same_backbone(a: Recipe, b: Recipe) -> bool:
     return a.backbone == b.backbone and (a.backbone == "none" or a.backbone_stages == b.backbone_stages)
+
+
+def has_critics(arrays: Arrays) -> bool:
+    return "critic" in map(_group, arrays)
+
+
+def with_fresh_critics(arrays: Arrays, state: State) -> Arrays:
+    """Completes the weights of a model that has only its generator, as a version that was copied away has."""
+    events.note("The critics start anew, because only the root that trained that model has them.")
+    return arrays | by_position({"critic": values(state.critics.weights)})
 
 
 def with_fresh_feature_critics(arrays: Arrays, state: State) -> Arrays:

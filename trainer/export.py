@@ -1,4 +1,4 @@
-"""Writes the SavedModel that gets served, with the critic and the warm-start weights in its assets.extra."""
+"""Writes the SavedModel that gets served, and apart from it the critic and the weights for a warm start."""
 
 import functools
 import tempfile
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, TrainingSummary
+from wgan.schemas.records.job import CRITIC_FOLDER, PRIVATE_LIST_FILE, TRAINING_FILE, PrivateFiles, TrainingSummary
 from wgan.schemas.support import files
 from wgan.trainer import checkpoints, data, seeds
 from wgan.trainer.losses import terms
@@ -19,14 +19,16 @@ STATISTICS_PIXELS = 1 << 23
 MIN_STATISTICS_BATCHES, MAX_STATISTICS_BATCHES = 20, 100
 
 
-def export(folder: str, state: State, snapshot: Snapshot, training: TrainingSummary) -> None:
+def export(folder: str, private_folder: str, state: State, snapshot: Snapshot, training: TrainingSummary) -> None:
     batches = STATISTICS_PIXELS // (STATISTICS_BATCH * training.profile.shape.height * training.profile.shape.width)
     snapshot.take(state, min(max(batches, MIN_STATISTICS_BATCHES), MAX_STATISTICS_BATCHES))
     # TensorFlow's writer treats a folder's name as a pattern, so it writes to a plain temporary folder first.
-    with tempfile.TemporaryDirectory() as staging:
+    with tempfile.TemporaryDirectory() as staging, tempfile.TemporaryDirectory() as private:
         _save_generator(staging, snapshot)
-        _save_critic(files.join(staging, CRITIC_FOLDER), snapshot)
-        checkpoints.save_for_warm_start(staging, snapshot, training.total_steps)
+        _save_critic(files.join(private, CRITIC_FOLDER), snapshot)
+        checkpoints.save_for_warm_start(private, snapshot, training.total_steps)
+        files.copy_folder(private, private_folder)
+        PrivateFiles.found_in(private).write(files.join(staging, PRIVATE_LIST_FILE))
         training.write(files.join(staging, TRAINING_FILE))
         files.copy_folder(staging, folder)
 

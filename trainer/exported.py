@@ -23,11 +23,13 @@ def batch_size(shape: Shape) -> int:
 
 
 class ExportedModel:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, private_folder: str | None = None) -> None:
+        """`private_folder` has the critic, which is no part of what is served."""
         if not files.exists(files.join(folder, TRAINING_FILE)):
             advice = "give a version's folder, or a run's `model`"
             raise SettingsError(f"{folder} is not a model that wgan exported: {advice}.")
-        self.folder = folder
+        self.folder, self._private_folder = folder, private_folder
+        self.has_critic = private_folder is not None
         self.training = TrainingSummary.read(files.join(folder, TRAINING_FILE))
         self.classes = self.training.profile.classes  # Empty for an unconditional model, which ignores labels.
         self.shape = self.training.profile.shape
@@ -35,11 +37,15 @@ class ExportedModel:
 
     @cached_property
     def _critic(self) -> Any:
-        return _load(files.join(self.folder, CRITIC_FOLDER))
+        return _load(files.join(str(self._private_folder), CRITIC_FOLDER))
 
     @property
     def signatures(self) -> Any:
         return self._generator.signatures
+
+    def weights(self) -> list[np.ndarray]:
+        """The generator's weights, in the order of its network's."""
+        return [weight.numpy() for weight in self._generator.weights]
 
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         """uint8 [N, H, W, C]."""

@@ -83,7 +83,7 @@ class Loop:
                 state_digest=files.sha256(files.join(self._job.work_folder, STATE_FILE)),
             )
             with strategies.beside(self._strategy):
-                export.export(self._job.model_folder, self.state, self._snapshot, training)
+                export.export(self._job.model_folder, self._job.work_folder, self.state, self._snapshot, training)
 
     def _load_earlier_model(self) -> int:
         """Loads the model to start from, if there is one. Returns the steps that the training line has had."""

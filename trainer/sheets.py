@@ -10,8 +10,8 @@ from PIL import Image
 def sheet(images: np.ndarray, columns: int | None = None) -> np.ndarray:
     """Lays uint8 images [N, H, W, C] out in one sheet, row by row. It is square unless `columns` is given."""
     count, height, width, channels = images.shape
-    columns = columns or math.ceil(math.sqrt(count))
-    rows = math.ceil(count / columns)
+    columns = columns or max(1, math.ceil(math.sqrt(count)))
+    rows = max(1, math.ceil(count / columns))
     cells = np.zeros((rows * columns, height, width, channels), np.uint8)
     cells[:count] = images
     return cells.reshape(rows, columns, height, width, channels).swapaxes(1, 2).reshape(-1, columns * width, channels)

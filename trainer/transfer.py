@@ -20,7 +20,9 @@ def load(model_folder: str, source: TrainingSummary, state: State, task: Trainin
     same_backbone = continuing.have_same_backbone(source.recipe, task.recipe)
     if bool(classes) != bool(profile.classes):
         arrays, classes = _with_or_without_classes(arrays, source, state, same_backbone), profile.classes
-    if not same_backbone:
+    if not continuing.has_critics(arrays):
+        arrays = continuing.with_fresh_critics(arrays, state)
+    elif not same_backbone:
         arrays = continuing.with_fresh_feature_critics(arrays, state)
     try:
         continuing.assign(arrays, state, classes, profile.classes)
@@ -37,7 +39,7 @@ def _with_or_without_classes(arrays: Arrays, source: TrainingSummary, state: Sta
     theirs = {"generator": [networks.build("generator", recipe, source.profile)], "critic": critics}
     ours = {"generator": [state.generator], "critic": state.critics.models[: len(critics)]}
     result: Arrays = {}
-    for role in ours:
+    for role in ours if continuing.has_critics(arrays) else ["generator"]:
         stored = [arrays[name] for name in _other_weights(role, theirs[role]) if name in arrays]
         wanted = _other_weights(role, ours[role])
         if len(stored) != len(wanted):

@@ -14,7 +14,7 @@ from wgan.components.evaluator.image_streams import RealImages
 from wgan.components.evaluator.report import run_report
 from wgan.components.inputs import normalising
 from wgan.components.inputs.options import Images, Options
-from wgan.components.store import versions
+from wgan.components.store import origin, versions
 from wgan.components.store.root import Root
 from wgan.components.tfx_internals import blessing_constants as stock
 from wgan.schemas.records.ingest import IngestReport
@@ -117,7 +117,8 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         self._bless(result.verdict, scored_digest)
 
     def _load(self, channel: str) -> ExportedModel:
-        model, images = ExportedModel(self.model_folder(channel)), self.options.images
+        folder, images = self.model_folder(channel), self.options.images
+        model = ExportedModel(folder, origin.private_folder(folder) if channel == "model" else None)
         if images and model.shape.dims != (shape := (*images.size, images.channels)):
             raise SettingsError(
                 f"The {channel} makes {model.shape} images, but Images says {shape}: give both components the same "
@@ -149,7 +150,8 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         earlier = self.plan.earlier_runs if self.has("plan") else ()
         page = run_report.render(title, result, candidate.training, log_rows(model), ingest_report, earlier)
         files.write(report, page, self._readers.file_mode(report))
-        files.write(self.path("blessing", SAMPLES_FILE), sheets.png(sheets.sheet(result.images.candidate)))
+        samples = self.path("blessing", SAMPLES_FILE)
+        files.write(samples, sheets.png(sheets.sheet(result.images.candidate)), self._readers.file_mode(samples))
 
     def _bless(self, verdict: Verdict, scored_digest: str) -> None:
         verdict.write(self.path("blessing", VERDICT_FILE))

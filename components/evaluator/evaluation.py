@@ -108,21 +108,22 @@ def evaluate(
     lost = tuple(sorted(set(old_classes) - set(candidate.classes)))
     without_labels = bool(lost) and len(real.of(old_classes)) < MIN_HELD_OUT  # As after renaming every class.
     shared = () if without_labels else old_classes
-    shared_real, shared_new = real.of(shared), new.of(shared)
+    shared_real, shared_new, old_seeds = real.of(shared), new.of(shared), seeds[image_streams.among(labels, shared)]
     if champion and min(len(shared_real), len(shared_new)) >= MIN_HELD_OUT:
         # With no labels to share, a conditional champion draws its own classes.
         old_labels = shared_new.labels if shared else np.full(len(seeds), "")
-        old = generate("champion", champion.model, seeds[image_streams.among(labels, shared)], old_labels)
+        old = generate("champion", champion.model, old_seeds, old_labels)
 
     own = train.small[: max(0, COPY_REFERENCES - len(real))]
-    searched = [real, new, old] if old else [real, new]
-    near_own, near_held_out, near_new, *near_old = _nearest_training_images(data, own, searched)
+    by_class = _class_rows(candidate, data.shape)
+    searched = [real.small, new.small, old.small if old else own[:0], *map(image_streams.smaller, by_class.values())]
+    near_own, near_held_out, near_new, near_old, *near_by_class = _nearest_training_images(data, own, searched)
     real_ratios = near_held_out.ratio, near_own.ratio
     sets = [classifiers.Labelled(images.features, images.labels) for images in (train, real, new)]
     accuracies = classifiers.scores(*sets) if candidate.classes else None
     comparison = trivial_fid = None
     if old is not None:
-        old_copying = copying.excess(near_old[0].ratio, *real_ratios)
+        old_copying = copying.excess(near_old.ratio, *real_ratios)
         added = tuple(sorted(set(candidate.classes) - set(old_classes))) if old_classes else ()
         learnt = tuple(sorted(label_agreement.learnt_classes(accuracies).intersection(added)))
         changes = {"added_classes": added, "lost_classes": lost, "learnt_classes": learnt}
@@ -130,11 +131,12 @@ def evaluate(
         comparison = comparison.model_copy(update={**changes, "without_labels": without_labels})
     if champion is None:
         trivial_fid = _baseline_fid(to_real, extractor(trivial.images(train.small, min(len(new), BASELINE_IMAGES))))
+    for_critic = read(data.held_out, own_critic.IMAGES), read(data.train, own_critic.IMAGES)
     scores = Scores(
         features=extractor.name,
         held_out=len(real),
         candidate=_model_scores(to_real, copying.excess(near_new.ratio, *real_ratios)),
-        critic=own_critic.read(candidate, read(data.held_out, own_critic.IMAGES), read(data.train, own_critic.IMAGES)),
+        critic=own_critic.read(candidate, *for_critic) if candidate.has_critic else None,
         floor=_baseline_fid(to_real, train.features),
         classes=candidate.classes,
         classifiers=accuracies,
@@ -142,9 +144,23 @@ def evaluate(
         trivial=trivial_fid,
         comparison=comparison,
     )
-    rows = np.argsort(near_new.ratio)[:NEAREST_SHOWN]
-    shown = (real.shown, new.shown, old.shown if old else None)
-    images = ReportImages(*shown, new.small[rows], near_new.nearest[rows], _class_rows(candidate, data.shape))
+
+    # The generated images of a report may be shared, so copies are left out of them, for both models alike.
+    limit, closest = copying.threshold(*real_ratios), np.argsort(near_new.ratio)[:NEAREST_SHOWN]
+    copies = np.union1d(
+        seeds[np.flatnonzero(near_new.ratio <= limit)], old_seeds[np.flatnonzero(near_old.ratio <= limit)]
+    )
+    images = ReportImages(
+        real=real.shown[: image_streams.SHOWN],
+        candidate=new.shown_without(np.isin(seeds, copies)),
+        champion=old.shown_without(np.isin(old_seeds, copies)) if old else None,
+        closest=new.small[closest],
+        nearest=near_new.nearest[closest],
+        by_class={
+            label: drawn[near.ratio > limit][: len(drawn) // 2]
+            for (label, drawn), near in zip(by_class.items(), near_by_class, strict=True)
+        },
+    )
     return Evaluation(gate.decide(scores, settings, may_lose_classes=data_change_accepted), images)
 
 
@@ -157,7 +173,8 @@ def copy_targets(batches: Iterable[PixelBatch], total: int) -> Iterator[np.ndarr
 
 
 def _class_rows(model: ExportedModel, shape: Shape) -> dict[str, np.ndarray]:
-    seeds = np.arange(min(8, CLASS_ROW_PIXELS // max(shape.height, shape.width)))
+    """Draws twice the images that a row shows, so that some can be left out."""
+    seeds = np.arange(2 * min(8, CLASS_ROW_PIXELS // max(shape.height, shape.width)))
     return {label: model.images(seeds, [label] * len(seeds)) for label in model.classes[:CLASSES_SHOWN]}
 
 
@@ -203,10 +220,10 @@ def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> Baselin
 
 
 def _nearest_training_images(
-    data: RealImages, own: np.ndarray, image_sets: list[EmbeddedImages]
+    data: RealImages, own: np.ndarray, image_sets: list[np.ndarray]
 ) -> list[copying.Neighbours]:
     """Finds the nearest training images in one pass: for `own`, which are training images, and then for each set."""
-    queries = [own, *(images.small[:COPY_QUERIES] if len(images) else own[:0] for images in image_sets)]
+    queries = [own, *(images[:COPY_QUERIES] for images in image_sets)]
     total = min(data.train_count, MAX_COPY_TARGETS)
     targets = copy_targets(image_streams.limited(data.train(), total), total)
     found = copying.neighbours(np.concatenate(queries), targets, len(own))

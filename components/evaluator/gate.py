@@ -84,14 +84,16 @@ def _finite(case: Case) -> Finding:
     return Finding(not names, {"missing": len(names)}, tuple(names))
 
 
-def _critic_alive(case: Case) -> Finding:
-    critic = case.scores.critic
+def _critic_alive(case: Case) -> Finding | None:
+    if (critic := case.scores.critic) is None:
+        return None
     numbers = {"wasserstein": critic.wasserstein.value, "error": critic.wasserstein.error, "gap": critic.gap}
     return Finding(critic.gradient_norm > MIN_GRADIENT_NORM, {"gradient_norm": critic.gradient_norm, **numbers})
 
 
 def _max_wasserstein(case: Case) -> Finding | None:
-    return _within(abs(case.scores.critic.wasserstein.value), case.limits.max_wasserstein)
+    critic = case.scores.critic
+    return _within(abs(critic.wasserstein.value), case.limits.max_wasserstein) if critic else None
 
 
 def _max_fid(case: Case) -> Finding | None:

@@ -52,10 +52,14 @@ class EmbeddedImages:
     labels: np.ndarray
     detail: np.ndarray
     small: np.ndarray  # The first PAIRWISE_LIMIT images, at most SMALL_SIDE on a side.
-    shown: np.ndarray  # The first SHOWN, whole.
+    shown: np.ndarray  # The first 2 * SHOWN, whole, so that some can be left out.
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def shown_without(self, left_out: np.ndarray) -> np.ndarray:
+        """Returns up to SHOWN of the first images, skipping those that the mask marks."""
+        return self.shown[~left_out[: len(self.shown)]][:SHOWN]
 
     def of(self, classes: tuple[str, ...]) -> "EmbeddedImages":
         rows = among(self.labels, classes)
@@ -131,8 +135,8 @@ def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: Featur
         parts["detail"].append(sharpness.detail(images))
         if done < PAIRWISE_LIMIT:
             parts["small"].append(smaller(images[: PAIRWISE_LIMIT - done]))
-        if done < SHOWN:
-            parts["shown"].append(images[: SHOWN - done])
+        if done < 2 * SHOWN:
+            parts["shown"].append(images[: 2 * SHOWN - done])
         done += len(images)
         seconds_left = (time.monotonic() - began) * (expected / done - 1)
         events.progress(f"Features of {name} images", done, expected, seconds_left)

@@ -105,7 +105,9 @@ def of_check(name: str, passed: bool, numbers: Mapping[str, float], names: Seque
 
 
 def not_checked(scores: Scores) -> Iterator[str]:
-    """Yields a sentence for each check that was skipped because the images were too few or too alike."""
+    """Yields a sentence for each check that was skipped, mostly because the images were too few or too alike."""
+    if scores.critic is None:
+        yield "The critic and its Wasserstein estimate: only the root that trained the model has its critic."
     found = scores.classifiers
     judged = label_agreement.judged_classes(found) if found else {}
     if len(scores.classes) > 1 and (unchecked := [label for label in scores.classes if label not in judged]):
@@ -125,7 +127,7 @@ def _phrases(scores: Scores, names: Sequence[str]) -> dict[str, str]:
         "names": _some(names),
         "distance": distance,
         "served": f"version {scores.champion_version}",
-        "wasserstein_estimate": str(scores.critic.wasserstein),
+        "wasserstein_estimate": str(scores.critic.wasserstein) if scores.critic else "",
         "variety": f"{model.diversity:.0%}",
         "excess": f"{model.copying:.1%} \u00b1 {model.copying_error:.1%} more" if model.copying >= 5e-4 else "no more",
     }

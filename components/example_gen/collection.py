@@ -14,18 +14,19 @@ from wgan.components.example_gen.beam_workers import MakePipeline
 from wgan.components.example_gen.catalogue import Catalogue, path_of
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.readers.base import Row
-from wgan.components.example_gen.reading import companions, splits
+from wgan.components.example_gen.reading import companions, fitting, splits
 from wgan.components.example_gen.reading.items import Item
 from wgan.components.example_gen.sources.listing import Entry, list_collection
 from wgan.components.example_gen.split_history import SplitHistory, SplitImages
-from wgan.components.store import privacy
+from wgan.components.store import privacy, versions
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
-from wgan.schemas.records.ingest import DuplicatePair, IngestReport, Skipped
+from wgan.schemas.records.ingest import DataStats, DuplicatePair, IngestReport, Skipped
 from wgan.schemas.records.runs import Plan
 from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings, Settings
 from wgan.schemas.support import events, files
+from wgan.schemas.support.access import Readers
 from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.schemas.support.events import printable
 
@@ -45,6 +46,7 @@ class Collection(NamedTuple):
     ingest_report: IngestReport
     split_history: SplitHistory
     missed: tuple[str, ...] = ()  # The keys of listed files that were changed or removed before they were read.
+    items: Sequence[Item] = ()  # Where each image was found, duplicates too.
 
     def fingerprint(self, listed: str) -> str:
         """Returns `listed` if every listed file was read. Otherwise returns another hash, so the next run trains."""
@@ -96,7 +98,7 @@ def gather(
     }
     missed = tuple(sorted(key for key, parts in results.items() if any(part.problem for part in parts)))
     ingest_report = found.ingest_report.model_copy(update=notes)
-    return found._replace(ingest_report=ingest_report, missed=missed)
+    return found._replace(ingest_report=ingest_report, missed=missed, items=contents.items)
 
 
 def assemble(
@@ -105,7 +107,7 @@ def assemble(
     """Drops the duplicates among decoded images, splits the rest, and reports what became of each."""
     used, copies = _distinct(pictures)
     share = None if isinstance(settings.holdout, tuple) else settings.holdout
-    sides = split.assign(used, packs.read_thumbnails(folder, used), _groups(used, settings), share, history)
+    sides = split.assign(used, packs.read_thumbnails(folder, used), groups(used, settings), share, history)
     train = list(compress(used, ~sides.held_out))
     held_out = list(compress(used, sides.held_out & (sides.twin == -1)))
     duplicates = tuple(DuplicatePair(path=copy.path, twin=kept.path) for copy, kept in copies)
@@ -131,7 +133,7 @@ def list_files(settings: Settings) -> list[Entry]:
     """Lists the source, and makes the root as private as the source before any image is read into it."""
     root = Root(settings.root)
     entries = list_collection(settings.data, root.hashes, root.own_folders(settings.destination))
-    privacy.protect(root, (entry.path for entry in entries))
+    privacy.protect(root, Readers.of(entry.path for entry in entries))
     return entries
 
 
@@ -159,21 +161,30 @@ def of_run(
     root = Root(settings.root)
     if plan.champion and not files.exists(root.split_history):
         events.warn(f"{root.split_history} is missing, so the split is made by hash alone.")
-    has_model = bool(plan.champion or plan.highest_version or (plan.start and not plan.start.transfer))
-    split_history = binding_splits(settings, has_model).trained_on(trained)
+    split_history = binding_splits(settings, plan.root_has_model).trained_on(trained)
     found = gather(entries, settings.data, root.cache, split_history, make_pipeline)
+    require_fit(found.items, settings, plan.root_has_model and not plan.flags.reset, plan.flags.accept_data)
     report_and_check(found, settings.data)
     if (held_out := found.ingest_report.held_out) < MIN_HELD_OUT:
         advice = "Add images, or raise data.holdout"
         if settings.data.holdout_sources:
             advice = "Add images to the source in data.holdout"
-        elif has_model:  # The images so far keep their sides.
+        elif plan.root_has_model:  # The images so far keep their sides.
             advice = f"Add images, of which a share of {settings.data.holdout} is held out (data.holdout)"
         raise WganError(
             f"Only {held_out} images are held out, and judging a model needs {MIN_HELD_OUT}, so none is trained. "
             f"{advice}. Or name other images to hold out, with data.holdout: PATH."
         )
     return found
+
+
+def require_fit(items: Sequence[Item], settings: Settings, keeps_classes: bool, accept_data: bool = False) -> None:
+    """Raises if the images have moved in a way that would change their sides or, with `keeps_classes`, their labels."""
+    fitting.require_test_split(items, settings.data)
+    if keeps_classes and settings.data.conditional:
+        served = (card.data_stats for card in versions.cards(settings.destination).values())
+        if accepted := DataStats.read_if_valid(Root(settings.root).accepted) or next(served, None):
+            fitting.require_labels(items, settings.data, set(accepted.classes), accept_data)
 
 
 def report_and_check(found: Collection, data: DataSettings) -> None:
@@ -257,7 +268,7 @@ def _distinct(pictures: list[PackedImage]) -> tuple[list[PackedImage], list[tupl
     return used, copies
 
 
-def _groups(pictures: Sequence[PackedImage], settings: DataSettings) -> list[str | None]:
+def groups(pictures: Sequence[PackedImage], settings: DataSettings) -> list[str | None]:
     if settings.group is None:
         return [picture.group or None for picture in pictures]
     pattern = re.compile(settings.group)
@@ -269,7 +280,7 @@ def _groups(pictures: Sequence[PackedImage], settings: DataSettings) -> list[str
         match = pattern.search(below)
         return "/".join(match.groups("") or [match[0]]) if match else None
 
-    groups = [picture.group or group(picture.path) for picture in pictures]
-    if all(group is None for group in groups):
+    found = [picture.group or group(picture.path) for picture in pictures]
+    if all(each is None for each in found):
         raise SettingsError(f"data.group {settings.group} matches no image's path, such as {pictures[0].path}.")
-    return groups
+    return found

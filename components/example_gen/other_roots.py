@@ -8,6 +8,7 @@ import numpy as np
 from wgan.components.example_gen import packs, similarity
 from wgan.components.example_gen.collection import Collection
 from wgan.components.example_gen.split_history import SplitHistory, SplitImages
+from wgan.components.store import origin
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import CARD_FILE, Card, Plan
 from wgan.schemas.settings.sections import DataSettings, Settings
@@ -25,8 +26,7 @@ def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> 
         return ours
     folder = files.join(settings.destination, str(plan.champion.number))
     card = Card.read(files.join(folder, CARD_FILE))
-    root = Root(settings.root)
-    if card.root_id == root.id or files.exists(root.record(card.run_id)):
+    if origin.is_own(Root(settings.root), card):
         return ours
     theirs = card.settings["data"]
     if path := split_history_path(folder, settings.vertex.root):
@@ -64,16 +64,11 @@ def count_seen(trained: SplitImages, keys: list[int], thumbnails: np.ndarray) ->
 def split_history_path(model_folder: str, likely_root: str | None = None) -> str | None:
     """Finds the splits.npz of the root that made a model: in a folder above it, or by the id in its card."""
     card = Card.read_if_valid(files.join(model_folder, CARD_FILE))
-    above = [posixpath.dirname(model_folder)]
-    while (parent := posixpath.dirname(above[-1])) not in (above[-1], "", "gs:"):
-        above.append(parent)
-    if card:
-        # A model may have been copied into another root, whose history does not have its run.
-        named = Root(likely_root) if likely_root and Root(likely_root).id == card.root_id else None
-        roots = filter(None, [*map(Root, above), named, Root.with_id(card.root_id)])
-        own = (root for root in roots if files.exists(root.record(card.run_id)))
+    roots = origin.likely_roots(model_folder, card, likely_root)
+    if card:  # A model may have been copied into another root, whose history does not have its run.
+        own = [root for root in roots if files.exists(root.record(card.run_id))]
     else:  # A run's candidate, or the public Trainer's model, whose record is beside it.
-        own = (Root(each) for each in above if each == above[0] or model_folder.startswith(f"{Root(each).artifacts}/"))
+        own = [roots[0], *(root for root in roots if model_folder.startswith(f"{root.artifacts}/"))]
     return next((root.split_history for root in own if files.exists(root.split_history)), None)
 
 

@@ -24,8 +24,12 @@ def assign(
     groups: Sequence[str | None],
     share: float | None,
     split_history: SplitHistory,
+    salt: str = "",
 ) -> Assignment:
-    """Splits distinct images. Those marked `from_holdout` are held out, and so is `share` of the rest, if given."""
+    """Splits distinct images. Those marked `from_holdout` are held out, and so is `share` of the rest, if given.
+
+    With a `salt` the draws are independent of those without, so that one side can be split again.
+    """
     hashes = np.array([(picture.key, picture.origin) for picture in pictures], np.uint64)
     levels = similarity.tolerance(thumbnails)
     trained = split_history.train.knows(hashes)
@@ -40,6 +44,8 @@ def assign(
         held |= np.array([picture.from_holdout for picture in pictures])
         grouped = zip(pictures, groups, strict=True)
         draws = [picture.key if group is None else short_hash(group.encode()) for picture, group in grouped]
+        if salt:
+            draws = [short_hash(f"{salt}{draw}".encode()) for draw in draws]
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
         free = np.flatnonzero(~trained & ~held & np.array([group is None for group in groups]))
         drawn[free] = _drawn_with_twins(drawn[free], hashes[free, 0], thumbnails[free], levels)

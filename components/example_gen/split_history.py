@@ -105,7 +105,7 @@ class SplitHistory:
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise DamagedError(
                 f"{path}, which records the images that were trained on, is damaged ({describe(error)}): restore it, "
-                "or remove it to split by hash alone."
+                "or move it away and run again, which names a copy."
             ) from error
 
     def write(self, path: str, mode: int = 0o666) -> None:

@@ -1,7 +1,5 @@
 """The ExampleValidator component. The stock one sees only one run, and only reports what it finds."""
 
-from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
-
 from wgan.components import channels, tfx_internals
 from wgan.components.channels import Channel
 from wgan.components.example_gen.examples import HELD_OUT, TRAIN, Examples
@@ -16,7 +14,7 @@ from wgan.schemas.support import events, files
 
 
 class ExampleValidator(channels.Component):
-    """Stops the run if the images are unlike the served model's. Only those that pass enter the root's split history.
+    """Stops the run if the images are unlike those of earlier runs. Only those that pass are recorded in the root.
 
     Inputs:
         plan: From Survey: the `guard` settings, --accept-data and --reset.
@@ -40,28 +38,31 @@ class Executor(channels.Executor):
         root, flags, examples = Root(self.settings.root), self.plan.flags, Examples(self.artifact("examples").uri)
         stats = self._summary(examples)
         stats.write(self.path("anomalies", channels.DATA_STATS_FILE))
-        anomalies, passed = Anomalies(), True
-        if self.has("baseline_model") and not flags.reset:
-            served = Card.read(files.join(self.model_folder("baseline_model"), CARD_FILE)).data_stats
-            last_accepted = DataStats.read_if_valid(root.accepted)
-            anomalies, passed = guard.judge(stats, served, last_accepted, self.settings.guard, flags.accept_data)
+        is_bound = self.plan.root_has_model and not flags.reset
+        earlier = (DataStats.read_if_valid(root.accepted), self._served_stats()) if is_bound else (None, None)
+        anomalies, passed, accepted = guard.judge(
+            stats, *earlier, self.settings.guard, flags.accept_data or flags.reset
+        )
 
         self.artifact("anomalies").split_names = tfx_internals.encode_split_names([TRAIN])
         files.write(self._split_file("anomalies", TRAIN, tfx_internals.ANOMALIES_FILE), anomalies.SerializeToString())
         changes = guard.sentences(anomalies)
         if not passed:
             refusal = (
-                f"The images are unlike those of the served model. {changes} Check that every disk is mounted, and "
+                f"The images are unlike those of the earlier runs. {changes} Check that every disk is mounted, and "
                 "look with `wgan inspect --out sheet.png`. If the change is meant, run once with --accept-data."
             )
             files.write(self.path("anomalies", REFUSAL_FILE), refusal.encode())
             return
-        if changes and flags.accept_data:
+        if changes:
             events.note(f"Accepted: {changes}")
-        if flags.reset or (changes and flags.accept_data):  # This also holds for the runs that follow.
-            stats.write(root.accepted)
-        self.set_properties("anomalies", accepted=bool(changes) or flags.accept_data or flags.reset)
-        self._keep_split_history(examples.split_history, root)
+        self.set_properties("anomalies", accepted=accepted)
+        self._keep(stats, examples.split_history, root)
+
+    def _served_stats(self) -> DataStats | None:
+        if not self.has("baseline_model"):
+            return None
+        return Card.read(files.join(self.model_folder("baseline_model"), CARD_FILE)).data_stats
 
     def _summary(self, examples: Examples) -> DataStats:
         paths = (self._split_file("statistics", split, tfx_internals.STATISTICS_FILE) for split in (TRAIN, HELD_OUT))
@@ -72,8 +73,11 @@ class Executor(channels.Executor):
     def _split_file(self, channel: str, split: str, name: str) -> str:
         return files.join(tfx_internals.get_split_uri(self.artifacts[channel], split), name)
 
-    def _keep_split_history(self, split_history: SplitHistory, root: Root) -> None:
-        """Saves the split. Call it after the guard passes, so that an unmounted disk does not count as deletions."""
+    def _keep(self, stats: DataStats, split_history: SplitHistory, root: Root) -> None:
+        """Makes these images, as they were read and split, the root's own. Missing ones now count as deleted."""
         if split_history.has_lost_images_of(SplitHistory.read(root.split_history)):
             privacy.forget_earlier_images(root, self.settings.evaluate.features)
-        split_history.write(root.split_history, privacy.file_mode(root))
+        mode = privacy.file_mode(root)
+        split_history.write(root.split_history, mode)
+        stats.write(root.accepted)
+        files.copy(self.path("plan", channels.LAYOUT_FILE), root.layout, mode)

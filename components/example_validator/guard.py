@@ -17,20 +17,25 @@ _MAX_RESOLVED = 2000
 
 
 class Judgement(NamedTuple):
-    anomalies: Anomalies  # Compared with the served model's images. Accepted ones are warnings, not errors.
+    anomalies: Anomalies  # Accepted ones are warnings, not errors.
     passed: bool
+    accepted: bool  # Whether the user has accepted a change since the served model, in this run or an earlier one.
 
 
 def judge(
-    now: DataStats, served: DataStats, last_accepted: DataStats | None, limits: GuardSettings, accept: bool
+    now: DataStats, last: DataStats | None, served: DataStats | None, limits: GuardSettings, accept: bool
 ) -> Judgement:
-    """The images pass if they are like the served model's, or like those last accepted, or if the user accepts them."""
-    anomalies = compare(served, now, limits)
-    like_accepted = last_accepted is not None and not sentences(compare(last_accepted, now, limits))
-    passed = accept or like_accepted or not sentences(anomalies)
+    """The images pass if the user accepts them, or if they are like those that passed last and the served model's.
+
+    The second comparison finds what changes a little in each run. If the last images would fail it too, they can only
+    have passed by being accepted, so it is left out.
+    """
+    was_accepted = bool(last and served and sentences(compare(served, last, limits)))
+    found = [compare(before, now, limits) for before in (last, None if was_accepted else served) if before]
+    anomalies = max(found, key=lambda each: len(_infos(each)), default=Anomalies())
     for info in _infos(anomalies):
-        info.severity = AnomalyInfo.WARNING if passed else AnomalyInfo.ERROR
-    return Judgement(anomalies, passed)
+        info.severity = AnomalyInfo.WARNING if accept else AnomalyInfo.ERROR
+    return Judgement(anomalies, accept or not sentences(anomalies), accept or was_accepted)
 
 
 def compare(before: DataStats, now: DataStats, limits: GuardSettings) -> Anomalies:

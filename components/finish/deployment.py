@@ -37,12 +37,17 @@ def withdraw(settings: Settings) -> None:
 
 
 def problem(settings: Settings, number: int) -> str | None:
-    """Returns a sentence if the endpoint does not serve this version, or still serves any with vertex.deploy off."""
+    """Returns a sentence if the endpoint does not serve this version, or still serves any without vertex.deploy."""
     if not settings.vertex.deploy:
         with api.explaining_errors("read the endpoint"):
             billed = " and ".join(each.name for each in _endpoints_of_root(settings) if _own_models(each))
+        if not billed:
+            return None
+        if settings.vertex.deploy is None:
+            advice = "Set it to true to keep that model up to date, or to false to undeploy it."
+            return f"vertex.deploy is not set, so the model on {billed} stays as it is, and is billed. {advice}"
         advice = "The next run undeploys it: `wgan vertex submit` starts one."
-        return f"vertex.deploy is off, but the model on {billed} is still billed. {advice}" if billed else None
+        return f"vertex.deploy is off, but the model on {billed} is still billed. {advice}"
     with api.explaining_errors("read the endpoint"):
         serving = _serving(_find(settings))
     if serving == model_registry.alias(number):

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
+from wgan.components import upgrade
 from wgan.components.finish import webhook
 from wgan.components.lineage import linking
 from wgan.components.store import retention
@@ -11,11 +12,12 @@ from wgan.schemas.settings.sections import Settings
 
 
 def after_run(settings: Settings, record: RunRecord, unlock: Callable[[], None] = lambda: None) -> None:
-    """Applies retention, calls the webhook and updates the lineage. On Vertex, also tidies jobs and the endpoint.
+    """Upgrades, applies retention, calls the webhook and updates the lineage. On Vertex, tidies jobs and the endpoint.
 
     The root is unlocked before the webhook is told, so that whoever hears of the run can start the next.
     """
     with contextlib.suppress(KeyboardInterrupt):  # The run has its outcome, and the next one cleans up.
+        upgrade.apply(settings)
         retention.after_run(settings)
     unlock()
     webhook.send(settings, record)
@@ -36,6 +38,6 @@ def _on_vertex(settings: Settings, record: RunRecord) -> None:
         vertex_job.cancel(settings.vertex)
         if settings.vertex.dataflow:
             dataflow_jobs.cancel(settings.vertex, str(record.job))
-    if not settings.vertex.deploy:
+    if settings.vertex.deploy is False:
         deployment.withdraw(settings)
     deployment.synchronise(settings)

@@ -25,6 +25,7 @@ from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.split_history import SplitHistory, SplitImages
 from wgan.components.inputs.options import Images, Options
 from wgan.schemas.records.ingest import Skipped
+from wgan.schemas.records.job import SEEN_IMAGES_FILE
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support import files
@@ -93,7 +94,7 @@ def readers(inputs: channels.Artifacts) -> Readers:
 def _trained_on(inputs: channels.Artifacts) -> SplitHistory:
     trained = SplitImages()
     for model in (*inputs.get("model", ()), *inputs.get("baseline_model", ())):
-        trained = trained.including(SplitHistory.read(files.join(model.uri, channels.SEEN_IMAGES_FILE)).train)
+        trained = trained.including(SplitHistory.read(files.join(model.uri, SEEN_IMAGES_FILE)).train)
     return SplitHistory(trained)
 
 

@@ -80,14 +80,15 @@ class Reading:
         found = [family for family in found if family.is_certain or not only_certain]
         if not found:
             return
-        sentence, more = found[0].sentence(paths), [family.pattern for family in found]
-        if self.given.exclude is not None or not all(family.is_certain for family in found):
+        more = [family.pattern for family in found]
+        choice = Choice(more, found[0].sentence, found[0].pair(paths))
+        if not all(family.is_certain for family in found):
             readings = [
                 ("Leave them out.", {"data.exclude": [*(self.data.exclude or ()), *more]}),
                 ("Train on them too.", {"data.include": [*(self.data.include or ["*"]), *more]}),
             ]
-            raise DoubtError.of(f"{sentence}.", readings)
-        self._take({"data.exclude": Choice(more, sentence)})
+            raise DoubtError.of(f"{choice.explained}.", readings)
+        self._take({"data.exclude": choice})
 
     def training_labels(self) -> Counter[str]:
         return labels.counts([item for item in self.items if not splits.is_test(item, self.data)], self.data)
@@ -95,7 +96,8 @@ class Reading:
     def _take(self, chosen: Choices) -> None:
         chosen = {name: choice for name, choice in chosen.items() if choice.value not in (None, [])}
         self.choices |= chosen
-        self.data = choices.applied(self.data, choices.values_of(chosen))
+        values = choices.values_of(chosen)
+        self.data = choices.applied(self.data, values | choices.added_to(self.given, values))
         if "data.exclude" in chosen:
             self.items = self.catalogue.contents(self.data).items
 
@@ -117,18 +119,9 @@ class Reading:
                 unusable.append(pattern)
         if not unusable:
             return
-        exclude, reason = (
-            [*(self.data.exclude or ()), *unusable],
-            f"the test images in {unusable[0]} have none of the classes",
-        )
-        if self.given.exclude is not None:
-            readings: list[tuple[str, choices.Values]] = [
-                ("Leave them out.", {"data.exclude": exclude}),
-                ("No classes.", {"data.conditional": False}),
-            ]
-            raise DoubtError.of(f"{reason.capitalize()}.", readings)
-        earlier = [self.choices["data.exclude"].reason] if "data.exclude" in self.choices else []
-        self._take({"data.exclude": Choice(exclude, "; ".join([*earlier, reason]))})
+        earlier = self.choices.get("data.exclude", Choice([]))
+        reasons = filter(None, [f"the test images in {unusable[0]} have none of the classes", earlier.reason])
+        self._take({"data.exclude": Choice([*earlier.value, *unusable], "; ".join(reasons), earlier.example)})
 
     def _take_like(self, earlier: Earlier) -> bool:
         """Takes the reading whose classes best match the earlier model's, if at least half of them match."""

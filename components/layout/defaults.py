@@ -37,6 +37,7 @@ class Probe(NamedTuple):
     channels: int
     pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
     decoding_seconds: float  # An estimate for the whole source.
+    mirror: Choice
 
 
 def recipe(found: Probe) -> Choice:
@@ -68,10 +69,7 @@ def for_data(found: Probe, accelerated: bool, photo: bool) -> Choices:
 
 def for_photos(chips: int, scores_on_gpu: bool) -> Choices:
     """Returns the choices for the recipe `photo` on `chips` accelerators. A TPU only trains, and never scores."""
-    choices = {
-        "train.mirror": Choice(True, "doubles the images; turn it off if they hold text, or left and right matter"),
-        "evaluate.features": Choice("dinov2", "a network that the critic has not seen"),
-    }
+    choices = {"evaluate.features": Choice("dinov2", "a network that the critic has not seen")}
     if not scores_on_gpu:
         choices["evaluate.samples"] = Choice(2000, "dinov2 is slow on a CPU, which is where models are scored")
     if not chips:

@@ -7,7 +7,7 @@ from wgan.components.example_gen.reading import choices, labels
 from wgan.components.example_gen.reading.choices import Choices
 from wgan.components.layout import defaults, pixels, probing
 from wgan.components.layout.deciding import Earlier, Reading
-from wgan.components.store import history, versions
+from wgan.components.store import history, missing, versions
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import Layout
 from wgan.schemas.settings.sections import Settings
@@ -42,10 +42,15 @@ def for_next_run(settings: Settings) -> Layout:
 def kept(settings: Settings) -> Layout | None:
     """Returns the layout that the root must keep, or None if it has no model yet and may still choose one."""
     root = Root(settings.root)
-    if any(record.outcome in ("pushed", "kept") for record in history.newest_first(root)):
-        # A root from release 0.1.0 has no layout file, and used fixed defaults.
-        return Layout.read(root.layout) if files.exists(root.layout) else Layout()
-    for card in versions.cards(settings.destination).values():  # Another root pushed it, or this root was lost.
+    missing.require_choices_and_split(root, settings.destination)
+    ended = [record.has_model for record in history.newest_first(root) if record.finished]
+    cards = versions.cards(settings.destination)
+    if files.exists(root.layout):
+        # With no record at all, nothing shows that the root is still without a model.
+        return Layout.read(root.layout) if cards or any(ended) or not ended else None
+    if any(ended):  # A root from release 0.1.0 has no layout file, and used fixed defaults.
+        return Layout()
+    for card in cards.values():  # Another root pushed it.
         stored = {f"{section}.{key}": value for section, part in card.settings.items() for key, value in part.items()}
         names = (*KEPT, *SCORING, "data.group", *(f"data.{name}" for name in _PIXELS))
         values = {name: stored[name] for name in names if stored.get(name) not in (None, "a source")}
@@ -96,7 +101,7 @@ def _earlier(settings: Settings) -> Earlier | None:
 
 
 def _with_reading(layout: Layout, chosen: Choices) -> Layout:
-    reasons = {name: choice.reason for name, choice in chosen.items()}
+    reasons = {name: choice.explained for name, choice in chosen.items()}
     changes = {"values": layout.values | choices.values_of(chosen), "reasons": layout.reasons | reasons}
     return layout.model_copy(update=changes | {"has_reading": True})
 
@@ -104,6 +109,8 @@ def _with_reading(layout: Layout, chosen: Choices) -> Layout:
 def apply(layout: Layout, settings: Settings) -> Settings:
     # Labels that are named in the settings take the place of all that was chosen for them.
     replaced = ("data.labels", "data.label_level") if labels.are_decided(settings.data) else ()
+    if lists := choices.added_to(settings.data, layout.values):
+        settings = settings.model_copy(update={"data": choices.applied(settings.data, lists)})
     settings = _with(settings, {name: value for name, value in layout.values.items() if name not in replaced})
     if layout.accelerated is None or settings.evaluate.weights:  # A file of weights is for the default network.
         return settings
@@ -131,7 +138,9 @@ def reading_lines(layout: Layout, given: Settings) -> list[str]:
     for name in (name for name in READING if not _is_left_out(settings, name)):
         value = _value(settings, name)
         shown = ", ".join(map(str, value)) or "nothing" if isinstance(value, tuple) else value
-        reason = layout.reasons.get(name, "the served model uses it") if _is_left_out(given, name) else "you set it"
+        reason = layout.reasons.get(name, "the served model uses it")
+        if not _is_left_out(given, name):
+            reason = "you set it" if value == _value(given, name) else f"you set a part of it, and {reason}"
         lines.append(f"{name} is {shown}, because {reason}.")
     return lines
 

@@ -3,11 +3,12 @@
 import ctypes
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
 from wgan.components.example_gen.sampling import ImageSample
-from wgan.components.layout import pixel_art, pixels
+from wgan.components.layout import mirroring, pixel_art, pixels
 from wgan.components.layout.defaults import Probe
 from wgan.components.layout.pixels import PROBED_IMAGES
 from wgan.schemas.settings import machines
@@ -23,12 +24,20 @@ def probe(sample: ImageSample, checked: bool) -> Probe:
     count = round(len(sample.items) * pages)
     shape = Shape(height=_SIDE, width=_SIDE, channels=4 if sample.settings.channels == 4 else 3)
     began = time.monotonic()
-    images = [decoded for decoded, _ in sample.decoded(shape, math.ceil(PROBED_IMAGES / len(sample)), checked)]
+    images, paths = zip(*sample.decoded(shape, math.ceil(PROBED_IMAGES / len(sample)), checked), strict=True)
     seconds = (time.monotonic() - began) / len(images) * count / machines.cores()
     sizes = [(image.source_height, image.source_width) for image in images]
     is_grey = shape.channels == 3 and all(np.ptp(image.pixels, axis=2).max() <= 2 for image in images)
     own_size = pixel_art.size(sample, sizes) if sample.settings.size is None else None
-    return Probe(count, sizes, 1 if is_grey else shape.channels, own_size, seconds)
+    mirror = mirroring.choose(np.stack([image.pixels for image in images]), _classes(sample, paths))
+    return Probe(count, sizes, 1 if is_grey else shape.channels, own_size, seconds, mirror)
+
+
+def _classes(sample: ImageSample, paths: Sequence[str]) -> list[str]:
+    """Returns the class that a model would have for each decoded image. A page has its file's."""
+    labelled = zip(sample.items, sample.labelling.labels, strict=True) if sample.settings.conditional else ()
+    by_path = {item.entry.path + item.name: label for item, label in labelled}
+    return [by_path.get(path) or by_path.get(path.rpartition("[")[0], "") for path in paths]
 
 
 def local_gpus() -> int:

@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 from wgan.components.store.root import Root
-from wgan.schemas.records.job import BACKBONE_FILE, CHECKPOINTS_FOLDER, START_FOLDER, STATE_FILE
+from wgan.schemas.records.job import (
+    BACKBONE_FILE,
+    CHECKPOINTS_FOLDER,
+    CRITIC_FOLDER,
+    START_FOLDER,
+    STATE_FILE,
+    WEIGHTS_FILE,
+)
 from wgan.schemas.support import files
 
 _CLOSED = "closed"
@@ -41,7 +48,7 @@ def last_run(folder: str) -> str:
 def close(folder: str, keep_checkpoints: bool = False) -> None:
     """Marks an attempt as over. After a verdict or a divergence, resuming would only repeat it."""
     files.write(files.join(folder, _CLOSED), b"")
-    for copy in (BACKBONE_FILE, START_FOLDER, STATE_FILE):
+    for copy in (BACKBONE_FILE, START_FOLDER, STATE_FILE, WEIGHTS_FILE, CRITIC_FOLDER):
         files.remove(files.join(folder, copy))
     if not keep_checkpoints:
         files.remove(files.join(folder, CHECKPOINTS_FOLDER))

@@ -18,6 +18,16 @@ def highest_version(records: Iterable[RunRecord]) -> int:
     return max((record.version or 0 for record in records), default=0)
 
 
+def last_served(root: Root) -> int:
+    """Returns the version that was served last, or 0. A failed run may have seen only a part of the destination."""
+    highest = 0
+    for record in newest_first(root):
+        highest = max(highest, record.version or 0)
+        if record.outcome != "failed":
+            break
+    return highest
+
+
 def find(root: Root, run_id: str) -> RunRecord | None:
     path = root.record(run_id)
     return RunRecord.read(path) if files.exists(path) else None

@@ -2,30 +2,32 @@
 
 import os
 import re
-from collections.abc import Iterable
 
+from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.components.store.sweeping import Sweeper
 from wgan.schemas import migrations
+from wgan.schemas.records.verdict import SAMPLES_FILE
 from wgan.schemas.support import files
 from wgan.schemas.support.access import Readers
 
 # A report marks these parts with HTML comments. Users' text is escaped, so it cannot imitate one.
 REAL_IMAGES, FILE_NAMES = "real images", "file names"
+_SCREENED = "<!-- screened -->"
+_NOT_SCREENED = '<p class="muted">Left out, since they were not tested for copies of training images.</p>'
 
 
-def protect(root: Root, source_files: Iterable[str]) -> None:
-    """Restricts every place that can hold real images or their names to the users who can read the whole source.
+def protect(root: Root, readers: Readers) -> None:
+    """Restricts every place that can give away real images or their names to the `readers` of the source.
 
-    The history and the served versions stay open, for monitors and servers that run as other users.
+    The served versions stay open, for servers that run as other users.
     """
     if files.is_remote(root.path):
         return
-    readers = Readers.of(source_files)
-    for folder in (root.cache, root.artifacts, root.training, root.reports, root.logs):
+    for folder in (root.cache, root.artifacts, root.training, root.reports, root.logs, root.history):
         files.make_folder(folder)
         readers.restrict(folder)
-    for path in (root.split_history, root.metadata, root.experiments):
+    for path in (root.split_history, root.layout, root.metadata, root.experiments, root.schedule_log):
         readers.restrict(path)
 
 
@@ -35,19 +37,32 @@ def file_mode(root: Root) -> int:
 
 
 def forget_earlier_images(root: Root, features_in_use: str) -> None:
-    """Removes real images from the earlier reports, and the cached features that this run will not replace."""
-    for name in files.names(root.reports):
-        if re.fullmatch(r"[\d-]+\.html", name):
-            page = files.read(path := files.join(root.reports, name))
+    """Removes all that may show an image that has been deleted, and the features that this run will not replace."""
+    sweeper = Sweeper()
+    pages = ((root.reports, r"[\d-]+\.html"), (root.experiments, r"compare-\w+/[^/]+\.html"))
+    for folder, pattern in pages:
+        for name in (name for name in files.walk(folder) if re.fullmatch(pattern, name)):
+            page = files.read(path := files.join(folder, name))
             if (rest := report_without(page, REAL_IMAGES)) != page:
                 files.write(path, rest)
+    # A sample sheet may hold a copy of it.
+    sweeper.remove_matching(root.reports, r"[\d-]+\.png")
+    sweeper.remove_matching(root.artifacts, rf".*/{re.escape(SAMPLES_FILE)}")
+    sweeper.remove_matching(root.training, r"[0-9a-f]{16}-\d+/(samples|tensorboard)/.*")
+    sweeper.remove_matching(root.experiments, r"compare-\w+/[^/]+\.png")
+    for record in history.newest_first(root):
+        if record.samples:
+            history.write(root, record.model_copy(update={"samples": None}))
     for name in files.names(root.features):
         if name != features_in_use:
-            Sweeper().remove(files.join(root.features, name))
+            sweeper.remove(files.join(root.features, name))
 
 
 def report_without(page: bytes, *parts: str) -> bytes:
+    """Returns a page without these parts. Unless it was screened, it loses its generated images too."""
     text = migrations.marked_report(page.decode(errors="replace"))
     for part in parts:
         text = re.sub(rf"(<!-- {part} -->).*?(<!-- /{part} -->)", r"\1\2", text, flags=re.DOTALL)
+    if _SCREENED not in text:
+        text = re.sub(r'<img [^>]*src="data:image/png[^>]*>', _NOT_SCREENED, text)
     return text.encode()

@@ -4,12 +4,12 @@ import itertools
 import os
 import re
 
-from wgan.components.store import attempts, history, line, lock, sweeping, versions
+from wgan.components.store import attempts, history, line, lock, missing, sweeping, versions
 from wgan.components.store.root import Root
 from wgan.components.store.sweeping import Sweeper
 from wgan.schemas.base import Frozen
 from wgan.schemas.records.job import STATE_FILE
-from wgan.schemas.records.runs import CARD_FILE, Card, RunRecord
+from wgan.schemas.records.runs import CARD_FILE, RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError, describe
@@ -39,12 +39,12 @@ def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> 
     root, sweeper = Root(settings.root), Sweeper(dry_run)
     try:
         with lock.for_push(root):
-            versions.champion(settings.destination)  # It raises if the served model is damaged.
-            kept_cards = _remove_old_versions(settings, sweeper)
+            missing.served(root, settings.destination)  # It raises if the served model is damaged or gone.
+            served_runs = _remove_old_versions(root, settings, sweeper)
     except WganError as error:  # Any version or run may be needed to repair the champion.
         events.warn(f"Old versions and runs are all kept for now. {error}")
     else:
-        _remove_old_runs(root, settings, {card.run_id for card in kept_cards}, sweeper)
+        _remove_old_runs(root, settings, served_runs, sweeper)
     for folder in attempts.newest_first(root)[settings.keep.runs :]:
         sweeper.remove(folder)
     if cache:
@@ -56,8 +56,8 @@ def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> 
     return CleanResult(freed_bytes=sum(sweeper.freed.values()), removed=removed, dry_run=dry_run)
 
 
-def _remove_old_versions(settings: Settings, sweeper: Sweeper) -> list[Card]:
-    """Removes the versions before the newest few that a rollback could serve, and returns the cards of the rest."""
+def _remove_old_versions(root: Root, settings: Settings, sweeper: Sweeper) -> set[str]:
+    """Removes the versions before the newest few that a rollback could serve, and returns the runs of the rest."""
     destination, cards = settings.destination, versions.cards(settings.destination)
     withdrawn = versions.withdrawn_numbers(destination, cards)
     # A model that a rollback has copied counts once, under its highest number.
@@ -68,7 +68,13 @@ def _remove_old_versions(settings: Settings, sweeper: Sweeper) -> list[Card]:
         folder = files.join(destination, str(number))
         if number < oldest and files.exists(files.join(folder, CARD_FILE)):
             sweeper.remove_version(folder)
-    return [card for number, card in cards.items() if number >= oldest]
+    runs = {card.run_id for number, card in cards.items() if number >= oldest}
+    records = list(history.newest_first(root))
+    highest = max([history.highest_version(records), *cards])
+    if len([number for number in cards if number >= oldest]) <= highest - max(oldest, 1):
+        # A version cannot be read. It may be a rollback's copy of any earlier one.
+        runs |= {record.run_id for record in records if record.outcome == "pushed" and record.artifacts}
+    return runs
 
 
 def _remove_old_runs(root: Root, settings: Settings, served_runs: set[str], sweeper: Sweeper) -> None:

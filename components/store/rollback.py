@@ -16,7 +16,7 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
             raise WganError(f"{destination} holds no version that can be read, so there is nothing to roll back to.")
         complete = versions.complete_numbers(destination)
         weights = {each: versions.weights_digest(files.join(destination, str(each))) for each in complete}
-        number = _chosen(cards, weights, number, force)
+        number = _chosen(cards, weights, number, force, history.last_served(root))
         earlier = versions.verified(destination, number)
         # Compared by run, not by number, because a copy from an earlier rollback is as old as its original.
         later = {weights[each] for each, card in cards.items() if card.run_id > earlier.card.run_id}
@@ -41,10 +41,11 @@ def restore(root: Root, destination: str, number: int | None, *, hold: bool, for
         return served
 
 
-def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool) -> int:
+def _chosen(cards: dict[int, Card], weights: dict[int, str], number: int | None, force: bool, last_served: int) -> int:
     served = max(weights)
     withdrawn = cards[max(cards)].withdrawn
-    in_use = cards[served].digest if served in cards and weights[served] not in withdrawn else None
+    is_sound = served >= last_served and served in cards and weights[served] not in withdrawn
+    in_use = cards[served].digest if is_sound else None
     others = [each for each, card in cards.items() if card.digest != in_use]
     usable = [each for each in others if weights[each] not in withdrawn]
     choices = f"Choose from {', '.join(map(str, usable))}." if usable else "No earlier version is kept."

@@ -71,10 +71,9 @@ class Run:
     def finish(self, result: RunRecord) -> None:
         """Completes the record. After a verdict, it also keeps the report, and ends the training attempt."""
         fields = {**self.record.model_dump(include=_SINCE_THE_START), "seconds": self.seconds, "ended": new_run_id()}
-        has_verdict = result.outcome in ("pushed", "kept")
         result = result.model_copy(update=fields)
-        self._write(result.model_copy(update=self._keep_report(result) if has_verdict else {}))
-        if has_verdict:
+        self._write(result.model_copy(update=self._keep_report(result) if result.has_model else {}))
+        if result.has_model:
             for folder in attempts.newest_first(self.root):
                 if attempts.last_run(folder) == self.id:
                     attempts.close(folder)

@@ -8,7 +8,7 @@ from wgan.schemas.support import files
 
 PARTIAL = r"(.*/)?\.[^/]+\.[0-9a-f]{8}\.partial"
 _SAVED_MODEL = r"(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)|assets/labels\.\S+)"
-_EXTRAS = r"assets\.extra/(card\.json|README\.md|training\.json|weights\.safetensors)"
+_EXTRAS = r"assets\.extra/(card\.json|private\.json|README\.md|training\.json|weights\.safetensors)"
 _VERSION = rf"(assets\.extra/critic/)?{_SAVED_MODEL}|{_EXTRAS}|{PARTIAL}"
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from wgan.components.store import model_card
 from wgan.schemas.base import digest
-from wgan.schemas.records.job import WEIGHTS_FILE
+from wgan.schemas.records.job import PRIVATE_LIST_FILE, WEIGHTS_FILE, PrivateFiles
 from wgan.schemas.records.runs import CARD_FILE, READABLE_CARD_FILE, Card, Version
 from wgan.schemas.support import bucket, files
 from wgan.schemas.support.errors import NewerError, WganError
@@ -20,15 +20,15 @@ class ServedVersion(NamedTuple):
 
 
 def model_digest(folder: str) -> str:
-    """Hashes a model's files, except its cards and the hidden files that a file browser may add."""
-    names = [name for name in files.walk(folder) if name not in _CARDS and "/." not in f"/{name}"]
-    return digest({name: files.sha256(files.join(folder, name)) for name in names})
+    """Hashes a model's files and its private ones, but not its cards or the hidden files that a file browser adds."""
+    private = PrivateFiles.of_model(folder).hashes
+    names = set(files.walk(folder)) - {*_CARDS, PRIVATE_LIST_FILE, *private}
+    return digest(private | {name: files.sha256(files.join(folder, name)) for name in names if "/." not in f"/{name}"})
 
 
 def weights_digest(folder: str) -> str:
     """Hashes the weights alone. Unlike the model's digest, it is the same for every export. Empty if they are gone."""
-    path = files.join(folder, WEIGHTS_FILE)
-    return files.sha256(path) if files.exists(path) else ""
+    return PrivateFiles.of_model(folder).hashes.get(WEIGHTS_FILE, "")
 
 
 def complete_numbers(destination: str) -> list[int]:

@@ -6,14 +6,14 @@ from functools import cached_property
 from wgan.components.example_gen import collection
 from wgan.components.example_gen.sources import listing
 from wgan.components.layout import filling
-from wgan.components.store import history, line, versions
+from wgan.components.store import history, line, missing, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.schemas.base import digest
 from wgan.schemas.records.runs import Fingerprints, Layout, RunFlags, RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import code, files
-from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.schemas.support.errors import SettingsError
 
 UNCHANGED = "The data, settings and code are those of the last run. --force trains regardless."
 # The train settings that say where and how training runs, and do not change its result.
@@ -25,9 +25,8 @@ class Changes:
 
     def __init__(self, settings: Settings, flags: RunFlags, run_id: str) -> None:
         self.given, self.flags, self.run_id, self.root = settings, flags, run_id, Root(settings.root)
-        self.champion = versions.champion(settings.destination)
-        if not flags.reset:
-            require_served(self.root, self.champion, settings.destination)
+        destination = settings.destination
+        self.champion = versions.champion(destination) if flags.reset else missing.served(self.root, destination)
         self.champion_competes = self.champion is not None and champion_competes(
             self.champion, self.settings, flags.reset
         )
@@ -36,7 +35,7 @@ class Changes:
 
     @cached_property
     def layout(self) -> Layout:
-        return filling.for_next_run(self.given)
+        return filling.choose(self.given) if self.flags.reset else filling.for_next_run(self.given)
 
     @cached_property
     def settings(self) -> Settings:
@@ -101,16 +100,6 @@ def why_run(
     if changed := [name for name, value in fingerprints(settings, before.data) if value != getattr(before, name)]:
         return f"the {' and the '.join(changed)} changed"
     return "the data changed" if data_fingerprint() != before.data else None
-
-
-def require_served(root: Root, champion: ServedVersion | None, destination: str) -> None:
-    """Raises if the served model has vanished. That would look like a first run, which pushes almost any model."""
-    informative = (record for record in history.newest_first(root) if record.version or record.outcome != "failed")
-    if champion is None and (last := next(informative, None)) and last.version:
-        raise WganError(
-            f"Version {last.version} was being served, but {destination} holds no model to compare a new one with. "
-            "Mount its disk, or bring the versions there, or pass --reset to start afresh."
-        )
 
 
 def champion_competes(champion: ServedVersion | None, settings: Settings, reset: bool) -> bool:

@@ -21,8 +21,8 @@ class Survey(channels.Component):
     It does a resolver's job, but reads the destination, so a lost metadata store does not lose the served model.
 
     Outputs:
-        plan: The Plan and the run's settings. If the property `changed` is "no", it holds the run's outcome instead,
-            and the other outputs hold nothing. Its other properties tell lineage which earlier models were read.
+        plan: The Plan, the run's settings and its Layout. If the property `changed` is "no", it holds the run's outcome
+            instead, and the other outputs hold nothing. Its other properties tell lineage which models were read.
         source: The list of the input files, with their hashes.
         hyperparameters: The recipe, with every value filled in.
         baseline_model: A copy of the served model, which the candidate must beat.
@@ -54,6 +54,7 @@ class Executor(channels.Executor):
         plan = planning.plan_run(changes).model_copy(update={"listing": listed})
         plan.write(self.path("plan", channels.PLAN_FILE))
         files.write(self.path("plan", channels.SETTINGS_FILE), json.dumps(settings.model_dump()).encode())
+        changes.layout.write(self.path("plan", channels.LAYOUT_FILE))
         listing.write(changes.entries, listed)
         paths = json.dumps(settings.data.source + settings.data.holdout_sources)
         self.set_properties("source", paths=paths, files=len(changes.entries), fingerprint=plan.fingerprints.data)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wgan.components.example_gen import names
 from wgan.components.example_gen.sources import listing
 from wgan.components.example_gen.sources.listing import Entry
-from wgan.components.store import line, versions
+from wgan.components.store import line, origin, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.components.trainer import starting
@@ -59,7 +59,7 @@ def _new_files_were_withdrawn(root: Root, head: RunRecord, champion: ServedVersi
 
     An archive, array or index changes whenever images are added, so one that has grown does not count.
     """
-    if not (served := _files_read(root, line.run_of(root, champion))):
+    if not (served := _files_read(root, RunRecord.read_if_valid(root.record(champion.card.run_id)))):
         return False  # Nothing tells which files were new.
     not_withdrawn = set(map(_identity, (*served, *entries)))
     sizes = {entry.path: entry.size for entry in entries if not names.claims_picture(entry.path)}
@@ -72,7 +72,7 @@ def _new_files_were_withdrawn(root: Root, head: RunRecord, champion: ServedVersi
 def _files_read(root: Root, record: RunRecord | None) -> list[Entry]:
     if record is None or record.line is None or record.line.listing is None:
         return []
-    path = line.place_now(root, record, record.line.listing)
+    path = origin.place_now(root, record, record.line.listing)
     return listing.read(path) if files.exists(path) else []
 
 
@@ -84,19 +84,19 @@ def _identity(entry: Entry) -> tuple[str, ...]:
 def _options(root: Root, head: tuple[RunRecord, LineEnd] | None, champion: ServedVersion | None) -> Iterator[WarmStart]:
     if head and head[0].outcome == "kept":  # A pushed head is the served version.
         record, end = head
-        if record.model and _is_whole(root, record, folder := line.place_now(root, record, record.model)):
+        if record.model and _is_whole(root, record, folder := origin.place_now(root, record, record.model)):
             yield WarmStart(
                 folder=folder,
                 digest=str(record.model_digest),
                 name=f"the candidate of run {record.run_id}",
-                state=line.whole_state(root, record, folder),
+                state=line.whole_state(root, record.run_id, folder),
                 version=end.parent_version,
             )
         else:
             events.warn(f"The candidate of run {record.run_id} is damaged or gone, so it is not continued.")
     if champion:  # Its files were checked against its digest when it was found.
         number = champion.version.number
-        state = line.whole_state(root, line.run_of(root, champion), champion.folder)
+        state = line.whole_state(root, champion.card.run_id, champion.folder)
         if state is None and line.state_digest(champion.folder):
             events.warn(f"The training state of version {number} is damaged or gone, so only its weights are taken.")
         digest = champion.version.digest
@@ -106,4 +106,4 @@ def _options(root: Root, head: tuple[RunRecord, LineEnd] | None, champion: Serve
 def _is_whole(root: Root, record: RunRecord, folder: str) -> bool:
     if versions.model_digest(folder) != record.model_digest:
         return False
-    return not line.state_digest(folder) or line.whole_state(root, record, folder) is not None
+    return not line.state_digest(folder) or line.whole_state(root, record.run_id, folder) is not None

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from wgan.components import channels, tfx_internals
@@ -14,10 +15,11 @@ from wgan.components.inputs.options import Images, Options
 from wgan.components.store import attempts, run, versions
 from wgan.components.trainer import launching, starting
 from wgan.components.transform import preprocessing
-from wgan.schemas.records.job import LOG_FILE, STATE_FILE, DataProfile
+from wgan.schemas.records.job import LOG_FILE, SEEN_IMAGES_FILE, STATE_FILE, DataProfile, PrivateFiles
 from wgan.schemas.records.runs import EMPTY, LineEnd, RunFlags, VertexJobContext, WarmStart, new_run_id
 from wgan.schemas.settings.sections import TrainSettings
 from wgan.schemas.support import code, custom_code, events, files
+from wgan.schemas.support.access import Readers
 from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import network_checks, profiling
 
@@ -41,7 +43,8 @@ class Trainer(channels.Component):
         plan: Only for wgan's own graph: Survey's output, which names the run that this training belongs to.
 
     Outputs:
-        model: The exported model, its training state and log, and the hashes of the images that it was trained on.
+        model: The exported model. Beside it, and so not served, are its critics, its training state and log, and the
+            hashes of the images that it was trained on.
 
     Raises:
         SettingsError: Neither `images` nor `transform_graph` is given, a setting is unknown or wrong, or `vertex` is
@@ -111,11 +114,17 @@ class Executor(channels.Executor):
                 self._stop_run(str(error))
                 return
             seen = SplitHistory(train=examples.split_history.train.hashes_only())
-            seen.write(self.path("model", channels.SEEN_IMAGES_FILE))
-        for name in (LOG_FILE, STATE_FILE):
-            files.copy(files.join(attempt.folder, name), self.path("model", name))
+            seen.write(self.path("model", SEEN_IMAGES_FILE))
+        files.copy(files.join(attempt.folder, LOG_FILE), self.path("model", LOG_FILE))
+        for name in (STATE_FILE, *PrivateFiles.of_model(self.model_folder("model")).hashes):
+            target = self.path("model", name)
+            files.copy(files.join(attempt.folder, name), target, self._readers.file_mode(target))
         if not self.has("plan"):
             attempts.close(attempt.folder)
+
+    @cached_property
+    def _readers(self) -> Readers:
+        return normalising.readers(self.artifacts)
 
     def _train(self, examples: Examples, settings: TrainSettings) -> attempts.Attempt:
         profile = self._profile(examples)
@@ -125,6 +134,8 @@ class Executor(channels.Executor):
             profile, examples.info.train_digest, start, self.plan.abandoned if self.has("plan") else None
         )
         attempt = launching.attempt(root, settings, work)
+        files.make_folder(attempt.folder)
+        self._readers.restrict(attempt.folder)
         if self.has("plan"):
             attempts.claim(attempt.folder, self.plan.run_id)
         else:
@@ -190,9 +201,8 @@ class Executor(channels.Executor):
         if examples.folder == self.artifacts["examples"][0].uri:
             yield examples
             return
-        files.make_folder(staged := files.join(work_folder, "examples"))
+        staged = files.join(work_folder, "examples")
         try:
-            normalising.readers(self.artifacts).restrict(staged)
             files.copy_folder(examples.folder, staged)
             yield Examples(staged)
         finally:

@@ -4,7 +4,7 @@ import os
 import shlex
 from typing import NamedTuple
 
-from wgan.components.store import attempts
+from wgan.components.store import attempts, origin
 from wgan.components.store.root import Root
 from wgan.components.trainer import starting
 from wgan.schemas.base import digest
@@ -15,6 +15,7 @@ from wgan.schemas.records.job import (
     START_FOLDER,
     STATE_FILE,
     TRAINING_FILE,
+    WEIGHTS_FILE,
     DataProfile,
     Failure,
     Job,
@@ -63,7 +64,7 @@ def launch(
     held_out: Split,
     model_folder: str,
 ) -> None:
-    """Trains, exports to `model_folder`, and leaves the training state in the attempt's folder.
+    """Trains, exports to `model_folder`, and leaves the training state and the private files in the attempt's folder.
 
     A divergence or a collapse closes the attempt, and raises UnsoundError.
     """
@@ -131,11 +132,19 @@ def _backbone_in(work_folder: str, settings: TrainSettings) -> Weights | None:
 
 def _start_in(work_folder: str, start: WarmStart) -> str:
     """Copies the starting weights to the work folder, so that the job does not depend on another root or run."""
+    from wgan.trainer import checkpoints
+    from wgan.trainer.exported import ExportedModel
+    from wgan.trainer.state import by_position
+
     folder = files.join(work_folder, START_FOLDER)
-    for name in starting.MODEL_FILES:
-        files.copy(files.join(start.folder, name), files.join(folder, name))
+    files.copy(files.join(start.folder, TRAINING_FILE), files.join(folder, TRAINING_FILE))
     if start.state:
         files.copy(start.state, files.join(folder, STATE_FILE))
+    elif private := origin.private_folder(start.folder):
+        files.copy(files.join(private, WEIGHTS_FILE), files.join(folder, WEIGHTS_FILE))
+    else:
+        generator = by_position({"generator": ExportedModel(start.folder).weights()})
+        checkpoints.write(files.join(folder, WEIGHTS_FILE), generator, checkpoints.Position())
     return folder
 
 

@@ -4,15 +4,13 @@ import numpy as np
 
 from wgan.components.example_gen import other_roots, packs, similarity
 from wgan.components.store import versions
-from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, WEIGHTS_FILE, Split, TrainingSummary
+from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, Split, TrainingSummary
 from wgan.schemas.records.runs import WarmStart
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import TrainSettings
 from wgan.schemas.shape import Shape
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError
-
-MODEL_FILES = (TRAINING_FILE, WEIGHTS_FILE)  # What training needs of an exported model.
 
 
 def choose(baseline: WarmStart | None, train: TrainSettings, shape: Shape, conditional: bool) -> WarmStart | None:
@@ -95,7 +93,7 @@ def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
 
 
 def _has_weights(folder: str) -> bool:
-    return all(files.exists(files.join(folder, name)) for name in MODEL_FILES)
+    return files.exists(files.join(folder, TRAINING_FILE)) and bool(versions.weights_digest(folder))
 
 
 def _misfits(model: TrainingSummary, recipe: Recipe, shape: Shape) -> list[tuple[str, object, object]]:

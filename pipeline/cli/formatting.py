@@ -1,5 +1,6 @@
 """Text that several commands print. `wgan --help` imports this, so it must not import pydantic."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,7 @@ def metric_rows(metrics: "Metrics") -> dict[str, str | None]:
     counts = f"{metrics.generated_count:,} generated against {metrics.real_count:,} real"
     return {
         distance_name(metrics.features): f"{figure(metrics.fid)} ({counts}){champion}",
-        "Wasserstein": figure(metrics.wasserstein),
+        "Wasserstein": None if math.isnan(metrics.wasserstein) else figure(metrics.wasserstein),
     }
 
 

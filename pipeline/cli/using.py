@@ -23,12 +23,19 @@ Filter = Annotated[
 ]
 
 
+def _seed(parser: typer.Context, seed: int) -> int:
+    from wgan.pipeline.generation.selection import DEFAULT_SEED
+
+    source = parser.get_parameter_source("seed")
+    return DEFAULT_SEED if source and source.name == "DEFAULT" else seed
+
+
 @command(app, vertex=True)
 def generate(
     context: Context,
     out: Annotated[str, typer.Option(help="A folder for PNG files, a .npy or .npz, a .png sheet, or a .gif.")],
     count: Annotated[int, typer.Option(help="How many images, or steps of --between.")] = 64,
-    seed: Annotated[int, typer.Option(help="The first seed; the others count up from it.")] = 0,
+    seed: Annotated[int, typer.Option(help="The first seed; the others count up from it.", callback=_seed)] = 0,
     label: Annotated[str | None, typer.Option(help="A conditional model's class. Default: each by its share.")] = None,
     per_class: Annotated[
         int | None, typer.Option(metavar="N", help="N images of every class; a folder gets a metadata.jsonl.")
@@ -40,6 +47,9 @@ def generate(
     ] = None,
     truncation: Truncation = 1,
     filtered: Filter = False,
+    allow_copies: Annotated[
+        bool, typer.Option("--allow-copies", help="Write images even if some training images cannot be compared with.")
+    ] = False,
     model: Model = None,
 ) -> None:
     """Write images from the served model."""
@@ -48,7 +58,7 @@ def generate(
 
     ends = between and [int(end) if re.fullmatch(r"[+-]?[0-9]{1,30}", end.strip()) else end for end in between]
     named = None if seeds is None else _numbers(seeds)
-    selection = Selection(count, seed, label, per_class, named, ends, truncation, filtered)
+    selection = Selection(count, seed, label, per_class, named, ends, truncation, filtered, allow_copies)
     written = write(_settings(context, model), out, selection, model)
     fields = {"out": out, "count": written.images, "model": written.model, "left_out": written.left_out}
     context.terminal.result(fields, [f"Wrote {written.images:,} images from {written.model} to {out}."])
@@ -138,12 +148,15 @@ def export(
 
 
 def _settings(context: Context, model: str | None) -> "Settings | None":
+    """A model given by its folder needs no settings. But those that are there must be right, or no copy is found."""
+    from wgan.schemas.settings.loading import DEFAULT_FILE
+
     try:
         return context.settings()
     except api.SettingsError:
-        if context.config or not model or model.isdecimal():
+        if context.config or os.path.lexists(DEFAULT_FILE) or not model or model.isdecimal():
             raise
-        return None  # A model given by its folder needs no settings.
+        return None
 
 
 def _numbers(text: str) -> list[int]:

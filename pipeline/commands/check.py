@@ -10,7 +10,7 @@ from wgan.components.example_gen.catalogue import path_of
 from wgan.components.example_gen.sources import listing
 from wgan.components.finish import webhook
 from wgan.components.layout import filling
-from wgan.components.store import versions
+from wgan.components.store import missing, versions
 from wgan.components.store.root import Root
 from wgan.components.survey import changes, continuing
 from wgan.components.trainer import starting
@@ -118,6 +118,7 @@ def _data(settings: Settings) -> str:
     """Lists every image but decodes only a few, so that it is quick on a large collection too."""
     data = settings.data
     catalogue = sampling.survey(data, Root(settings.root).own_folders(settings.destination))
+    collection.require_fit(catalogue.contents(data).items, settings, keeps_classes=True)
     sample = sampling.pick(catalogue, data, TRIED_IMAGES)
     read = len({path for _, path in sample.decoded(data.shape, most_pages=1)})
     if (bad := len(sample) - read) > max(1, data.max_bad_share * len(sample)):
@@ -182,8 +183,7 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
 
 def _destination(settings: Settings) -> str:
     files.require_writable(settings.destination, "push.destination")
-    champion = versions.champion(settings.destination)
-    changes.require_served(Root(settings.root), champion, settings.destination)
+    champion = missing.served(Root(settings.root), settings.destination)
     changes.champion_competes(champion, settings, reset=False)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 

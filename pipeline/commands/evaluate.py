@@ -3,7 +3,7 @@
 import os
 
 from wgan.components.layout import filling
-from wgan.components.store import versions
+from wgan.components.store import origin, versions
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import models
 from wgan.schemas.records.verdict import Verdict
@@ -43,7 +43,8 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     from wgan.trainer.exported import ExportedModel
 
     folder, settings = models.find(settings, model), filling.filled(settings)
-    candidate, shape = ExportedModel(folder), settings.data.shape
+    folder = folder if files.is_remote(folder) else os.path.abspath(folder)
+    candidate, shape = ExportedModel(folder, origin.private_folder(folder, settings.root)), settings.data.shape
     if candidate.shape != shape:
         raise SettingsError(f"The model makes {candidate.shape} images, not {shape}: set data.size and data.channels.")
     served, champion = versions.champion(settings.destination), None
@@ -52,7 +53,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     extractor, cache = evaluation.load_extractor(settings.evaluate), Root(settings.root).features
     for warning in settings.evaluate.warnings(candidate.training.recipe):
         events.warn(warning)
-    if not (trained := other_roots.training_images(folder if files.is_remote(folder) else os.path.abspath(folder))):
+    if not (trained := other_roots.training_images(folder)):
         events.warn(
             "It is not known which images the model was trained on, because its root's splits.npz was not found. "
             "If some are held out here, the scores flatter it."

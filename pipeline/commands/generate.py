@@ -15,7 +15,7 @@ from wgan.pipeline.commands import models
 from wgan.pipeline.generation import data_card, image_folder, labelled_folder, screening, writers
 from wgan.pipeline.generation.labelled_folder import Row
 from wgan.pipeline.generation.screening import Screened
-from wgan.pipeline.generation.selection import DEFAULT_COUNT, End, Selection
+from wgan.pipeline.generation.selection import DEFAULT_COUNT, DEFAULT_SEED, End, Selection
 from wgan.schemas.records.latent import SUFFIX as LATENT_SUFFIX
 from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.settings.sections import Settings
@@ -27,6 +27,7 @@ from wgan.trainer import quiet, sheets
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator
+    from wgan.pipeline.generation.real_images import RootImages
 
 MAX_SHEET_PIXELS = 100_000_000
 FILE_SUFFIXES = (".npy", ".npz", ".png", ".gif")
@@ -43,7 +44,7 @@ def generate(
     out: str | os.PathLike[str],
     *,
     count: int = DEFAULT_COUNT,
-    seed: int = 0,
+    seed: int = DEFAULT_SEED,
     label: str | None = None,
     model: str | os.PathLike[str] | int | None = None,
     per_class: int | None = None,
@@ -51,6 +52,7 @@ def generate(
     between: Sequence[End] | None = None,
     truncation: float = 1,
     filter: bool = False,
+    allow_copies: bool = False,
 ) -> str:
     """Writes generated images. Near copies of training images are left out, and later seeds make up the count.
 
@@ -59,7 +61,7 @@ def generate(
             folder, but then copies cannot be looked for.
         out: A folder for PNG files, a .npy, a .npz, a .png sheet, or with `between` a .gif.
         count: How many images, or how many steps of `between`.
-        seed: The first seed. The others count up from it.
+        seed: The first seed. The others count up from it. With a `count` of 1, that very seed is written.
         label: A conditional model's class. By default, each seed draws a class by its share.
         model: A version's number or a model's folder. By default, the served version.
         per_class: This many images of every class, in place of `count`.
@@ -67,18 +69,20 @@ def generate(
         between: The two ends of an interpolation. Each is a seed, or a latent's file from `project`.
         truncation: From 0 to 1. Lower values give more typical images, with less variety.
         filter: Whether to leave out images that are far from all real ones, or that do not match their label.
+        allow_copies: Write the images even if some or all of the model's training images are out of reach. They are
+            then compared only with those that can be read.
 
     Returns:
         The model's folder.
 
     Raises:
         SettingsError: The arguments clash, or another file is in the way. Nothing is written then.
-        WganError: No model is served, or too few images pass.
+        WganError: No model is served, its training images are out of reach, or too few images pass.
 
     Example:
         pipeline.generate(settings, "labelled", per_class=100, filter=True)
     """
-    selection = Selection(count, seed, label, per_class, seeds, between, truncation, filter)
+    selection = Selection(count, seed, label, per_class, seeds, between, truncation, filter, allow_copies)
     return write(settings, out, selection, model).model
 
 
@@ -106,29 +110,53 @@ def write(
         return Written(folder, _write_interpolation(generator, selection, target, suffix), {})
     groups = selection.groups(generator.classes, as_sheet=suffix == ".png")
     _require_room(generator, sum(map(len, groups.values())), suffix)
-    screened = _screened(generator, selection, groups, selection.step(generator.classes, suffix == ".png"), settings)
+    real = _training_images(settings, generator, selection, by_folder=models.is_folder(model))
+    screened = _screened(generator, selection, groups, selection.step(generator.classes, suffix == ".png"), real)
     if is_file:
         return Written(folder, _write_file(generator, selection, screened.groups, target, suffix), screened.left_out)
     return Written(folder, _write_folder(generator, selection, screened, target, settings), screened.left_out)
 
 
-def _screened(
-    model: "Generator", selection: Selection, groups: dict[str, np.ndarray], step: int, settings: Settings | None
-) -> Screened:
-    from wgan.pipeline.generation.judging import ImageJudge
-    from wgan.pipeline.generation.real_images import NoRealImagesError, RootImages
+def _training_images(
+    settings: Settings | None, model: "Generator", selection: Selection, by_folder: bool
+) -> "RootImages | None":
+    """Returns what to compare the images with. Raises if any of it is out of reach, unless the user allows that."""
+    from wgan.pipeline.generation.real_images import NoRealImagesError, OtherRootError, RootImages
 
+    is_allowed = selection.allow_copies or selection.is_named
+    way_out = "To write images that may be copies of them, pass --allow-copies."
     try:
-        judge = ImageJudge(model, RootImages(settings, model), selection.truncation, selection.filtered)
+        real = RootImages(settings, model)
     except NoRealImagesError as error:
         if selection.filtered:
             raise WganError(f"--filter compares the model's images with real ones. {error}") from error
+        # Whoever was handed a model's folder has no training images to compare with, or to give away.
+        if not (is_allowed or (by_folder and isinstance(error, OtherRootError))):
+            raise WganError(f"The model's images cannot be tested for copies. {error} {way_out}") from error
         events.warn(f"The model's images are not tested for copies. {error}")
+        return None
+    if real.missing and not is_allowed:
+        raise WganError(
+            f"{real.missing:,} of the images that the model was trained on are no longer read from the source, so "
+            f"copies of those would not be found. Check that every disk is mounted. {way_out}"
+        )
+    return real
+
+
+def _screened(
+    model: "Generator", selection: Selection, groups: dict[str, np.ndarray], step: int, real: "RootImages | None"
+) -> Screened:
+    from wgan.pipeline.generation.judging import ImageJudge
+
+    if real is None:
         return Screened(groups, {})
+    judge = ImageJudge(model, real, selection.truncation, selection.filtered)
     if not selection.is_named:
-        screened = screening.screen(groups, step, judge, judge.faults)
+        screened = screening.screen(groups, step, judge, judge.faults)._replace(not_compared=real.missing)
         events.note(screened.sentence())
         return screened
+    if real.missing:
+        events.warn(f"{real.missing:,} training images are gone from the source, so copies of those are not found.")
     [(label, seeds)] = groups.items()
     parts = np.array_split(seeds, math.ceil(len(seeds) / screening.ROUND))
     if copies := [seed for part in parts for seed in part[judge(part, np.full(len(part), label)) != ""].tolist()]:

@@ -5,11 +5,12 @@ import os
 import re
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
-from wgan.components.example_gen.reading.choices import Choice, Choices, values_of
+from wgan.components.example_gen.reading.choices import Choice, Choices, added_to, values_of
 from wgan.components.layout import defaults, filling, pixels, probing
 from wgan.components.layout.deciding import Reading
 from wgan.pipeline import outputs
@@ -94,7 +95,11 @@ def init(
         choices.setdefault(name, choice)
     scores_on_gpu = "vertex.evaluator_gpu" in given or (chips > 0 and not tpu)
     choices |= defaults.for_photos(chips, scores_on_gpu) if photo else defaults.for_machine(chips > 0, chips)
-    choices |= given
+    if photo:
+        choices["train.mirror"] = probe.mirror
+    # The patterns and renames that the user gave are added to the chosen ones.
+    lists = added_to(reading.given, values_of(reading.choices))
+    choices |= given | {name: replace(reading.choices[name], value=value) for name, value in lists.items()}
     if tpu:
         choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
 
@@ -115,7 +120,7 @@ def init(
         path=path,
         images=count,
         settings=values_of(choices) | ({"notify.webhook": hidden(str(settings.notify.webhook))} if has_secret else {}),
-        reasons={name: choice.reason for name, choice in choices.items() if choice.reason},
+        reasons={name: choice.explained for name, choice in choices.items() if choice.reason},
         minutes=None if step_seconds is None else math.ceil((overhead + step_seconds * steps) / 60),
         labels_from=sample.labelling.origins,
         unused_indexes=sample.labelling.unused,

@@ -69,6 +69,7 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
         found = collection.gather(
             entries, data, cache, None if as_new else _splits_of_next_run(settings), keep_pixels=target is not None
         )
+        collection.require_fit(found.items, settings, keeps_classes=not as_new)
         if target:
             with files.writing(target, Readers.of(entry.path for entry in entries).file_mode(target)) as stream:
                 (_write_npz if suffix == ".npz" else _write_sheet)(stream, found, data.shape)

@@ -11,11 +11,16 @@ from wgan.schemas.support.addresses import has_address
 from wgan.schemas.support.errors import SettingsError, WganError
 
 
+def is_folder(model: str | os.PathLike[str] | int | None) -> bool:
+    """Whether a model is given by its folder, and not as a version of the destination."""
+    return model is not None and not str(model).isdecimal()
+
+
 def find(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
     """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
     if has_address(str(model)):
         raise SettingsError("The model is given as a web address: download it, and give its folder.")
-    if model is not None and not str(model).isdecimal():
+    if is_folder(model):
         return os.path.expanduser(model if isinstance(model, os.PathLike) else str(model))
     if settings is None:
         raise SettingsError("Finding a served version needs the settings: pass them, or give the model's folder.")

@@ -1,5 +1,6 @@
 """Serves an earlier version again, and ends a hold on pushes."""
 
+from wgan.components import upgrade
 from wgan.components.lineage import linking
 from wgan.components.store.rollback import restore
 from wgan.components.store.root import Root
@@ -28,6 +29,7 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
         card = pipeline.rollback(pipeline.load_settings(), hold=True)
         print(f"Version {card.version} is a copy of version {card.restores}.")
     """
+    upgrade.apply(settings)  # Or a version of an earlier release would be published again as it is.
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
     if settings.is_on_vertex:
         from wgan.components.finish import deployment

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
 from wgan.components.layout import filling
-from wgan.components.store import line, lock, versions
+from wgan.components.store import line, lock, missing, versions
 from wgan.components.store.history import newest_first
 from wgan.components.store.root import Root
 from wgan.components.survey.changes import fingerprints
@@ -80,23 +80,23 @@ def status(settings: Settings) -> Status:
     champion = None
     try:
         champion = versions.champion(settings.destination)
-        if ended and (last := ended[0].version) and last > (champion.version.number if champion else 0):
-            problems.append(f"Version {last} is gone from {settings.destination}: restore it, or mount its disk.")
-        elif champion is None and (refused := next((run for run in ended if run.outcome == "kept"), None)):
+        missing.served(root, settings.destination)
+        if champion is None and (refused := next((run for run in ended if run.outcome == "kept"), None)):
             problems.append(f"Nothing is served, because the last model was not pushed. {refused.reason}")
-        # If the last run failed for this reason, the sentence is already among the problems.
         current = fingerprints(filling.apply(filling.kept(settings) or Layout(), settings), "")
-        if (stop := line.obstacle(root, champion, current)) and stop not in "".join(problems):
-            problems.append(stop)
+        if stop := line.obstacle(root, champion, current):
+            raise WganError(stop)
     except WganError as error:
-        problems.append(str(error))
+        if str(error) not in "".join(problems):  # The last run may have failed for this reason.
+            problems.append(str(error))
     if not files.is_remote(root.path) and (problem := CronScheduler(settings).problem()):
         problems.append(problem)
+    warnings = list(_lasting_refusals(ended))
     if settings.is_on_vertex and champion and not _job_is_running(settings, runs):
         from wgan.components.finish import deployment
 
         if problem := deployment.problem(settings, champion.version.number):
-            problems.append(problem)
+            (warnings if settings.vertex.deploy is None else problems).append(problem)
     due = _due(settings, runs)
     grace = timedelta(minutes=settings.schedule.grace_minutes) + (STUCK_AFTER if running else timedelta())
     overdue = due is not None and now > due + grace
@@ -116,7 +116,7 @@ def status(settings: Settings) -> Status:
         runs_without_push=next(pushes, len(ended)),
         next_time=due.isoformat() if due else None,
         last=ended[0] if ended else None,
-        warnings=tuple(_lasting_refusals(ended)),
+        warnings=tuple(warnings),
         training=progress.of_run(root, running) if running else None,
     )
 
@@ -144,7 +144,7 @@ def history(settings: Settings) -> History:
 
 
 def _lasting_refusals(runs: Sequence[RunRecord]) -> Iterator[str]:
-    verdicts = [run.failed_checks for run in runs if run.outcome in ("pushed", "kept")]
+    verdicts = [run.failed_checks for run in runs if run.has_model]
     for check, remedy in _REMEDIES.items():
         count = next((place for place, failed in enumerate(verdicts) if check not in failed), len(verdicts))
         if count >= REFUSALS_TO_WARN:

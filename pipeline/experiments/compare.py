@@ -19,6 +19,7 @@ from wgan.schemas.settings.loading import load_train_settings, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import code, events, files
+from wgan.schemas.support.access import EVERYONE, Readers
 from wgan.schemas.support.addresses import hidden
 from wgan.schemas.support.errors import SettingsError
 from wgan.schemas.support.text import figure
@@ -110,8 +111,9 @@ def compare(
         results = {PAGE_FILE: page.html(compared, curves, drawn, budget), CSV_FILE: page.table(curves)}
         for name, content in results.items():
             files.write(files.join(folder, name), content)
-            if target:
-                files.write(files.join(target, name), content)
+            if target:  # The page's samples may be copies of training images.
+                readers = Readers.of([files.join(folder, name)]) if name == PAGE_FILE else EVERYONE
+                files.write(path := files.join(target, name), content, readers.file_mode(path))
         return compared
 
 

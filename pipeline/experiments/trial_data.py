@@ -3,19 +3,24 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import tensorflow as tf
 
 from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.example_gen import collection, examples, packs
+from wgan.components.example_gen import collection, examples, packs, split
+from wgan.components.example_gen.collection import Collection
+from wgan.components.example_gen.packs import PackedImage
+from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.store import lock
 from wgan.components.store.root import Root
 from wgan.schemas.base import digest
 from wgan.schemas.records.job import DataProfile, Split, Weights
+from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.settings.sections import Settings, TrainSettings
+from wgan.schemas.settings.sections import DataSettings, Settings, TrainSettings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.trainer.backbones import weights
@@ -62,18 +67,30 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
         if any(each.start_from for each in trained):
             events.warn("Experiments train from scratch, so train.start_from has no effect here.")
         found = collection.of_root(settings)
-        scored, train = _split_for_scoring(found.train)
+        scored, train = _split_for_scoring(found, data)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
         fields = examples.for_job(train, found.folder, data, scratch)
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
-        images = [(picture.key, picture.label if data.conditional else "") for picture in found.train]
-        key = digest(images, data.shape, extract.name, strategies.summary(strategy))
+        images = [(picture.key, picture.label if data.conditional else "") for picture in (*scored, *train)]
+        key = digest(images, len(scored), data.shape, extract.name, strategies.summary(strategy))
         yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbones)
 
 
-def _split_for_scoring(pictures: list[packs.PackedImage]) -> tuple[list[packs.PackedImage], list[packs.PackedImage]]:
-    """Returns the images to score against, and those to train on. Hash order makes the first ones a fair sample."""
+def _split_for_scoring(found: Collection, data: DataSettings) -> tuple[list[PackedImage], list[PackedImage]]:
+    """Returns the images to score against, and those to train on. Twins and groups stay together, as in a run."""
+    pictures = [replace(picture, from_holdout=False) for picture in found.train]
     count = min(MAX_SCORED, max(MIN_SCORED, round(SHARE * len(pictures))))
     if len(pictures) < 2 * count:
         raise WganError(f"An experiment needs {2 * count} training images, and there are {len(pictures)}: add some.")
-    return pictures[:count], pictures[count:]
+    thumbnails, groups = packs.read_thumbnails(found.folder, pictures), collection.groups(pictures, data)
+    sides = split.assign(pictures, thumbnails, groups, count / len(pictures), SplitHistory(), salt="experiments")
+    scored, train = (
+        list(compress(pictures, sides.held_out & (sides.twin == -1))),
+        list(compress(pictures, ~sides.held_out)),
+    )
+    if min(len(scored), len(train)) < MIN_HELD_OUT:
+        raise WganError(
+            f"The training images are in too few groups to split again: {len(scored):,} would be scored, and "
+            f"{len(train):,} trained on. An experiment needs {MIN_HELD_OUT} on each side: add images of other groups."
+        )
+    return scored[:MAX_SCORED], train

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from wgan.components.evaluator import evaluation, image_streams
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.metrics import copying
 from wgan.components.evaluator.metrics.classifiers import Labelled
-from wgan.components.example_gen import collection
+from wgan.components.example_gen import collection, packs, similarity
 from wgan.components.example_gen.packs import PackedImage
+from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.layout import filling
+from wgan.components.store import history, origin
 from wgan.components.store.root import Root
+from wgan.schemas.records.job import SEEN_IMAGES_FILE
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
@@ -28,12 +32,21 @@ class NoRealImagesError(WganError):
     """A model's training images are out of reach. The message is a sentence that says why."""
 
 
+class OtherRootError(NoRealImagesError):
+    """The model was trained somewhere else."""
+
+
+class _Run(NamedTuple):
+    id: str
+    images: int  # How many it trained on.
+
+
 class RootImages:
     """Reads the root's images when it is made. Their features are computed only if they are asked for."""
 
     def __init__(self, settings: Settings | None, model: ExportedModel) -> None:
-        if settings is None or not _was_trained_in(Root(settings.root), model.folder):
-            raise NoRealImagesError(
+        if settings is None or (run := _run_of(Root(settings.root), model.folder)) is None:
+            raise OtherRootError(
                 "Its training images are not known here: run this with the pipeline.yaml of the root that trained it."
             )
         try:
@@ -44,7 +57,21 @@ class RootImages:
         except (WganError, OSError) as error:
             cause = error if isinstance(error, WganError) else f"{describe(error)}."
             raise NoRealImagesError(f"Its training images cannot be read: {cause}") from error
-        self._model = model
+        self._model, self._run = model, run
+
+    @cached_property
+    def missing(self) -> int:
+        """How many of the images that the model's run trained on are not among today's."""
+        root, now = Root(self._settings.root), self._found.train
+        # A model's own record has no later image, which could stand in for a lost one. The root's has them all.
+        [path, *_] = [*origin.run_files(root, self._run.id, SEEN_IMAGES_FILE), root.split_history]
+        trained = SplitHistory.read(path).train
+        expected = max(self._run.images, len(trained.thumbnails))
+        present = trained.knows(np.array([(image.key, image.origin) for image in now], np.uint64))
+        if present.sum() < expected:  # The others may have been saved again.
+            thumbnails = packs.read_thumbnails(self._found.folder, now)
+            present[~present] = trained.has_twins_of(thumbnails[~present], similarity.tolerance(thumbnails))
+        return max(0, expected - int(present.sum()))
 
     def are_copied(self, small: np.ndarray) -> np.ndarray:
         """Says which images are near copies of a training image, by the gate's test. They come from `smaller`."""
@@ -107,8 +134,14 @@ def rows_within(labels: Sequence[str], total: int) -> list[int]:
     return rows
 
 
-def _was_trained_in(root: Root, folder: str) -> bool:
-    """A model without a card is a run's candidate, if it lies among the root's artifacts."""
+def _run_of(root: Root, folder: str) -> _Run | None:
+    """Returns the root's run that made a model. One without a card is a candidate, if it lies among the artifacts."""
     if card := Card.read_if_valid(files.join(folder, CARD_FILE)):
-        return card.root_id == root.id or files.exists(root.record(card.run_id))
-    return Path(folder).resolve().is_relative_to(Path(root.artifacts).resolve())
+        return _Run(card.run_id, card.data.train) if origin.is_own(root, card) else None
+    place = Path(folder).resolve()
+    if not place.is_relative_to(Path(root.artifacts).resolve()):
+        return None
+    for record in history.newest_first(root):
+        if record.model and record.data and Path(origin.place_now(root, record, record.model)).resolve() == place:
+            return _Run(record.run_id, record.data.train)
+    raise NoRealImagesError(f"Its training images are not known, since {root.history} has no record of its run.")

@@ -26,6 +26,7 @@ Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]  # From seeds and labels 
 class Screened(NamedTuple):
     groups: dict[str, np.ndarray]  # The seeds to draw with each label.
     left_out: dict[str, int]  # By fault. A fault that was not looked for is missing.
+    not_compared: int = 0  # The training images that were out of reach.
 
     def sentence(self) -> str:
         if not self.left_out:
@@ -33,6 +34,10 @@ class Screened(NamedTuple):
         counts = " and ".join(f"{count:,} {_FAULTS[fault]}" for fault, count in self.left_out.items() if count)
         sentences = [] if self.left_out[COPIES] else ["No near copy of a training image was found."]
         sentences += [f"Later seeds replaced the images that were left out: {counts}."] if counts else []
+        if self.not_compared:
+            sentences.append(
+                f"{self.not_compared:,} training images could not be read, so their copies were not found."
+            )
         return " ".join(sentences)
 
 

@@ -14,6 +14,12 @@ DEFAULT_COUNT = 64
 MAX_IMAGES = 10**7
 HIGHEST_SEED = 2**63 - 1
 
+
+class _Unnamed(int):
+    """The type of DEFAULT_SEED, which equals 0 but can be told from a seed 0 that the user named."""
+
+
+DEFAULT_SEED = _Unnamed(0)
 End = int | str | os.PathLike[str]  # Of --between: a seed, or the file of a latent.
 
 
@@ -26,13 +32,14 @@ def checked_truncation(value: object, name: str = "--truncation") -> float:
 @dataclass(frozen=True)
 class Selection:
     count: int = DEFAULT_COUNT
-    seed: int = 0
+    seed: int = DEFAULT_SEED
     label: str | None = None
     per_class: int | None = None
     seeds: Sequence[int] | None = None
     between: Sequence[End] | None = None
     truncation: float = 1
     filtered: bool = False
+    allow_copies: bool = False
 
     def __post_init__(self) -> None:
         ways = {"--per-class": self.per_class, "--seeds": self.seeds, "--between": self.between}
@@ -60,7 +67,7 @@ class Selection:
     @property
     def is_named(self) -> bool:
         """Whether the user asked for these very images, so that none may be left out."""
-        return self.seeds is not None or self.between is not None or (self.seed != 0 and self.count == 1)
+        return self.seeds is not None or self.between is not None or (self.seed is not DEFAULT_SEED and self.count == 1)
 
     def step(self, classes: Sequence[str], as_sheet: bool) -> int:
         """Returns how far apart the seeds of one of the `groups` are."""
@@ -84,7 +91,7 @@ class Selection:
         return dict(zip(classes, (self.seed + np.arange(each * len(classes))).reshape(each, -1).T, strict=True))
 
     def is_by_class(self, classes: Sequence[str], as_sheet: bool) -> bool:
-        whole_sheet = as_sheet and bool(classes) and self.label is None and self.seeds is None
+        whole_sheet = as_sheet and bool(classes) and self.label is None and self.seeds is None and self.count > 1
         return self.per_class is not None or whole_sheet
 
     def _require_seeds(self, count: int) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from wgan.components.finish import ending, webhook
-from wgan.components.store import lock, retention
+from wgan.components.store import lock, privacy, retention
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
 from wgan.components.survey.changes import Changes
@@ -19,6 +19,7 @@ from wgan.pipeline.commands import check
 from wgan.schemas.records.runs import RunFlags, RunRecord
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files, processes
+from wgan.schemas.support.access import Readers
 from wgan.schemas.support.errors import SettingsError, WganError, exit_status, explain
 from wgan.schemas.support.events import Event, Listener
 
@@ -106,11 +107,16 @@ def run(
 
 
 def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progress) -> None:
+    step = "Check"
     try:
         check.preflight(settings)
-        began, unchanged = time.monotonic(), _if_unchanged(settings, flags, run.id)
+        # Survey's first question is asked here too, which saves starting TFX if there is nothing to do.
+        step, began = "Survey", time.monotonic()
+        changes = Changes(settings, flags, run.id)
+        unchanged = None if changes.reason_to_train else changes.unchanged()
     except (WganError, OSError, KeyboardInterrupt) as error:
-        run.fail(INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error), "Check", exit_status(error))
+        cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
+        _fail(run, settings, Event(kind="failed", step=step, text=cause, exit_status=exit_status(error)))
         return
     if unchanged:
         progress.note(Event(kind="started", step="Survey"))
@@ -132,17 +138,19 @@ def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progres
                 progress.listener = None  # The terminal may be gone.
                 progress.follow(lines)
     if not run.record.finished:
-        failure = progress.fail(str(processes.crash_error("run the pipeline", child.returncode)))
-        run.fail(failure.text, failure.step, failure.exit_status)
+        _fail(run, settings, progress.fail(str(processes.crash_error("run the pipeline", child.returncode))))
 
 
-def _if_unchanged(settings: Settings, flags: RunFlags, run_id: str) -> RunRecord | None:
-    """Returns Survey's result if there is nothing to do, which saves starting TFX. Survey reports any problem."""
-    try:
-        changes = Changes(settings, flags, run_id)
-        return None if changes.reason_to_train else changes.unchanged()
-    except (WganError, OSError):
-        return None
+def _fail(run: Run, settings: Settings, failure: Event) -> None:
+    """A run may fail before it has listed the source and protected the root, for a reason that names source files."""
+    if failure.step in ("Check", "Survey") and failure.text != INTERRUPTED:
+        with contextlib.suppress(WganError, OSError):  # That may be the very failure that is recorded.
+            sources, own = (
+                settings.data.source + settings.data.holdout_sources,
+                run.root.own_folders(settings.destination),
+            )
+            privacy.protect(run.root, Readers.below(sources, own))
+    run.fail(failure.text, failure.step, failure.exit_status)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.operation import NotifySettings
 from wgan.schemas.support import files, processes
+from wgan.schemas.support.access import NOBODY
 from wgan.schemas.support.errors import LockedError, SettingsError, WganError
 
 LOG_BYTES = 1 << 20
@@ -111,8 +112,9 @@ def _shorten(log: str) -> None:
 
 
 if __name__ == "__main__":
-    _shorten(sys.argv[1].removesuffix(".json") + ".log")
+    _shorten(log := sys.argv[1].removesuffix(".json") + ".log")
     try:
+        NOBODY.restrict(log)  # A run may name source files in it before it knows who can read them.
         tick(sys.argv[1], datetime.now(timezone.utc))
     except WganError as error:
         sys.exit(str(error))

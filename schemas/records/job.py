@@ -21,8 +21,11 @@ CHECKPOINTS_FOLDER = "checkpoints"
 SAMPLES_FOLDER = "samples"
 START_FOLDER = "start"
 STATE_FILE = "state.safetensors"  # The training state that the next run continues. A Model artifact has a copy.
+SEEN_IMAGES_FILE = "splits.npz"  # In a Model artifact: hashes of the images that it or an ancestor was trained on.
 # Inside an exported model.
 TRAINING_FILE = "assets.extra/training.json"
+PRIVATE_LIST_FILE = "assets.extra/private.json"
+# A model's private files. A critic can tell which images it was trained on, so they stay with the training state.
 WEIGHTS_FILE = "assets.extra/weights.safetensors"
 CRITIC_FOLDER = "assets.extra/critic"
 # The recipe's fields that must be the same for one model's weights to serve another.
@@ -131,6 +134,28 @@ class TrainingSummary(Stored):
     images: str = ""  # `images` and `branch` are copied from the Job.
     branch: str = ""
     state_digest: str = ""  # The SHA-256 of its STATE_FILE. Empty if it never had one.
+
+
+class PrivateFiles(Stored):
+    """The SHA-256 of each private file of a model, by name. They identify the model although it lacks those files."""
+
+    hashes: dict[str, str]
+
+    @classmethod
+    def found_in(cls, folder: str) -> "PrivateFiles":
+        names = [files.join(CRITIC_FOLDER, name) for name in files.walk(files.join(folder, CRITIC_FOLDER))]
+        present = (name for name in (WEIGHTS_FILE, *names) if files.exists(files.join(folder, name)))
+        return cls(hashes={name: files.sha256(files.join(folder, name)) for name in present if "/." not in name})
+
+    @classmethod
+    def of_model(cls, model_folder: str) -> "PrivateFiles":
+        """Returns the model's list, and the private files that an earlier release left in the model itself."""
+        listed = cls.read_if_valid(files.join(model_folder, PRIVATE_LIST_FILE))
+        return cls(hashes=(listed.hashes if listed else {}) | cls.found_in(model_folder).hashes)
+
+    def copy_to(self, target: str, source: str) -> None:
+        for name in self.hashes:
+            files.copy(files.join(source, name), files.join(target, name))
 
 
 class Failure(Stored):

@@ -1,5 +1,6 @@
 """A run's plan, its record, and the card of a pushed model."""
 
+import math
 from datetime import datetime, timezone
 from typing import Any, Literal
 
@@ -113,7 +114,7 @@ class Metrics(Frozen):
             features=scores.features,
             fid=scores.candidate.fid,
             kid=scores.candidate.kid.value,
-            wasserstein=scores.critic.wasserstein.value,
+            wasserstein=scores.critic.wasserstein.value if scores.critic else math.nan,
             real_count=scores.candidate.real_count,
             generated_count=scores.candidate.generated_count,
             champion_fid=scores.comparison.champion.fid if scores.comparison else None,
@@ -159,6 +160,10 @@ class RunRecord(Stored):
     failed_step: str | None = None
     exit_status: int = 0
 
+    @property
+    def has_model(self) -> bool:
+        return self.outcome in ("pushed", "kept")
+
 
 class RunSummary(Frozen):
     """What a report shows of an earlier run."""
@@ -183,11 +188,16 @@ class Plan(Stored):
     highest_version: int = 0  # The highest version that any run has served.
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 
+    @property
+    def root_has_model(self) -> bool:
+        """Until it has, a root is not bound by the images or the split of its earlier runs."""
+        return bool(self.champion or self.highest_version or (self.start and not self.start.transfer))
+
 
 class Card(Stored):
     """The model card, stored with each pushed version. It is served, so it holds no path and no account."""
 
-    format_version: int = 3
+    format_version: int = 4
     version: int
     parent_version: int | None
     run_id: str

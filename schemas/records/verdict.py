@@ -131,7 +131,7 @@ class Scores(Frozen):
     features: str
     held_out: int
     candidate: ModelScores
-    critic: CriticScores
+    critic: CriticScores | None  # None only in `wgan evaluate`, away from the root that trained the model.
     # The score of real training images. Verdicts of 0.1.0 lack it with under 50 held out.
     floor: BaselineFid | None = None
     classes: tuple[str, ...] = ()  # The candidate's classes.

@@ -52,7 +52,9 @@ class VertexSettings(Section):
     dataflow_subnetwork: Text | None = Field(None, description="regions/REGION/subnetworks/NAME, for the workers.")
     registry: bool = Field(False, description="Add each served version to Vertex's Model Registry.")
     serving_image: Text | None = Field(None, description="A TensorFlow Serving image, in place of `wgan serve`.")
-    deploy: bool = Field(False, description="Also deploy each served version to an endpoint, which is billed.")
+    deploy: bool | None = Field(
+        None, description="Also deploy each served version to an endpoint, which is billed. False undeploys it."
+    )
     deploy_machine: Text = Field("n1-standard-4", description="The machine type behind the endpoint.")
     deploy_replicas: int = Field(1, ge=1, le=1000, description="The most machines that the endpoint may scale to.")
     tensorboard: Text | None = Field(None, description="A Vertex TensorBoard instance for the training curves.")

@@ -4,7 +4,8 @@ import contextlib
 import functools
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from wgan.schemas.support import files
@@ -31,6 +32,22 @@ class Readers(NamedTuple):
                 readers &= of_folder(os.path.dirname(real)) & _of_one(real, stat.S_IROTH)
             if readers == NOBODY:
                 break
+        return readers
+
+    @classmethod
+    def below(cls, sources: Iterable[str], leave_out: Collection[str]) -> "Readers":
+        """Returns who can read every file in these sources. If one cannot be listed, nobody is known to."""
+        readers = EVERYONE
+        for source in sources:
+            try:
+                if not files.is_remote(source) and files.is_folder(source):
+                    readers &= cls.of(
+                        file.path for file in files.scan(source, lambda name: name.startswith("."), leave_out)
+                    )
+                else:  # A source such as set.zip/train leads into a file.
+                    readers &= cls.of([source, *filter(os.path.isfile, map(str, Path(source).parents))])
+            except OSError:
+                return NOBODY
         return readers
 
     def __and__(self, other: "Readers") -> "Readers":

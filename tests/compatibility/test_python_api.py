@@ -22,8 +22,10 @@ def test_components_keep_their_arguments_and_channels(interface):
     assert_compatible(documented.components(interface["components"]), public_interface.tfx_components())
 
 
-def test_settings_keep_their_defaults(interface):
-    assert_compatible(documented.defaults(interface["defaults"]), public_settings.defaults())
+def test_settings_keep_their_defaults_except_as_the_changelog_says(interface):
+    before = documented.defaults(interface["defaults"])
+    before["model_dump"] = before["model_dump"] | {"vertex": before["model_dump"]["vertex"] | {"deploy": None}}
+    assert_compatible(before, public_settings.defaults())
 
 
 def test_recipes_keep_their_values(interface):

@@ -12,7 +12,6 @@ from stored_project import FORMAT_1, LATEST
 from wgan import pipeline
 from wgan.components import upgrade
 from wgan.components.example_gen.split_history import SplitHistory
-from wgan.components.store import versions
 from wgan.pipeline.schedule.tick import LocalSchedule
 from wgan.schemas.records import experiments, ingest, job, runs, verdict
 from wgan.schemas.settings.sections import Settings
@@ -75,7 +74,7 @@ def test_an_upgrade_takes_the_paths_out_of_what_is_served_and_marks_what_was_wit
     settings = pipeline.load_settings(project.settings_file)
     cards = sorted((project.root / "serving").glob("*/assets.extra/card.json"))
     assert [str(project.home) in card.read_text() for card in cards] == [True] * 3
-    upgrade.apply(settings, versions.champion(settings.destination))
+    upgrade.apply(settings)
     assert [str(project.home) in card.read_text() for card in cards] == [False] * 3
     assert pipeline.status(settings).version == 3
     (project.root / "serving/3").rename(project.home / "gone")

@@ -44,7 +44,9 @@ def test_a_stored_report_can_be_had_without_its_real_images_and_file_names(proje
     shared = Path(pipeline.report(settings, out=project.home / "shared.html", real_images=False)).read_text()
     pictures = dict(re.findall(r'alt="([^"]*)" src="([^"]*)"', whole))
     gone = {name for name, address in pictures.items() if address not in shared}
-    assert gone == {"Real images", "Generated images over their nearest training images"}
+    # Its generated images were not tested for copies, so only the charts stay.
+    assert gone == {name for name, address in pictures.items() if address.startswith("data:image/png")}
+    assert {"Real images", "Candidate images"} < gone < pictures.keys()
     assert ("Input files" in whole, "Input files" in shared) == (True, False)
 
 
@@ -67,7 +69,7 @@ def test_it_rolls_back_under_the_next_number(project, settings):
         with pytest.raises(pipeline.SettingsError, match="--force"):
             pipeline.rollback(settings, withdrawn)
     assert str(project.home) not in (project.root / "serving/4/assets.extra/card.json").read_text()
-    for name in ("saved_model.pb", "variables/variables.data-00000-of-00001", "assets.extra/weights.safetensors"):
+    for name in ("saved_model.pb", "variables/variables.data-00000-of-00001", "assets.extra/private.json"):
         assert (project.root / "serving/4" / name).read_bytes() == (project.root / "serving/2" / name).read_bytes()
 
 

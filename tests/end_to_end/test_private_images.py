@@ -4,12 +4,18 @@ import gzip
 import re
 import shutil
 import stat
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+import layouts
 import made
 import pytest
 from commands import sets, wgan
+
+from wgan.pipeline.schedule import tick
+from wgan.pipeline.schedule.tick import LocalSchedule
 
 SETTINGS = """
 data: {source: photos, size: 16, channels: 1, holdout: 0.3}
@@ -57,9 +63,10 @@ def test_the_root_keeps_them_private_and_forgets_those_that_are_deleted(folder):
     wgan(folder, "report", "--out", "copy.html")
     wgan(folder, "report", "--out", "shared.html", "--no-real-images")
     private = [*holders(root, IMAGES), report, Path(first["log"]), folder / "real.npz", folder / "copy.html"]
+    private += [*root.glob("history/*"), *root.rglob("*.safetensors"), *root.rglob("critic/saved_model.pb")]
     assert {".pixels", ".thumbnails", ".gz", ".npz"} <= {path.suffix for path in private}
     assert [path for path in private if is_open(path, folder)] == []
-    assert is_open(folder / "shared.html", folder) and is_open(next(root.glob("history/*")), folder)
+    assert is_open(folder / "shared.html", folder)
 
     page, shared = report.read_text(), (folder / "shared.html").read_text()
     assert "This report shows real images" in page and len(REAL.findall(page)) == 2
@@ -74,3 +81,41 @@ def test_the_root_keeps_them_private_and_forgets_those_that_are_deleted(folder):
     assert (len(REAL.findall(report.read_text())), len(REAL.findall(Path(second["report"]).read_text()))) == (0, 2)
     pages = [path for path in root.rglob("*") if path.is_file() and b"This report shows" in path.read_bytes()]
     assert [path for path in pages if second["run_id"] not in str(path) and REAL.search(path.read_text())] == []
+
+
+def naming(folder, name):
+    """The open files that hold a file's name, outside the source."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and folder / "photos" not in path.parents)
+    return [path for path in paths if name.encode() in path.read_bytes() and is_open(path, folder)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("closed", [".", "patients"])
+def test_no_open_file_names_a_private_one_even_if_the_run_fails_before_it_lists_them(folder, closed):
+    shutil.rmtree(folder / "photos")
+    # Plain grey copies could be a class, so the first run asks, and names a pair.
+    for number, photo in enumerate(made.smooth_pictures(120)):
+        made.write(folder / f"photos/patients/smith{number}.png", made.encoded(photo))
+        made.write(folder / f"photos/patients/smith{number}_b.png", made.encoded(photo[..., :1]))
+    (folder / "photos" / closed).chmod(0o700)
+    assert "smith" in wgan(folder, "run", status=2)["reason"]
+    assert naming(folder, "smith") == []
+
+
+@pytest.mark.slow
+def test_the_choices_and_the_schedules_log_name_no_private_file_to_others(folder):
+    shutil.rmtree(folder / "photos")
+    for number, photo in enumerate(made.smooth_pictures(120)):
+        made.write(folder / f"photos/smith{number}.png", made.encoded(photo))
+        made.write(folder / f"photos/smith{number}_mask.png", made.encoded(layouts.mask(photo)))
+    (folder / "photos").chmod(0o700)
+    wgan(folder, "init", "photos", "-c", "written.yaml", *sets(train={"recipe": "fast"}))
+    root, fast = folder / "runs", ["--config", str(folder / "pipeline.yaml"), *sets(train={"recipe": "fast"})]
+    schedule = LocalSchedule(cron="* * * * *", timezone="UTC", arguments=fast, environment={}, since=0)
+    schedule.write(str(root / "schedule.json"))
+    with open(root / "schedule.log", "a") as log:  # As cron's shell does.
+        subprocess.run(
+            [sys.executable, "-m", tick.__name__, root / "schedule.json"], stdout=log, stderr=log, check=True
+        )
+    assert all("smith" in (root / name).read_text() for name in ("schedule.log", "layout.json"))
+    assert naming(folder, "smith") == []

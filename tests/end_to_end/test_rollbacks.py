@@ -23,7 +23,7 @@ def test_rollbacks_and_a_kill_in_the_middle_of_a_push(first, sabotaged):
     settings = pipeline.load_settings(folder / "pipeline.yaml", ["train.steps=2000", "keep.runs=1"])
     second = pipeline.run(settings)
     assert second.version == 2
-    withdrawn = (folder / "runs/serving/2/assets.extra/weights.safetensors").read_bytes()
+    withdrawn = (folder / "runs/serving/2/assets.extra/private.json").read_bytes()
     assert wgan(folder, "rollback")["version"] == 3
     assert (pipeline.run(settings).outcome, pipeline.status(settings).version) == ("unchanged", 3)
 
@@ -47,7 +47,7 @@ def test_rollbacks_and_a_kill_in_the_middle_of_a_push(first, sabotaged):
     assert {"Continuing from version 5.", "Resuming from the checkpoint of step 2000."} <= set(notes)
     assert (last.outcome, last.version) == ("pushed", 6)
     assert last.metrics.champion_fid == pytest.approx(good["metrics"]["fid"])
-    assert Path(last.served, "assets.extra/weights.safetensors").read_bytes() != withdrawn
+    assert Path(last.served, "assets.extra/private.json").read_bytes() != withdrawn
     assert sorted(path.name for path in (folder / "runs/serving").iterdir()) == list("123456")
     kept_runs = [good["run_id"], second.run_id, killed.run_id, last.run_id]  # A kept version needs its run's state.
     assert sorted(path.name for path in (folder / "runs/artifacts").iterdir()) == kept_runs

@@ -90,7 +90,7 @@ def deploy_by_hand(vertex, endpoint, name, split, model="projects/project/locati
 @pytest.mark.parametrize("changes", [[], ["vertex.registry=yes"], ["name=renamed"]])
 def test_once_deployment_is_off_status_says_what_is_billed_and_the_next_run_undeploys(vertex, push, settings, changes):
     push("vertex.deploy=yes")
-    off = settings(*changes)
+    off = settings("vertex.deploy=no", *changes)
     assert any("is still billed" in problem for problem in pipeline.status(off.on_vertex()).problems)
     end_a_run(off)
     assert traffic(vertex) == {}
@@ -107,14 +107,22 @@ def test_turning_deployment_off_leaves_what_others_deployed_on_the_endpoint(vert
     deploy_by_hand(vertex, endpoint, "version-9", {ours: 100})
     theirs = endpoint.deployed_models[1].id
     deploy_by_hand(vertex, endpoint, "canary", {ours: 100 - sum(before), theirs: before[0], "0": before[1]}, model)
-    end_a_run(settings())
+    end_a_run(settings("vertex.deploy=no"))
     assert traffic(vertex) == dict(zip(("version-9", "canary"), after, strict=True))
 
 
 def test_turning_deployment_off_leaves_the_endpoint_of_another_root(vertex, push, settings):
     push("vertex.deploy=yes", "vertex.root=gs://bucket/other")
+    end_a_run(settings("vertex.deploy=no"))
+    assert traffic(vertex) == {"version-1": 100}
+
+
+def test_with_deployment_left_out_the_endpoint_stays_and_status_says_that_it_is_billed(vertex, push, settings):
+    push("vertex.deploy=yes")
     end_a_run(settings())
     assert traffic(vertex) == {"version-1": 100}
+    status = pipeline.status(settings().on_vertex())
+    assert (status.ok, ["is billed" in warning for warning in status.warnings]) == (True, [True])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """No command replaces a file that the user did not name, or writes where that does harm."""
 
+import functools
 import json
 
 import generators
@@ -12,6 +13,7 @@ from wgan.components.store import versions
 from wgan.schemas.support import files
 
 pytestmark = pytest.mark.xdist_group("generators")
+generate = functools.partial(pipeline.generate, allow_copies=True)  # The model was trained on nothing.
 
 
 @pytest.fixture
@@ -32,35 +34,35 @@ def test_a_file_of_the_users_in_the_folder_stops_generate_before_anything_is_wri
     made.write(tmp_path / "mine/00000001.png", made.encoded(made.pictures(1)[0])).chmod(mode)
     before = contents(tmp_path)
     with pytest.raises(pipeline.SettingsError, match=r"mine/00000001\.png exists"):
-        pipeline.generate(settings, "mine/", count=3)
+        generate(settings, "mine/", count=3)
     assert contents(tmp_path) == before
 
 
 def test_the_same_images_again_are_no_obstacle_and_stay_as_they_are(settings, tmp_path):
-    pipeline.generate(settings, "out", count=2)
+    generate(settings, "out", count=2)
     (tmp_path / "out/00000001.png").chmod(0o400)
     before = contents(tmp_path / "out")
-    pipeline.generate(settings, "out", count=40)
+    generate(settings, "out", count=40)
     assert before.items() < contents(tmp_path / "out").items() and len(contents(tmp_path / "out")) == 40
 
 
 def test_a_named_file_is_replaced_and_keeps_its_permissions_and_its_links(settings, tmp_path):
     made.write(tmp_path / "sheet.png", b"old").chmod(0o600)
     (tmp_path / "latest.png").symlink_to("sheet.png")
-    pipeline.generate(settings, "latest.png", count=4)
+    generate(settings, "latest.png", count=4)
     assert (tmp_path / "sheet.png").read_bytes().startswith(b"\x89PNG") and (tmp_path / "latest.png").is_symlink()
     assert (tmp_path / "sheet.png").stat().st_mode & 0o777 == 0o600
     (tmp_path / "sheet.png").chmod(0o400)
     with pytest.raises(pipeline.SettingsError, match="read-only"):
-        pipeline.generate(settings, "sheet.png", count=4)
+        generate(settings, "sheet.png", count=4)
 
 
 @pytest.mark.parametrize("folder", ["runs/serving/1", "runs/serving/1/assets.extra", "runs/serving/7", "runs/history"])
 def test_no_command_writes_in_a_version_or_among_the_roots_own_files(settings, tmp_path, folder):
     before = contents(tmp_path)
     for command in (
-        lambda: pipeline.generate(settings, f"{folder}/preview.png"),
-        lambda: pipeline.generate(settings, folder),
+        lambda: generate(settings, f"{folder}/preview.png"),
+        lambda: generate(settings, folder),
         lambda: pipeline.export(settings, f"{folder}/g.tflite"),
         lambda: pipeline.inspect(settings, f"{folder}/real.npz"),
         lambda: pipeline.report(settings, out=f"{folder}/report.html"),
@@ -82,26 +84,26 @@ def test_a_version_is_recognised_without_any_settings(settings, tmp_path, out):
 
 def test_the_split_is_not_replaced_by_an_array_of_its_name(settings):
     with pytest.raises(pipeline.SettingsError, match="belongs to the pipeline"):
-        pipeline.generate(settings, "runs/splits.npz")
+        generate(settings, "runs/splits.npz")
 
 
 def test_a_class_does_not_get_a_folder_that_is_the_source(settings, tmp_path):
     before = contents(tmp_path)
     with pytest.raises(pipeline.SettingsError, match="among the images"):
-        pipeline.generate(settings, ".", per_class=1)
+        generate(settings, ".", per_class=1)
     assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("out", ["x.tiff", "x.JPG", "x.mp4", "x.tar.gz", "x.h5", "x.7z"])
 def test_a_name_like_a_files_does_not_become_a_folder(settings, tmp_path, out):
     with pytest.raises(pipeline.SettingsError, match="end it with /"):
-        pipeline.generate(settings, out)
+        generate(settings, out)
     assert not (tmp_path / out).exists()
 
 
 @pytest.mark.parametrize("out", ["x.tiff/", "samples.v2", "2026.12.31"])
 def test_a_folders_name_may_have_a_dot(settings, tmp_path, out):
-    pipeline.generate(settings, out, count=1)
+    generate(settings, out, count=1)
     assert files.names(out) == ["00000000.png"]
 
 

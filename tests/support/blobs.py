@@ -67,6 +67,8 @@ def blurred(images, _):
 class Generator:
     """Perfect, unless spoilt by an argument. Its critic is linear, of norm `critic`."""
 
+    has_critic = True
+
     def __init__(self, seed=2, change=None, spread=1.0, draws=CLASSES, classes=(), renamed=None, critic=1.0):
         self.seed, self.change, self.spread, self.draws = seed, change, spread, draws
         self.classes, self.renamed, self.critic = classes, renamed or {}, critic

@@ -18,14 +18,20 @@ LABELS = ("../up", "007", "<b>T-shirt/top</b>", "shoes")
 _FOLDER = tempfile.TemporaryDirectory()
 
 
-def write(folder, recipe, profile, seed=0, backbone=None):
+def write(folder, recipe, profile, seed=0, backbone=None, private=None):
     state = State.fresh(recipe, profile, seed, backbone)
     # Layers that start at or near zero would hide what they are given.
     random = np.random.default_rng(seed)
     for weight in (*state.average, *state.critics.trainable_weights):
         weight.assign_add(random.normal(0, 0.05, weight.shape).astype(np.float32))
     training = TrainingSummary(recipe=recipe, profile=profile, steps=9000, total_steps=9000, seconds=1, devices="")
-    export.export(str(folder), state, Snapshot(recipe, profile, backbone), training)
+    export.export(
+        str(folder),
+        str(private or tempfile.mkdtemp(dir=_FOLDER.name)),
+        state,
+        Snapshot(recipe, profile, backbone),
+        training,
+    )
     return str(folder)
 
 

@@ -5,7 +5,7 @@ import json
 import stored
 
 from wgan.components import channels
-from wgan.schemas.records.runs import Plan
+from wgan.schemas.records.runs import Layout, Plan
 from wgan.schemas.support import files
 
 
@@ -27,6 +27,7 @@ class Artifacts(dict):
         Plan(run_id="1", fingerprints=stored.FINGERPRINTS, **fields).write(
             f"{self.one('plan').uri}/{channels.PLAN_FILE}"
         )
+        Layout().write(f"{self.one('plan').uri}/{channels.LAYOUT_FILE}")
         files.write(f"{self.one('plan').uri}/{channels.SETTINGS_FILE}", json.dumps(settings.model_dump()).encode())
 
     def run(self, component):

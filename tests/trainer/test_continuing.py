@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import seeded_backbone
 
-from wgan.schemas.records.job import STATE_FILE, TRAINING_FILE, TrainingSummary
+from wgan.schemas.records.job import STATE_FILE, TRAINING_FILE, WEIGHTS_FILE, TrainingSummary
 from wgan.trainer import checkpoints, optimizers, schedule
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks.blocks import CLASS_LAYER
@@ -21,8 +21,8 @@ def state_of(job):
 def following(earlier, folder, chosen, with_state=True, **fields):
     """A job that starts from what another one left, put together as the Trainer does it."""
     start = shutil.copytree(earlier.model_folder, folder / "start")
-    if with_state:
-        shutil.copy(f"{earlier.work_folder}/{STATE_FILE}", start)
+    name = STATE_FILE if with_state else WEIGHTS_FILE
+    shutil.copy(f"{earlier.work_folder}/{name}", start / name)
     return jobs.job(folder, chosen, start_from=str(start), **fields)
 
 

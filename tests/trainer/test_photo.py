@@ -107,7 +107,9 @@ def test_it_resumes_exactly_is_served_without_the_backbone_and_is_continued(tmp_
 
     served = sum(path.stat().st_size for path in Path(straight.model_folder).rglob("*"))
     assert served < Path(backbone.path).stat().st_size / 5
-    scores, norms = ExportedModel(straight.model_folder).criticise(np.zeros((2, 8, 8, 1), np.float32), classes)
+    scores, norms = ExportedModel(straight.model_folder, straight.work_folder).criticise(
+        np.zeros((2, 8, 8, 1), np.float32), classes
+    )
     assert scores.shape == (2,) and (norms > 0).all()
 
     later = jobs.job(

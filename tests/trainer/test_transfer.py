@@ -54,7 +54,7 @@ def test_every_network_starts_as_the_other_models_whatever_the_classes(tmp_path,
 
 
 def test_it_trains_at_full_rates_learns_its_classes_and_counts_only_its_own_steps(tmp_path):
-    source = generators.write(tmp_path / "source", jobs.recipe(), jobs.profile())
+    source = generators.write(tmp_path / "source", jobs.recipe(), jobs.profile(), private=tmp_path / "source")
     fields = {"start_from": source, "transfer": True, "alarms": ("It saw them.",)}
     job = jobs.job(tmp_path, jobs.recipe(steps=1, warm_up=0, lr_decay=0), classes=("x", "y"), **fields)
     loop = Loop(job, jobs.devices(), threading.Event())

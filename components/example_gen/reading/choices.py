@@ -15,6 +15,11 @@ from wgan.schemas.support.events import printable
 class Choice:
     value: Any
     reason: str = ""  # Written as a comment beside the setting.
+    example: str = ""  # It names files of the source, so it is kept only where those names are safe.
+
+    @property
+    def explained(self) -> str:
+        return f"{self.reason}: {self.example}" if self.example else self.reason
 
 
 Choices = dict[str, Choice]  # By setting, such as "data.size".
@@ -41,6 +46,21 @@ def as_options(values: Values) -> str:
 
 def values_of(choices: Choices) -> dict[str, Any]:
     return {name: choice.value for name, choice in choices.items()}
+
+
+def added_to(data: DataSettings, chosen: Values) -> dict[str, list[str]]:
+    """Returns the lists that hold both the chosen entries and the user's own, which would otherwise replace them.
+
+    To take back a chosen pattern, the user names it in data.include. Of two renames of one label, the user's wins.
+    """
+    lists = {}
+    if "data.exclude" in chosen:
+        more = [pattern for pattern in chosen["data.exclude"] if pattern not in (data.include or ())]
+        lists["data.exclude"] = list(dict.fromkeys([*(data.exclude or ()), *more]))
+    if "data.rename_labels" in chosen:
+        own = data.rename_labels or ()
+        lists["data.rename_labels"] = [*(each for each in chosen["data.rename_labels"] if each not in own), *own]
+    return lists
 
 
 def applied(data: DataSettings, values: Values) -> DataSettings:

@@ -36,10 +36,12 @@ class Family(NamedTuple):
     example: tuple[int, int]  # A member and its partner.
     is_certain: bool
 
-    def sentence(self, paths: Sequence[Parts]) -> str:
-        member, partner = ("/".join(paths[index]) for index in self.example)
-        count = len(self.members)
-        return f"{count:,} files that match {self.pattern} look like {self.kind}: {member} pairs with {partner}"
+    @property
+    def sentence(self) -> str:
+        return f"{len(self.members):,} files that match {self.pattern} look like {self.kind}"
+
+    def pair(self, paths: Sequence[Parts]) -> str:
+        return " pairs with ".join("/".join(paths[index]) for index in self.example)
 
 
 LookAt = Callable[[set[int]], Mapping[int, Look]]  # It leaves out the files that cannot be read.

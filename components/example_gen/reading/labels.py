@@ -14,6 +14,7 @@ from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.support.text import excerpt
 
 OWN_FOLDER, FILE_NAME = -1, 0  # Values of data.label_level.
+FOLDERS = "the folders' names"  # An origin of labels.
 _FROM_INDEXES: dict[str, Any] = {"data.labels": "indexes"}
 _PART = re.compile(
     r"(.*[\W_])?(shard|part|chunk|batch|fold|vol(ume)?|(data)?sets?|data|images?|imgs?|split)[\W_]?\d+(-of-\d+.*)?",
@@ -47,7 +48,7 @@ def label_of(item: Item, data: DataSettings) -> Label:
         levels = data.label_level or (OWN_FOLDER,)
         parts = [_name_at(item, level) for level in levels]
         text = "/".join(parts) if all(parts) else ""
-        origin = "the files' names" if levels == (FILE_NAME,) else "the folders' names"
+        origin = "the files' names" if levels == (FILE_NAME,) else FOLDERS
     return Label(_renames(data.rename_labels or ()).get(text, text), origin)
 
 

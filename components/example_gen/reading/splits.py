@@ -23,12 +23,13 @@ def is_test(item: Item, data: DataSettings) -> bool:
 def choose_test_split(items: Sequence[Item], data: DataSettings) -> Choice:
     by_column = _by_column({item.split for item in items} - {""}, data)
     found = sorted(
-        {*by_column, *_by_names([item for item in items if not item.split], any(item.split for item in items))}
+        {*by_column, *by_names([item for item in items if not item.split], any(item.split for item in items))}
     )
     return Choice(found, "that is the collection's own split")
 
 
-def _by_names(items: Sequence[Item], has_column: bool) -> set[str]:
+def by_names(items: Sequence[Item], has_column: bool = False) -> set[str]:
+    """Returns a pattern for each folder or array that is a test split by its name."""
     children: dict[Parts, set[str]] = defaultdict(set)
     # An image file's name never gives its split, but the name of an array or an archive may.
     for parts in {item.parts if item.is_row else item.parts[:-1] for item in items}:

@@ -10,7 +10,7 @@ RETIRED = ("lr_floor", "full_rate_steps")
 
 def card(recorded):
     if recorded["format_version"] > 1:
-        return recorded | {"format_version": 3}
+        return recorded | {"format_version": 4}
     settings = {
         section: {name: value for name, value in recorded["settings"][section].items() if name not in left_out}
         for section, left_out in NOT_SERVED.items()
@@ -21,7 +21,7 @@ def card(recorded):
         "data_stats": data_stats(recorded["outline"]),
         "scores": scores(recorded["scores"]),
     }
-    return kept | changed | {"format_version": 3}
+    return kept | changed | {"format_version": 4}
 
 
 def verdict(recorded):

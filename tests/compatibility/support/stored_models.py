@@ -16,9 +16,9 @@ CRITIC = "assets.extra/critic"
 RESUMED_STEPS = 10  # Few, because training amplifies the rounding by which processors differ.
 
 
-def outputs(folder):
-    """Of every signature of a conditional model and its critic, for fixed inputs."""
-    generator, critic = tf.saved_model.load(str(folder)), tf.saved_model.load(str(folder / CRITIC))
+def outputs(folder, private=None):
+    """Of every signature of a conditional model and its critic, for fixed inputs. `private` has the critic."""
+    generator, critic = tf.saved_model.load(str(folder)), tf.saved_model.load(str((private or folder) / CRITIC))
     served, random = generator.signatures, np.random.RandomState(0)
     latent_size = served["pixels"].structured_input_signature[1]["latent"].shape[1]
     seed, label = tf.constant(SEEDS, tf.int64), tf.constant(LABELS)
@@ -36,7 +36,7 @@ def outputs(folder):
     }
 
 
-def signatures(folder):
+def signatures(folder, private):
     """Every input is required, so an added one shows under `required`."""
 
     def tensors(specs):
@@ -51,7 +51,7 @@ def signatures(folder):
             }
             for name, function in tf.saved_model.load(str(path)).signatures.items()
         }
-        for network, path in {"generator": folder, "critic": folder / CRITIC}.items()
+        for network, path in {"generator": folder, "critic": private / CRITIC}.items()
     }
 
 
@@ -65,7 +65,7 @@ def log_rows(work_folder):
 
 
 def resume(project):
-    """Trains the interrupted job for a few more steps, and returns the exported model's folder."""
+    """Trains the interrupted job for a few more steps, and returns the folders of the model and its critic."""
     work = interrupted_folder(project)
     job = json.loads((work / "job.json").read_text())
     step = int(max(work.glob("checkpoints/step-*.safetensors")).stem.removeprefix("step-"))
@@ -83,7 +83,7 @@ def _as_a_first_run(job):
 
 
 def train_unconditional(project):
-    """Trains for one step on the interrupted job's examples, and returns the exported model's folder."""
+    """Trains for one step on the interrupted job's examples, and returns the folders of the model and its critic."""
     job = json.loads((interrupted_folder(project) / "job.json").read_text())
     job["recipe"]["steps"] = 1
     job["profile"] |= {"classes": [], "class_shares": []}
@@ -100,4 +100,4 @@ def _train(project, job, path):
     done = project.run(sys.executable, "-m", "wgan.trainer", str(path))
     assert done.returncode == 0, done.stderr
     assert "damaged" not in done.stderr
-    return model
+    return model, Path(job["work_folder"])

@@ -12,6 +12,8 @@ import public_settings
 import stored_models
 from stored_project import Project
 
+from wgan.components.store import origin
+
 
 def interface():
     return {
@@ -29,20 +31,22 @@ def interface():
 def answers(unpack):
     """Also the models' outputs, by `MODEL.OUTPUT`."""
     project = unpack()
-    models = {path.name: path for path in sorted((project.root / "serving").iterdir())}
+    models = {
+        path.name: (path, Path(origin.private_folder(str(path)))) for path in (project.root / "serving").iterdir()
+    }
     models["resumed"] = stored_models.resume(project)
     arrays = {
         f"{model}.{name}": array
-        for model, path in models.items()
-        for name, array in stored_models.outputs(path).items()
+        for model, folders in sorted(models.items())
+        for name, array in stored_models.outputs(*folders).items()
     }
     return arrays, {
         "values": {line: command_cases.values(unpack(), line) for line in command_cases.READING},
         "keys": {line: command_cases.keys(unpack(), line) for line in command_cases.OTHERS},
         "resumed_row": stored_models.log_rows(stored_models.interrupted_folder(project))[-1],
         "signatures": {
-            "conditional": stored_models.signatures(models["resumed"]),
-            "unconditional": stored_models.signatures(stored_models.train_unconditional(unpack())),
+            "conditional": stored_models.signatures(*models["resumed"]),
+            "unconditional": stored_models.signatures(*stored_models.train_unconditional(unpack())),
         },
     }
 

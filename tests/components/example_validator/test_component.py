@@ -113,8 +113,8 @@ def test_a_change_is_stopped_until_it_is_accepted_and_then_only_a_further_one(va
     with pytest.raises(WganError, match=r"from 400 to 279.*--accept-data"):
         validation.run(IMAGES[:279])
     assert validation.run(IMAGES[:160], accept_data=True)
-    assert validation.run(IMAGES[:150])
     assert validation.anomalies.dataset_anomaly_info.severity == AnomalyInfo.WARNING
+    assert validation.run(IMAGES[:150])
     with pytest.raises(WganError, match="to 80"):
         validation.run(IMAGES[:80])
     assert validation.run(IMAGES[:80], reset=True)

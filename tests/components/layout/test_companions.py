@@ -95,8 +95,9 @@ def test_a_pattern_that_would_also_leave_out_photos_is_asked_about(tmp_path):
 def test_patterns_of_the_users_own_do_not_let_masks_in(tmp_path):
     source = write(tmp_path / "set", each_photo(20, *LAYOUTS["suffix"]))
     assert layouts.inspect(source, "data.include=*").used == 20
-    _, (without, _) = layouts.readings(lambda: layouts.inspect(source, "data.exclude=7.jpg"))
-    assert layouts.inspect(source, *without).used == 19
+    assert layouts.inspect(source, "data.exclude=7.jpg").used == 19
+    written, report = layouts.init(source, "data.exclude=7.jpg")
+    assert (written["data.exclude"], report.used) == (["7.jpg", "*_mask.png"], 19)
     assert layouts.inspect(source, "data.include=*_mask.png", "data.range=[0, 7]").used == 20
 
 

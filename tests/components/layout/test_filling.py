@@ -37,7 +37,8 @@ def summary(settings):
 
 
 def play_first_run(settings, scored=True):
-    planning.plan_run(Changes(settings, RunFlags(), run_id := new_run_id()))
+    planning.plan_run(changes := Changes(settings, RunFlags(), run_id := new_run_id()))
+    changes.layout.write(Root(settings.root).layout)
     stored.finished(Root(settings.root), run_id, "kept" if scored else "failed", "")
 
 

@@ -40,6 +40,7 @@ def play(chosen):
             listing.list_collection(changes.settings.data), changes.settings.data, root.cache, history
         )
     found.split_history.write(root.split_history)
+    changes.layout.write(root.layout)
     stored.finished(root, run_id, "kept", "")
     return plan, found
 
@@ -123,7 +124,9 @@ def released(source, labels, reads_indexes=True, count=24):
     card = served.card
     data, stats = (
         card.data.model_copy(update={"labels": labels}),
-        card.data_stats.model_copy(update={"classes": tuple(labels), "count": count}),
+        card.data_stats.model_copy(
+            update={"classes": tuple(labels), "count": count, "sampled": count, "blank_share": 0.5}
+        ),
     )
     card.model_copy(update={"settings": described, "data": data, "data_stats": stats}).write(
         f"{served.folder}/{CARD_FILE}"
@@ -186,8 +189,17 @@ def test_dropping_its_masks_does_not_hide_that_most_files_are_missing(tmp_path):
     assert not play(released(write(tmp_path / "set", files), {}, count=200))[0].flags.accept_data
 
 
-def test_it_asks_about_its_masks_if_it_has_patterns_of_its_own(tmp_path):
+def test_it_drops_its_masks_also_if_it_has_patterns_of_its_own(tmp_path):
     files = each_photo(12, lambda n, p: (f"{n}.jpg", p), lambda n, p: (f"{n}_mask.png", mask(p)))
     released(source := write(tmp_path / "set", files), {})
-    with pytest.raises(WganError, match="look like masks"):
-        play(layouts.settings(source, "data.exclude=drafts"))
+    assert len(play(layouts.settings(source, *SIZE, "data.exclude=7.jpg"))[1].used) == 11
+    assert len(play(layouts.settings(source, *SIZE))[1].used) == 12
+    assert len(play(layouts.settings(source, *SIZE, 'data.include=["*", "*_mask.png"]'))[1].used) == 24
+
+
+def test_a_rename_that_is_set_later_is_added_to_those_that_were_chosen(tmp_path):
+    files = each_photo(24, lambda n, p: (f"{('train', 'test')[n > 15]}{'AB'[n % 2]}/{n}.png", p))
+    play(layouts.settings(source := write(tmp_path / "set", files), CLASSES))
+    write(source, {"zebras/0.png": PHOTOS[30]})
+    found = play(layouts.settings(source, CLASSES, "data.rename_labels=zebras=B"))[1]
+    assert found.ingest_report.labels == {"A": 12, "B": 13}

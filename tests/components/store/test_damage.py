@@ -10,10 +10,9 @@ import stored
 
 from wgan import pipeline
 from wgan.components.lineage import local_store
-from wgan.components.store import versions
+from wgan.components.store import missing, versions
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
-from wgan.components.survey import changes
 from wgan.schemas.records import job
 from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.support import files
@@ -43,13 +42,13 @@ def test_a_damaged_record_is_left_out_but_one_from_a_newer_release_is_not(settin
 def test_a_destination_that_has_emptied_is_no_first_run(settings, tmp_path):
     root = Root(settings.root)
     (tmp_path / "serving/2/saved_model.pb").unlink()
-    assert "Version 2 is gone" in pipeline.status(settings).problems[0]
+    assert "Version 2 was being served, but it is gone" in pipeline.status(settings).problems[0]
     shutil.rmtree(tmp_path / "serving")
     Run.begin(root, settings.destination).fail("", "Survey")
     with pytest.raises(WganError, match=r"Version 2 was being served.*--reset"):
-        changes.require_served(root, None, settings.destination)
+        missing.served(root, settings.destination)
     stored.finished(root, new_run_id(), "kept", "A run with --reset, whose model was refused.")
-    changes.require_served(root, None, settings.destination)
+    missing.served(root, settings.destination)
 
 
 def test_with_a_damaged_champion_clean_frees_the_cache_and_keeps_every_version(settings, tmp_path):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.store import lock, versions
+from wgan.components.store import lock, origin, versions
 from wgan.components.store.root import Root
 from wgan.components.survey import changes, continuing
 from wgan.schemas.records.job import WEIGHTS_FILE
@@ -21,7 +21,7 @@ def pushed(root, names):
 
 def serving(settings):
     champion = versions.champion(settings.destination)
-    return champion.version.number, files.read(f"{champion.folder}/{WEIGHTS_FILE}").decode()
+    return champion.version.number, files.read(f"{origin.private_folder(champion.folder)}/{WEIGHTS_FILE}").decode()
 
 
 def test_each_rollback_goes_further_back_under_a_higher_number(tmp_path):

@@ -61,7 +61,9 @@ class Project:
             artifacts=str(folder),
             model=model,
             model_digest=versions.model_digest(model),
-            fingerprints=changes.fingerprints(settings, ""),
+            fingerprints=changes.fingerprints(
+                settings, listing.fingerprint(collection.list_files(settings), settings.data)
+            ),
             line=end,
             **versions.record_fields(versions.champion(settings.destination)),
         )
@@ -213,7 +215,9 @@ def test_a_damaged_head_gives_way_to_the_served_version(project, damaged, heard)
 def test_a_served_version_whose_state_is_lost_is_continued_from_its_weights(project, heard):
     project.play("served", "pushed")
     shutil.rmtree(project.artifacts("served"))
-    start = project.plan().start
+    with pytest.raises(WganError, match=r"is missing: restore it.*--force"):
+        project.plan()
+    start = project.plan(RunFlags(force=True)).start
     assert (start.name, start.state) == ("version 1", None)
     assert any("only its weights are taken" in event.text for event in heard)
 
@@ -224,7 +228,7 @@ def test_two_unsound_runs_in_a_row_stop_the_third_and_fail_the_status(project):
     assert project.plan().abandoned and pipeline.status(project.settings()).ok
     made.folder(project.photos / "new", made.pictures(3, seed=1))
     project.play("second", "kept", "unsound")
-    with pytest.raises(WganError, match=r"until a setting is changed.*--force.*The reason of second"):
+    with pytest.raises(WganError, match=r"until the images or a setting change.*The reason of second"):
         project.plan()
     assert "The reason of second." in "".join(pipeline.status(project.settings()).problems)
     assert project.plan(RunFlags(force=True)).start and project.plan(generator_lr=1e-4).start

@@ -29,7 +29,9 @@ def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
         blobs.Generator(classes=("ne", "nw")),
     )
     candidate.shape, candidate.training = blobs.SHAPE, SimpleNamespace(recipe=Recipe())
-    monkeypatch.setattr(exported, "ExportedModel", {served.folder: champion, "candidate": candidate}.get)
+    monkeypatch.setattr(
+        exported, "ExportedModel", lambda folder, *_: champion if folder == served.folder else candidate
+    )
     monkeypatch.setattr(fresh_critic, "gain", lambda *_: Estimate(value=0, error=1))  # It is slow.
     verdict = pipeline.evaluate(settings, "candidate")
     assert [check.name for check in verdict.checks if not check.passed] == ["classes_kept"]
@@ -47,7 +49,7 @@ def test_images_that_another_roots_model_was_trained_on_are_not_scored(tmp_path,
         theirs.split_history.write(other.split_history)
     model = blobs.Generator()
     model.shape, model.training = blobs.SHAPE, SimpleNamespace(recipe=Recipe())
-    monkeypatch.setattr(exported, "ExportedModel", lambda _: model)
+    monkeypatch.setattr(exported, "ExportedModel", lambda *_: model)
     monkeypatch.chdir(other.path)
     data = {"source": str(source), "size": 12, "channels": 1, "holdout": 0.5}
     settings = Settings(root=str(tmp_path / "root"), data=data, evaluate={"features": "random", "samples": 200})

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
+from wgan.components.example_gen.reading.choices import Choice
 from wgan.components.layout import defaults
 from wgan.components.layout.defaults import Probe
 from wgan.pipeline.commands import init
@@ -79,7 +80,7 @@ def test_scoring_a_model_by_its_critics_backbone_is_warned_of():
 
 @given(st.integers(128, 9000), st.integers(128, 9000), st.booleans())
 def test_photos_get_64_pixels_on_a_cpu_and_128_on_an_accelerator(height, width, accelerated):
-    found = Probe(1000, [(height, width)], 3, None, 0)
+    found = Probe(1000, [(height, width)], 3, None, 0, Choice(False))
     assert defaults.recipe(found).value == "photo"
     size = defaults.for_data(found, accelerated, True)["data.size"].value
     assert np.min(size) == (128 if accelerated else 64)
@@ -111,7 +112,7 @@ def test_init_follows_overrides_and_names_a_wrong_one(tmp_path):
     st.booleans(),
 )
 def test_any_images_get_an_allowed_size(sizes, accelerated, photo):
-    size = defaults.for_data(Probe(1000, sizes, 1, None, 0), accelerated, photo)["data.size"].value
+    size = defaults.for_data(Probe(1000, sizes, 1, None, 0, Choice(False)), accelerated, photo)["data.size"].value
     assert 8 <= np.min(size) <= np.max(size) <= 256
 
 

@@ -59,13 +59,33 @@ def test_a_named_seed_is_written_with_a_warning(copying_root, tmp_path, heard, c
     assert any("you named them: 2." in event.text for event in heard)
 
 
-def test_without_the_source_generate_says_that_it_did_not_test_and_filter_refuses(copying_root, tmp_path, heard):
+def test_without_the_source_generate_refuses_unless_copies_are_allowed(copying_root, tmp_path, heard):
     (tmp_path / "photos").rename(tmp_path / "gone")
-    pipeline.generate(copying_root, tmp_path / "a.npy", count=3)
-    assert any("not tested for copies" in event.text and "photos" in event.text for event in heard)
+    with pytest.raises(pipeline.WganError, match=r"cannot be tested for copies.*photos.*--allow-copies"):
+        pipeline.generate(copying_root, tmp_path / "a.npy", count=3)
     with pytest.raises(pipeline.WganError, match="cannot be read"):
-        pipeline.generate(copying_root, tmp_path / "b.npy", filter=True)
-    assert not (tmp_path / "b.npy").exists()
+        pipeline.generate(copying_root, tmp_path / "a.npy", filter=True, allow_copies=True)
+    assert not (tmp_path / "a.npy").exists()
+    pipeline.generate(copying_root, tmp_path / "a.npy", count=3, allow_copies=True)
+    assert any("not tested for copies" in event.text and "photos" in event.text for event in heard)
+
+
+def test_settings_that_cannot_be_read_are_not_taken_for_none(copying_root, tmp_path):
+    (tmp_path / "pipeline.yaml").write_text("data: [")
+    assert (
+        "pipeline.yaml" in wgan(tmp_path, "generate", "--model", "runs/serving/1", "--out", "a.npy", status=2)["reason"]
+    )
+
+
+@pytest.mark.parametrize("seed", [0, 7])
+def test_one_named_seed_is_one_image_although_it_is_a_copy(tmp_path, seed):
+    [image] = generators.images(generators.shared(classes=CLASSES), [seed], [""])
+    root_with(tmp_path, [image, *drawn(range(1000, 1150), "cat")], drawn(range(2000, 2150), "dog"))
+    result = wgan(tmp_path, "generate", "--seed", seed, "--count", 1, "--out", "one.png")
+    assert levels_apart(generators.decoded((tmp_path / "one.png").read_bytes()), image) <= 1
+    assert (result["count"], f"you named them: {seed}." in result["messages"]) == (1, True)
+    unnamed = wgan(tmp_path, "generate", "--count", 1, "--out", "other.png")
+    assert unnamed["count"] == 1 and (seed or unnamed["left_out"]["copies"])  # Unnamed, seed 0 is left out.
 
 
 def test_another_roots_model_is_not_said_to_be_tested(copying_root, tmp_path, heard):

@@ -3,13 +3,14 @@ import statistics
 from pathlib import Path
 
 import jobs
+import made
 import numpy as np
 import pytest
 import yaml
 
 from wgan import pipeline
 from wgan.components.evaluator import image_streams
-from wgan.components.example_gen import collection, packs
+from wgan.components.example_gen import collection, examples, packs
 from wgan.components.example_gen.sources import listing
 from wgan.pipeline.cli import experiments
 from wgan.pipeline.experiments import compare, trial_data
@@ -34,8 +35,36 @@ def test_experiments_neither_train_nor_score_on_the_gates_images(settings, tmp_p
         trained = np.concatenate([images for images, _ in image_streams.stored(prepared.train, data.shape)()])
     found = collection.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
     allowed = packs.read_pixels(found.folder, found.train, data.shape)
-    assert len(scored[0]) == round(len(allowed) / 10)
+    assert len(scored[0]) == pytest.approx(len(allowed) / 10, abs=3 * (0.09 * len(allowed)) ** 0.5)
     assert sorted(image.tobytes() for image in (*trained, *scored[0])) == sorted(image.tobytes() for image in allowed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("related", ["twins", "groups"])
+def test_experiments_keep_related_images_on_one_side(settings, tmp_path, monkeypatch, related):
+    # An image's first rows give the number of its family.
+    families = made.pictures(120, 16)
+    others = (
+        families ^ 1
+        if related == "twins"
+        else np.concatenate([families[:, :2], made.pictures(120, 16, seed=1)[:, 2:]], 1)
+    )
+    for name, images in (("a", families), ("b", others)):
+        made.folder(tmp_path / "photos", images, [name])
+    chosen = [f"data.source={tmp_path}/photos", "data.size=16", "data.holdout=0.1", "train.recipe=fast"]
+    chosen += [r"data.group=(\d+)\.png"] if related == "groups" else []
+    scored, extract = [], Extractor.__call__
+    monkeypatch.setattr(Extractor, "__call__", lambda self, images: scored.append(images) or extract(self, images))
+    trained, write = [], examples.for_job
+
+    def for_job(train, folder, data, scratch):
+        trained.extend(packs.read_pixels(folder, train, data.shape))
+        return write(train, folder, data, scratch)
+
+    monkeypatch.setattr(examples, "for_job", for_job)
+    pipeline.compare(settings(*chosen), "fast", "paper-wgan-gp", seeds=1, steps=2)
+    real, seen = ({(image[:2] | 1).tobytes() for image in side} for side in (scored[0], trained))
+    assert (len(real) > 10, len(seen) > 60, real & seen) == (True, True, set())
 
 
 @pytest.mark.slow

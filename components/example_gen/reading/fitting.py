@@ -1,0 +1,69 @@
+"""Notices when folders have moved, so that the settings which say how a collection is read now mean something else."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from wgan.components.example_gen.reading import choices, labels, splits
+from wgan.components.example_gen.reading.choices import DoubtError
+from wgan.components.example_gen.reading.items import Item
+from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.support.text import excerpt
+
+
+def require_test_split(items: Sequence[Item], data: DataSettings) -> None:
+    """Raises if data.test_split has lost sight of the test images, which would then be trained on."""
+    if not (wanted := list(data.test_split or ())):
+        return
+    own = [item for item in items if not item.entry.held_out]
+    found = sorted(splits.by_names([item for item in own if not item.split]))
+    if moved := [pattern for pattern in found if f"/{pattern}" in wanted and pattern not in wanted]:
+        at_the_top = [f"{each}/*" if each.removeprefix("/") in moved else each for each in wanted]
+        raise DoubtError.of(
+            f"data.test_split has /{moved[0]}, but there is now a {moved[0]} further down, which it does not match.",
+            [
+                ("Hold that out too.", {"data.test_split": wanted + moved}),
+                ("Train on it.", {"data.test_split": at_the_top}),
+            ],
+        )
+    if not set(wanted) <= set(data.exclude or ()) and not any(splits.is_test(item, data) for item in own):
+        readings = [(f"Hold out {', '.join(found)}.", {"data.test_split": found})] if found else []
+        raise DoubtError.of(
+            f"data.test_split is {', '.join(wanted)}, which matches no image: check that every disk is mounted.",
+            [*readings, ("There is no test split any more.", {"data.test_split": []})],
+        )
+
+
+def require_labels(items: Sequence[Item], data: DataSettings, classes: Collection[str], may_lose_all: bool) -> None:
+    """Raises if the folders give a new class, where another level of them would give the known `classes`.
+
+    A class that data.rename_labels names is meant. So is a whole new set of classes, with `may_lose_all`.
+    """
+    if not (data.conditional and labels.are_decided(data)):
+        return
+    by_folder = {item.folders: item for item in items if labels.label_of(item, data).origin == labels.FOLDERS}
+    now = {folders: labels.label_of(item, data).text for folders, item in by_folder.items()}
+    known = {folders: label for folders, label in now.items() if label in classes}
+    meant = {rename.rpartition("=")[2].strip() for rename in data.rename_labels or ()}
+    new = [folders for folders, label in now.items() if label and label not in classes and label not in meant]
+    if not new or (may_lose_all and not known):
+        return
+    levels = data.label_level or (labels.OWN_FOLDER,)
+    for other in _runs_of_levels(len(levels), max(map(len, by_folder))):
+        values = {"data.label_level": other[0] if len(other) == 1 else other}
+        reading = choices.applied(data, values)
+        then = {folders: labels.label_of(item, reading).text for folders, item in by_folder.items()}
+        if known.items() <= then.items() and (moved := [folders for folders in new if then[folders] in classes]):
+            names = sorted({f"{now[folders]}={now[folders]}" for folders in moved})
+            raise DoubtError.of(
+                f"With data.label_level {', '.join(map(str, levels))}, the images in {'/'.join(moved[0])} would be a "
+                f"new class, {excerpt(now[moved[0]])}, and not {excerpt(then[moved[0]])}.",
+                [
+                    ("The classes stay as they were.", values),
+                    ("They are a new class.", {"data.rename_labels": [*(data.rename_labels or ()), *names]}),
+                ],
+            )
+
+
+def _runs_of_levels(count: int, depth: int) -> Iterator[list[int]]:
+    """Yields every `count` neighbouring levels of folders, counted from the top and then from the bottom."""
+    for first in (*range(1, depth - count + 2), *range(-count, -depth - 1, -1)):
+        yield list(range(first, first + count))
