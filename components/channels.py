@@ -12,7 +12,7 @@ from tfx import v1 as tfx
 
 from wgan.components import tfx_internals
 from wgan.components.tfx_internals import ChannelParameter, ExecutionParameter
-from wgan.schemas.records.runs import EMPTY, Plan
+from wgan.schemas.records.runs import EMPTY, PLAN_FILE, SETTINGS_FILE, Plan
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 
@@ -22,7 +22,6 @@ ExecutorClass = TypeVar("ExecutorClass", bound=type)
 
 # Environment variables, because a spec compiled for Vertex cannot hold these values.
 JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"
-PLAN_FILE, SETTINGS_FILE, LAYOUT_FILE = "plan.json", "settings.json", "layout.json"  # In a plan.
 LISTING_FILE = "listing.jsonl.gz"  # In a source.
 DATA_STATS_FILE = "data_stats.json"  # Beside the anomalies.
 

@@ -183,7 +183,7 @@ def require_fit(items: Sequence[Item], settings: Settings, keeps_classes: bool, 
     fitting.require_test_split(items, settings.data)
     if keeps_classes and settings.data.conditional:
         served = (card.data_stats for card in versions.cards(settings.destination).values())
-        if accepted := DataStats.read_if_valid(Root(settings.root).accepted) or next(served, None):
+        if accepted := DataStats.read_if_valid(Root(settings.root).passed) or next(served, None):
             fitting.require_labels(items, settings.data, set(accepted.classes), accept_data)
 
 

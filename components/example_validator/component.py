@@ -9,7 +9,7 @@ from wgan.components.store import privacy
 from wgan.components.store.root import Root
 from wgan.components.store.run import REFUSAL_FILE
 from wgan.schemas.records.ingest import DataStats
-from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.records.runs import CARD_FILE, LAYOUT_FILE, Card
 from wgan.schemas.support import events, files
 
 
@@ -38,11 +38,8 @@ class Executor(channels.Executor):
         root, flags, examples = Root(self.settings.root), self.plan.flags, Examples(self.artifact("examples").uri)
         stats = self._summary(examples)
         stats.write(self.path("anomalies", channels.DATA_STATS_FILE))
-        is_bound = self.plan.root_has_model and not flags.reset
-        earlier = (DataStats.read_if_valid(root.accepted), self._served_stats()) if is_bound else (None, None)
-        anomalies, passed, accepted = guard.judge(
-            stats, *earlier, self.settings.guard, flags.accept_data or flags.reset
-        )
+        before = self._references(root) if self.plan.root_has_model and not flags.reset else guard.References()
+        anomalies, passed, accepted = guard.judge(stats, before, self.settings.guard, flags.accept_data or flags.reset)
 
         self.artifact("anomalies").split_names = tfx_internals.encode_split_names([TRAIN])
         files.write(self._split_file("anomalies", TRAIN, tfx_internals.ANOMALIES_FILE), anomalies.SerializeToString())
@@ -56,13 +53,16 @@ class Executor(channels.Executor):
             return
         if changes:
             events.note(f"Accepted: {changes}")
+        if changes or flags.reset:  # This also holds for the runs that follow.
+            stats.write(root.accepted)
         self.set_properties("anomalies", accepted=accepted)
         self._keep(stats, examples.split_history, root)
 
-    def _served_stats(self) -> DataStats | None:
-        if not self.has("baseline_model"):
-            return None
-        return Card.read(files.join(self.model_folder("baseline_model"), CARD_FILE)).data_stats
+    def _references(self, root: Root) -> guard.References:
+        served = None
+        if self.has("baseline_model"):
+            served = Card.read(files.join(self.model_folder("baseline_model"), CARD_FILE)).data_stats
+        return guard.References(served, DataStats.read_if_valid(root.accepted), DataStats.read_if_valid(root.passed))
 
     def _summary(self, examples: Examples) -> DataStats:
         paths = (self._split_file("statistics", split, tfx_internals.STATISTICS_FILE) for split in (TRAIN, HELD_OUT))
@@ -79,5 +79,5 @@ class Executor(channels.Executor):
             privacy.forget_earlier_images(root, self.settings.evaluate.features)
         mode = privacy.file_mode(root)
         split_history.write(root.split_history, mode)
-        stats.write(root.accepted)
-        files.copy(self.path("plan", channels.LAYOUT_FILE), root.layout, mode)
+        stats.write(root.passed)
+        files.copy(self.path("plan", LAYOUT_FILE), root.layout, mode)

@@ -22,20 +22,23 @@ class Judgement(NamedTuple):
     accepted: bool  # Whether the user has accepted a change since the served model, in this run or an earlier one.
 
 
-def judge(
-    now: DataStats, last: DataStats | None, served: DataStats | None, limits: GuardSettings, accept: bool
-) -> Judgement:
-    """The images pass if the user accepts them, or if they are like those that passed last and the served model's.
+class References(NamedTuple):
+    served: DataStats | None = None
+    accepted: DataStats | None = None  # The images at the last push, --accept-data or --reset.
+    passed: DataStats | None = None  # The images that last passed the guard.
 
-    The second comparison finds what changes a little in each run. If the last images would fail it too, they can only
-    have passed by being accepted, so it is left out.
+
+def judge(now: DataStats, before: References, limits: GuardSettings, accept: bool) -> Judgement:
+    """The images must be like those that passed last, and like the served model's or the accepted ones.
+
+    The first finds a sudden loss of images that no model has yet, and the second a little change in every run.
     """
-    was_accepted = bool(last and served and sentences(compare(served, last, limits)))
-    found = [compare(before, now, limits) for before in (last, None if was_accepted else served) if before]
-    anomalies = max(found, key=lambda each: len(_infos(each)), default=Anomalies())
+    served, accepted, passed = (compare(each, now, limits) if each else None for each in before)
+    slow = min(filter(None, (accepted, served)), key=_count, default=Anomalies())
+    anomalies = max(passed or Anomalies(), slow, key=_count)
     for info in _infos(anomalies):
         info.severity = AnomalyInfo.WARNING if accept else AnomalyInfo.ERROR
-    return Judgement(anomalies, accept or not sentences(anomalies), accept or was_accepted)
+    return Judgement(anomalies, accept or not _count(anomalies), accept or bool(served and _count(served)))
 
 
 def compare(before: DataStats, now: DataStats, limits: GuardSettings) -> Anomalies:
@@ -70,6 +73,10 @@ def compare(before: DataStats, now: DataStats, limits: GuardSettings) -> Anomali
 def sentences(anomalies: Anomalies) -> str:
     """Describes the anomalies. It is empty if there are none."""
     return " ".join(info.description for info in _infos(anomalies))
+
+
+def _count(anomalies: Anomalies) -> int:
+    return len(_infos(anomalies))
 
 
 def _infos(anomalies: Anomalies) -> list[AnomalyInfo]:

@@ -55,6 +55,20 @@ def problem(settings: Settings, number: int) -> str | None:
     return f"Version {number} is not deployed: the endpoint serves {serving}. The next run tries again."
 
 
+def withdrawn_problem(settings: Settings) -> str | None:
+    """Returns a sentence if an endpoint that no longer follows the served version has one that a rollback withdrew."""
+    numbers = versions.withdrawn_numbers(settings.destination, versions.cards(settings.destination))
+    aliases = {model_registry.alias(number): number for number in numbers}
+    with api.explaining_errors("read the endpoint"):
+        for endpoint in _endpoints_of_root(settings) if aliases else ():
+            for name in aliases.keys() & {each.display_name for each in _own_models(endpoint)}:
+                return (
+                    f"{endpoint.name} still serves version {aliases[name]}, which a rollback withdrew. Set "
+                    "vertex.deploy to true to replace it, or to false to undeploy it, and run `wgan vertex submit`."
+                )
+    return None
+
+
 def _deploy(settings: Settings, model: str, number: int) -> None:
     """Vertex moves the traffic only once the new version is healthy. Then the earlier ones are undeployed."""
     vertex, alias = settings.vertex, model_registry.alias(number)

@@ -43,6 +43,7 @@ def push_or_keep(candidate: Candidate, settings: Settings, plan: Plan) -> RunRec
                 raise WganError(f"{problem}, so they are not pushed: run again.")
             card = _card(candidate, settings, plan, served, end.parent_version)
             served = versions.publish(candidate.folder, card, settings.destination)
+            candidate.data_stats.write(root.accepted)
     return RunRecord(
         run_id=plan.run_id,
         outcome="pushed" if pushing else "kept",

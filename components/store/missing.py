@@ -9,6 +9,7 @@ from wgan.components.store import history, line, origin, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.schemas import migrations
+from wgan.schemas.records.runs import RunRecord
 from wgan.schemas.support import files
 from wgan.schemas.support.errors import WganError
 
@@ -46,13 +47,13 @@ def require_choices_and_split(root: Root, destination: str) -> None:
     )
 
 
-def require_head(root: Root) -> None:
-    """Raises if all the files of the run that the training line ends in are missing."""
-    head, _ = next(line.ends(root), (None, None))
-    if head is None or head.model is None or head.artifacts is None:
-        return
-    if not files.is_folder(folder := origin.place_now(root, head, head.model)):
+def require_line(root: Root, champion: ServedVersion | None) -> None:
+    """Raises if all the files of the run that training would go on from are missing."""
+    run, end = next(line.ends(root), (None, None))
+    if not (run and end and end.condition != "unsound" and line.left_serving(run, champion)):
+        run = RunRecord.read_if_valid(root.record(champion.card.run_id)) if champion else None
+    if run and run.model and run.artifacts and not files.is_folder(folder := origin.place_now(root, run, run.model)):
         raise WganError(
-            f"Training goes on from run {head.run_id}, but {folder} is missing: restore it, or mount its disk. If it "
-            "is gone for good, pass --force to go on from the served generator, with new critics."
+            f"Training goes on from run {run.run_id}, but {folder} is missing: restore it, or mount its disk. If it "
+            "is gone for good, run once with --force, which goes on from what is left."
         )

@@ -114,7 +114,8 @@ def _artifacts(root: Root, record: RunRecord) -> str | None:
 def _remove_leftovers(root: Root, sweeper: Sweeper) -> None:
     """Removes the partial files of killed runs."""
     with lock.for_push(root):
-        ours = tuple(f".{os.path.basename(path)}." for path in (root.split_history, root.accepted, root.hold))
+        rewritten = (root.split_history, root.layout, root.accepted, root.passed, root.hold)
+        ours = tuple(f".{os.path.basename(path)}." for path in rewritten)
         for name in files.names(root.path):
             if name.startswith(ours) and name.endswith(".partial"):
                 sweeper.remove(files.join(root.path, name))

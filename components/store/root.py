@@ -29,6 +29,7 @@ class Root:
         self.push_lock = join(path, "push.lock")
         self.hold = join(path, "hold.json")
         self.accepted = join(path, "accepted.json")
+        self.passed = join(path, "passed.json")
         self.schedule = join(path, "schedule.json")
         self.schedule_log = join(path, "schedule.log")
 

@@ -115,7 +115,8 @@ def champion_competes(champion: ServedVersion | None, settings: Settings, reset:
     if not reset and (card.shape, card.fit) != (data.shape, data.fit):
         raise SettingsError(
             f"The served model makes {card.shape} images ({card.fit}), but the settings ask for {data.shape} "
-            f"({data.fit}). Change them back, or pass --reset to start afresh; the old versions are kept."
+            f"({data.fit}). Set data.size, data.channels and data.fit as they were, or pass --reset to start "
+            "afresh; the old versions are kept."
         )
     if not reset and bool(card.data_stats.classes) != data.conditional:
         change = "would have to send a `label`" if data.conditional else "could no longer send a `label`"

@@ -10,7 +10,7 @@ from wgan.components.store.run import OUTCOME_FILE
 from wgan.components.survey import planning
 from wgan.components.survey.changes import OPERATIONAL, Changes
 from wgan.schemas.records.job import STATE_FILE
-from wgan.schemas.records.runs import EMPTY, Plan, RunFlags
+from wgan.schemas.records.runs import EMPTY, LAYOUT_FILE, PLAN_FILE, SETTINGS_FILE, Plan, RunFlags
 from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.support import files
 
@@ -52,9 +52,9 @@ class Executor(channels.Executor):
 
         settings, listed = changes.settings, self.path("source", channels.LISTING_FILE)
         plan = planning.plan_run(changes).model_copy(update={"listing": listed})
-        plan.write(self.path("plan", channels.PLAN_FILE))
-        files.write(self.path("plan", channels.SETTINGS_FILE), json.dumps(settings.model_dump()).encode())
-        changes.layout.write(self.path("plan", channels.LAYOUT_FILE))
+        plan.write(self.path("plan", PLAN_FILE))
+        files.write(self.path("plan", SETTINGS_FILE), json.dumps(settings.model_dump()).encode())
+        changes.layout.write(self.path("plan", LAYOUT_FILE))
         listing.write(changes.entries, listed)
         paths = json.dumps(settings.data.source + settings.data.holdout_sources)
         self.set_properties("source", paths=paths, files=len(changes.entries), fingerprint=plan.fingerprints.data)

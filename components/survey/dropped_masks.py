@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from wgan.components.example_gen import collection, measures, packs
+from wgan.components.example_gen.reading import choices
 from wgan.components.example_gen.sources import listing
 from wgan.components.example_validator import guard
 from wgan.components.layout import filling
@@ -24,8 +25,12 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
     root, before = Root(given.root), filling.kept(given)
     if before is None or before.has_reading or "data.exclude" not in layout.values:
         return False
-    as_before = layout.model_copy(update={"values": layout.values | {"data.exclude": []}})
-    data = filling.apply(as_before, given).data.model_copy(update={"max_collapsed_share": 1})  # Masks are often blank.
+    # Masks are often blank, which would stop the reading.
+    with_them = {
+        "data.include": [*(given.data.include or ["*"]), *layout.values["data.exclude"]],
+        "data.max_collapsed_share": 1,
+    }
+    data = filling.apply(layout, given.model_copy(update={"data": choices.applied(given.data, with_them)})).data
     entries = listing.list_collection(data, None, root.own_folders(given.destination))
     found = collection.gather(entries, data, root.cache, collection.binding_splits(given, has_model=True))
     measured = measures.of(packs.read_pixels(found.folder, found.used[:MEASURED_IMAGES], data.shape))

@@ -23,7 +23,7 @@ def plan_run(changes: Changes) -> Plan:
         if problem := line.obstacle(root, champion, now):
             raise WganError(problem)
         if settings.train.warm_start:
-            missing.require_head(root)
+            missing.require_line(root, champion)
     events.note(f"Running because {changes.reason_to_train}.")
     if chosen := filling.sentence(changes.given, settings):
         events.note(chosen)

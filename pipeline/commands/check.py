@@ -184,6 +184,8 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
 def _destination(settings: Settings) -> str:
     files.require_writable(settings.destination, "push.destination")
     champion = missing.served(Root(settings.root), settings.destination)
+    if settings.train.warm_start:
+        missing.require_line(Root(settings.root), champion)
     changes.champion_competes(champion, settings, reset=False)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 

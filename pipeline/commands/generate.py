@@ -58,7 +58,7 @@ def generate(
 
     Args:
         settings: They say where the served versions and the training images are. They may be None if `model` is a
-            folder, but then copies cannot be looked for.
+            folder. Copies are then looked for only if the root that trained it can be found.
         out: A folder for PNG files, a .npy, a .npz, a .png sheet, or with `between` a .gif.
         count: How many images, or how many steps of `between`.
         seed: The first seed. The others count up from it. With a `count` of 1, that very seed is written.
@@ -138,7 +138,8 @@ def _training_images(
     if real.missing and not is_allowed:
         raise WganError(
             f"{real.missing:,} of the images that the model was trained on are no longer read from the source, so "
-            f"copies of those would not be found. Check that every disk is mounted. {way_out}"
+            f"copies of those would not be found. They were deleted or changed, data.exclude leaves them out, or "
+            f"their disk is not mounted. {way_out}"
         )
     return real
 

@@ -1,12 +1,15 @@
 """Serves an earlier version again, and ends a hold on pushes."""
 
+import contextlib
+
 from wgan.components import upgrade
 from wgan.components.lineage import linking
 from wgan.components.store.rollback import restore
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import Card, Hold
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
+from wgan.schemas.support import events, files
+from wgan.schemas.support.errors import WganError
 
 
 def rollback(settings: Settings, version: int | None = None, *, hold: bool = False, force: bool = False) -> Card:
@@ -35,6 +38,9 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
         from wgan.components.finish import deployment
 
         deployment.synchronise(settings)
+        with contextlib.suppress(WganError):  # The rollback stands, and `wgan status` asks again.
+            if not settings.vertex.deploy and (problem := deployment.withdrawn_problem(settings)):
+                events.warn(problem)
     linking.update(settings)
     return served.card
 

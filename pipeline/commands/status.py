@@ -86,6 +86,8 @@ def status(settings: Settings) -> Status:
         current = fingerprints(filling.apply(filling.kept(settings) or Layout(), settings), "")
         if stop := line.obstacle(root, champion, current):
             raise WganError(stop)
+        if settings.train.warm_start:
+            missing.require_line(root, champion)
     except WganError as error:
         if str(error) not in "".join(problems):  # The last run may have failed for this reason.
             problems.append(str(error))
@@ -97,6 +99,8 @@ def status(settings: Settings) -> Status:
 
         if problem := deployment.problem(settings, champion.version.number):
             (warnings if settings.vertex.deploy is None else problems).append(problem)
+        if settings.vertex.deploy is None and (problem := deployment.withdrawn_problem(settings)):
+            problems.append(problem)
     due = _due(settings, runs)
     grace = timedelta(minutes=settings.schedule.grace_minutes) + (STUCK_AFTER if running else timedelta())
     overdue = due is not None and now > due + grace

@@ -1,5 +1,9 @@
 """The real images that a model's own are compared with: those of the root that trained it."""
 
+import contextlib
+import json
+import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,14 +16,14 @@ from wgan.components.evaluator import evaluation, image_streams
 from wgan.components.evaluator.feature_cache import FeatureCache
 from wgan.components.evaluator.metrics import copying
 from wgan.components.evaluator.metrics.classifiers import Labelled
-from wgan.components.example_gen import collection, packs, similarity
+from wgan.components.example_gen import collection, near_hashes
 from wgan.components.example_gen.packs import PackedImage
 from wgan.components.example_gen.split_history import SplitHistory
 from wgan.components.layout import filling
 from wgan.components.store import history, origin
 from wgan.components.store.root import Root
 from wgan.schemas.records.job import SEEN_IMAGES_FILE
-from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.records.runs import CARD_FILE, SETTINGS_FILE, Card
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.support import events, files
 from wgan.schemas.support.errors import WganError, describe
@@ -39,39 +43,40 @@ class OtherRootError(NoRealImagesError):
 class _Run(NamedTuple):
     id: str
     images: int  # How many it trained on.
+    fit: str | None = None
 
 
 class RootImages:
     """Reads the root's images when it is made. Their features are computed only if they are asked for."""
 
     def __init__(self, settings: Settings | None, model: ExportedModel) -> None:
-        if settings is None or (run := _run_of(Root(settings.root), model.folder)) is None:
-            raise OtherRootError(
-                "Its training images are not known here: run this with the pipeline.yaml of the root that trained it."
-            )
+        settings, self._run = _origin(settings, model.folder)
         try:
-            self._settings = filling.filled(settings)
-            if (shape := self._settings.data.shape) != model.shape:
-                raise WganError(f"the settings are for {shape} images, and the model makes {model.shape} ones.")
+            filled = filling.filled(settings)
+            # After --reset, the root may read its images at another shape than this model's.
+            shape = {
+                "size": model.shape.dims[:2],
+                "channels": model.shape.channels,
+                "fit": self._run.fit or filled.data.fit,
+            }
+            self._settings = filled.model_copy(update={"data": filled.data.model_copy(update=shape)})
             self._found = collection.of_root(self._settings)
         except (WganError, OSError) as error:
             cause = error if isinstance(error, WganError) else f"{describe(error)}."
             raise NoRealImagesError(f"Its training images cannot be read: {cause}") from error
-        self._model, self._run = model, run
+        self._model = model
 
     @cached_property
     def missing(self) -> int:
-        """How many of the images that the model's run trained on are not among today's."""
-        root, now = Root(self._settings.root), self._found.train
-        # A model's own record has no later image, which could stand in for a lost one. The root's has them all.
-        [path, *_] = [*origin.run_files(root, self._run.id, SEEN_IMAGES_FILE), root.split_history]
-        trained = SplitHistory.read(path).train
-        expected = max(self._run.images, len(trained.thumbnails))
-        present = trained.knows(np.array([(image.key, image.origin) for image in now], np.uint64))
-        if present.sum() < expected:  # The others may have been saved again.
-            thumbnails = packs.read_thumbnails(self._found.folder, now)
-            present[~present] = trained.has_twins_of(thumbnails[~present], similarity.tolerance(thumbnails))
-        return max(0, expected - int(present.sum()))
+        """How many of the images that the model's run trained on are not among today's. A twin is no substitute."""
+        root = Root(self._settings.root)
+        hashes = np.array([(image.key, image.origin) for image in self._found.train], np.uint64)
+        if own := origin.run_files(root, self._run.id, SEEN_IMAGES_FILE):
+            return max(0, self._run.images - int(SplitHistory.read(own[0]).train.knows(hashes).sum()))
+        # The root's record does not tell this model's images from later ones, so every image that has gone counts.
+        trained = SplitHistory.read(root.split_history).train
+        deleted = math.ceil(len(trained.near_hashes) / near_hashes.TABLES)
+        return max(0, max(self._run.images, len(trained.thumbnails) + deleted) - int(trained.knows(hashes).sum()))
 
     def are_copied(self, small: np.ndarray) -> np.ndarray:
         """Says which images are near copies of a training image, by the gate's test. They come from `smaller`."""
@@ -134,10 +139,24 @@ def rows_within(labels: Sequence[str], total: int) -> list[int]:
     return rows
 
 
+def _origin(settings: Settings | None, folder: str) -> tuple[Settings, _Run]:
+    """Returns the settings of the root that made a model, and its run. Another root's are those that the run stored."""
+    if settings and (run := _run_of(Root(settings.root), folder)):
+        return settings, run
+    folder = folder if files.is_remote(folder) else os.path.abspath(folder)
+    for root in origin.likely_roots(folder, Card.read_if_valid(files.join(folder, CARD_FILE))):
+        with contextlib.suppress(PermissionError):  # The root and its images are someone else's.
+            if (run := _run_of(root, folder)) and (stored := origin.run_files(root, run.id, SETTINGS_FILE)):
+                return Settings.model_validate(json.loads(files.read(stored[0])) | {"root": root.path}), run
+    raise OtherRootError(
+        "Its training images are not known here: run this with the pipeline.yaml of the root that trained it."
+    )
+
+
 def _run_of(root: Root, folder: str) -> _Run | None:
     """Returns the root's run that made a model. One without a card is a candidate, if it lies among the artifacts."""
     if card := Card.read_if_valid(files.join(folder, CARD_FILE)):
-        return _Run(card.run_id, card.data.train) if origin.is_own(root, card) else None
+        return _Run(card.run_id, card.data.train, card.fit) if origin.is_own(root, card) else None
     place = Path(folder).resolve()
     if not place.is_relative_to(Path(root.artifacts).resolve()):
         return None

@@ -16,6 +16,7 @@ from wgan.schemas.shape import Shape
 
 CARD_FILE = "assets.extra/card.json"
 READABLE_CARD_FILE = "assets.extra/README.md"
+PLAN_FILE, SETTINGS_FILE, LAYOUT_FILE = "plan.json", "settings.json", "layout.json"  # In a plan.
 EMPTY = "empty"  # Marks an output artifact as empty, because a step cannot leave an output out.
 _RUN_ID = "%Y%m%d-%H%M%S-%f"
 

@@ -55,6 +55,11 @@ def plant_copies(folder):
 
 def test_generate_refuses_while_training_images_are_away_unless_it_is_told_to_go_on(folder):
     digits.write(folder / "photos", range(1200, 1500))  # Later images make up for none.
+    for number in range(200, 600):  # Nor do twins of those that are left.
+        made.write(
+            folder / f"photos/{digits.images()[1][number]}/twin{number}.png",
+            made.encoded(digits.images()[0][number] ^ 1),
+        )
     for path in (away := digits.write(folder / "photos", range(200))):
         path.unlink()
     for _ in ("before a run has accepted that", "and after"):
@@ -68,6 +73,20 @@ def test_generate_refuses_while_training_images_are_away_unless_it_is_told_to_go
     assert "could not be read" not in wgan(folder, "generate", "--out", "sheet.png")["messages"]
 
 
+def test_a_model_that_is_given_by_its_folder_is_screened_against_its_roots_images(folder, tmp_path):
+    elsewhere = ["generate", "--model", folder / "runs/serving/1", "--out", "a.npy"]
+    assert "copies" in wgan(tmp_path, *elsewhere)["left_out"]
+    shutil.rmtree(folder / "photos/3")
+    assert "--allow-copies" in wgan(tmp_path, *elsewhere, status=1)["reason"]
+    shutil.copytree(folder / "runs/serving/1", tmp_path / "handed")
+    shutil.rmtree(folder / "runs")
+    assert "not tested for copies" in wgan(tmp_path, "generate", "--model", "handed", "--out", "a.npy")["messages"]
+
+
+def test_a_served_model_is_screened_although_the_settings_are_now_for_another_size(folder):
+    assert "copies" in wgan(folder, "generate", "--out", "a.npy", *sets(data={"size": 16}))["left_out"]
+
+
 def test_a_model_that_copies_shares_no_copy_and_new_images_lift_its_stop(folder):
     plant_copies(folder)
     first = wgan(folder, "run", "--accept-data", *STANDING_STILL)
@@ -77,7 +96,7 @@ def test_a_model_that_copies_shares_no_copy_and_new_images_lift_its_stop(folder)
     with np.load(folder / "real.npz") as real:
         training = real["images"][real["splits"] == "train"].reshape(-1, 64)
     shared = pictures(folder / "shared.html") | {"the sheet": cells(Path(first["samples"]).read_bytes())}
-    assert len(shared) == 13 and len(shared["Candidate images"]) >= 48
+    assert len(shared) == 12 and len(shared["Candidate images"]) >= 48
     for name, images in shared.items():
         assert cdist(images, training).min() / 8 > 4, name  # In grey levels.
     closest = pictures(first["report"])["Generated images over their nearest training images"][:12]

@@ -16,7 +16,7 @@ from wgan import pipeline
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("out-of-reach")]
 # What a run may rewrite. The rest is written once.
-REWRITTEN = r"runs/(cache/.*|metadata\.sqlite|accepted\.json|splits\.npz|(push\.)?lock|history/.*)"
+REWRITTEN = r"runs/(cache/.*|metadata\.sqlite|(accepted|passed)\.json|splits\.npz|(push\.)?lock|history/.*)"
 IRREPLACEABLE = r"served/.*|runs/(layout|hold)\.json|.*/Trainer/model/.*"
 
 
@@ -105,8 +105,8 @@ def test_nothing_is_lost_whichever_part_is_out_of_reach_during_a_run_and_a_clean
 
         if record.outcome == "failed":
             assert re.search("missing|gone|holds no model|withdrew", record.reason), (part, record.reason)
-        # A run that ends with a model takes the place of the head, and a failed one that of the last reports.
-        after, is_replaced = contents(folder), record.has_model
+        # A run that ends with a model takes the place of the head.
+        after, is_replaced = contents(folder), record.outcome in ("pushed", "kept")
         spent = Path(head).stem if is_replaced else "nothing"
         needed = [name for name in before if re.fullmatch(IRREPLACEABLE, name) and spent not in name]
         if record.outcome == "unchanged":
@@ -120,11 +120,11 @@ def test_nothing_is_lost_whichever_part_is_out_of_reach_during_a_run_and_a_clean
         assert pipeline.status(chosen).version == (4 if record.outcome == "pushed" else 3), part
 
 
-@pytest.mark.parametrize("part", ["served", "served/1", "served/3"])
+@pytest.mark.parametrize("part", ["served", "served/2", "served/3"])
 def test_every_training_state_stays_while_versions_are_out_of_reach(folder, part):
     states = sorted(folder.glob("runs/artifacts/*/Trainer/model/*/state.safetensors"))
     with Hidden(folder / part, folder / "away"):
-        wgan(folder, "run", status=int(part != "served/1"))
+        wgan(folder, "run", status=int(part != "served/2"))
         wgan(folder, "clean")
     assert (len(states), [path for path in states if not path.exists()]) == (3, [])
 
@@ -147,6 +147,14 @@ def test_a_lost_record_of_the_choices_or_of_the_split_stops_a_run_that_names_its
     shutil.copy(re.search(r"copy (\S+) there", wgan(folder, "run", status=1)["reason"])[1], folder / "runs" / name)
     assert wgan(folder, "run", *sets(data={"holdout": 0.5}))["outcome"] == "kept"
     assert trained_on(folder) >= sides
+
+
+def test_missing_artifacts_fail_status_and_check_until_a_forced_run_goes_on_without_them(folder):
+    shutil.rmtree(folder / "runs/artifacts")
+    assert [wgan(folder, command, status=1)["ok"] for command in ("status", "check")] == [False, False]
+    forced = wgan(folder, "run", "--force")
+    assert (total_steps(forced["model"]), "The critics start anew" in forced["messages"]) == (205, True)
+    assert wgan(folder, "status")["ok"]
 
 
 def test_the_kept_choices_stay_without_the_history(tmp_path):

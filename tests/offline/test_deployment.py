@@ -117,6 +117,15 @@ def test_turning_deployment_off_leaves_the_endpoint_of_another_root(vertex, push
     assert traffic(vertex) == {"version-1": 100}
 
 
+def test_with_deployment_left_out_a_rollback_says_that_the_endpoint_keeps_what_it_withdrew(push, settings, heard):
+    for _ in range(2):
+        push("vertex.deploy=yes")
+    pipeline.rollback(remote := settings().on_vertex())
+    [problem] = pipeline.status(remote).problems
+    assert "still serves version 2, which a rollback withdrew" in problem
+    assert problem in [event.text for event in heard if event.kind == "warning"]
+
+
 def test_with_deployment_left_out_the_endpoint_stays_and_status_says_that_it_is_billed(vertex, push, settings):
     push("vertex.deploy=yes")
     end_a_run(settings())

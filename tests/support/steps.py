@@ -5,7 +5,7 @@ import json
 import stored
 
 from wgan.components import channels
-from wgan.schemas.records.runs import Layout, Plan
+from wgan.schemas.records.runs import LAYOUT_FILE, PLAN_FILE, SETTINGS_FILE, Layout, Plan
 from wgan.schemas.support import files
 
 
@@ -24,11 +24,9 @@ class Artifacts(dict):
 
     def plan(self, settings, **fields):
         fields = {"champion": None, "champion_competes": False, "start": None, **fields}
-        Plan(run_id="1", fingerprints=stored.FINGERPRINTS, **fields).write(
-            f"{self.one('plan').uri}/{channels.PLAN_FILE}"
-        )
-        Layout().write(f"{self.one('plan').uri}/{channels.LAYOUT_FILE}")
-        files.write(f"{self.one('plan').uri}/{channels.SETTINGS_FILE}", json.dumps(settings.model_dump()).encode())
+        Plan(run_id="1", fingerprints=stored.FINGERPRINTS, **fields).write(f"{self.one('plan').uri}/{PLAN_FILE}")
+        Layout().write(f"{self.one('plan').uri}/{LAYOUT_FILE}")
+        files.write(f"{self.one('plan').uri}/{SETTINGS_FILE}", json.dumps(settings.model_dump()).encode())
 
     def run(self, component):
         """`component` is a class, or a declared component, whose parameters are then used."""

@@ -115,7 +115,8 @@ def test_a_change_is_stopped_until_it_is_accepted_and_then_only_a_further_one(va
     assert validation.run(IMAGES[:160], accept_data=True)
     assert validation.anomalies.dataset_anomaly_info.severity == AnomalyInfo.WARNING
     assert validation.run(IMAGES[:150])
-    with pytest.raises(WganError, match="to 80"):
-        validation.run(IMAGES[:80])
+    assert validation.run(IMAGES[:120])
+    with pytest.raises(WganError, match="from 160 to 100"):  # Small losses add up, also after an accepted one.
+        validation.run(IMAGES[:100])
     assert validation.run(IMAGES[:80], reset=True)
     assert validation.run(IMAGES[:80])
