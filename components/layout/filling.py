@@ -43,13 +43,13 @@ def kept(settings: Settings) -> Layout | None:
     """Returns the layout that the root must keep, or None if it has no model yet and may still choose one."""
     root = Root(settings.root)
     missing.require_choices_and_split(root, settings.destination)
-    ended = [record.has_model for record in history.newest_first(root) if record.finished]
+    if any(record.has_model for record in history.newest_first(root)):
+        # A root from release 0.1.0 has no layout file, and used fixed defaults.
+        return Layout.read(root.layout) if files.exists(root.layout) else Layout()
     cards = versions.cards(settings.destination)
-    if files.exists(root.layout):
-        # With no record at all, nothing shows that the root is still without a model.
-        return Layout.read(root.layout) if cards or any(ended) or not ended else None
-    if any(ended):  # A root from release 0.1.0 has no layout file, and used fixed defaults.
-        return Layout()
+    # Only the records of runs that failed can show that a root with a layout is still without a model.
+    if files.exists(root.layout) and (cards or not any(record.finished for record in history.newest_first(root))):
+        return Layout.read(root.layout)
     for card in cards.values():  # Another root pushed it.
         stored = {f"{section}.{key}": value for section, part in card.settings.items() for key, value in part.items()}
         names = (*KEPT, *SCORING, "data.group", *(f"data.{name}" for name in _PIXELS))

@@ -37,14 +37,15 @@ def after_run(settings: Settings) -> None:
 
 def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> CleanResult:
     root, sweeper = Root(settings.root), Sweeper(dry_run)
+    records = list(history.newest_first(root))
     try:
         with lock.for_push(root):
             missing.served(root, settings.destination)  # It raises if the served model is damaged or gone.
-            served_runs = _remove_old_versions(root, settings, sweeper)
+            served_runs = _remove_old_versions(settings, records, sweeper)
     except WganError as error:  # Any version or run may be needed to repair the champion.
         events.warn(f"Old versions and runs are all kept for now. {error}")
     else:
-        _remove_old_runs(root, settings, served_runs, sweeper)
+        _remove_old_runs(root, settings, records, served_runs, sweeper)
     for folder in attempts.newest_first(root)[settings.keep.runs :]:
         sweeper.remove(folder)
     if cache:
@@ -56,7 +57,7 @@ def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> 
     return CleanResult(freed_bytes=sum(sweeper.freed.values()), removed=removed, dry_run=dry_run)
 
 
-def _remove_old_versions(root: Root, settings: Settings, sweeper: Sweeper) -> set[str]:
+def _remove_old_versions(settings: Settings, records: list[RunRecord], sweeper: Sweeper) -> set[str]:
     """Removes the versions before the newest few that a rollback could serve, and returns the runs of the rest."""
     destination, cards = settings.destination, versions.cards(settings.destination)
     withdrawn = versions.withdrawn_numbers(destination, cards)
@@ -69,16 +70,16 @@ def _remove_old_versions(root: Root, settings: Settings, sweeper: Sweeper) -> se
         if number < oldest and files.exists(files.join(folder, CARD_FILE)):
             sweeper.remove_version(folder)
     runs = {card.run_id for number, card in cards.items() if number >= oldest}
-    records = list(history.newest_first(root))
-    highest = max([history.highest_version(records), *cards])
-    if len([number for number in cards if number >= oldest]) <= highest - max(oldest, 1):
-        # A version cannot be read. It may be a rollback's copy of any earlier one.
+    expected = range(max(oldest, 1), max([history.highest_version(records), *cards]) + 1)
+    if not all(number in cards for number in expected):  # That one may be a rollback's copy of any earlier version.
         runs |= {record.run_id for record in records if record.outcome == "pushed" and record.artifacts}
     return runs
 
 
-def _remove_old_runs(root: Root, settings: Settings, served_runs: set[str], sweeper: Sweeper) -> None:
-    records, count = list(history.newest_first(root)), settings.keep.runs
+def _remove_old_runs(
+    root: Root, settings: Settings, records: list[RunRecord], served_runs: set[str], sweeper: Sweeper
+) -> None:
+    count = settings.keep.runs
     scored = [record for record in records if record.metrics]
     failed = [record for record in records if record.outcome == "failed"]
     # Training may continue from the line's head, or from any version that is served now or could be after a rollback.

@@ -144,12 +144,9 @@ def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progres
 def _fail(run: Run, settings: Settings, failure: Event) -> None:
     """A run may fail before it has listed the source and protected the root, for a reason that names source files."""
     if failure.step in ("Check", "Survey") and failure.text != INTERRUPTED:
+        sources = settings.data.source + settings.data.holdout_sources
         with contextlib.suppress(WganError, OSError):  # That may be the very failure that is recorded.
-            sources, own = (
-                settings.data.source + settings.data.holdout_sources,
-                run.root.own_folders(settings.destination),
-            )
-            privacy.protect(run.root, Readers.below(sources, own))
+            privacy.protect(run.root, Readers.below(sources, run.root.own_folders(settings.destination)))
     run.fail(failure.text, failure.step, failure.exit_status)
 
 

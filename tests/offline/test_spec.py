@@ -62,6 +62,7 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
         served = {name: bucket.objects[name] for name in bucket.names("root/serving/")}
         [upload] = [request for method, request in vertex.calls if method == "UploadModel"]
         assert upload.model.artifact_uri == "gs://bucket/root/serving/1"
+        assert [name for name in served if "critic" in name or name.endswith(".safetensors")] == []
         assert json.loads(upload.model.version_description)["fid"] == first["run"]["metrics"]["fid"]
         [endpoint] = vertex.all(v1.Endpoint)
         assert [each.display_name for each in endpoint.deployed_models] == ["version-1"]
@@ -106,7 +107,8 @@ def test_three_runs_give_pushed_unchanged_and_kept(vertex, bucket, settings, set
     status = pipeline.status(settings(*chosen[1::2]).on_vertex())
     assert (status.problems, status.version, status.runs_without_push) == ((), 1, 2)
     bucket.tunnels.clear()
-    wgan(tmp_path, "generate", "--vertex", "--out", "images.npy", "--count", 3)
+    moved = sets(data={"source": "gs://bucket/more"})
+    assert "copies" in wgan(tmp_path, "generate", "--vertex", "--out", "images.npy", "--count", 3, *moved)["left_out"]
     assert bucket.tunnels == [], "TensorFlow's own client was used, which knows no federated credentials."
     assert np.load(tmp_path / "images.npy").shape == (3, 8, 8, 1)
 

@@ -1,6 +1,7 @@
 """Small training jobs on made-up images."""
 
 import importlib.metadata
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from wgan.schemas.records.job import DataProfile, Job, Split
+from wgan.schemas.records.job import WEIGHTS_FILE, DataProfile, Job, Split
 from wgan.schemas.settings import recipes
 from wgan.schemas.shape import Shape
 from wgan.trainer import checkpoints
@@ -63,6 +64,13 @@ def job(folder, chosen=None, count=50, classes=(), **fields):
         model_folder=str(folder / "model"),
         **fields,
     )
+
+
+def weights_of(job):
+    """A finished job's model as a folder to start from, with its weights but without its training state."""
+    start = shutil.copytree(job.model_folder, f"{job.model_folder}-start", dirs_exist_ok=True)
+    shutil.copy(f"{job.work_folder}/{WEIGHTS_FILE}", f"{start}/{WEIGHTS_FILE}")
+    return start
 
 
 def devices(replicas=1):

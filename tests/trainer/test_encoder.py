@@ -78,7 +78,7 @@ def test_a_continued_generator_keeps_its_latents_when_the_collection_changes(tmp
 
     first = job("first", [50, 35])
     before = jobs.train(first).state.encoder.components.numpy()
-    later = job("later", [35, 50], start_from=first.model_folder)
+    later = job("later", [35, 50], start_from=jobs.weights_of(first))
     unaligned = State.fresh(later.recipe, later.profile, 0, train=later.train).encoder.components.numpy()
     after = Loop(later, jobs.devices(), threading.Event()).state.encoder.components.numpy()
     assert before[:, 0] @ unaligned[:, 0] < 0.3 * np.linalg.norm(before[:, 0]) * np.linalg.norm(unaligned[:, 0])

@@ -113,7 +113,7 @@ def test_it_resumes_exactly_is_served_without_the_backbone_and_is_continued(tmp_
     assert scores.shape == (2,) and (norms > 0).all()
 
     later = jobs.job(
-        tmp_path / "c", chosen, classes=("dog", "eel"), backbone=backbone, start_from=straight.model_folder
+        tmp_path / "c", chosen, classes=("dog", "eel"), backbone=backbone, start_from=jobs.weights_of(straight)
     )
     continued = Loop(later, jobs.devices(), threading.Event()).state
     for before, after in zip(expected.critics.models, continued.critics.models, strict=True):

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import generators
@@ -12,6 +13,7 @@ from PIL import Image, ImageSequence
 from wgan import pipeline
 
 pytestmark = pytest.mark.xdist_group("generators")
+generate = functools.partial(pipeline.generate, allow_copies=True)  # The model was trained on nothing.
 
 
 @pytest.fixture
@@ -23,7 +25,7 @@ def settings(tmp_path):
 
 @pytest.mark.slow
 def test_per_class_writes_a_labelled_folder_that_we_read_back(settings, tmp_path):
-    options = ["--set", "data.source=sample:digits", "--per-class", 3, "--seed", 10]
+    options = ["--set", "data.source=sample:digits", "--per-class", 3, "--seed", 10, "--allow-copies"]
     assert wgan(tmp_path, "generate", *options, "--out", "made")["count"] == 12
     rows = [json.loads(line) for line in (tmp_path / "made/metadata.jsonl").read_text().splitlines()]
     labels, seeds = [row["label"] for row in rows], [row["seed"] for row in rows]
@@ -46,7 +48,7 @@ def test_per_class_writes_a_labelled_folder_that_we_read_back(settings, tmp_path
     ],
 )
 def test_an_npz_names_the_label_and_seed_of_each_image(settings, tmp_path, options, seeds):
-    pipeline.generate(settings, tmp_path / "a.npz", **options)
+    generate(settings, tmp_path / "a.npz", **options)
     with np.load(tmp_path / "a.npz") as arrays:
         images, labels = arrays["images"], arrays["labels"]
         assert (list(arrays), arrays["seeds"].tolist()) == (["images", "labels", "seeds"], list(seeds))
@@ -58,7 +60,7 @@ def test_an_npz_names_the_label_and_seed_of_each_image(settings, tmp_path, optio
 
 @pytest.mark.slow
 def test_a_conditional_sheet_has_a_captioned_row_for_each_class(settings, tmp_path, heard):
-    pipeline.generate(settings, tmp_path / "a.png", count=7)
+    generate(settings, tmp_path / "a.png", count=7)
     assert any("holds 8 images, not 7" in event.text for event in heard)
     rows = np.split(np.asarray(Image.open(tmp_path / "a.png")), 4)
     for row, label in zip(rows, LABELS, strict=True):
@@ -86,7 +88,7 @@ def test_between_goes_from_one_seeds_image_to_the_others(tmp_path):
 
 @pytest.mark.slow
 def test_truncation_scales_the_latents(settings, tmp_path):
-    pipeline.generate(settings, tmp_path / "a.npy", count=3, label="shoes", truncation=0.4)
+    generate(settings, tmp_path / "a.npy", count=3, label="shoes", truncation=0.4)
     expected = generators.truncated_images(generators.shared(), range(3), ["shoes"] * 3, 0.4)
     assert levels_apart(np.load(tmp_path / "a.npy"), expected) <= 1
 
@@ -94,10 +96,10 @@ def test_truncation_scales_the_latents(settings, tmp_path):
 @pytest.mark.slow
 def test_the_data_card_describes_each_call_and_keeps_what_the_user_wrote(settings, tmp_path, heard):
     card = tmp_path / "made/README.md"
-    pipeline.generate(settings, card.parent, per_class=1)
+    generate(settings, card.parent, per_class=1)
     card.write_text(card.read_text() + "\nAsk Sam.\n")
     for _ in range(2):
-        pipeline.generate(settings, card.parent, per_class=2, seed=100, truncation=0.5)
+        generate(settings, card.parent, per_class=2, seed=100, truncation=0.5)
     _, _, first, second = card.read_text().split("\n## ")
     assert first.startswith("4 images from version 1")
     assert all(each in first for each in ("Ask Sam.", "not tested for copies", "`<b>T-shirt/top</b>`"))
@@ -105,7 +107,7 @@ def test_the_data_card_describes_each_call_and_keeps_what_the_user_wrote(setting
     assert str(tmp_path) not in card.read_text()
 
     card.write_text("Mine")
-    pipeline.generate(settings, card.parent, per_class=1)
+    generate(settings, card.parent, per_class=1)
     assert card.read_text() == "Mine"
     assert any("No data card" in event.text for event in heard)
 

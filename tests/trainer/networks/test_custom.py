@@ -103,7 +103,7 @@ def test_a_warm_start_that_no_longer_fits_starts_cold_and_says_so(tmp_path, hear
     first = jobs.job(tmp_path / "1", recipe(generator=generator, steps=2), classes=classes)
     jobs.train(first)
     chosen = recipe(generator=later.get("generator", generator), steps=1)
-    second = jobs.job(tmp_path / "2", chosen, classes=later.get("classes", classes), start_from=first.model_folder)
+    second = jobs.job(tmp_path / "2", chosen, classes=later.get("classes", classes), start_from=jobs.weights_of(first))
     jobs.train(second)
     notes = [event.text for event in heard if "from scratch" in event.text]
     assert [said in note for note in notes] == ([True] if said else [])
