@@ -124,3 +124,17 @@ def test_the_masks_stay_accepted_and_left_out_after_an_interrupt_and_under_other
         process.send_signal(signal.SIGINT)
         assert "interrupted" in commands.finish(process, status=1)["reason"]
     assert wgan(upgraded, "run", *sets(train={"steps": 5}, data={"exclude": "*.cr2"}))["data"]["found"] == 900
+
+
+def test_files_that_move_into_a_subfolder_do_not_become_a_class_where_classes_lie_at_several_depths(tmp_path):
+    digits.write(tmp_path / "photos", range(300))
+    move([tmp_path / "photos/3", tmp_path / "photos/8"], tmp_path / "photos/round")
+    digits.project(tmp_path, digits.BARELY, {"conditional": True, "label_level": -1})
+    classes = wgan(tmp_path, "run")["data"]["labels"]
+    move(sorted(tmp_path.glob("photos/round/3/*"))[:12], tmp_path / "photos/round/3/2027-01")
+    as_before, as_a_class = offered(wgan(tmp_path, "inspect", status=2))
+    assert wgan(tmp_path, "inspect", *as_before)["labels"] == classes
+    assert wgan(tmp_path, "inspect", *as_a_class)["labels"]["2027-01"] == 12
+    digits.write(tmp_path / "more", [300])
+    move(tmp_path.glob("more/*/*"), tmp_path / "photos/round/new")  # It lies in no class's folder.
+    assert "new" in wgan(tmp_path, "inspect", *as_before)["labels"]

@@ -1,7 +1,9 @@
 """Notices when folders have moved, so that the settings which say how a collection is read now mean something else."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from wgan.components.example_gen import names
+from wgan.components.example_gen.patterns import Parts
 from wgan.components.example_gen.reading import choices, labels, splits
 from wgan.components.example_gen.reading.choices import DoubtError
 from wgan.components.example_gen.reading.items import Item
@@ -33,7 +35,7 @@ def require_test_split(items: Sequence[Item], data: DataSettings) -> None:
 
 
 def require_labels(items: Sequence[Item], data: DataSettings, classes: Collection[str], may_lose_all: bool) -> None:
-    """Raises if the folders give a new class, where another level of them would give the known `classes`.
+    """Raises if the folders give a new class, in a place that belongs to one of the known `classes`.
 
     A class that data.rename_labels names is meant. So is a whole new set of classes, with `may_lose_all`.
     """
@@ -47,20 +49,34 @@ def require_labels(items: Sequence[Item], data: DataSettings, classes: Collectio
     if not new or (may_lose_all and not known):
         return
     levels = data.label_level or (labels.OWN_FOLDER,)
+    renames = list(data.rename_labels or ())
     for other in _runs_of_levels(len(levels), max(map(len, by_folder))):
-        values = {"data.label_level": other[0] if len(other) == 1 else other}
-        reading = choices.applied(data, values)
+        as_before: dict[str, object] = {"data.label_level": other[0] if len(other) == 1 else other}
+        reading = choices.applied(data, as_before)
         then = {folders: labels.label_of(item, reading).text for folders, item in by_folder.items()}
-        if known.items() <= then.items() and (moved := [folders for folders in new if then[folders] in classes]):
-            names = sorted({f"{now[folders]}={now[folders]}" for folders in moved})
-            raise DoubtError.of(
-                f"With data.label_level {', '.join(map(str, levels))}, the images in {'/'.join(moved[0])} would be a "
-                f"new class, {excerpt(now[moved[0]])}, and not {excerpt(then[moved[0]])}.",
-                [
-                    ("The classes stay as they were.", values),
-                    ("They are a new class.", {"data.rename_labels": [*(data.rename_labels or ()), *names]}),
-                ],
-            )
+        moved = {folders: then[folders] for folders in new if then[folders] in classes}
+        if moved and known.items() <= then.items():
+            break
+    else:  # The classes lie at several depths, so no one level gives them all.
+        moved = {folders: label for folders in new if (label := _class_around(folders[: min(levels)], known, classes))}
+        as_before = {"data.rename_labels": renames + sorted({f"{now[each]}={moved[each]}" for each in moved})}
+    if moved:
+        first = next(iter(moved))
+        as_new = {"data.rename_labels": renames + sorted({f"{now[each]}={now[each]}" for each in moved})}
+        raise DoubtError.of(
+            f"With data.label_level {', '.join(map(str, levels))}, the images in {'/'.join(first)} would be a new "
+            f"class, {excerpt(now[first])}, and not {excerpt(moved[first])}.",
+            [("The classes stay as they were.", as_before), ("They are a new class.", as_new)],
+        )
+
+
+def _class_around(folders: Parts, known: Mapping[Parts, str], classes: Collection[str]) -> str | None:
+    """Returns the known class that one of these folders is named after, unless it holds other known classes too."""
+    for depth in range(len(folders), 0, -1):
+        label = names.tidy_label(folders[depth - 1])
+        if label in classes and all(label == known[each] for each in known if each[:depth] == folders[:depth]):
+            return label
+    return None
 
 
 def _runs_of_levels(count: int, depth: int) -> Iterator[list[int]]:
