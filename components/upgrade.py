@@ -21,10 +21,8 @@ def apply(settings: Settings) -> None:
         with lock.for_push(root):
             for number, card in versions.cards(settings.destination).items():
                 folder = files.join(settings.destination, str(number))
-                if (
-                    json.loads(files.read(path := files.join(folder, CARD_FILE)))["format_version"]
-                    < card.format_version
-                ):
+                path = files.join(folder, CARD_FILE)
+                if json.loads(files.read(path))["format_version"] < card.format_version:
                     card.write(path)  # Earlier cards hold paths and accounts, which must not be served.
                 _move_private_files(root, folder, card)
             versions.mark_withdrawn(settings.destination)
