@@ -24,8 +24,8 @@ import accelerator_run
 import photo_set
 import photos as on_a_cpu
 
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.layout import defaults
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.images.choosing import defaults
 from wgan.pipeline.tpu_check import compiler
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor

@@ -11,10 +11,10 @@ import numpy as np
 import stages
 from fashion import EVALUATE, FOLDER, SETTINGS, SHAPE
 
-from wgan.components.evaluator.metrics import copying
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.example_gen import collection, examples, packs
-from wgan.components.example_gen.sources import listing
+from wgan.components.gate.metrics import copying
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.images import collection, examples, packs
+from wgan.components.images.sources import listing
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings import recipes
 from wgan.trainer.backbones import weights

@@ -17,10 +17,10 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.datasets import load_digits
 
-from wgan.components.evaluator import evaluation, gate, image_streams
-from wgan.components.evaluator.metrics import copying
-from wgan.components.example_gen import similarity
-from wgan.components.example_gen.split_history import SplitImages
+from wgan.components.gate import evaluation, gate, image_streams
+from wgan.components.gate.metrics import copying
+from wgan.components.images import similarity
+from wgan.components.images.split_history import SplitImages
 
 TWINS, SAMPLES = 400, 1000
 COLLECTIONS, DRAWS = 40, 25

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import stages
 
-from wgan.components.example_gen import collection, examples, packs
-from wgan.components.example_gen.sources import listing
+from wgan.components.images import collection, examples, packs
+from wgan.components.images.sources import listing
+from wgan.runtime import code, downloads
 from wgan.schemas.records.job import DataProfile, Split, TrainingTask
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
-from wgan.schemas.support import code, downloads
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.exported import ExportedModel

@@ -19,13 +19,13 @@ import numpy as np
 from gate_pools import FEWEST_HELD_OUT, SETTINGS, Pool, Pools
 from photo_set import Photos
 
-from wgan.components.evaluator import evaluation, gate
-from wgan.components.evaluator.evaluation import Champion
-from wgan.components.evaluator.image_streams import PixelBatch, RealImages
-from wgan.components.evaluator.metrics import classes, classifiers, copying, distances, fresh_critic, sharpness
-from wgan.components.evaluator.metrics.classifiers import Hits, Labelled
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet, Statistic
-from wgan.components.example_gen.packs import scaled
+from wgan.components.gate import evaluation, gate
+from wgan.components.gate.evaluation import Champion
+from wgan.components.gate.image_streams import PixelBatch, RealImages
+from wgan.components.gate.metrics import classes, classifiers, copying, distances, fresh_critic, sharpness
+from wgan.components.gate.metrics.classifiers import Hits, Labelled
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, Statistic
+from wgan.components.images.packs import scaled
 from wgan.schemas.records.verdict import Scores, Spreads
 from wgan.trainer.exported import ExportedModel
 

@@ -12,9 +12,9 @@ import photo_set
 from photo_set import Photos
 from scipy import ndimage
 
-from wgan.components.evaluator import evaluation, image_streams
-from wgan.components.evaluator.metrics import copying, sharpness
-from wgan.schemas.support import code, downloads
+from wgan.components.gate import evaluation, image_streams
+from wgan.components.gate.metrics import copying, sharpness
+from wgan.runtime import code, downloads
 from wgan.trainer.exported import ExportedModel
 
 # isort: split

@@ -33,7 +33,7 @@ class MadeUp(fake_storage.Bucket):
 
 def survey(root: str) -> None:
     from wgan.components import channels
-    from wgan.components.survey import component as survey
+    from wgan.components import survey as survey
 
     settings = {"root": root, "data": {"source": "gs://bucket/photos"}, "evaluate": {"features": "random"}}
     outputs = {key: [parameter.type()] for key, parameter in survey.Survey.SPEC_CLASS.OUTPUTS.items()}

@@ -8,7 +8,7 @@ import sys
 import fashion
 from matplotlib.figure import Figure
 
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.trainer import sheets
 
 SAMPLES = 3000

@@ -10,12 +10,12 @@ import numpy as np
 import stages
 from PIL import Image, ImageOps
 
-from wgan.components.example_gen import collection, examples
-from wgan.components.example_gen.sources import listing
+from wgan.components.images import collection, examples
+from wgan.components.images.sources import listing
 from wgan.pipeline import load_settings
+from wgan.runtime import code, downloads
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import code, downloads
 from wgan.trainer.backbones import weights
 from wgan.trainer.exported import ExportedModel
 

@@ -20,13 +20,13 @@ import photo_set
 from matplotlib.figure import Figure
 from photo_set import Photos
 
-from wgan.components.evaluator import image_streams
-from wgan.components.evaluator.metrics import classifiers, copying
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.gate import image_streams
+from wgan.components.gate.metrics import classifiers, copying
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun
+from wgan.runtime import code, downloads
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import code, downloads
 from wgan.trainer import sheets, timing
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor

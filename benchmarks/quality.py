@@ -19,7 +19,7 @@ import fashion
 import numpy as np
 from matplotlib.figure import Figure
 
-from wgan.components.evaluator.metrics.distances import FeatureSet
+from wgan.components.gate.metrics.distances import FeatureSet
 from wgan.pipeline import load_settings
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun

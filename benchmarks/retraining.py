@@ -18,8 +18,8 @@ import photo_set
 from photo_set import Photos
 from PIL import Image
 
-from wgan.components.evaluator import evaluation
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.gate import evaluation
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.trainer.exported import ExportedModel
 
 RUNS, LATE_CLASS_RUN = 12, 7

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 
-from wgan.schemas.base import digest
+from wgan.runtime import files
+from wgan.runtime.values import digest
 from wgan.schemas.records.job import TrainingSummary, TrainingTask
-from wgan.schemas.support import files
 from wgan.trainer import export
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy

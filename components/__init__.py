@@ -1,4 +1,4 @@
-"""The pipeline's steps, a folder for each, and the public components of docs/extending.md."""
+"""The pipeline's steps, a file for each, and the public components of docs/extending.md."""
 
 import os
 

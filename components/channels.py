@@ -12,9 +12,9 @@ from tfx import v1 as tfx
 
 from wgan.components import tfx_internals
 from wgan.components.tfx_internals import ChannelParameter, ExecutionParameter
+from wgan.runtime import events, files
 from wgan.schemas.records.runs import EMPTY, PLAN_FILE, SETTINGS_FILE, Plan
-from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
+from wgan.schemas.settings.complete import CompleteSettings
 
 Channel: TypeAlias = tfx.types.BaseChannel
 Artifacts = dict[str, list[tfx.dsl.Artifact]]
@@ -120,6 +120,6 @@ class Executor(tfx_internals.BaseExecutor):
         return Plan.read(self.path("plan", PLAN_FILE))
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> CompleteSettings:
         """The run's settings, as Survey wrote them into its plan."""
-        return Settings.model_validate(json.loads(files.read(self.path("plan", SETTINGS_FILE))))
+        return CompleteSettings.model_validate(json.loads(files.read(self.path("plan", SETTINGS_FILE))))

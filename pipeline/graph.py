@@ -5,12 +5,12 @@ from wgan.components import Evaluator, Trainer  # Before TFX imports TensorFlow.
 # isort: split
 from tfx import v1 as tfx
 
-from wgan.components.example_gen.component import ExampleGen
-from wgan.components.example_validator import statistics
-from wgan.components.example_validator.component import ExampleValidator
-from wgan.components.pusher.component import Pusher
-from wgan.components.survey.component import Survey
-from wgan.components.transform.component import class_transform
+from wgan.components.example_gen import ExampleGen
+from wgan.components.example_validator import ExampleValidator
+from wgan.components.images import statistics
+from wgan.components.pusher import Pusher
+from wgan.components.survey import Survey
+from wgan.components.transform import class_transform
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
 

@@ -9,14 +9,14 @@ import re
 import stat
 from pathlib import Path
 
-from wgan.components.example_gen import names
+from wgan.components.images import names
 from wgan.components.store import versions
 from wgan.components.store.root import Root
+from wgan.runtime import files
+from wgan.runtime.addresses import has_address
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.addresses import has_address
-from wgan.schemas.support.errors import SettingsError
 
 _FILE_SUFFIX = re.compile(r"\.(?!v\d+$)([a-z][a-z0-9]*|7z)", re.IGNORECASE)  # But samples.v2 is a folder's name.
 

@@ -4,7 +4,7 @@ import os
 import sys
 import types
 
-from wgan.components.example_gen.beam_workers import use_plain_local_runner
+from wgan.components.images.beam_workers import use_plain_local_runner
 
 
 def prepare() -> None:

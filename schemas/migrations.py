@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import Any
 
 Fields = dict[str, Any]
-# Settings that formats 1 and 2 of Job and TrainingSummary hold, and that are now ignored.
-RETIRED_TRAIN_SETTINGS = ("lr_floor", "full_rate_steps")
+# Settings that a stored pipeline.yaml or schedule may still have, each with the reason why it is ignored.
+RETIRED_SETTINGS = dict.fromkeys(("train.lr_floor", "train.full_rate_steps"), "the rates stay constant between runs")
 
 
 def upgraded(kind: str, fields: Fields, current_format: int) -> Fields:
@@ -36,7 +36,7 @@ def _without_class_weights(fields: Fields) -> Fields:
 
 
 def _without_retired_settings(fields: Fields) -> Fields:
-    return fields | {"recipe": _without(fields["recipe"], *RETIRED_TRAIN_SETTINGS)}
+    return fields | {"recipe": _without(fields["recipe"], "lr_floor", "full_rate_steps")}
 
 
 def _run_record_1(fields: Fields) -> Fields:

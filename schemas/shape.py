@@ -1,6 +1,6 @@
 """The shape of an image."""
 
-from wgan.schemas.base import Frozen
+from wgan.runtime.values import Frozen
 
 
 class Shape(Frozen):

@@ -15,7 +15,7 @@ mkdir "$scratch/source"
 git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC "$scratch/source"
 "$uv" build --quiet --python "$python" --wheel --out-dir "$scratch" "$scratch/source"
 wheel=$(echo "$scratch"/*.whl)
-diff <(cd "$scratch/source" && find components pipeline schemas trainer -type f | sed 's|^|wgan/|' | sort) \
+diff <(cd "$scratch/source" && find components pipeline runtime schemas trainer -type f | sed 's|^|wgan/|' | sort) \
   <("$python" -m zipfile -l "$wheel" | grep -o '^wgan/[^ ]*' | sort) ||
   fail "The wheel's files differ from the source's: see [tool.setuptools.package-data] in pyproject.toml."
 

@@ -83,7 +83,7 @@ def private_cache():
 @pytest.fixture
 def heard():
     """The events that this process emits."""
-    from wgan.schemas.support import events
+    from wgan.runtime import events
 
     found = []
     with events.listening(found.append):

@@ -8,10 +8,10 @@ import threading
 import time
 import traceback
 
+from wgan.runtime import code, events, files, processes
+from wgan.runtime.errors import WganError, explain
 from wgan.schemas.records import lease
 from wgan.schemas.records.job import FAILURE_FILE, Failure, Job
-from wgan.schemas.support import code, events, files, processes
-from wgan.schemas.support.errors import WganError, explain
 
 CHECKPOINT_SECONDS = 300.0  # How long an abandoned job gets to write its last checkpoint.
 ABANDONED = "The step that started this job is gone, so the job ends. The next run continues from its checkpoint."

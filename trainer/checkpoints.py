@@ -10,10 +10,10 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from wgan.runtime import events, files
+from wgan.runtime.errors import NewerError, WganError, describe
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.stored import Stored
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import NewerError, WganError, describe
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import Arrays, State, by_position, values
 

@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
+from wgan.runtime import events, files
 from wgan.schemas.records.job import STATE_FILE, WEIGHTS_FILE, Job, TrainingSummary
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.support import events, files
 from wgan.trainer import checkpoints, optimizers
 from wgan.trainer.networks.blocks import CLASS_LAYER
 from wgan.trainer.state import Arrays, State, by_position, values

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from wgan.runtime import files
 from wgan.schemas.records.job import CRITIC_FOLDER, PRIVATE_LIST_FILE, TRAINING_FILE, PrivateFiles, TrainingSummary
-from wgan.schemas.support import files
 from wgan.trainer import checkpoints, data, seeds
 from wgan.trainer.losses import terms
 from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.schemas.records.job import CRITIC_FOLDER, TRAINING_FILE, TrainingSummary
 from wgan.schemas.shape import Shape
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError, WganError, describe
 
 BATCH_PIXELS = 1 << 19
 

@@ -7,9 +7,9 @@ import time
 import numpy as np
 import tensorflow as tf
 
+from wgan.runtime import custom_code, events, files
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import CHECKPOINTS_FOLDER, STATE_FILE, TRAINING_FILE, Job, TrainingSummary
-from wgan.schemas.support import custom_code, events, files
-from wgan.schemas.support.errors import WganError
 from wgan.trainer import checkpoints, continuing, encoder, export, schedule, transfer
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.checkpoints import Position

@@ -8,8 +8,8 @@ import time
 import numpy as np
 import tensorflow as tf
 
+from wgan.runtime import events, files
 from wgan.schemas.records.job import LOG_FILE, SAMPLES_FOLDER, Job, log_rows
-from wgan.schemas.support import events, files
 from wgan.trainer import alarms, data, sheets
 from wgan.trainer.data import Batch
 from wgan.trainer.snapshot import Snapshot, quantised

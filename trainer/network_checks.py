@@ -4,9 +4,9 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
+from wgan.runtime.errors import SettingsError, describe
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.support.errors import SettingsError, describe
 from wgan.trainer.losses import terms
 from wgan.trainer.networks import build as networks
 from wgan.trainer.step import one_hot

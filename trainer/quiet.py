@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 
-from wgan.schemas.support import events
+from wgan.runtime import events
 
 
 def import_tensorflow() -> None:

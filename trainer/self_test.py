@@ -3,10 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import recipes
 from wgan.schemas.shape import Shape
-from wgan.schemas.support.errors import WganError
 from wgan.trainer.data import Batch
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.state import State, values

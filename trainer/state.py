@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Precision, Recipe
-from wgan.schemas.support.errors import WganError
 from wgan.trainer import optimizers
 from wgan.trainer.critics import Critics
 from wgan.trainer.encoder import Encoder

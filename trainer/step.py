@@ -8,8 +8,8 @@ import tensorflow as tf
 import tf_keras
 from tf_keras.optimizers import Optimizer
 
+from wgan.runtime.errors import WganError
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.support.errors import WganError
 from wgan.trainer import augment, schedule
 from wgan.trainer.data import Batch
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each

@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import WEIGHTS_FILE, TrainingSummary, TrainingTask
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import checkpoints, continuing
 from wgan.trainer.networks import build as networks
 from wgan.trainer.state import Arrays, State, by_position, values

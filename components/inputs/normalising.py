@@ -15,22 +15,22 @@ import tensorflow_transform as tft
 from tfx import v1 as tfx
 
 from wgan.components import channels, tfx_internals
-from wgan.components.example_gen import collection, decoding, packs
-from wgan.components.example_gen.collection import Collection
-from wgan.components.example_gen.content import UnreadableError
-from wgan.components.example_gen.decoding import Decoded, is_picture
-from wgan.components.example_gen.examples import INFO_FILE, Examples
-from wgan.components.example_gen.names import tidy_label
-from wgan.components.example_gen.packs import PackedImage
-from wgan.components.example_gen.split_history import SplitHistory, SplitImages
+from wgan.components.images import collection, decoding, packs
+from wgan.components.images.collection import Collection
+from wgan.components.images.content import UnreadableError
+from wgan.components.images.decoding import Decoded, is_picture
+from wgan.components.images.examples import INFO_FILE, Examples
+from wgan.components.images.names import tidy_label
+from wgan.components.images.packs import PackedImage
+from wgan.components.images.split_history import SplitHistory, SplitImages
 from wgan.components.inputs.options import Images, Options
+from wgan.runtime import files
+from wgan.runtime.access import Readers
+from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.schemas.records.ingest import Skipped
 from wgan.schemas.records.job import SEEN_IMAGES_FILE
 from wgan.schemas.settings import machines
-from wgan.schemas.settings.sections import DataSettings
-from wgan.schemas.support import files
-from wgan.schemas.support.access import Readers
-from wgan.schemas.support.errors import SettingsError, WganError, describe
+from wgan.schemas.settings.complete import CompleteData
 from wgan.trainer.data import without_autotuning
 
 BATCH = 64
@@ -164,7 +164,7 @@ def _pixels(values: Any, images: Images) -> np.ndarray:
 
 
 def _pack(
-    name: str, images: Iterator[RawImage], settings: DataSettings, folder: str, held_out: bool
+    name: str, images: Iterator[RawImage], settings: CompleteData, folder: str, held_out: bool
 ) -> tuple[list[PackedImage], list[Skipped]]:
     """Decodes the split called `name` into packs in `folder`. Returns the images, and those that cannot be read."""
 

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from pydantic import ValidationError, field_validator
 
-from wgan.schemas.base import Frozen
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.values import Frozen
 from wgan.schemas.settings.base import Section, Text
-from wgan.schemas.settings.sections import DataSettings, EvaluateSettings, Fit, Size, TrainSettings
+from wgan.schemas.settings.complete import CompleteData, CompleteTrain
+from wgan.schemas.settings.sections import EvaluateSettings, Fit, Size
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError
 
 
 class Images(Section):
@@ -46,16 +47,16 @@ class Images(Section):
     train_split: Text = "train"
     eval_split: Text = "eval"
 
-    def data_settings(self) -> DataSettings:
+    def data_settings(self) -> CompleteData:
         """Returns the equivalent `data` settings. Their sources are placeholders, which nothing reads."""
         shared = self.model_dump(include={"size", "channels", "fit", "range"})
-        return DataSettings(source=("train",), holdout=("eval",), conditional=self.label_key is not None, **shared)
+        return CompleteData(source=("train",), holdout=("eval",), conditional=self.label_key is not None, **shared)
 
 
 class Options(Frozen):
     images: Images | None = None  # None for examples from our own ExampleGen, which describe themselves.
     transformed: bool = False  # Whether the examples have been through the transform graph already.
-    train: TrainSettings = TrainSettings()
+    train: CompleteTrain = CompleteTrain()
     evaluate: EvaluateSettings = EvaluateSettings()
     vertex: VertexSettings | None = None
     root: str | None = None

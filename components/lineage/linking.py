@@ -11,10 +11,10 @@ from typing import Any
 from wgan.components.lineage.store import Artifact, Store, pushed_properties
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
+from wgan.runtime import events, files
+from wgan.runtime.errors import describe
 from wgan.schemas.records.runs import Card, RunRecord
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import describe
 
 RECENT_RUNS = 5
 
@@ -24,7 +24,7 @@ def update(settings: Settings) -> None:
     root = Root(settings.root)
     try:
         if settings.is_on_vertex:
-            from wgan.components.lineage import vertex_store
+            from wgan.components.cloud import vertex_store
 
             with vertex_store.opened(settings) as store:
                 _link(store, settings)

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from wgan.components.store.root import Root
+from wgan.runtime import files
 from wgan.schemas.records.job import (
     BACKBONE_FILE,
     CHECKPOINTS_FOLDER,
@@ -12,7 +13,6 @@ from wgan.schemas.records.job import (
     STATE_FILE,
     WEIGHTS_FILE,
 )
-from wgan.schemas.support import files
 
 _CLOSED = "closed"
 _LAST_RUN = "run"

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wgan.components.store.root import Root
+from wgan.runtime import events, files
+from wgan.runtime.errors import DamagedError
 from wgan.schemas.records.runs import RunRecord
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import DamagedError
 
 
 def write(root: Root, record: RunRecord) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from wgan.components.store import history, origin
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
+from wgan.runtime import files
 from wgan.schemas.records.job import STATE_FILE, TRAINING_FILE, TrainingSummary
 from wgan.schemas.records.runs import Condition, Fingerprints, LineEnd, RunRecord
-from wgan.schemas.support import files
 
 MAX_UNSOUND_RUNS = 2
 YOUNG_STEPS = 1000  # A line with fewer steps may lack variety only because it has barely trained.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import filelock
 
 from wgan.components.store.root import Root
-from wgan.schemas.support import bucket, events, files
-from wgan.schemas.support.errors import LockedError, WganError
+from wgan.runtime import bucket, events, files
+from wgan.runtime.errors import LockedError, WganError
 
 
 @contextlib.contextmanager

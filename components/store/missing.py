@@ -8,10 +8,10 @@ import posixpath
 from wgan.components.store import history, line, origin, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
+from wgan.runtime import files
+from wgan.runtime.errors import WganError
 from wgan.schemas import migrations
 from wgan.schemas.records.runs import RunRecord
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
 
 
 def served(root: Root, destination: str) -> ServedVersion | None:

@@ -3,9 +3,9 @@
 import re
 
 from wgan.components.store import summary
+from wgan.runtime.text import figure
 from wgan.schemas.records.runs import Card, Metrics
 from wgan.schemas.records.verdict import distance_name
-from wgan.schemas.support.text import figure
 
 MAX_CLASSES = 100
 

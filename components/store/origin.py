@@ -5,9 +5,9 @@ import posixpath
 
 from wgan.components.store import versions
 from wgan.components.store.root import Root
+from wgan.runtime import files
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.runs import CARD_FILE, Card, RunRecord
-from wgan.schemas.support import files
 
 
 def is_own(root: Root, card: Card) -> bool:

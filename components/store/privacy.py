@@ -6,10 +6,10 @@ import re
 from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.components.store.sweeping import Sweeper
+from wgan.runtime import files
+from wgan.runtime.access import Readers
 from wgan.schemas import migrations
 from wgan.schemas.records.verdict import SAMPLES_FILE
-from wgan.schemas.support import files
-from wgan.schemas.support.access import Readers
 
 # A report marks these parts with HTML comments. Users' text is escaped, so it cannot imitate one.
 REAL_IMAGES, FILE_NAMES = "real images", "file names"

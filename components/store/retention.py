@@ -7,12 +7,12 @@ import re
 from wgan.components.store import attempts, history, line, lock, missing, sweeping, versions
 from wgan.components.store.root import Root
 from wgan.components.store.sweeping import Sweeper
-from wgan.schemas.base import Frozen
+from wgan.runtime import events, files
+from wgan.runtime.errors import WganError, describe
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import STATE_FILE
 from wgan.schemas.records.runs import CARD_FILE, RunRecord
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError, describe
 
 # The files of a run's artifacts that hold real images: its examples, their thumbnails or those of train.start_from's
 # images, and the Evaluator's own copies of the report. The copy in the root's reports loses deleted images instead.

@@ -3,9 +3,9 @@
 from wgan.components.store import history, lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
+from wgan.runtime import events, files
+from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.schemas.records.runs import Card, Hold, new_run_id
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError, WganError, describe
 
 
 def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> ServedVersion:

@@ -4,9 +4,9 @@ import contextlib
 import os
 import re
 
-from wgan.schemas.base import digest
-from wgan.schemas.support import downloads, files
-from wgan.schemas.support.files import join
+from wgan.runtime import downloads, files
+from wgan.runtime.files import join
+from wgan.runtime.values import digest
 
 
 class Root:

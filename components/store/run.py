@@ -9,9 +9,9 @@ from typing import Any
 
 from wgan.components.store import attempts, history, summary, versions
 from wgan.components.store.root import Root
+from wgan.runtime import code, events, files
+from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.runs import RunRecord, new_run_id
-from wgan.schemas.support import code, events, files
-from wgan.schemas.support.errors import WganError, describe
 
 OUTCOME_FILE = "outcome.json"  # In an output of the step that decides the run's result.
 # A step stops the run by writing this file in an output. It does not raise, because TFX would then delete its outputs.

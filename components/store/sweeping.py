@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from wgan.schemas.support import files
+from wgan.runtime import files
 
 PARTIAL = r"(.*/)?\.[^/]+\.[0-9a-f]{8}\.partial"
 _SAVED_MODEL = r"(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)|assets/labels\.\S+)"

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from wgan.components.store import model_card
-from wgan.schemas.base import digest
+from wgan.runtime import bucket, files
+from wgan.runtime.errors import NewerError, WganError
+from wgan.runtime.values import digest
 from wgan.schemas.records.job import PRIVATE_LIST_FILE, WEIGHTS_FILE, PrivateFiles
 from wgan.schemas.records.runs import CARD_FILE, READABLE_CARD_FILE, Card, Version
-from wgan.schemas.support import bucket, files
-from wgan.schemas.support.errors import NewerError, WganError
 
 MODEL_FILE = "saved_model.pb"
 _CARDS = {CARD_FILE, READABLE_CARD_FILE}

@@ -7,7 +7,7 @@ import typer
 import typer.core
 
 from wgan.pipeline.cli import experiments, maintenance, models, schedule, training, using, vertex
-from wgan.schemas.support.addresses import hidden
+from wgan.runtime.addresses import hidden
 
 
 class _Commands(typer.core.TyperGroup):

@@ -8,7 +8,7 @@ import typer
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import distance_name, table
 from wgan.pipeline.cli.options import Context, command
-from wgan.schemas.support.text import figure
+from wgan.runtime.text import figure
 
 if TYPE_CHECKING:
     from wgan.schemas.records.experiments import Tuning

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from wgan.schemas.support.text import figure
+from wgan.runtime.text import figure
 
 if TYPE_CHECKING:
     from wgan.schemas.records.runs import Metrics, RunRecord

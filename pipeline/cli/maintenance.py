@@ -8,7 +8,7 @@ import typer
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import distance_name, run_outcome, table
 from wgan.pipeline.cli.options import Context, DryRun, command
-from wgan.schemas.support.text import figure
+from wgan.runtime.text import figure
 
 if TYPE_CHECKING:
     from wgan.pipeline.commands.progress import Progress

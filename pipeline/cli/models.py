@@ -66,7 +66,7 @@ def report(
     """Print where a run's HTML report is."""
     import webbrowser
 
-    from wgan.schemas.support import files
+    from wgan.runtime import files
 
     path = api.report(context.settings(), run_id, out=out or None, real_images=not no_real_images)
     if browse and files.is_remote(path):

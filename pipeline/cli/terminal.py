@@ -18,9 +18,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
-from wgan.schemas.support import downloads, events, files
-from wgan.schemas.support.errors import describe, exit_status, foreseen
-from wgan.schemas.support.events import Event
+from wgan.runtime import downloads, events, files
+from wgan.runtime.errors import describe, exit_status, foreseen
+from wgan.runtime.events import Event
 
 PLAIN_PROGRESS_SECONDS = 30
 

@@ -9,7 +9,7 @@ import typer
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import run_lines, table
 from wgan.pipeline.cli.options import AcceptData, Context, Force, Reset, as_overrides, command
-from wgan.schemas.support.text import excerpt
+from wgan.runtime.text import excerpt
 
 if TYPE_CHECKING:
     from wgan.pipeline.commands.init import InitResult

@@ -88,7 +88,7 @@ def project(
 @command(app, vertex=True)
 def usefulness(context: Context, filtered: Filter = False, model: Model = None) -> None:
     """Measure whether generated images help a classifier."""
-    from wgan.components.evaluator.metrics.usefulness import points
+    from wgan.components.gate.metrics.usefulness import points
 
     result = api.usefulness(context.settings(), model=model, filter=filtered)
     real, repeated, generated = (

@@ -5,21 +5,20 @@ import shutil
 import tempfile
 from collections.abc import Callable
 
-from wgan.components.example_gen import collection, sampling
-from wgan.components.example_gen.catalogue import path_of
-from wgan.components.example_gen.sources import listing
-from wgan.components.finish import webhook
-from wgan.components.layout import filling
-from wgan.components.store import missing, versions
+from wgan.components.aftermath import webhook
+from wgan.components.images import collection, sampling
+from wgan.components.images.catalogue import path_of
+from wgan.components.images.sources import listing
+from wgan.components.store import changes, continuing, filling, missing, starting, versions
 from wgan.components.store.root import Root
-from wgan.components.survey import changes, continuing
-from wgan.components.trainer import starting
-from wgan.schemas.base import Frozen
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError, WganError, explain
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import DataProfile
+from wgan.schemas.records.runs import Layout
 from wgan.schemas.settings import machines
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import SAMPLES, Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError, WganError, explain
 from wgan.trainer import quiet
 from wgan.trainer.devices import probe
 
@@ -63,11 +62,12 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
             print(problem)
     """
     settings = settings.on_vertex() if vertex else settings
-    checks: dict[str, Callable[[Settings], str]] = {"data": _data, "weights": _weights}
+    checks: dict[str, Callable[[CompleteSettings], str]] = {"data": _data, "weights": _weights}
     try:
         settings = filling.filled(settings)
     except (WganError, OSError) as error:
         checks["data"] = functools.partial(_fail, error)
+        settings = filling.apply(Layout(), settings)
     warnings = settings.warnings()
     if settings.train.resolved.own_networks:
         checks["networks"] = lambda chosen: _networks(chosen, warnings, tpu is not None or chosen.trains_on_tpu)
@@ -107,14 +107,14 @@ def preflight(settings: Settings) -> None:
     if not files.is_remote(settings.destination):
         files.require_writable(settings.destination, "push.destination")
     if settings.train.strategy in ("tpu", "mirrored") or settings.train.python:
-        _devices(settings)
+        _devices(filling.apply(Layout(), settings))
 
 
-def _fail(error: Exception, _: Settings) -> str:
+def _fail(error: Exception, _: CompleteSettings) -> str:
     raise error
 
 
-def _data(settings: Settings) -> str:
+def _data(settings: CompleteSettings) -> str:
     """Lists every image but decodes only a few, so that it is quick on a large collection too."""
     data = settings.data
     catalogue = sampling.survey(data, Root(settings.root).own_folders(settings.destination))
@@ -131,7 +131,7 @@ def _data(settings: Settings) -> str:
     return f"{read:,} of its {len(sample.items):,} images were read, as {data.shape}. `wgan inspect` reads them all."
 
 
-def _weights(settings: Settings) -> str:
+def _weights(settings: CompleteSettings) -> str:
     from wgan.pipeline.vertex.validation import BAKED_WEIGHTS
     from wgan.trainer.backbones import weights
 
@@ -146,7 +146,7 @@ def _weights(settings: Settings) -> str:
     return (f"{found.name} is available." if found.path else f"{found.name} features need no weights.") + for_critic
 
 
-def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
+def _networks(settings: CompleteSettings, warnings: list[str], on_tpu: bool) -> str:
     quiet.import_tensorflow()
     from wgan.trainer import network_checks
 
@@ -156,7 +156,7 @@ def _networks(settings: Settings, warnings: list[str], on_tpu: bool) -> str:
     return f"Their shapes, ranges and derivatives are right. A run retrains after changes to {', '.join(sources)}."
 
 
-def _start_from(settings: Settings) -> str:
+def _start_from(settings: CompleteSettings) -> str:
     train, data = settings.train, settings.data
     entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
     if start := continuing.choose(settings, versions.champion(settings.destination), entries).start:
@@ -181,7 +181,7 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     return sentence
 
 
-def _destination(settings: Settings) -> str:
+def _destination(settings: CompleteSettings) -> str:
     files.require_writable(settings.destination, "push.destination")
     champion = missing.served(Root(settings.root), settings.destination)
     if settings.train.warm_start:
@@ -190,25 +190,25 @@ def _destination(settings: Settings) -> str:
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 
 
-def _webhook(settings: Settings) -> str:
+def _webhook(settings: CompleteSettings) -> str:
     webhook.address(settings.notify, settings.vertex.endpoint)
     return (
         f"You can read its address from {settings.notify.secret_version}. The pipeline's account needs that access too."
     )
 
 
-def _devices(settings: Settings) -> str:
+def _devices(settings: CompleteSettings) -> str:
     return probe.describe(settings.train)
 
 
-def _permissions(settings: Settings, warnings: list[str]) -> str:
+def _permissions(settings: CompleteSettings, warnings: list[str]) -> str:
     from wgan.pipeline.vertex import permissions
 
     return permissions.check(settings, warnings)
 
 
-def _vertex(settings: Settings) -> str:
-    from wgan.components.vertex_api import pipeline_jobs
+def _vertex(settings: CompleteSettings) -> str:
+    from wgan.components.cloud import pipeline_jobs
     from wgan.pipeline.vertex import validation
 
     validation.require(settings)

@@ -2,14 +2,13 @@
 
 import os
 
-from wgan.components.layout import filling
-from wgan.components.store import origin, versions
+from wgan.components.store import filling, origin, versions
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import models
+from wgan.runtime import events, files
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.verdict import Verdict
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import quiet
 
 
@@ -36,10 +35,11 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
         print(verdict.blessed, verdict.reason)
     """
     quiet.import_tensorflow()
-    from wgan.components.evaluator import evaluation
-    from wgan.components.evaluator.evaluation import Champion
-    from wgan.components.evaluator.image_streams import RealImages
-    from wgan.components.example_gen import collection, other_roots
+    from wgan.components.gate import evaluation
+    from wgan.components.gate.evaluation import Champion
+    from wgan.components.gate.image_streams import RealImages
+    from wgan.components.images import collection
+    from wgan.components.store import other_roots
     from wgan.trainer.exported import ExportedModel
 
     folder, settings = models.find(settings, model), filling.filled(settings)

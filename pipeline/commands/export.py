@@ -7,11 +7,11 @@ from pathlib import Path
 
 from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
+from wgan.runtime import files, processes
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.values import Frozen, digest
 from wgan.schemas import migrations
-from wgan.schemas.base import Frozen, digest
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files, processes
-from wgan.schemas.support.errors import SettingsError, WganError
 
 RUNTIMES = {".onnx": "ONNX Runtime", ".tflite": "TFLite's interpreter"}
 

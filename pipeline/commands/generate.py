@@ -16,13 +16,13 @@ from wgan.pipeline.generation import data_card, image_folder, labelled_folder, s
 from wgan.pipeline.generation.labelled_folder import Row
 from wgan.pipeline.generation.screening import Screened
 from wgan.pipeline.generation.selection import DEFAULT_COUNT, DEFAULT_SEED, End, Selection
+from wgan.runtime import events, files
+from wgan.runtime.addresses import has_address, hidden
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.text import excerpt
 from wgan.schemas.records.latent import SUFFIX as LATENT_SUFFIX
 from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.addresses import has_address, hidden
-from wgan.schemas.support.errors import SettingsError, WganError
-from wgan.schemas.support.text import excerpt
 from wgan.trainer import quiet, sheets
 
 if TYPE_CHECKING:

@@ -10,19 +10,20 @@ from pathlib import Path
 
 import yaml
 
-from wgan.components.example_gen.reading.choices import Choice, Choices, added_to, values_of
-from wgan.components.layout import defaults, filling, pixels, probing
-from wgan.components.layout.deciding import Reading
+from wgan.components.images.choosing import defaults, pixels, probing
+from wgan.components.images.choosing.deciding import Reading
+from wgan.components.images.reading.choices import Choice, Choices, added_to, values_of
+from wgan.components.store import filling
 from wgan.pipeline import outputs
-from wgan.schemas.base import Frozen
+from wgan.runtime import custom_code, files
+from wgan.runtime.addresses import hidden
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.events import printable
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values
-from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import custom_code, files
-from wgan.schemas.support.addresses import hidden
-from wgan.schemas.support.errors import SettingsError
-from wgan.schemas.support.events import printable
 from wgan.trainer import quiet
 
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
@@ -103,7 +104,7 @@ def init(
     if tpu:
         choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
 
-    settings, count = settings_from_values(values_of(choices)), probe.images
+    settings, count = CompleteSettings.of(settings_from_values(values_of(choices))), probe.images
     step_seconds = None if tpu else _seconds_per_step(settings, len(sample.labels))
     recipe = settings.train.resolved
     choices.setdefault("train.steps", defaults.steps(count, recipe.batch_size, step_seconds, chips > 0, photo))
@@ -132,7 +133,7 @@ def _name(source: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:60] or "wgan"
 
 
-def _seconds_per_step(settings: Settings, classes: int) -> float:
+def _seconds_per_step(settings: CompleteSettings, classes: int) -> float:
     quiet.import_tensorflow()
     from wgan.trainer import timing
     from wgan.trainer.backbones import weights

@@ -12,21 +12,20 @@ from typing import IO
 
 import numpy as np
 
-from wgan.components.example_gen import collection, other_roots, packs
-from wgan.components.example_gen.collection import Collection
-from wgan.components.example_gen.sources import listing
-from wgan.components.example_gen.split_history import SplitHistory
-from wgan.components.layout import filling
-from wgan.components.store import history, line, versions
+from wgan.components.images import collection, packs
+from wgan.components.images.collection import Collection
+from wgan.components.images.sources import listing
+from wgan.components.images.split_history import SplitHistory
+from wgan.components.store import filling, history, line, other_roots, starting, versions
 from wgan.components.store.root import Root
-from wgan.components.trainer import starting
 from wgan.pipeline import outputs
+from wgan.runtime import files
+from wgan.runtime.access import Readers
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.records.ingest import IngestReport
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
-from wgan.schemas.support import files
-from wgan.schemas.support.access import Readers
-from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.trainer import sheets
 
 SHEET_IMAGES = 256
@@ -76,7 +75,7 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
     return found.ingest_report.model_copy(update={"reading": tuple(reading)})
 
 
-def _splits_of_next_run(settings: Settings) -> SplitHistory:
+def _splits_of_next_run(settings: CompleteSettings) -> SplitHistory:
     root = Root(settings.root)
     continues = settings.train.warm_start and any(end.condition != "unsound" for _, end in islice(line.ends(root), 1))
     has_model = files.exists(root.split_history) and bool(

@@ -4,11 +4,11 @@ import os
 
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
+from wgan.runtime import files
+from wgan.runtime.addresses import has_address
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.addresses import has_address
-from wgan.schemas.support.errors import SettingsError, WganError
 
 
 def is_folder(model: str | os.PathLike[str] | int | None) -> bool:

@@ -2,9 +2,9 @@
 
 from wgan.components.store import attempts
 from wgan.components.store.root import Root
-from wgan.schemas.base import Frozen
+from wgan.runtime import files
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import JOB_FILE, SAMPLES_FOLDER, Job, log_rows
-from wgan.schemas.support import files
 
 
 class Progress(Frozen):

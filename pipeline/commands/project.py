@@ -7,21 +7,22 @@ from pathlib import PurePath
 
 import numpy as np
 
-from wgan.components.example_gen import decoding
-from wgan.components.example_gen.content import UnreadableError
+from wgan.components.images import decoding
+from wgan.components.images.content import UnreadableError
 from wgan.components.store import versions
 from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
-from wgan.schemas.base import Frozen
+from wgan.runtime import events, files
+from wgan.runtime.addresses import has_address
+from wgan.runtime.errors import SettingsError, describe
+from wgan.runtime.values import Frozen
 from wgan.schemas.records import latent
 from wgan.schemas.records.job import Weights
 from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
-from wgan.schemas.support import events, files
-from wgan.schemas.support.addresses import has_address
-from wgan.schemas.support.errors import SettingsError, describe
 from wgan.trainer import quiet, sheets
 from wgan.trainer.backbones import weights
 
@@ -126,9 +127,11 @@ def _stems(images: list[str | os.PathLike[str]], target: str) -> dict[str, str]:
 
 def _backbone(network: str, settings: Settings | None) -> Weights | None:
     """Returns the weights of the backbone that the model was trained with. The settings may name their file."""
-    if settings and settings.train.resolved.backbone == network:
-        return weights.fetch_backbone(settings.train)
-    return None if network == "none" else weights.published(network)
+    if network == "none":
+        return None
+    return weights.fetch_backbone(
+        CompleteTrain(backbone=network, backbone_weights=settings and settings.train.backbone_weights)
+    )
 
 
 def _options(card: Card | None, settings: Settings | None) -> decoding.Options:

@@ -5,10 +5,10 @@ import os
 from wgan.components.store import history, lock, privacy
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
+from wgan.runtime import files
+from wgan.runtime.access import EVERYONE, Readers
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.access import EVERYONE, Readers
-from wgan.schemas.support.errors import SettingsError, WganError
 
 
 def report(

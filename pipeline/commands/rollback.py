@@ -2,14 +2,14 @@
 
 import contextlib
 
-from wgan.components import upgrade
 from wgan.components.lineage import linking
+from wgan.components.store import upgrade
 from wgan.components.store.rollback import restore
 from wgan.components.store.root import Root
+from wgan.runtime import events, files
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.runs import Card, Hold
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError
 
 
 def rollback(settings: Settings, version: int | None = None, *, hold: bool = False, force: bool = False) -> Card:
@@ -35,7 +35,7 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
     upgrade.apply(settings)  # Or a version of an earlier release would be published again as it is.
     served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
     if settings.is_on_vertex:
-        from wgan.components.finish import deployment
+        from wgan.components.cloud import deployment
 
         deployment.synchronise(settings)
         with contextlib.suppress(WganError):  # The rollback stands, and `wgan status` asks again.

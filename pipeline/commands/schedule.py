@@ -9,13 +9,13 @@ from typing import Literal
 from wgan.components.store import history
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule.schedulers import AppliedSchedule, CronScheduler, VertexScheduler
-from wgan.schemas.base import Frozen
+from wgan.runtime import events
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.runs import RunRecord
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_overrides, load_settings
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import SettingsError, WganError
 
 Scheduler = CronScheduler | VertexScheduler
 

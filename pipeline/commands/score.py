@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.example_gen import sampling
-from wgan.components.layout import pixels
-from wgan.components.layout.deciding import Reading
-from wgan.schemas.base import Frozen
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.images import sampling
+from wgan.components.images.choosing import pixels
+from wgan.components.images.choosing.deciding import Reading
+from wgan.runtime import events
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.verdict import Number
 from wgan.schemas.settings.loading import settings_from_values
 from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
 from wgan.schemas.shape import Shape
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import quiet
 
 BATCH_PIXELS = 1 << 17
@@ -72,7 +72,7 @@ def score(
     picks = [_picked(source, samples) for source in sources]
     # Imported only now, so that a wrong path is reported without waiting for TensorFlow and the weights.
     quiet.import_tensorflow()
-    from wgan.components.evaluator.evaluation import load_extractor
+    from wgan.components.gate.evaluation import load_extractor
 
     extractor = load_extractor(settings or EvaluateSettings())
     shapes = _common_shape(*map(_usual_shape, picks))

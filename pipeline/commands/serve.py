@@ -8,8 +8,8 @@ from wgan.pipeline.commands import models
 from wgan.pipeline.generation.selection import checked_truncation
 from wgan.pipeline.serving.server import Endpoint, Server
 from wgan.pipeline.serving.watcher import Watcher
+from wgan.runtime import files
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
 
 
 def serve(

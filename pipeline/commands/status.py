@@ -4,19 +4,18 @@ import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
-from wgan.components.layout import filling
-from wgan.components.store import line, lock, missing, versions
+from wgan.components.store import filling, line, lock, missing, versions
+from wgan.components.store.changes import fingerprints
 from wgan.components.store.history import newest_first
 from wgan.components.store.root import Root
-from wgan.components.survey.changes import fingerprints
 from wgan.pipeline.commands import progress
 from wgan.pipeline.schedule.schedulers import CronScheduler, VertexScheduler
-from wgan.schemas.base import Frozen
+from wgan.runtime import files
+from wgan.runtime.errors import WganError
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.runs import Card, Layout, RunRecord, start_time
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
 
 STUCK_AFTER = timedelta(days=1)  # How long a run may keep the next one waiting.
 FULL_DISK_BYTES = 16 << 20
@@ -95,7 +94,7 @@ def status(settings: Settings) -> Status:
         problems.append(problem)
     warnings = list(_lasting_refusals(ended))
     if settings.is_on_vertex and champion and not _job_is_running(settings, runs):
-        from wgan.components.finish import deployment
+        from wgan.components.cloud import deployment
 
         if problem := deployment.problem(settings, champion.version.number):
             (warnings if settings.vertex.deploy is None else problems).append(problem)
@@ -166,7 +165,7 @@ def _running_id(settings: Settings, runs: Sequence[RunRecord]) -> str | None:
 
 def _job_is_running(settings: Settings, runs: Sequence[RunRecord]) -> bool:
     """Whether the last run's Vertex job is still going. It may be deploying after its record is finished."""
-    from wgan.components.vertex_api import pipeline_jobs
+    from wgan.components.cloud import pipeline_jobs
 
     job = runs[0].job if runs else None
     return job is not None and not pipeline_jobs.is_over(pipeline_jobs.get(settings.vertex, job))

@@ -4,14 +4,14 @@ import os
 
 import numpy as np
 
-from wgan.components.evaluator.metrics import usefulness as measures
-from wgan.components.evaluator.metrics.classifiers import Labelled
-from wgan.components.evaluator.metrics.usefulness import Usefulness
+from wgan.components.gate.metrics import usefulness as measures
+from wgan.components.gate.metrics.classifiers import Labelled
+from wgan.components.gate.metrics.usefulness import Usefulness
 from wgan.pipeline.commands import models
 from wgan.pipeline.generation import screening
+from wgan.runtime import events
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.trainer import quiet
 
 MAX_GENERATED = 3000
@@ -39,7 +39,7 @@ def usefulness(
     """
     folder = models.find(settings, model)
     quiet.import_tensorflow()
-    from wgan.components.evaluator import image_streams
+    from wgan.components.gate import image_streams
     from wgan.pipeline.generation.generator import Generator
     from wgan.pipeline.generation.judging import ImageJudge
     from wgan.pipeline.generation.real_images import NoRealImagesError, RootImages

@@ -7,22 +7,23 @@ from collections.abc import Iterable, Sequence
 
 from scipy import stats
 
-from wgan.components.layout import filling
+from wgan.components.store import filling
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
 from wgan.pipeline.experiments import layer_stats, page
 from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
 from wgan.pipeline.experiments.trial_run import TrialRun
-from wgan.schemas.base import digest
+from wgan.runtime import code, events, files
+from wgan.runtime.access import EVERYONE, Readers
+from wgan.runtime.addresses import hidden
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import figure
+from wgan.runtime.values import digest
 from wgan.schemas.records.experiments import Budget, ComparisonResult, Contender, Point, TrainingCurve
+from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
 from wgan.schemas.settings.loading import load_train_settings, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
-from wgan.schemas.settings.sections import Settings, TrainSettings
-from wgan.schemas.support import code, events, files
-from wgan.schemas.support.access import EVERYONE, Readers
-from wgan.schemas.support.addresses import hidden
-from wgan.schemas.support.errors import SettingsError
-from wgan.schemas.support.text import figure
+from wgan.schemas.settings.sections import Settings
 from wgan.trainer import data, network_checks, sheets, timing
 from wgan.trainer.step import DivergedError
 
@@ -156,7 +157,7 @@ def _out_folder(out: str | os.PathLike[str], settings: Settings) -> str:
     return target if files.is_remote(target) else os.path.abspath(target)
 
 
-def _train_settings(name: str, settings: Settings, overrides: list[str]) -> TrainSettings:
+def _train_settings(name: str, settings: CompleteSettings, overrides: list[str]) -> CompleteTrain:
     if name in RECIPES:
         return load_train_settings(None, [*overrides, f"train.recipe={name}"], settings)
     if not os.path.isfile(os.path.expanduser(name)):

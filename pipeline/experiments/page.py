@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from wgan.components.evaluator.report import charts, templates
+from wgan.components.gate.report import charts, templates
 from wgan.schemas.records.experiments import ComparisonResult, TrainingCurve
 from wgan.schemas.records.verdict import distance_name
 from wgan.schemas.settings.recipes import Recipe

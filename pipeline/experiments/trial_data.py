@@ -9,20 +9,20 @@ from itertools import compress
 import numpy as np
 import tensorflow as tf
 
-from wgan.components.evaluator.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.example_gen import collection, examples, packs, split
-from wgan.components.example_gen.collection import Collection
-from wgan.components.example_gen.packs import PackedImage
-from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.images import collection, examples, packs, split
+from wgan.components.images.collection import Collection
+from wgan.components.images.packs import PackedImage
+from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import lock
 from wgan.components.store.root import Root
-from wgan.schemas.base import digest
+from wgan.runtime import events, files
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.values import digest
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.records.verdict import MIN_HELD_OUT
+from wgan.schemas.settings.complete import CompleteData, CompleteSettings, CompleteTrain
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.settings.sections import DataSettings, Settings, TrainSettings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError, WganError
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.devices import strategy as strategies
@@ -50,7 +50,7 @@ class TrialData:
 
 
 @contextlib.contextmanager
-def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[TrialData]:
+def prepare_trial_data(settings: CompleteSettings, *trained: CompleteTrain) -> Iterator[TrialData]:
     """Reads the images, and the weights that `trained` needs. Other experiments are locked out, so timings are fair."""
     root, data = Root(settings.root), settings.data
     if files.is_remote(root.path):
@@ -76,7 +76,7 @@ def prepare_trial_data(settings: Settings, *trained: TrainSettings) -> Iterator[
         yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbones)
 
 
-def _split_for_scoring(found: Collection, data: DataSettings) -> tuple[list[PackedImage], list[PackedImage]]:
+def _split_for_scoring(found: Collection, data: CompleteData) -> tuple[list[PackedImage], list[PackedImage]]:
     """Returns the images to score against, and those to train on. Twins and groups stay together, as in a run."""
     pictures = [replace(picture, from_holdout=False) for picture in found.train]
     count = min(MAX_SCORED, max(MIN_SCORED, round(SHARE * len(pictures))))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from wgan.pipeline.experiments.trial_data import TrialData
+from wgan.runtime import events
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.support import events
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.snapshot import Snapshot, quantised

@@ -5,19 +5,20 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from wgan.components.layout import filling
+from wgan.components.store import filling
 from wgan.components.store.root import Root
 from wgan.pipeline.experiments import search
 from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
 from wgan.pipeline.experiments.trial_run import TrialRun
-from wgan.schemas.base import digest
+from wgan.runtime import code, events, files
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import figure
+from wgan.runtime.values import digest
 from wgan.schemas.records.experiments import Confirmation, Trial, Tuning, Values
 from wgan.schemas.settings import recipes
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import code, events, files
-from wgan.schemas.support.errors import SettingsError
-from wgan.schemas.support.text import figure
 from wgan.trainer import network_checks, timing
 from wgan.trainer.step import DivergedError
 
@@ -93,7 +94,9 @@ def _planned(trial_data: TrialData, start: Recipe, samples: int, trial_seconds: 
 
 
 class _Search:
-    def __init__(self, settings: Settings, trial_data: TrialData, tuning: Tuning, path: str, began: float) -> None:
+    def __init__(
+        self, settings: CompleteSettings, trial_data: TrialData, tuning: Tuning, path: str, began: float
+    ) -> None:
         self._train, self._start, self._trial_data = settings.train, settings.train.resolved, trial_data
         self.tuning, self._path, self._began = tuning, path, began - tuning.seconds
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.pipeline.generation.generator import Generator
-from wgan.schemas.support.errors import WganError, describe
+from wgan.runtime.errors import WganError, describe
 from wgan.trainer import transparency
 
 OPSET = 17

@@ -2,8 +2,8 @@
 
 from wgan.components.store import model_card
 from wgan.pipeline.generation.screening import Screened
+from wgan.runtime import events, files
 from wgan.schemas.records.runs import CARD_FILE, Card
-from wgan.schemas.support import events, files
 
 FILE = "README.md"
 HEADING = "# Generated images"

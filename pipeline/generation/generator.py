@@ -9,8 +9,8 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from wgan.pipeline.generation import numeric_graph
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError
 from wgan.trainer import seeds as seed_rule
 from wgan.trainer import sheets
 from wgan.trainer.exported import ExportedModel

@@ -13,8 +13,8 @@ from PIL import Image
 from wgan.pipeline import outputs
 from wgan.pipeline.generation import data_card, labelled_folder
 from wgan.pipeline.generation.labelled_folder import Row
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime import events, files
+from wgan.runtime.errors import SettingsError
 from wgan.trainer import sheets, transparency
 
 Draw = Callable[[Sequence[Row]], Iterable[np.ndarray]]  # Gives the image of each row, in their order.

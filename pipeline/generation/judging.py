@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from wgan.components.evaluator import image_streams
-from wgan.components.evaluator.metrics import classifiers, distances
+from wgan.components.gate import image_streams
+from wgan.components.gate.metrics import classifiers, distances
 from wgan.pipeline.generation.generator import Generator
 from wgan.pipeline.generation.real_images import RootImages
 from wgan.pipeline.generation.screening import COPIES, FAR, MISLABELLED
-from wgan.schemas.support import events
+from wgan.runtime import events
 from wgan.trainer.exported import batch_size
 
 

@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wgan.components.example_gen import names
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError
+from wgan.components.images import names
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError
 
 METADATA_FILE = "metadata.jsonl"
 TABLES = (METADATA_FILE, "metadata.csv", "metadata.parquet")  # Hugging Face's loader takes only one of them.

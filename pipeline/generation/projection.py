@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from wgan.components.example_gen.packs import scaled
+from wgan.components.images.packs import scaled
 from wgan.pipeline.generation.generator import Generator
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import Weights
-from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import stages
 
 CANDIDATES = 512  # Seeds, of which the nearest images give the starts.

@@ -12,21 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.evaluator import evaluation, image_streams
-from wgan.components.evaluator.feature_cache import FeatureCache
-from wgan.components.evaluator.metrics import copying
-from wgan.components.evaluator.metrics.classifiers import Labelled
-from wgan.components.example_gen import collection, near_hashes
-from wgan.components.example_gen.packs import PackedImage
-from wgan.components.example_gen.split_history import SplitHistory
-from wgan.components.layout import filling
-from wgan.components.store import history, origin
+from wgan.components.gate import evaluation, image_streams
+from wgan.components.gate.feature_cache import FeatureCache
+from wgan.components.gate.metrics import copying
+from wgan.components.gate.metrics.classifiers import Labelled
+from wgan.components.images import collection, near_hashes
+from wgan.components.images.packs import PackedImage
+from wgan.components.images.split_history import SplitHistory
+from wgan.components.store import filling, history, origin
 from wgan.components.store.root import Root
+from wgan.runtime import events, files
+from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.job import SEEN_IMAGES_FILE
 from wgan.schemas.records.runs import CARD_FILE, SETTINGS_FILE, Card
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError, describe
 from wgan.trainer.exported import ExportedModel
 
 MAX_WITH_FEATURES = 5000  # Of the training images, and of the held-out ones.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.pipeline.generation.selection import HIGHEST_SEED
-from wgan.schemas.support.errors import WganError
+from wgan.runtime.errors import WganError
 
 COPIES, FAR, MISLABELLED = "copies", "far", "mislabelled"
 _FAULTS = {

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime.errors import SettingsError
 
 DEFAULT_COUNT = 64
 MAX_IMAGES = 10**7

@@ -7,8 +7,8 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from wgan.runtime import files
 from wgan.schemas.shape import Shape
-from wgan.schemas.support import files
 from wgan.trainer import sheets
 
 CAPTION_SIZE = 12

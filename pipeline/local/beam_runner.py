@@ -9,11 +9,11 @@ from wgan.components.lineage import local_store
 from wgan.components.store.root import Root
 from wgan.components.store.run import raise_refusal
 from wgan.pipeline import graph
+from wgan.runtime import events, files
+from wgan.runtime.errors import WganError
+from wgan.runtime.events import Event
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError
-from wgan.schemas.support.events import Event
 
 
 def run(settings: Settings, run_id: str, flags: RunFlags) -> None:

@@ -8,10 +8,10 @@ import threading
 import traceback
 
 from wgan.pipeline import step_process
+from wgan.runtime import events, processes
+from wgan.runtime.errors import exit_status
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, processes
-from wgan.schemas.support.errors import exit_status
 
 
 def main() -> int:

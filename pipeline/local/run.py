@@ -10,18 +10,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 
-from wgan.components.finish import ending, webhook
+from wgan.components.aftermath import ending, webhook
 from wgan.components.store import lock, privacy, retention
+from wgan.components.store.changes import Changes
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
-from wgan.components.survey.changes import Changes
 from wgan.pipeline.commands import check
+from wgan.runtime import events, files, processes
+from wgan.runtime.access import Readers
+from wgan.runtime.errors import SettingsError, WganError, exit_status, explain
+from wgan.runtime.events import Event, Listener
 from wgan.schemas.records.runs import RunFlags, RunRecord
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files, processes
-from wgan.schemas.support.access import Readers
-from wgan.schemas.support.errors import SettingsError, WganError, exit_status, explain
-from wgan.schemas.support.events import Event, Listener
 
 INTERRUPTED = "It was interrupted. The same command continues from the last checkpoint."
 

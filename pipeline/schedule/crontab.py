@@ -7,9 +7,9 @@ import subprocess
 
 import filelock
 
-from wgan.schemas.base import digest
-from wgan.schemas.support import downloads, files
-from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.runtime import downloads, files
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.values import digest
 
 MAX_COMMAND_BYTES = 990  # The limit of Debian's cron.
 

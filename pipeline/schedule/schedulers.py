@@ -8,11 +8,11 @@ import time
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule import crontab, tick
 from wgan.pipeline.schedule.tick import LocalSchedule
-from wgan.schemas.base import Frozen
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError, WganError
 
 # Cron's environment lacks these variables, and without them a run would lose its GPU, caches or credentials.
 KEPT_VARIABLES = ["PATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "XDG_CACHE_HOME", "HF_HOME", "SSL_CERT_FILE"]
@@ -84,7 +84,7 @@ class CronScheduler:
 
 class VertexScheduler:
     def __init__(self, settings: Settings) -> None:
-        from wgan.components.vertex_api import schedules
+        from wgan.components.cloud import schedules
 
         if settings.vertex.root is None:
             raise SettingsError("vertex.root is not set: set up Vertex, or pass --local to use this machine's cron.")

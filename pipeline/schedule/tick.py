@@ -10,13 +10,13 @@ from datetime import datetime, timezone
 import filelock
 
 from wgan.components.store.root import Root
+from wgan.runtime import files, processes
+from wgan.runtime.access import NOBODY
+from wgan.runtime.errors import LockedError, SettingsError, WganError
 from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.operation import NotifySettings
-from wgan.schemas.support import files, processes
-from wgan.schemas.support.access import NOBODY
-from wgan.schemas.support.errors import LockedError, SettingsError, WganError
 
 LOG_BYTES = 1 << 20
 
@@ -78,7 +78,7 @@ def _log(line: str) -> None:
 
 def _report_wrong_settings(root: Root, schedule: LocalSchedule, began: str) -> None:
     """Writes the record and tells the webhook, which a run with unreadable settings cannot do itself."""
-    from wgan.components.finish import webhook
+    from wgan.components.aftermath import webhook
     from wgan.components.store import history, lock, run
 
     with contextlib.suppress(OSError, WganError):

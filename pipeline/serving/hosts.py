@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime.errors import SettingsError
 
 
 class Hosts(NamedTuple):

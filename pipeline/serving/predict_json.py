@@ -10,7 +10,7 @@ import numpy as np
 
 from wgan.pipeline.generation.selection import checked_truncation
 from wgan.pipeline.serving.batching import Tensors, most_images
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime.errors import SettingsError
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator

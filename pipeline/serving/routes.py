@@ -13,10 +13,10 @@ from wgan.pipeline.serving.batching import Batcher, BusyError, most_images
 from wgan.pipeline.serving.bodies import MAX_BODY_BYTES, BodyReader
 from wgan.pipeline.serving.hosts import Hosts
 from wgan.pipeline.serving.watcher import Loaded, Watcher
+from wgan.runtime import events
+from wgan.runtime.errors import SettingsError, explain
 from wgan.schemas.records.runs import Metrics
 from wgan.schemas.records.verdict import distance_name
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import SettingsError, explain
 from wgan.trainer import sheets
 
 MODEL = "/v1/models/wgan"

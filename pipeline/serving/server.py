@@ -17,8 +17,8 @@ from wgan.pipeline.serving.batching import Batcher
 from wgan.pipeline.serving.connections import Connections
 from wgan.pipeline.serving.hosts import Hosts
 from wgan.pipeline.serving.watcher import Watcher
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.vertex import REPLY_LIMIT_VARIABLE
-from wgan.schemas.support.errors import SettingsError, WganError
 
 DEFAULT_PORT = 8501  # As in TensorFlow Serving.
 CLOSING_SECONDS = 20.0

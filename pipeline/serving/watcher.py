@@ -10,9 +10,9 @@ import numpy as np
 
 from wgan.components.store import versions
 from wgan.pipeline.serving import predict_json
+from wgan.runtime import events, files
+from wgan.runtime.errors import WganError, explain
 from wgan.schemas.records.runs import CARD_FILE, Card
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import WganError, explain
 from wgan.trainer import quiet
 
 if TYPE_CHECKING:

@@ -1,15 +1,15 @@
 """Experimental: compiles a training step with the real TPU compiler, which needs no TPU."""
 
+from wgan.runtime import custom_code, events
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.recipes import uneven_batch
-from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import custom_code, events
-from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import weights
 
 
-def for_settings(settings: Settings, tpu: str) -> str:
+def for_settings(settings: CompleteSettings, tpu: str) -> str:
     """Returns a sentence on the step's memory and reductions. Raises if it does not compile or does not fit."""
     chip, recipe = machines.tpu(tpu), settings.train.resolved
     if recipe.batch_size % chip.replicas:

@@ -11,10 +11,10 @@ from typing import Any
 
 import filelock
 
-from wgan.schemas.base import digest
+from wgan.runtime import downloads, events
+from wgan.runtime.errors import WganError, describe_exit
+from wgan.runtime.values import digest
 from wgan.schemas.settings.machines import Tpu
-from wgan.schemas.support import downloads, events
-from wgan.schemas.support.errors import WganError, describe_exit
 
 _HERE = Path(__file__).parent
 _REQUIREMENTS = _HERE / "requirements.txt"

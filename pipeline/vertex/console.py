@@ -9,10 +9,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from wgan.components.trainer import vertex_job
+from wgan.components.cloud import vertex_job
+from wgan.runtime import files
 from wgan.schemas.records.runs import Metrics
 from wgan.schemas.records.verdict import REPORT_FILE
-from wgan.schemas.support import files
 
 ARTIFACTS = {"metrics": "system.Metrics", "report": "system.HTML"}
 LINK = "gcp_resources"

@@ -5,11 +5,11 @@ import logging
 from apache_beam.options.pipeline_options import DebugOptions, GoogleCloudOptions, PipelineOptions
 from apache_beam.options.value_provider import RuntimeValueProvider
 
-from wgan.components.vertex_api import dataflow_jobs
+from wgan.components.cloud import dataflow_jobs
+from wgan.runtime import events
+from wgan.runtime.errors import WganError, explain
 from wgan.schemas.records import lease
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import WganError, explain
 
 
 def _watch(options: PipelineOptions) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from wgan.pipeline.vertex.needs import Resource
-from wgan.schemas.support.errors import WganError
+from wgan.runtime.errors import WganError
 
 Command = list[str]
 

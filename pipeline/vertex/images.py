@@ -4,10 +4,11 @@ import shlex
 from pathlib import Path
 
 from wgan.pipeline.vertex import needs
-from wgan.schemas.settings.sections import Settings
+from wgan.runtime import code, custom_code, events
+from wgan.runtime.errors import SettingsError
+from wgan.schemas.settings import recipes
+from wgan.schemas.settings.sections import Settings, TrainSettings
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import code, custom_code, events
-from wgan.schemas.support.errors import SettingsError
 
 OWN_FOLDER = "own"  # In the checkout. The Dockerfile puts it on the import path.
 # Every project may build in these: cloud.google.com/build/docs/locations, "Restricted regions for some projects".
@@ -42,7 +43,7 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
     if not (checkout / "Dockerfile").exists():
         events.note(f"Run these in a checkout of the code that is installed here, {code.build()}.")
         checkout = Path()
-    trains_on_gpu, backbone = vertex.gpu is not None, settings.train.resolved.backbone
+    trains_on_gpu, backbone = vertex.gpu is not None, _backbone(settings.train)
     needs_cuda = vertex.evaluator_gpu is not None or (trains_on_gpu and vertex.job_image == vertex.image)
     targets = {vertex.image: ("pipeline", needs_cuda)}
     if vertex.trainer_image and vertex.trainer_image != vertex.image:
@@ -106,3 +107,8 @@ def _cloud_build(checkout: Path, options: list[str], substitutions: dict[str, st
     listed = ",".join(f"_{name}={value}" for name, value in substitutions.items())
     config = f"--config={checkout / 'cloudbuild.yaml'}"
     return ["gcloud", "builds", "submit", str(checkout), *options, config, f"--substitutions={listed}"]
+
+
+def _backbone(train: TrainSettings) -> str:
+    """If the recipe is left out, a run may choose `photo`, so the image gets that recipe's backbone."""
+    return recipes.resolve(train.recipe if "recipe" in train.model_fields_set else "photo", train.written).backbone

@@ -3,18 +3,16 @@
 import time
 from typing import Any
 
-from wgan.components.layout import filling
-from wgan.components.store import history
+from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs, vertex_job
+from wgan.components.store import filling, history
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
-from wgan.components.trainer import vertex_job
-from wgan.components.vertex_api import api, dataflow_jobs, pipeline_jobs
 from wgan.pipeline.vertex import smoke_run, spec, validation
-from wgan.schemas.base import Frozen
+from wgan.runtime import events
+from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import SettingsError, WganError
 
 MAX_POLL_SECONDS = 30.0
 
@@ -69,8 +67,7 @@ def vertex_submit(
         job = pipeline.vertex_submit(pipeline.load_settings(), smoke=True, wait=True)
         print(job.state, job.url)
     """
-    if smoke and not dry_run and filling.leaves_model_open(settings):
-        # Settings that are left out must be chosen for the user's images, not for the digits.
+    if smoke and not dry_run:  # Settings that are left out must be chosen for the user's images, not for the digits.
         settings = filling.filled(validation.require(settings))
     remote = validation.require(smoke_run.settings_for(settings) if smoke else settings)
     flags = RunFlags(force=force or smoke, reset=reset or smoke, accept_data=accept_data, self_test=smoke)

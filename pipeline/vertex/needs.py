@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from wgan.runtime import code
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import code
-from wgan.schemas.support.errors import SettingsError
 
 Kind = Literal["project", "bucket", "repository", "account", "secret"]
 Holder = Literal["runs", "builds", "submitter"]

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from wgan.pipeline.vertex import validation
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support.errors import SettingsError
 
 FLAGS = {
     "force": "Train although nothing has changed.",
@@ -29,7 +29,7 @@ def declare(spec: dict[str, Any], settings: Settings) -> None:
         "steps": (
             "NUMBER_INTEGER",
             _default_steps(settings),
-            "Generator updates in the run. With 0, the recipe that the run chooses decides.",
+            "Generator updates in the run. With 0, the root's own choice holds.",
         ),
         **{name: ("BOOLEAN", False, description) for name, description in FLAGS.items()},
     }
@@ -41,20 +41,16 @@ def declare(spec: dict[str, Any], settings: Settings) -> None:
     for step, task in {"tfx-dag": spec["root"]["dag"]["tasks"]["tfx-dag"], "Survey": steps["Survey"]}.items():
         for name, (kind, _, _) in defined.items():
             _add_input(spec["components"][step], task, name, kind, {"componentInputParameter": name})
-    # Survey reads its settings from one line of JSON. This copy, with the recipe filled in, is for people.
-    shown = settings.without_secrets().model_dump(exclude_none=True)
-    if _has_recipe(settings):
-        shown["train"] |= settings.train.resolved.model_dump()
-    else:
-        shown["train"]["recipe"] = "chosen for the images"
-    shown["train"].pop("code_folder", None)
+    # Survey reads its settings from one line of JSON. This copy is for people.
+    shown = settings.without_secrets().model_dump(exclude_unset=True, exclude_none=True)
+    shown.get("train", {}).pop("code_folder", None)
     value = {"runtimeValue": {"constant": json.loads(json.dumps(shown))}}
-    _add_input(spec["components"]["Survey"], steps["Survey"], "resolved_settings", "STRUCT", value)
+    _add_input(spec["components"]["Survey"], steps["Survey"], "written_settings", "STRUCT", value)
 
 
 def apply(values: dict[str, Any]) -> None:
     """Moves the parameters among a step's `values` into its settings and its flags. Raises on a wrong one."""
-    values.pop("resolved_settings", None)
+    values.pop("written_settings", None)
     if not (given := {name: values.pop(name) for name in NAMES if name in values}):
         return
     fields = json.loads(values["settings"])
@@ -77,14 +73,8 @@ def apply(values: dict[str, Any]) -> None:
     values["flags"] = flags.model_copy(update={name: given[name] for name in FLAGS}).model_dump_json()
 
 
-def _has_recipe(settings: Settings) -> bool:
-    """If the recipe is left out, only Survey can choose it, once it has seen the images."""
-    return "recipe" in settings.train.model_fields_set
-
-
 def _default_steps(settings: Settings) -> int:
-    is_known = _has_recipe(settings) or "steps" in settings.train.model_dump(exclude_none=True)
-    return settings.train.resolved.steps if is_known else 0
+    return settings.train.written.get("steps", 0)
 
 
 def _add_input(component: dict[str, Any], task: dict[str, Any], name: str, kind: str, value: dict[str, Any]) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from google.api_core import exceptions
 
-from wgan.components.vertex_api import iam
+from wgan.components.cloud import iam
 from wgan.pipeline.vertex import needs
 from wgan.pipeline.vertex.needs import Grant
+from wgan.runtime.errors import WganError
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support.errors import WganError
 
 _REMEDY = "`wgan vertex setup` makes what is missing. With `--member user:EMAIL`, an owner can give you your roles."
 

@@ -11,11 +11,11 @@ import tenacity
 from wgan.pipeline import outputs
 from wgan.pipeline.vertex import gcloud, needs, settings_file
 from wgan.pipeline.vertex.needs import Resource
-from wgan.schemas.base import Frozen
+from wgan.runtime import events, files
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.values import Frozen
 from wgan.schemas.settings.loading import DEFAULT_FILE, load_settings
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import events, files
-from wgan.schemas.support.errors import SettingsError
 
 # Google takes a minute or more to recognise a new account or a newly enabled API everywhere.
 TRIES = 13

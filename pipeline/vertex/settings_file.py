@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import yaml_document
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support.errors import SettingsError
 
 
 def with_names(path: Path | None, vertex: VertexSettings, names: dict[str, str]) -> tuple[bytes, dict[str, str]]:

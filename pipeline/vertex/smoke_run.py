@@ -3,9 +3,9 @@
 It compiles the same training step as a full run, and cannot touch the user's model.
 """
 
-from wgan.components.example_gen.sources import builtin_datasets
+from wgan.components.images.sources import builtin_datasets
+from wgan.runtime import files
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
 
 MAX_STEPS, MAX_SAMPLES, MAX_HOURS = 1000, 1000, 1
 TRAINING_SHARE = 1 / 6  # Of the job's time limit. On CPUs, a large recipe would not finish its steps within it.
@@ -13,11 +13,11 @@ TRAINING_SHARE = 1 / 6  # Of the job's time limit. On CPUs, a large recipe would
 
 def settings_for(settings: Settings) -> Settings:
     root, hours = settings.vertex.root and f"{settings.vertex.root}/smoke", min(MAX_HOURS, settings.vertex.hours)
-    shape, steps = settings.data.shape, min(MAX_STEPS, settings.train.resolved.steps)
+    steps = min(MAX_STEPS, settings.train.written.get("steps", MAX_STEPS))
     data = {
         "source": f"{root or 'gs://unset'}/digits.npz",
-        "size": (shape.height, shape.width),
-        "channels": shape.channels,
+        "size": settings.data.size,
+        "channels": settings.data.channels,
         "conditional": settings.data.conditional,
         "holdout": 0.2,
     }
@@ -27,7 +27,9 @@ def settings_for(settings: Settings) -> Settings:
         "evaluate": {"samples": min(MAX_SAMPLES, settings.evaluate.samples), "max_fid": None, "max_wasserstein": None},
         "vertex": {"root": root, "registry": False, "deploy": False, "hours": hours},
     }
-    sections = {name: getattr(settings, name).model_copy(update=changed) for name, changed in changes.items()}
+    sections = {
+        name: getattr(settings, name).model_dump(exclude_unset=True) | changed for name, changed in changes.items()
+    }
     return Settings.model_validate({"name": f"{settings.name[:57]}-smoke", "data": data, **sections})
 
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import yaml
 
+from wgan.components.cloud import api, dataflow_jobs
 from wgan.components.store.root import Root
-from wgan.components.vertex_api import api, dataflow_jobs
 from wgan.pipeline import outputs
 from wgan.pipeline.vertex import console, parameters, validation
-from wgan.schemas.base import digest
+from wgan.runtime import code, files
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.values import digest
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import code, files
-from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import quiet
 
 # Retries help when the step's machine was lost. A step that failed by itself has recorded that, and ends at once when
@@ -67,7 +67,7 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
     console.declare(spec)
     # What a step needs in order to record a failure, even in an image that cannot read the settings.
     context = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
-    context["networks"] = settings.train.resolved.own_networks
+    context["networks"] = settings.train.own_networks
     tasks = {**spec["root"]["dag"]["tasks"], **spec["components"]["tfx-dag"]["dag"]["tasks"]}
     del tasks["tfx-dag"]
     tasks["Trainer"]["retryPolicy"] = TRAINER_RETRIES
@@ -121,7 +121,7 @@ def dataflow_arguments(vertex: VertexSettings) -> list[str]:
 def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
     from tfx import v1 as tfx
 
-    from wgan.components.finish.component import Finish
+    from wgan.components.finish import Finish
     from wgan.pipeline import graph
 
     # The images have the user's modules on their import path.

@@ -15,15 +15,15 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run, raise_refusal
-from wgan.components.vertex_api import api, dataflow_jobs, pipeline_jobs
 from wgan.pipeline import step_process
 from wgan.pipeline.vertex import console, parameters
+from wgan.runtime import code
+from wgan.runtime.errors import WganError, exit_status, explain
 from wgan.schemas.records import lease
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.support import code
-from wgan.schemas.support.errors import WganError, exit_status, explain
 
 TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
 INVOCATION = "--json_serialized_invocation_args"  # Followed by the step's ExecutorInput.

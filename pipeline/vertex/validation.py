@@ -1,20 +1,20 @@
 """Finds settings that would fail on Vertex, before anything is sent."""
 
-from wgan.components.finish import model_registry
-from wgan.components.trainer import launching
+from wgan.components.cloud import model_registry
+from wgan.components.training import launching
 from wgan.pipeline.vertex import needs
+from wgan.runtime import events
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import SAMPLES, Settings
 from wgan.schemas.settings.vertex import MAX_TRAINING_HOURS
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import SettingsError
 
 BAKED_WEIGHTS = "/opt/wgan/weights/"  # Where the Dockerfile puts the checkout's weights/ folder.
 
 
 def problems(settings: Settings) -> list[str]:
     vertex, train = settings.vertex, settings.train
-    found = launching.vertex_problems(vertex, train, needs_image=True)
+    found = launching.vertex_problems(vertex, train.written.get("batch_size"), needs_image=True)
     paths = [("data.source", source) for source in settings.data.source]
     paths += [("data.holdout", source) for source in settings.data.holdout_sources]
     folders = [("push.destination", settings.push.destination), ("train.start_from", train.start_from)]

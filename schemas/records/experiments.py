@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from wgan.schemas.base import Frozen
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.recipes import Recipe
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from wgan.schemas.base import Frozen
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.shape import Shape
 

@@ -4,13 +4,13 @@ import contextlib
 import json
 import operator
 
-from wgan.schemas.base import Frozen
+from wgan.runtime import files
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.registry import BACKBONES
 from wgan.schemas.settings.sections import StrategyName
 from wgan.schemas.shape import Shape
-from wgan.schemas.support import files
 
 # Inside a job's work folder.
 JOB_FILE = "job.json"

@@ -9,9 +9,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from wgan.runtime import events
+from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.stored import Stored
-from wgan.schemas.support import events
-from wgan.schemas.support.errors import WganError, describe
 
 LEASE_FILE = "lease.json"
 LEASE_SECONDS = 600.0  # Time for a retried step to get a machine and its image.

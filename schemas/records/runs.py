@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from wgan.schemas.base import Frozen
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.ingest import DataStats, DataSummary
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.records.verdict import Number, Scores

@@ -3,10 +3,10 @@
 import json
 from typing import TypeVar
 
+from wgan.runtime import files
+from wgan.runtime.errors import DamagedError, NewerError, WganError, describe
+from wgan.runtime.values import Frozen
 from wgan.schemas import migrations
-from wgan.schemas.base import Frozen
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import DamagedError, NewerError, WganError, describe
 
 S = TypeVar("S", bound="Stored")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
-from wgan.schemas.base import Frozen
+from wgan.runtime.values import Frozen
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.registry import BACKBONES
 

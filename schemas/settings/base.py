@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from wgan.schemas.base import Frozen
-from wgan.schemas.support.addresses import has_address
+from wgan.runtime.addresses import has_address
+from wgan.runtime.values import Frozen
 
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]

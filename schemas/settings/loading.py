@@ -9,14 +9,15 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from wgan.runtime import events, files
+from wgan.runtime.addresses import has_address, hidden
+from wgan.runtime.errors import SettingsError
 from wgan.schemas import migrations
 from wgan.schemas.settings import yaml_document
 from wgan.schemas.settings.base import as_share
-from wgan.schemas.settings.sections import SAMPLES, Settings, TrainSettings
+from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
+from wgan.schemas.settings.sections import SAMPLES, Settings
 from wgan.schemas.settings.yaml_document import Key
-from wgan.schemas.support import files
-from wgan.schemas.support.addresses import has_address, hidden
-from wgan.schemas.support.errors import SettingsError
 
 Chosen = dict[Key, tuple[Any, str]]  # Each setting's value and its origin, such as "pipeline.yaml line 3".
 DEFAULT_FILE = "pipeline.yaml"
@@ -64,23 +65,19 @@ def settings_from_values(values: Mapping[str, Any]) -> Settings:
     return _validated(_as_overrides(values), os.getcwd(), None)
 
 
-def load_train_settings(path: str | None, overrides: Iterable[str], base: Settings) -> TrainSettings:
+def load_train_settings(path: str | None, overrides: Iterable[str], base: CompleteSettings) -> CompleteTrain:
     """Returns a file's `train` section. Any `data` settings in the file must agree with those of `base`."""
     chosen, folder = _collect(path, overrides)
     stated = [key[1] for key in chosen if key[0] == "data"]
     shared = {("data", name): (value, "") for name, value in base.data.model_dump(exclude_unset=True).items()}
     settings = _validated(shared | chosen, folder, path)
-    data = [
-        each.data.model_dump() | {"size": each.data.shape.dims[:2], "channels": each.data.shape.channels}
-        for each in (settings, base)
-    ]
     for name in stated:
-        if data[0][name] != data[1][name]:
+        if getattr(settings.data, name) not in (None, getattr(base.data, name)):
             raise SettingsError(
                 f"{chosen['data', name][1]}: data.{name} differs from the settings in use, and both sides must "
                 "train on the same images: remove it there, or name the file with the right data with -c."
             )
-    return settings.train
+    return CompleteTrain.model_validate(settings.train.model_dump(exclude_unset=True))
 
 
 def _collect(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tuple[Chosen, str]:
@@ -107,8 +104,10 @@ def _validated(chosen: Chosen, folder: str, path: str | os.PathLike[str] | None)
         raise SettingsError(f"There is no {DEFAULT_FILE} here: run `wgan init SOURCE`, or pass -c FILE, {way}.")
 
     tree: dict[str, Any] = {"root": os.path.join(folder, Settings.model_fields["root"].default)}
-    for key, (value, _) in chosen.items():
-        if value is not None:
+    for key, (value, origin) in chosen.items():
+        if reason := migrations.RETIRED_SETTINGS.get(".".join(key)):
+            events.warn(f"{origin}: {'.'.join(key)} has no effect, since {reason}: remove it.")
+        elif value is not None:
             (tree.setdefault(key[0], {}) if len(key) > 1 else tree)[key[-1]] = value
     if any(":" in str(tree.get("train", {}).get(role)) for role in ("generator", "critic")):
         tree["train"].setdefault("code_folder", folder)
@@ -177,7 +176,7 @@ def _flattened(values: Any, key: Key, file_name: str) -> Iterator[tuple[Key, Any
 def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
     """Refuses an unknown setting, and makes a path absolute."""
     name, known = ".".join(key), setting_names()
-    if (name not in known and not _is_retired(key)) or "." in key[-1]:
+    if name not in (*known, *migrations.RETIRED_SETTINGS) or "." in key[-1]:
         raise SettingsError(f"{origin}: there is no setting {hidden(name)}. {_suggestion(key, known)}")
     if name not in _PATHS:
         return None if value == "~" else value
@@ -188,10 +187,6 @@ def _checked(key: Key, value: Any, folder: str, origin: str) -> Any:
     if isinstance(value, list):
         return [absolute_path(item, folder, origin) for item in value]
     return absolute_path(value, folder, origin)
-
-
-def _is_retired(key: Key) -> bool:
-    return key in {("train", name) for name in migrations.RETIRED_TRAIN_SETTINGS}
 
 
 def _suggestion(key: Key, known: list[str]) -> str:

@@ -3,7 +3,7 @@
 import os
 from typing import Literal, NamedTuple
 
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime.errors import SettingsError
 
 TpuName = Literal["v2-8", "v3-8", "v5e-1", "v5e-4", "v5e-8"]
 GpuName = Literal["t4", "v100", "l4", "a100"]

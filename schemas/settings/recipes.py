@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
-from wgan.schemas.base import Frozen
+from wgan.runtime.values import Frozen
 from wgan.schemas.settings import registry
 from wgan.schemas.settings.base import Positive, Share
 

@@ -1,24 +1,23 @@
-"""pipeline.yaml, as frozen models. The descriptions here become the JSON Schema that editors show."""
+"""The settings as they are written in pipeline.yaml. The descriptions here become the JSON Schema that editors show."""
 
 import contextlib
 import re
 import unicodedata
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
-from wgan.schemas import migrations
+from wgan.runtime import custom_code
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import recipes, registry
 from wgan.schemas.settings.base import Positive, Section, Share, Text, as_list, as_share
 from wgan.schemas.settings.operation import GuardSettings, KeepSettings, NotifySettings, ScheduleSettings
 from wgan.schemas.settings.vertex import VertexSettings
-from wgan.schemas.shape import Shape
-from wgan.schemas.support import custom_code, events
-from wgan.schemas.support.errors import SettingsError
 
 Features: TypeAlias = Literal[registry.for_scores()]  # type: ignore[valid-type]
+S = TypeVar("S", bound="Settings")
 StrategyName = Literal["auto", "single", "mirrored", "multi-worker", "tpu"]
 Fit = Literal["crop", "pad", "stretch", "pixels"]
 ImageSide = Annotated[int, Field(ge=8, le=256)]
@@ -151,18 +150,6 @@ class DataSettings(Section):
         return value
 
     @property
-    def shape(self) -> Shape:
-        sides = [SAMPLES.get(source) for source in self.source]
-        own = max(filter(None, sides)) if all(sides) else None
-        height, width = self.size or (own or 32, own or 32)
-        return Shape(height=height, width=width, channels=self.channels or (1 if own else 3))
-
-    @property
-    def signature(self) -> str:
-        """What the callers of a served model depend on."""
-        return f"{self.shape} {self.fit} {'with' if self.conditional else 'without'} labels"
-
-    @property
     def holdout_sources(self) -> tuple[str, ...]:
         return self.holdout if isinstance(self.holdout, tuple) else ()
 
@@ -173,7 +160,7 @@ def _optional(field: FieldInfo) -> tuple[Any, Any]:
     return kind | None, Field(None, description=field.description)
 
 
-if TYPE_CHECKING:  # Code reads these fields through `resolved`.
+if TYPE_CHECKING:  # Code reads these fields through `CompleteTrain.resolved`.
     _RecipeOverrides = Section
 else:
     _fields = {name: _optional(field) for name, field in recipes.Recipe.model_fields.items()}
@@ -185,8 +172,7 @@ class TrainSettings(_RecipeOverrides):
     code_folder: Text | None = Field(None, description="Where your own modules are. Default: the settings' folder.")
     backbone_weights: Text | None = Field(
         None,
-        description="A file of weights for train.backbone, in place of the download. If train.backbone is not set, the "
-        "file must hold resnet18.",
+        description="A file of weights for train.backbone, in place of the download.",
     )
     minutes: Positive | None = Field(None, description="Stop after this much training time, even with steps left.")
     checkpoint_minutes: Positive = Field(2.0, description="The time between checkpoints.")
@@ -198,44 +184,26 @@ class TrainSettings(_RecipeOverrides):
     seed: int = Field(0, ge=0, lt=2**31, description="Decides starting weights, data order and noise.")
 
     @property
-    def resolved(self) -> recipes.Recipe:
-        """The recipe, with the settings that override it."""
-        chosen = self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
-        if self.backbone_weights is not None and "backbone" in recipes.RECIPES[self.recipe]:
-            # So that the file still fits if a recipe changes its default backbone.
-            chosen.setdefault("backbone", "resnet18")
-        return recipes.resolve(self.recipe, chosen)
+    def own_networks(self) -> list[str]:
+        names = (self.written.get(role) for role in ("generator", "critic"))
+        return [name for name in names if name and name not in registry.NETWORKS]
 
-    def warnings(self) -> list[str]:
-        loss = self.resolved.loss
-        specific = {name for each in registry.LOSSES.values() for name in each.settings}
-        idle = sorted(
-            name for name in specific - set(registry.LOSSES[loss].settings) if getattr(self, name) is not None
-        )
-        return [*(f"train.{name} has no effect under train.loss {loss}." for name in idle), *self.resolved.warnings()]
+    @property
+    def written(self) -> dict[str, Any]:
+        """The values that take the place of the recipe's."""
+        return self.model_dump(include=set(recipes.Recipe.model_fields), exclude_none=True)
 
     def own_sources(self) -> dict[str, Path]:
         """Returns the source files of the user's own networks, and makes them importable in this process."""
         custom_code.add_to_path(self.code_folder)
-        return custom_code.sources(self.resolved.own_networks)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_retired(cls, values: Any) -> Any:
-        """Settings that were stored with an earlier release still load."""
-        if not isinstance(values, dict):
-            return values
-        for name in migrations.RETIRED_TRAIN_SETTINGS:
-            if values.get(name) is not None:
-                events.warn(f"train.{name} has no effect, since the rates now stay constant between runs: remove it.")
-        return {name: value for name, value in values.items() if name not in migrations.RETIRED_TRAIN_SETTINGS}
+        return custom_code.sources(self.own_networks)
 
     @model_validator(mode="after")
     def _divides(self) -> "TrainSettings":
-        batch, replicas = self.resolved.batch_size, self.replicas or 1
+        replicas, batch = self.replicas or 1, self.written.get("batch_size")
         if replicas > 1 and self.strategy not in ("auto", "mirrored"):
             raise ValueError(f"train.replicas has no effect with train.strategy {self.strategy}: remove one of them")
-        if batch % replicas:
+        if batch and batch % replicas:
             raise ValueError(recipes.uneven_batch(batch, replicas))
         return self
 
@@ -292,9 +260,6 @@ class Settings(Section):
     def destination(self) -> str:
         return self.push.destination or f"{self.root}/serving"
 
-    def warnings(self) -> list[str]:
-        return self.train.warnings() + self.evaluate.warnings(self.train.resolved)
-
     @property
     def is_on_vertex(self) -> bool:
         return self.root == self.vertex.root
@@ -303,23 +268,12 @@ class Settings(Section):
     def trains_on_tpu(self) -> bool:
         return self.vertex.tpu is not None if self.is_on_vertex else self.train.strategy == "tpu"
 
-    def on_vertex(self) -> "Settings":
+    def on_vertex(self: S) -> S:
         """The settings of runs on Vertex, whose root is vertex.root."""
         if self.vertex.root is None:
             raise SettingsError("vertex.root is not set: set it to the gs:// folder for runs on Vertex.")
         return self.model_copy(update={"root": self.vertex.root})
 
-    def describing_model(self) -> dict[str, Any]:
-        """The settings for a model's card. They are named one by one, so that no new setting is served by accident."""
-        data = {"size", "channels", "fit", "holdout", "conditional", "group", "labels", "max_bad_share"}
-        data |= {"range", "layout", "background", "pages", "fourth_band", "max_collapsed_share"}
-        train = {*recipes.Recipe.model_fields, "recipe", "minutes", "warm_start", "seed"}
-        evaluate = {"features", "weights_sha256", "samples", "max_fid", "max_wasserstein"}
-        chosen = self.model_dump(mode="json", include={"data": data, "train": train, "evaluate": evaluate})
-        if self.data.holdout_sources:
-            chosen["data"]["holdout"] = "a source"
-        return chosen
-
-    def without_secrets(self) -> "Settings":
+    def without_secrets(self: S) -> S:
         """The settings without the webhook's address, which works as a password, for the steps and their metadata."""
         return self.model_copy(update={"notify": NotifySettings()})

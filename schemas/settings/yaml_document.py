@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from wgan.schemas.support.addresses import hidden
-from wgan.schemas.support.errors import SettingsError
-from wgan.schemas.support.text import decoded
+from wgan.runtime.addresses import hidden
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import decoded
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 10

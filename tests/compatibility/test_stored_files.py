@@ -10,8 +10,8 @@ from breaking_changes import assert_compatible
 from stored_project import FORMAT_1, LATEST
 
 from wgan import pipeline
-from wgan.components import upgrade
-from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.images.split_history import SplitHistory
+from wgan.components.store import upgrade
 from wgan.pipeline.schedule.tick import LocalSchedule
 from wgan.schemas.records import experiments, ingest, job, runs, verdict
 from wgan.schemas.settings.sections import Settings

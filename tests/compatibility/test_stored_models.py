@@ -12,8 +12,7 @@ from breaking_changes import assert_compatible
 from stored_project import LATEST
 
 from wgan import pipeline
-from wgan.components import upgrade
-from wgan.components.store import origin, versions
+from wgan.components.store import origin, upgrade, versions
 from wgan.trainer import checkpoints
 from wgan.trainer.exported import ExportedModel
 

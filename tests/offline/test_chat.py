@@ -3,7 +3,7 @@
 import fake_chat
 import pytest
 
-from wgan.components.finish import webhook
+from wgan.components.aftermath import webhook
 from wgan.schemas.records.runs import RunRecord
 from wgan.schemas.settings.operation import NotifySettings
 

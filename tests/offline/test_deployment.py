@@ -18,7 +18,8 @@ from commands import WGAN
 from google.cloud import aiplatform_v1 as v1
 
 from wgan import pipeline
-from wgan.components.finish import deployment, ending
+from wgan.components.aftermath import ending
+from wgan.components.cloud import deployment
 from wgan.pipeline.vertex import validation
 from wgan.schemas.records.runs import RunRecord
 

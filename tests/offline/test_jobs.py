@@ -18,11 +18,11 @@ from commands import wgan
 from google.cloud import aiplatform_v1 as v1
 
 from wgan import pipeline
+from wgan.components.cloud import api, dataflow_jobs
 from wgan.components.store.root import Root
-from wgan.components.vertex_api import api, dataflow_jobs
 from wgan.pipeline.vertex import validation
 from wgan.pipeline.vertex.spec import as_fields
-from wgan.schemas.support import code
+from wgan.runtime import code
 
 KEY = "projects/p/locations/us-central1/keyRings/r/cryptoKeys/k"
 NETWORK = "projects/123/global/networks/private"

@@ -10,7 +10,7 @@ import jobs
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from wgan.components.vertex_api import dataflow_jobs
+from wgan.components.cloud import dataflow_jobs
 from wgan.pipeline.vertex import spec, step
 from wgan.schemas.records import lease
 from wgan.trainer.__main__ import main

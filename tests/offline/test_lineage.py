@@ -10,13 +10,13 @@ import steps
 import stored
 
 from wgan import pipeline
+from wgan.components.cloud import api
 from wgan.components.lineage import linking
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
-from wgan.components.survey.component import Survey
-from wgan.components.vertex_api import api
+from wgan.components.survey import Survey
+from wgan.runtime import files
 from wgan.schemas.records.runs import RunFlags
-from wgan.schemas.support import files
 
 
 class QuickRunner(spec_runner.Runner):

@@ -4,7 +4,7 @@ import pytest
 import serving
 
 from wgan import pipeline
-from wgan.components.finish import webhook
+from wgan.components.aftermath import webhook
 from wgan.schemas.records.runs import RunRecord
 
 RECORD = RunRecord(run_id="1", outcome="pushed", reason="")

@@ -17,13 +17,13 @@ from google.cloud import aiplatform_v1 as v1
 from sklearn.datasets import load_digits
 
 from wgan import pipeline
+from wgan.components.cloud import api
 from wgan.components.store.root import Root
-from wgan.components.vertex_api import api
+from wgan.runtime import files
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.job import TRAINING_FILE, Job, TrainingSummary
 from wgan.schemas.records.lease import LEASE_FILE, LEASE_SECONDS, Lease
 from wgan.schemas.records.runs import CARD_FILE
-from wgan.schemas.support import files
 
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
 

@@ -11,17 +11,17 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.example_gen.sources import listing
+from wgan.components.images.sources import listing
 from wgan.components.store import versions
 from wgan.pipeline.generation import image_folder
 from wgan.pipeline.generation.labelled_folder import Row
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import SettingsError, WganError, explain
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError, WganError, explain
 
 IMAGES = made.pictures(20)
 
 # What holds on a disk must hold in a bucket, so these files' tests run again here, with the two fixtures below.
-for shared in ("schemas/support/test_files.py", "components/store/test_versions.py"):
+for shared in ("runtime/test_files.py", "components/store/test_versions.py"):
     defined = runpy.run_path(str(Path(__file__).parents[1] / shared))
     globals().update({name: test for name, test in defined.items() if name.startswith("test_")})
 
@@ -93,7 +93,7 @@ def test_a_picture_is_fetched_once_a_large_file_in_parts_and_a_removed_one_is_kn
             return stream.read()
 
     assert (look_and_read(), bucket.downloads) == (content, ["a"])
-    monkeypatch.setattr("wgan.schemas.support.bucket.CHUNK_BYTES", 100)
+    monkeypatch.setattr("wgan.runtime.bucket.CHUNK_BYTES", 100)
     assert look_and_read() == content
     bucket.objects.clear()
     with pytest.raises(FileNotFoundError):

@@ -10,9 +10,9 @@ import stored
 from wgan import pipeline
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
-from wgan.schemas.support import bucket as storage
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
+from wgan.runtime import bucket as storage
+from wgan.runtime import files
+from wgan.runtime.errors import WganError
 
 ROOT = Root("gs://bucket/root")
 

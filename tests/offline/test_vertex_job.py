@@ -11,13 +11,12 @@ import stored
 from fake_vertex import end, run_out_of_machines
 from google.cloud import aiplatform_v1 as v1
 
-from wgan.components.trainer import vertex_job
-from wgan.components.vertex_api import api
+from wgan.components.cloud import api, vertex_job
+from wgan.runtime import files
+from wgan.runtime.errors import WganError
 from wgan.schemas.records import lease
 from wgan.schemas.records.job import Failure, Job
 from wgan.schemas.records.runs import RunFlags, VertexJobContext
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
 
 WORK = "gs://bucket/root/training/0123456789abcdef-0"
 

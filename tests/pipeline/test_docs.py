@@ -11,7 +11,7 @@ import yaml
 from typer.testing import CliRunner
 
 from wgan import pipeline
-from wgan.components.layout import filling
+from wgan.components.store import filling
 from wgan.pipeline import cli
 from wgan.schemas.settings import recipes
 from wgan.schemas.settings.loading import setting_names
@@ -104,7 +104,7 @@ def test_links_and_paths_exist(page):
         assert path.exists()
         headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
-    folders = "benchmarks|components|examples|pipeline|requirements|schemas|scripts|tests|trainer"
+    folders = "benchmarks|components|examples|pipeline|requirements|runtime|schemas|scripts|tests|trainer"
     for path in re.findall(rf"[` ]((?:{folders})/[\w./-]*\w)", text):
         assert (TOP / path).exists()
 

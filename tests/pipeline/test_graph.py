@@ -4,7 +4,7 @@ from ml_metadata.metadata_store import MetadataStore
 from tfx.v1.orchestration import LocalDagRunner
 
 from wgan import components
-from wgan.components.survey.component import Survey
+from wgan.components.survey import Survey
 from wgan.pipeline import graph
 from wgan.schemas.records.runs import RunFlags
 

@@ -10,7 +10,7 @@ import stored
 
 from wgan import pipeline
 from wgan.components.store import versions
-from wgan.schemas.support import files
+from wgan.runtime import files
 
 pytestmark = pytest.mark.xdist_group("generators")
 generate = functools.partial(pipeline.generate, allow_copies=True)  # The model was trained on nothing.

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.finish import webhook
+from wgan.components.aftermath import webhook
 from wgan.schemas.settings.loading import setting_names
 
 SECRET = "s3cr3tw0rd"

@@ -9,11 +9,11 @@ import jobs
 import pytest
 from pydantic import BaseModel
 
+from wgan.runtime import code
+from wgan.runtime.errors import DamagedError, NewerError
 from wgan.schemas.records.runs import Hold
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.support import code
-from wgan.schemas.support.errors import DamagedError, NewerError
 
 for name, path in code.sources().items():
     if path.suffix == ".py" and "Stored)" in path.read_text("utf-8"):

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 from scipy import ndimage
 
-from wgan.components.evaluator import evaluation
-from wgan.components.evaluator.evaluation import Champion
-from wgan.components.evaluator.image_streams import RealImages
+from wgan.components.gate import evaluation
+from wgan.components.gate.evaluation import Champion
+from wgan.components.gate.image_streams import RealImages
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.shape import Shape
 from wgan.trainer.backbones.extractor import Extractor

@@ -12,9 +12,9 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from wgan.components.example_gen import beam_workers, collection, packs
-from wgan.components.example_gen.sources import listing
-from wgan.schemas.settings.sections import DataSettings
+from wgan.components.images import beam_workers, collection, packs
+from wgan.components.images.sources import listing
+from wgan.schemas.settings.complete import CompleteData
 
 
 def pictures(count, side=8, channels=1, seed=0):
@@ -105,7 +105,7 @@ def stack(images, kind="TIFF"):
 
 def settings(source, **changes):
     sources = [str(each) for each in source] if isinstance(source, list) else str(source)
-    return DataSettings(**{"source": sources, "size": 8, "channels": 1, **changes})
+    return CompleteData(**{"source": sources, "size": 8, "channels": 1, **changes})
 
 
 def without_beam():

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from wgan.schemas.support.errors import WganError
+from wgan.runtime.errors import WganError
 from wgan.trainer.backbones import weights
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import safetensors.numpy
 
+from wgan.runtime import files
 from wgan.schemas.records.job import Weights
-from wgan.schemas.support import files
 
 
 def resnet18(folder):

@@ -5,8 +5,8 @@ import json
 import stored
 
 from wgan.components import channels
+from wgan.runtime import files
 from wgan.schemas.records.runs import LAYOUT_FILE, PLAN_FILE, SETTINGS_FILE, Layout, Plan
-from wgan.schemas.support import files
 
 
 class Artifacts(dict):
@@ -39,8 +39,8 @@ class Artifacts(dict):
         """Runs ExampleGen on the settings' source."""
         import made
 
-        from wgan.components.example_gen.component import ExampleGen
-        from wgan.components.example_gen.sources import listing
+        from wgan.components.example_gen import ExampleGen
+        from wgan.components.images.sources import listing
 
         listing.write(listing.list_collection(settings.data), f"{self.one('source').uri}/{channels.LISTING_FILE}")
         files.remove(self.one("examples").uri)

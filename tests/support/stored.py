@@ -3,12 +3,12 @@
 import jobs
 
 from wgan.components.store import history, run, versions
+from wgan.runtime import files
 from wgan.schemas.records.ingest import DataStats, DataSummary
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, TrainingSummary
 from wgan.schemas.records.runs import Card, Fingerprints, RunRecord, new_run_id
 from wgan.schemas.records.verdict import Scores
-from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support import files
+from wgan.schemas.settings.complete import CompleteSettings
 
 FINGERPRINTS = Fingerprints(data="d", settings="s", code="c")
 _ESTIMATE = {"value": 1, "error": 1}
@@ -24,7 +24,8 @@ SCORES = Scores(
 
 
 def settings(root, data=None, **train):
-    return Settings(root=str(root), data={"source": "sample:digits", **(data or {})}, train=jobs.SMALL | train)
+    data = {"source": "sample:digits", "size": 8, "channels": 1, **(data or {})}
+    return CompleteSettings(root=str(root), data=data, train=jobs.SMALL | train)
 
 
 def finished(root, run_id, outcome, reason, **fields):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime.errors import SettingsError
 from wgan.trainer import batches
 from wgan.trainer.loop import Loop
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from wgan.runtime.errors import NewerError, WganError
 from wgan.schemas.records.job import TRAINING_FILE, Failure, TrainingSummary
-from wgan.schemas.support.errors import NewerError, WganError
 from wgan.trainer import __main__ as entry
 from wgan.trainer import checkpoints, schedule
 from wgan.trainer.loop import Loop
@@ -36,7 +36,7 @@ def test_ten_steps_a_stop_and_ten_more_are_twenty_steps(tmp_path, monkeypatch):
 
     stop = threading.Event()
     with monkeypatch.context() as patch:
-        patch.setattr("wgan.schemas.support.events.progress", lambda _, step, *__: step == 10 and stop.set())
+        patch.setattr("wgan.runtime.events.progress", lambda _, step, *__: step == 10 and stop.set())
         with pytest.raises(WganError, match="stopped at step 10"):
             Loop(broken, jobs.devices(2), stop).run()
     assert not Path(broken.model_folder).exists()

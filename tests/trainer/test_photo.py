@@ -11,7 +11,7 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from wgan.schemas.support.errors import WganError
+from wgan.runtime.errors import WganError
 from wgan.trainer import batches, encoder, schedule
 from wgan.trainer.backbones.stages import Stages
 from wgan.trainer.exported import ExportedModel
@@ -100,7 +100,7 @@ def test_it_resumes_exactly_is_served_without_the_backbone_and_is_continued(tmp_
     straight, broken = (jobs.job(tmp_path / name, chosen, classes=classes, backbone=backbone) for name in "ab")
     expected, stop = jobs.train(straight).state, threading.Event()
     with monkeypatch.context() as patch:
-        patch.setattr("wgan.schemas.support.events.progress", lambda _, step, *__: step == 10 and stop.set())
+        patch.setattr("wgan.runtime.events.progress", lambda _, step, *__: step == 10 and stop.set())
         with pytest.raises(WganError, match="stopped at step 10"):
             Loop(broken, jobs.devices(), stop).run()
     np.testing.assert_equal(jobs.train(broken).state.arrays(), expected.arrays())

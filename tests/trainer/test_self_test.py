@@ -2,8 +2,8 @@ import jobs
 import pytest
 import tensorflow as tf
 
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import Failure
-from wgan.schemas.support.errors import WganError
 from wgan.trainer import self_test, step
 from wgan.trainer.__main__ import main
 

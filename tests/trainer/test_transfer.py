@@ -7,8 +7,8 @@ import pytest
 import seeded_backbone
 import tensorflow as tf
 
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, Split, TrainingSummary, TrainingTask
-from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import checkpoints, transfer
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks.blocks import CLASS_LAYER

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import safetensors.numpy
 
+from wgan.runtime import files
+from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.job import Weights
 from wgan.schemas.settings.registry import BACKBONES
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError, describe
 from wgan.trainer.backbones import torch_file
 
 StateDict = Mapping[str, np.ndarray]

@@ -3,11 +3,12 @@
 import re
 import sys
 
+from wgan.runtime import downloads, events, files
+from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.job import Weights
+from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.registry import BACKBONES, Backbone, for_critics
-from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
-from wgan.schemas.support import downloads, events, files
-from wgan.schemas.support.errors import WganError, describe
+from wgan.schemas.settings.sections import EvaluateSettings
 
 _HUB_URL = re.compile(r"https://huggingface\.co/(?P<repo_id>.+)/resolve/(?P<revision>\w+)/(?P<filename>.+)")
 
@@ -20,7 +21,7 @@ def fetch(settings: EvaluateSettings) -> Weights:
     return published(settings.features, f"set evaluate.weights to the file, or {other_way}")
 
 
-def fetch_backbone(settings: TrainSettings) -> Weights | None:
+def fetch_backbone(settings: CompleteTrain) -> Weights | None:
     """Returns the weights of the critic's backbone, found as in `fetch`, or None if the recipe has no backbone."""
     if (network := settings.resolved.backbone) == "none":
         return None

@@ -3,14 +3,15 @@
 import os
 import subprocess
 
-from wgan.schemas.settings.sections import StrategyName, TrainSettings
-from wgan.schemas.support import code, processes
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime import code, processes
+from wgan.runtime.errors import SettingsError
+from wgan.schemas.settings.complete import CompleteTrain
+from wgan.schemas.settings.sections import StrategyName
 
-_PRINT_BUILD = "from wgan.schemas.support import code; print(code.build())"
+_PRINT_BUILD = "from wgan.runtime import code; print(code.build())"
 
 
-def describe(train: TrainSettings) -> str:
+def describe(train: CompleteTrain) -> str:
     """Looks for devices in a child process, because TensorFlow holds them until its process ends."""
     require_python(train.python)
     if train.strategy == "multi-worker" or (train.strategy == "auto" and "TF_CONFIG" in os.environ):

@@ -12,10 +12,10 @@ from glob import glob
 import numpy as np
 import tensorflow as tf
 
+from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.sections import StrategyName
-from wgan.schemas.support.errors import SettingsError, WganError, describe
 
 # How long a worker waits for the others before it gives up; it covers the chief's checkpoints and probes.
 PEER_TIMEOUT_SECONDS = 600

@@ -6,10 +6,10 @@ from typing import Any
 import tf_keras
 from tf_keras import layers
 
+from wgan.runtime import custom_code
+from wgan.runtime.errors import SettingsError, describe
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.support import custom_code
-from wgan.schemas.support.errors import SettingsError, describe
 
 
 def generator(recipe: Recipe, profile: DataProfile, latent: Any, label: Any) -> Any:

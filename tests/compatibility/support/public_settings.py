@@ -6,6 +6,7 @@ from public_interface import attributes
 from stored_project import PLACEHOLDER
 
 from wgan import pipeline
+from wgan.schemas.settings.complete import CompleteTrain
 
 BASE = [f"root={PLACEHOLDER}/runs", f"data.source={PLACEHOLDER}/photos"]
 LARGE = 10**6  # Stands in where a number has no upper bound.
@@ -94,7 +95,9 @@ def defaults():
 def recipes():
     """Each recipe's resolved values under each loss."""
     return {
-        f"{recipe} with {loss}": attributes(load(f"train.recipe={recipe}", f"train.loss={loss}").train.resolved)
+        f"{recipe} with {loss}": attributes(
+            CompleteTrain(recipe=recipe, loss=None if loss == "null" else loss).resolved
+        )
         for recipe in ("fast", "photo", "paper-wgan", "paper-wgan-gp")
         for loss in ("null", "wgan-gp", "wgan-lp", "wgan-clip")
     }

@@ -9,12 +9,12 @@ from tfx.v1.dsl import Channel
 from tfx.v1.types import standard_artifacts
 
 from wgan.components import Images, Trainer
-from wgan.components.example_gen import beam_workers, collection, packs
-from wgan.components.example_gen.sources import listing
-from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.images import beam_workers, collection, packs
+from wgan.components.images.sources import listing
+from wgan.components.images.split_history import SplitHistory
 from wgan.components.inputs import normalising
 from wgan.components.inputs.options import Options
-from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.trainer import data
 
 PIXELS = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype=np.uint8)

@@ -13,10 +13,10 @@ from wgan.components.lineage import local_store
 from wgan.components.store import missing, versions
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
+from wgan.runtime import files
+from wgan.runtime.errors import WganError
 from wgan.schemas.records import job
 from wgan.schemas.records.runs import new_run_id
-from wgan.schemas.support import files
-from wgan.schemas.support.errors import WganError
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.example_gen.split_history import SplitHistory
+from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
+from wgan.runtime.errors import NewerError
 from wgan.schemas.records.runs import CARD_FILE
-from wgan.schemas.support.errors import NewerError
 
 
 @pytest.fixture

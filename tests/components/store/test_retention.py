@@ -3,13 +3,13 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.example_gen import ingest
-from wgan.components.example_gen.sources import listing
+from wgan.components.images import ingest
+from wgan.components.images.sources import listing
 from wgan.components.store import attempts, lock, versions
 from wgan.components.store.root import Root
+from wgan.runtime import files
 from wgan.schemas.records.job import STATE_FILE
 from wgan.schemas.records.runs import LineEnd, Metrics, new_run_id
-from wgan.schemas.support import files
 
 EXAMPLES = "ExampleGen/examples/1/Split-train/data_tfrecord-00000-of-00001.gz"
 

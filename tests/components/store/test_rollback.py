@@ -4,12 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.store import lock, origin, versions
+from wgan.components.store import changes, continuing, lock, origin, versions
 from wgan.components.store.root import Root
-from wgan.components.survey import changes, continuing
+from wgan.runtime import files
 from wgan.schemas.records.job import WEIGHTS_FILE
 from wgan.schemas.records.runs import LineEnd
-from wgan.schemas.support import files
 
 
 def pushed(root, names):

@@ -4,8 +4,8 @@ import stored
 from wgan.components.store import attempts, history
 from wgan.components.store.root import Root
 from wgan.components.store.run import OUTCOME_FILE, Run
+from wgan.runtime import files
 from wgan.schemas.records.runs import RunRecord
-from wgan.schemas.support import files
 
 
 @pytest.fixture

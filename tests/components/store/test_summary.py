@@ -9,8 +9,8 @@ from wgan.components.store import attempts, lock, model_card, summary, versions
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
 from wgan.pipeline.cli.formatting import run_lines
+from wgan.runtime import files
 from wgan.schemas.records.runs import READABLE_CARD_FILE, Metrics, RunRecord
-from wgan.schemas.support import files
 
 
 def record(outcome, recall=0.6, **fields):

@@ -4,8 +4,8 @@ import pytest
 import stored
 
 from wgan.components.store import versions
-from wgan.schemas.support import bucket, files
-from wgan.schemas.support.errors import WganError
+from wgan.runtime import bucket, files
+from wgan.runtime.errors import WganError
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from commands import WGAN, wgan
 from wgan import pipeline
 from wgan.pipeline import cli, outputs
 from wgan.pipeline.commands import check
-from wgan.schemas.support import errors
+from wgan.runtime import errors
 
 
 def contents(folder):

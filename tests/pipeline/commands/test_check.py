@@ -15,7 +15,7 @@ import yaml
 from commands import wgan
 
 from wgan import pipeline
-from wgan.components.finish import webhook
+from wgan.components.aftermath import webhook
 from wgan.components.store import history
 from wgan.pipeline.commands import check
 

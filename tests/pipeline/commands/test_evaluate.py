@@ -7,7 +7,7 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.evaluator.metrics import fresh_critic
+from wgan.components.gate.metrics import fresh_critic
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.records.verdict import Estimate

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.example_gen.reading.choices import Choice
-from wgan.components.layout import defaults
-from wgan.components.layout.defaults import Probe
+from wgan.components.images.choosing import defaults
+from wgan.components.images.choosing.defaults import Probe
+from wgan.components.images.reading.choices import Choice
 from wgan.pipeline.commands import init
 from wgan.schemas.settings.registry import BACKBONES
 

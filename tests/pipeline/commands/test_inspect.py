@@ -6,7 +6,7 @@ import stored
 from wgan import pipeline
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import inspect
-from wgan.schemas.support import files
+from wgan.runtime import files
 
 IMAGES = made.pictures(50)
 

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from wgan import pipeline
-from wgan.components.evaluator import image_streams
-from wgan.components.example_gen import collection, examples, packs
-from wgan.components.example_gen.sources import listing
+from wgan.components.gate import image_streams
+from wgan.components.images import collection, examples, packs
+from wgan.components.images.sources import listing
 from wgan.pipeline.cli import experiments
 from wgan.pipeline.experiments import compare, trial_data
 from wgan.schemas.records.experiments import Contender

@@ -15,7 +15,7 @@ from PIL import Image
 
 from wgan.pipeline.generation import image_folder, labelled_folder
 from wgan.pipeline.generation.labelled_folder import Row
-from wgan.schemas.support.errors import SettingsError
+from wgan.runtime.errors import SettingsError
 
 AWKWARD = ["..", "/etc", "a/b", "a\\b", ".hidden", "Cat", "cat", "train", "007", 'a,"b"\nc', "metadata.csv", "é" * 300]
 AWKWARD += ["=1+1", "@SUM(A1)", "a\u2028b"]

@@ -20,8 +20,8 @@ from wgan import pipeline
 from wgan.components.store import history, lock
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule import crontab, tick
+from wgan.runtime import processes
 from wgan.schemas.settings import cron
-from wgan.schemas.support import processes
 
 OTHERS = b"MAILTO=me\n# caf\xe9\r\n\n5 4 * * * backup\n"
 CRONTAB = """#!/bin/sh

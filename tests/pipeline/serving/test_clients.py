@@ -16,8 +16,8 @@ from wgan.pipeline.serving import batching, bodies, connections
 from wgan.pipeline.serving.hosts import Hosts
 from wgan.pipeline.serving.server import Endpoint, Server
 from wgan.pipeline.serving.watcher import Loaded
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.shape import Shape
-from wgan.schemas.support.errors import SettingsError
 
 PREDICT = "/v1/models/wgan:predict"
 FULL_BATCH = json.dumps({"instances": list(range(1024))}).encode()

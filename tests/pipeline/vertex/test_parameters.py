@@ -3,9 +3,9 @@ import json
 import pytest
 
 from wgan.pipeline.vertex import parameters
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.support.errors import SettingsError
 
 VERTEX = {"project": "project", "region": "us-central1", "root": "gs://bucket/root", "image": "registry.example/a:1"}
 SETTINGS = Settings(data={"source": "gs://bucket/images"}, vertex=VERTEX).on_vertex()

@@ -8,9 +8,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import editor_schema, yaml_document
 from wgan.schemas.settings.loading import load_settings, setting_names
-from wgan.schemas.support.errors import SettingsError
 
 TOP = Path(__file__).parents[3]
 CLEAN = """\

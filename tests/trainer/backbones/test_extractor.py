@@ -10,11 +10,12 @@ import pytest
 import seeded_weights
 import serving
 
+from wgan.runtime.errors import WganError
+from wgan.runtime.files import sha256
 from wgan.schemas.records.verdict import distance_name
+from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.registry import BACKBONES
-from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
-from wgan.schemas.support.errors import WganError
-from wgan.schemas.support.files import sha256
+from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.trainer.backbones import torch_file, weights
 from wgan.trainer.backbones.extractor import Extractor
 
@@ -60,11 +61,11 @@ def test_dinov2_gives_pytorchs_features_for_small_and_for_large_images():
 
 def test_a_backbone_that_cannot_be_had_names_the_ways_out(site, monkeypatch, tmp_path):
     monkeypatch.setitem(BACKBONES, "vit-tiny", BACKBONES["inception"])
-    assert weights.fetch_backbone(TrainSettings()) is None
+    assert weights.fetch_backbone(CompleteTrain()) is None
     with pytest.raises(WganError, match=r"Could not download.*train\.backbone_weights.*train\.recipe to fast"):
-        weights.fetch_backbone(TrainSettings(recipe="photo"))
+        weights.fetch_backbone(CompleteTrain(recipe="photo"))
     with pytest.raises(WganError, match=r"train\.backbone_weights .* is not the resnet18 file"):
-        weights.fetch_backbone(TrainSettings(recipe="photo", backbone_weights=str(DATA / "zip.pth")))
+        weights.fetch_backbone(CompleteTrain(recipe="photo", backbone_weights=str(DATA / "zip.pth")))
 
 
 @pytest.mark.parametrize("served", [None, b"half of it"])

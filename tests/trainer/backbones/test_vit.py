@@ -8,9 +8,9 @@ import safetensors.numpy
 import seeded_backbone
 import tensorflow as tf
 
+from wgan.runtime.errors import WganError
+from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.registry import BACKBONES
-from wgan.schemas.settings.sections import TrainSettings
-from wgan.schemas.support.errors import WganError
 from wgan.trainer.backbones import vit, weights
 
 
@@ -76,7 +76,7 @@ def test_a_small_image_is_seen_as_if_each_of_its_patches_were_enlarged(arrays):
 
 def test_a_file_of_weights_is_taken_for_resnet18_and_the_error_names_the_network_that_it_holds(stored, monkeypatch):
     monkeypatch.setitem(BACKBONES, "vit-tiny", BACKBONES["vit-tiny"]._replace(sha256=stored.sha256))
-    unnamed = TrainSettings(recipe="photo", backbone_weights=stored.path)
+    unnamed = CompleteTrain(recipe="photo", backbone_weights=stored.path)
     assert (unnamed.resolved.backbone, unnamed.resolved.backbone_size) == ("resnet18", 64)
     with pytest.raises(WganError, match=r"set train\.backbone to vit-tiny"):
         weights.fetch_backbone(unnamed)

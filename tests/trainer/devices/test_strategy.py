@@ -4,7 +4,7 @@ import sys
 import jobs
 import pytest
 
-from wgan.schemas.support.errors import SettingsError, WganError
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.trainer.devices import strategy
 
 

@@ -9,7 +9,7 @@ import pytest
 import seeded_backbone
 import tensorflow as tf
 
-from wgan.schemas.support.errors import WganError
+from wgan.runtime.errors import WganError
 from wgan.trainer import batches
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.loop import Loop
@@ -66,7 +66,7 @@ def test_a_run_on_the_chips_resumes_exactly_and_exports_a_model_for_cpus(tmp_pat
     strategy, stop = strategies.create("tpu", None), threading.Event()
     Loop(straight, strategy, stop).run()
     with monkeypatch.context() as patch:
-        patch.setattr("wgan.schemas.support.events.progress", lambda _, step, *__: step == 10 and stop.set())
+        patch.setattr("wgan.runtime.events.progress", lambda _, step, *__: step == 10 and stop.set())
         with pytest.raises(WganError, match="stopped at step 10"):
             Loop(broken, strategy, stop).run()
     Loop(broken, strategy, threading.Event()).run()

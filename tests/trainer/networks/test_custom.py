@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
-from wgan.schemas.support.errors import SettingsError
 from wgan.trainer import batches, network_checks
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State

@@ -1,1 +1,0 @@
-"""Feature networks, metrics, the gate and the report. No TFX."""

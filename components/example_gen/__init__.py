@@ -1,1 +1,0 @@
-"""Lists, reads, decodes and splits a collection of images. No TFX."""

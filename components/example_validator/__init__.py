@@ -1,1 +1,0 @@
-"""ExampleValidator: stops a run whose images are unlike those of the served model."""

@@ -1,0 +1,146 @@
+"""Streams of images, and their reduction to features, so that memory does not grow with the images' size."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from wgan.components.gate.feature_cache import FeatureCache
+from wgan.components.gate.metrics import sharpness
+from wgan.components.gate.metrics.distances import PAIRWISE_LIMIT
+from wgan.components.images import packs
+from wgan.components.images.collection import Collection
+from wgan.components.images.similarity import shrink
+from wgan.runtime import events
+from wgan.schemas.records.job import Split
+from wgan.schemas.shape import Shape
+from wgan.trainer import data
+from wgan.trainer.exported import ExportedModel, batch_size
+
+SMALL_SIDE = 32
+SHOWN = 64
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+PixelBatch = tuple[np.ndarray, np.ndarray]  # uint8 images [N, H, W, C], and their labels as strings [N].
+# Each call starts again, in the same order. That order is random, so any prefix is a fair sample.
+Stream = Callable[[], Iterator[PixelBatch]]
+
+
+class RealImages(NamedTuple):
+    shape: Shape
+    train: Stream
+    held_out: Stream
+    held_out_count: int
+    train_count: int
+
+    @classmethod
+    def of_splits(cls, train: Split, held_out: Split, shape: Shape) -> "RealImages":
+        return cls(shape, stored(train, shape), stored(held_out, shape), held_out.count, train.count)
+
+    @classmethod
+    def of_collection(cls, found: Collection, shape: Shape) -> "RealImages":
+        train, held_out = (partial(packed, found.folder, part, shape) for part in (found.train, found.held_out))
+        return cls(shape, train, held_out, len(found.held_out), len(found.train))
+
+
+@dataclass(frozen=True)
+class EmbeddedImages:
+    features: np.ndarray
+    labels: np.ndarray
+    detail: np.ndarray
+    small: np.ndarray  # The first PAIRWISE_LIMIT images, at most SMALL_SIDE on a side.
+    shown: np.ndarray  # The first 2 * SHOWN, whole, so that some can be left out.
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def shown_without(self, left_out: np.ndarray) -> np.ndarray:
+        """Returns up to SHOWN of the first images, skipping those that the mask marks."""
+        return self.shown[~left_out[: len(self.shown)]][:SHOWN]
+
+    def of(self, classes: tuple[str, ...]) -> "EmbeddedImages":
+        rows = among(self.labels, classes)
+        if rows.all():
+            return self
+        return EmbeddedImages(**{name: part[rows[: len(part)]] for name, part in vars(self).items()})
+
+
+def among(labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+    """Returns a mask of the labels that are among `classes`. With no classes, all are."""
+    return np.isin(labels, classes) if classes else np.ones(len(labels), bool)
+
+
+def labels_for_seeds(real_labels: np.ndarray, count: int) -> np.ndarray:
+    """A label for each of the seeds 0 to `count` - 1, with the classes in the shares that `real_labels` has.
+
+    The multiples of the golden ratio spread evenly over 0 to 1, so every prefix has those shares too. When images are
+    added, most seeds keep their label, so the cached features of the champion's images still serve.
+    """
+    places = np.arange(count) * GOLDEN_RATIO % 1
+    return np.sort(real_labels)[(places * len(real_labels)).astype(int)]
+
+
+def stored(split: Split, shape: Shape) -> Stream:
+    def stream() -> Iterator[PixelBatch]:
+        for records in data.in_order(split).batch(batch_size(shape)):
+            pixels, labels = data.parse(records, shape)
+            yield pixels.numpy(), np.array([label.decode() for label in labels.numpy()])
+
+    return stream
+
+
+def packed(folder: str, pictures: Sequence[packs.PackedImage], shape: Shape) -> Iterator[PixelBatch]:
+    size = batch_size(shape)
+    for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
+        yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])
+
+
+def generated(model: ExportedModel, seeds: np.ndarray, labels: np.ndarray, shape: Shape) -> Iterator[PixelBatch]:
+    size = batch_size(shape)
+    for start in range(0, len(seeds), size):
+        place = slice(start, start + size)
+        yield model.images(seeds[place], labels[place].tolist()), labels[place]
+
+
+def limited(batches: Iterable[PixelBatch], count: int, classes: tuple[str, ...] = ()) -> Iterator[PixelBatch]:
+    """Yields the first `count` images, of the given classes if there are any."""
+    for images, labels in batches:
+        wanted = np.flatnonzero(among(labels, classes))[:count]
+        if len(wanted):
+            yield images[wanted], labels[wanted]
+        count -= len(wanted)
+        if count <= 0:
+            return
+
+
+def smaller(images: np.ndarray) -> np.ndarray:
+    _, height, width, _ = images.shape
+    scale = min(1.0, SMALL_SIDE / max(height, width))
+    return shrink(images, max(1, round(height * scale)), max(1, round(width * scale)))
+
+
+def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: FeatureCache) -> EmbeddedImages:
+    """Computes the features of a stream, and caches them under `name`. `expected` is for showing progress."""
+    keys: list[np.ndarray] = []
+    parts: dict[str, list[np.ndarray]] = {field.name: [] for field in fields(EmbeddedImages)}
+    done, began = 0, time.monotonic()
+    for images, batch_labels in batches:
+        batch_keys, batch_features = cache.features(images)
+        keys.append(batch_keys)
+        parts["features"].append(batch_features)
+        parts["labels"].append(batch_labels)
+        parts["detail"].append(sharpness.detail(images))
+        if done < PAIRWISE_LIMIT:
+            parts["small"].append(smaller(images[: PAIRWISE_LIMIT - done]))
+        if done < 2 * SHOWN:
+            parts["shown"].append(images[: 2 * SHOWN - done])
+        done += len(images)
+        seconds_left = (time.monotonic() - began) * (expected / done - 1)
+        events.progress(f"Features of {name} images", done, expected, seconds_left)
+    sample = EmbeddedImages(**{field: np.concatenate(part) if done else np.empty(0) for field, part in parts.items()})
+    if done:
+        cache.keep(name, np.concatenate(keys), sample.features)
+    return sample

@@ -1,0 +1,120 @@
+"""Detects copies of training images, in pixel space.
+
+An image's ratio is d_1 / d_10: its distance to the nearest training image over that to the tenth nearest. This is the
+nearest-neighbour distance ratio (Lowe 2004). Plain distance would take blur for copying, since a blurred image is
+nearer to every training image.
+
+Training mirrors and shifts its images, so the search includes their mirror images, and d_1 is taken at the best shift.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wgan.components.gate.metrics.distances import squared_distances
+from wgan.components.images.packs import scaled
+from wgan.schemas.records.verdict import Estimate
+from wgan.trainer import augment
+
+NEIGHBOURS = 10
+NEAR_SHARE = 0.01
+TWIN_POWER = 5
+MAX_TWIN_RATIO = 0.4
+_QUERY_BLOCK = 512
+
+
+class Neighbours(NamedTuple):
+    ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
+    nearest: np.ndarray  # uint8 [N, H, W, C]: each image's nearest training image, or its mirror image.
+
+
+def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0) -> Neighbours:
+    """Finds the nearest training images to uint8 `images` [N, H, W, C], in one pass over the training batches.
+
+    The first `own` images are training images. Each is left out of its own search, so it stands for an unseen image.
+    """
+    queries, own_rows = _even_and_odd(images), {image.tobytes(): row for row, image in enumerate(images[:own])}
+    best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
+    for batch in training:
+        row_of = np.array([own_rows.get(image.tobytes(), -1) for image in batch])
+        for place, targets, squared in _distances_with_mirror_images(queries, batch):
+            itself = np.flatnonzero((place.start <= row_of) & (row_of < place.stop))
+            squared[row_of[itself] - place.start, itself] = np.inf
+            least = squared.min(axis=1)
+            closer = np.flatnonzero(least < best[place, 0])
+            nearest[place.start + closer] = targets[squared[closer].argmin(axis=1)]
+            rows = np.flatnonzero(least < best[place, -1])
+            merged = np.concatenate([best[place.start + rows], squared[rows]], axis=1)
+            best[place.start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
+    distances = np.sqrt(best.clip(0))
+    farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
+    return Neighbours(_distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6), nearest)
+
+
+def threshold(*real: np.ndarray) -> float:
+    """The ratio up to which an image counts as a near copy: the 1% quantile of the real images' ratios.
+
+    `real` are sets of ratios: those of held-out images, and of training images that were left out of their own search.
+    """
+    return float(np.quantile(_without_twins(real), NEAR_SHARE, method="lower"))
+
+
+def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
+    """Copying = P(generated ratio <= q) - P(real ratio <= q), where q is the `threshold`.
+
+    The standard error is that of a difference of two shares, if the model does not copy.
+    """
+    reference, limit = _without_twins(real), threshold(*real)
+    near_generated, near_real = generated <= limit, reference <= limit
+    variance = np.concatenate([near_generated, near_real]).var() * (1 / len(generated) + 1 / len(reference))
+    return Estimate(value=near_generated.mean() - near_real.mean(), error=np.sqrt(variance))
+
+
+def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
+    """A real image with a twin among the training images has the ratio of a copy, so it is no reference.
+
+    It counts as a twin if its ratio is under 0.4, and under the median to the power of 5. That second bound is for
+    simple images, whose ratios are all low: in k dimensions ratio^k follows Beta(1, 9), so for any k, 1 in 50,000 is
+    under it. Twins only lower a median, so the highest of the sets' medians is used.
+    """
+    median = max(np.median(ratios) for ratios in real if len(ratios))
+    reference = np.concatenate(real)
+    return reference[reference >= min(MAX_TWIN_RATIO, median**TWIN_POWER)]
+
+
+def _even_and_odd(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rotates images into two sets of rows, each half as long: what mirroring keeps, and what it negates."""
+    x, half = scaled(images), images.shape[2] // 2
+    left, middle, right = x[:, :, :half], x[:, :, half : x.shape[2] - half], x[:, :, ::-1][:, :, :half]
+    even, odd = np.concatenate([(left + right) * 0.5**0.5, middle], axis=2), (left - right) * 0.5**0.5
+    return even.reshape(len(x), -1), odd.reshape(len(x), -1)
+
+
+def _distances_with_mirror_images(
+    queries: tuple[np.ndarray, np.ndarray], batch: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """For each block of queries, yields its place, the batch and the squared distances; then the same, mirrored.
+
+    The two differ only in the sign of the odd parts' product, so both together cost what one would.
+    """
+    (query_even, query_odd), (even, odd) = queries, _even_and_odd(batch)
+    for place, shared in squared_distances(query_even, even, _QUERY_BLOCK):
+        shared += np.square(odd).sum(axis=1)
+        shared += np.square(query_odd[place]).sum(axis=1, keepdims=True)
+        product = query_odd[place] @ (2 * odd).T
+        yield place, batch, shared - product
+        yield place, batch[:, :, ::-1], shared + product
+
+
+def _distance_at_best_shift(images: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The least distance [N] within each pair, over all the shifts that augmentation makes."""
+    _, height, width, _ = images.shape
+    rows, columns, queries = augment.reach(height), augment.reach(width), _flat(images)
+    padded = np.pad(others, [(0, 0), (rows, rows), (columns, columns), (0, 0)], "edge")
+    shifted = (padded[:, y : y + height, x : x + width] for y, x in np.ndindex(2 * rows + 1, 2 * columns + 1))
+    return np.min([np.linalg.norm(queries - _flat(each), axis=1) for each in shifted], axis=0)
+
+
+def _flat(images: np.ndarray) -> np.ndarray:
+    return scaled(images).reshape(len(images), -1)

@@ -1,0 +1,73 @@
+"""A run's report: one HTML file that needs nothing else."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from wgan.components.gate.evaluation import Evaluation
+from wgan.components.gate.report import charts, templates
+from wgan.components.store import summary
+from wgan.schemas.records.ingest import IngestReport
+from wgan.schemas.records.job import TrainingSummary
+from wgan.schemas.records.runs import Metrics, RunSummary
+from wgan.schemas.records.verdict import distance_name
+from wgan.trainer import sheets
+
+LISTED = 200
+_CURVES = {
+    "Wasserstein estimate": {
+        "training batches": "wasserstein",
+        "training images": "wasserstein_train",
+        "unseen images": "wasserstein_unseen",
+    },
+    "Gradient norm": {"": "gradient_norm"},
+    "Diversity": {"": "diversity"},
+}
+
+
+def render(
+    title: str,
+    evaluation: Evaluation,
+    training: TrainingSummary,
+    rows: Sequence[Mapping[str, float]],
+    ingest_report: IngestReport,
+    earlier: Sequence[RunSummary],
+) -> bytes:
+    """Returns the page. `rows` is the training log, and `earlier` the runs before this one, oldest first."""
+    verdict, shown = evaluation
+    curves = {}
+    for heading, keys in _CURVES.items():
+        series = {label: [(row["step"], row[key]) for row in rows if key in row] for label, key in keys.items()}
+        curves[heading] = charts.lines(series, "step")
+    scored = [record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)]
+    comparable = {number: run for number, run in enumerate(scored, 1) if run.features == verdict.scores.features}
+    history = {
+        "candidate": [(number, run.fid) for number, run in comparable.items()],
+        "champion": [(number, run.champion_fid) for number, run in comparable.items() if run.champion_fid is not None],
+    }
+    trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
+    pictures = {"Champion": shown.champion, "Candidate": shown.candidate}
+    return templates.render(
+        __package__,
+        "report.html",
+        title=title,
+        verdict=verdict,
+        scores=verdict.scores,
+        nearness=summary.nearness(Metrics.of(verdict.scores)),
+        distance=distance_name(verdict.scores.features),
+        training=training,
+        ingest_report=ingest_report,
+        listed=LISTED,
+        earlier=earlier[::-1][:20],
+        distance_name=distance_name,
+        real=_png(shown.real),
+        pictures={label: _png(images) for label, images in pictures.items() if images is not None},
+        class_rows={label: _png(images, len(images)) for label, images in shown.by_class.items()},
+        nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),
+        curves={heading: templates.address("svg+xml", chart) for heading, chart in curves.items() if chart},
+        history=trend and templates.address("svg+xml", trend),
+    )
+
+
+def _png(images: np.ndarray, columns: int = 8) -> str:
+    return templates.address("png", sheets.png(sheets.sheet(images, columns)))

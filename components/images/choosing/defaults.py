@@ -1,0 +1,161 @@
+"""The choices of `wgan init` and of a first run, as pure functions of the images and the machine."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wgan.components.images import split_names
+from wgan.components.images.reading.choices import Choice, Choices
+from wgan.runtime.text import excerpt
+
+CPU_SIDE = 32
+MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.
+MIN_PHOTO_SIDE_COLOUR = 16  # On colour images, the fast recipe often collapses.
+PHOTO_CPU_SIDE, PHOTO_ACCELERATOR_SIDE = 64, 128
+CPU_TRAINING_MINUTES = 10
+PHOTO_CPU_TRAINING_MINUTES = 15
+GPU_TRAINING_MINUTES = 60
+SMALL_COLLECTION = 10_000
+PASSES_TO_MEMORISE = 50
+MAX_PHOTO_PASSES = 500  # On 100 photos, 900 passes gave a worse score than 400.
+MIN_STEPS = 500
+MIN_PER_CLASS = 20
+MAX_CLASSES = 1000
+MAX_UNLABELLED_SHARE = 0.01  # This allows for strays such as a cover image, which runs skip and report.
+WANTED_HELD_OUT = 100
+_HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
+
+
+class Probe(NamedTuple):
+    """What a sample of the images showed."""
+
+    images: int  # In the whole source.
+    sizes: list[tuple[int, int]]  # Height and width.
+    channels: int
+    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
+    decoding_seconds: float  # An estimate for the whole source.
+    mirror: Choice
+
+
+def recipe(found: Probe) -> Choice:
+    kind, side = ("grey", MIN_PHOTO_SIDE_GREY) if found.channels == 1 else ("colour", MIN_PHOTO_SIDE_COLOUR)
+    if _median_side([found.pixel_art] if found.pixel_art else found.sizes) >= side:
+        return Choice("photo", "for photos, sprites and other detailed images")
+    return Choice("fast", f"for {kind} images of under {side} pixels a side")
+
+
+def for_data(found: Probe, accelerated: bool, photo: bool) -> Choices:
+    sizes, count = found.sizes, found.images
+    side = CPU_SIDE if not accelerated else 64 if count < SMALL_COLLECTION else 128
+    photo_side = PHOTO_ACCELERATOR_SIDE if accelerated else PHOTO_CPU_SIDE
+    choices = {
+        "data.size": _photo_size(sizes, photo_side) if photo else _size(sizes, side),
+        "data.channels": Choice(found.channels, f"the images {_HAVE[found.channels]}"),
+    }
+    if found.pixel_art:
+        height, width = found.pixel_art
+        choices["data.size"] = Choice(height if height == width else [height, width], "the images' own size")
+        if set(sizes) != {found.pixel_art}:
+            choices["data.fit"] = Choice("pixels", "they are pixel art, so they are centred and never blurred")
+    if count * 0.1 < WANTED_HELD_OUT:
+        choices["data.holdout"] = Choice(
+            min(0.25, round(WANTED_HELD_OUT / count, 2)), "so that enough images are held out to compare two models"
+        )
+    return choices
+
+
+def for_photos(chips: int, scores_on_gpu: bool) -> Choices:
+    """Returns the choices for the recipe `photo` on `chips` accelerators. A TPU only trains, and never scores."""
+    choices = {"evaluate.features": Choice("dinov2", "a network that the critic has not seen")}
+    if not scores_on_gpu:
+        choices["evaluate.samples"] = Choice(2000, "dinov2 is slow on a CPU, which is where models are scored")
+    if not chips:
+        return choices
+    return choices | {
+        "train.generator": Choice("residual", "better images; photo is many times quicker to serve on a CPU"),
+        "train.width": Choice(64, "an accelerator has room for wider networks"),
+        "train.batch_size": Choice(chips * min(32, max(8, 64 // chips)), "at least 8 for each device"),
+    }
+
+
+def for_machine(accelerated: bool, chips: int) -> Choices:
+    if not accelerated:
+        return {"evaluate.features": Choice("resnet18", "inception, the true FID, takes minutes more on a CPU")}
+    return {
+        "train.width": Choice(64, "an accelerator has room for wider networks"),
+        "train.batch_size": Choice(64 * chips, "64 for each device"),
+        "evaluate.features": Choice("inception", "the true FID"),
+    }
+
+
+def steps(count: int, batch_size: int, seconds_per_step: float | None, accelerated: bool, photo: bool) -> Choice:
+    """Chooses as many steps as fit in the time budget, but no more than `count` images benefit from."""
+    useful = max(20_000 if photo else 3000, 10 * count)
+    if photo:
+        useful = min(useful, max(MIN_STEPS, MAX_PHOTO_PASSES * count // batch_size))
+    cpu_minutes = PHOTO_CPU_TRAINING_MINUTES if photo else CPU_TRAINING_MINUTES
+    if seconds_per_step is None:
+        return Choice(min(useful, 50_000), "based on the number of images; not timed")
+    allowed = 60 * (GPU_TRAINING_MINUTES if accelerated else cpu_minutes) / seconds_per_step
+    chosen = max(MIN_STEPS, int(round(min(useful, allowed), -2)))
+    limit = "more gives better images" if allowed < useful else "enough for this many images"
+    return Choice(chosen, f"about {math.ceil(chosen * seconds_per_step / 60)} min here; {limit}")
+
+
+def augment(count: int, images_seen: int) -> Choice:
+    """Turns augmentation on if a run sees each image often enough for the critic to memorise it."""
+    passes = round(images_seen / count)
+    wanted = passes > PASSES_TO_MEMORISE
+    return Choice(wanted, f"a run sees each image {passes:,} times, {'enough' if wanted else 'too few'} to memorise it")
+
+
+def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
+    """Keeps the images' size if most have the same small one. Otherwise uses their median aspect, at about `side`."""
+    (height, width), count = Counter(sizes).most_common(1)[0]
+    if (
+        count >= 0.9 * len(sizes)
+        and height * width <= 1.3 * side**2
+        and 8 <= min(height, width) <= max(height, width) <= 256
+    ):
+        return Choice(height if height == width else [height, width], "the images' own size")
+    aspect = float(np.median([h / w for h, w in sizes]))
+    side = min(side, _median_side(sizes))
+    height, width = (min(256, max(8, 4 * round(side * aspect**power / 4))) for power in (0.5, -0.5))
+    reason = "their usual proportions, at a size that this machine trains well"
+    return Choice(height if height == width else [height, width], reason)
+
+
+def _photo_size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
+    """Makes the shorter side `side`, unless that would enlarge the images. The longer is at most twice that."""
+    if _median_side(sizes) < side:
+        return _size(sizes, side)
+    aspect = float(np.median([h / w for h, w in sizes]))
+    longer = 16 * int(side * min(2, max(aspect, 1 / aspect)) / 16)
+    size = side if longer == side else [longer, side] if aspect > 1 else [side, longer]
+    return Choice(size, "their usual proportions, at a size that this machine trains well")
+
+
+def _median_side(sizes: Sequence[tuple[int, int]]) -> int:
+    return int(np.median([math.sqrt(height * width) for height, width in sizes]))
+
+
+def conditional(labels: Mapping[str, int]) -> Choice:
+    """Chooses data.conditional, given the number of training images with each label."""
+    unlabelled = labels.get("", 0) / max(1, sum(labels.values()))
+    labels = {label: count for label, count in labels.items() if label}
+    if len(labels) < 2:
+        return Choice(False, "the images have no classes")
+    small = sorted(label for label, count in labels.items() if count < MIN_PER_CLASS)
+    obstacles = {
+        "some images have no label": unlabelled > MAX_UNLABELLED_SHARE,
+        "the labels are splits, not classes": split_names.are_splits(labels),
+        "there are too many classes": len(labels) > MAX_CLASSES,
+        f"half of the classes or more have under {MIN_PER_CLASS} images": 2 * len(small) >= len(labels),
+    }
+    if obstacle := next((reason for reason, applies in obstacles.items() if applies), None):
+        return Choice(False, obstacle)
+    few = f"; these have under {MIN_PER_CLASS} images, and may not be learnt: {excerpt(', '.join(small), 100)}"
+    return Choice(True, f"{len(labels)} classes{few if small else ''}")

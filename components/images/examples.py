@@ -1,0 +1,125 @@
+"""Writes a collection as TFX's standard Examples: gzipped TFRecords, as schemas/examples.pbtxt describes them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from wgan.components.images import beam_workers, measures, packs
+from wgan.components.images.beam_workers import MakePipeline
+from wgan.components.images.collection import Collection
+from wgan.components.images.packs import PackedImage
+from wgan.components.images.split_history import SplitHistory
+from wgan.runtime import files
+from wgan.runtime.values import digest
+from wgan.schemas.records.ingest import ExamplesInfo, IngestReport
+from wgan.schemas.records.job import Split
+from wgan.schemas.settings.complete import CompleteData
+from wgan.schemas.shape import Shape
+
+TRAIN, HELD_OUT = "train", "eval"
+INFO_FILE, INGEST_REPORT_FILE, SPLIT_HISTORY_FILE = "examples.json", "account.json", "split_history.npz"
+FILE_BYTES = 32 << 20
+
+Pictures = Sequence[PackedImage]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A folder of examples in our own form: ExampleGen's artifact, or other examples after they are normalised."""
+
+    folder: str
+
+    @classmethod
+    def write(
+        cls, folder: str, found: Collection, data: CompleteData, make_pipeline: MakePipeline | None = None
+    ) -> "Examples":
+        splits = {split_folder(folder, TRAIN): found.train, split_folder(folder, HELD_OUT): found.held_out}
+        _write_splits(splits, found.folder, data.shape, make_pipeline)
+        labels = Counter(image.label or "" for image in found.train)
+        trained = digest([(image.key, image.label if data.conditional else "") for image in found.train])
+        ExamplesInfo(shape=data.shape, train_labels=labels, train_digest=trained).write(files.join(folder, INFO_FILE))
+        found.ingest_report.write(files.join(folder, INGEST_REPORT_FILE))
+        found.split_history.write(files.join(folder, SPLIT_HISTORY_FILE))
+        return cls(folder)
+
+    @cached_property
+    def info(self) -> ExamplesInfo:
+        return ExamplesInfo.read(files.join(self.folder, INFO_FILE))
+
+    @cached_property
+    def ingest_report(self) -> IngestReport:
+        return IngestReport.read(files.join(self.folder, INGEST_REPORT_FILE))
+
+    @property
+    def split_history(self) -> SplitHistory:
+        """The side of every image so far, these included."""
+        return SplitHistory.read(files.join(self.folder, SPLIT_HISTORY_FILE))
+
+    @property
+    def train(self) -> Split:
+        return _split(split_folder(self.folder, TRAIN), self.ingest_report.train)
+
+    @property
+    def held_out(self) -> Split:
+        return _split(split_folder(self.folder, HELD_OUT), self.ingest_report.held_out)
+
+
+def for_job(train: Pictures, packs_folder: str, settings: CompleteData, folder: str) -> dict[str, Any]:
+    """Writes training examples, and returns a task's `train` and `profile`, for training outside any pipeline."""
+    from wgan.trainer import profiling
+
+    _write_splits({(written := split_folder(folder, TRAIN)): train}, packs_folder, settings.shape, None)
+    classes = profiling.counted(Counter(picture.label or "" for picture in train if settings.conditional))
+    split = _split(written, len(train))
+    return {"train": split, "profile": profiling.measure(split, settings.shape, classes)}
+
+
+def split_folder(folder: str, split: str) -> str:
+    return files.join(folder, f"Split-{split}")
+
+
+def _split(folder: str, count: int) -> Split:
+    return Split(files=tuple(files.join(folder, name) for name in files.names(folder)), count=count)
+
+
+def _write_splits(
+    splits: Mapping[str, Pictures], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None
+) -> None:
+    """Writes each split's images to the folder that is its key. The files sort in the images' order."""
+    work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
+    pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline()
+    beam_workers.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
+
+
+def _parts(folder: str, pictures: Pictures, shape: Shape) -> Iterator[tuple[str, Pictures]]:
+    """Yields each file's path and images. An empty split gets one too, as TFX refuses a folder with none."""
+    per_file = max(1, FILE_BYTES // max(math.prod(shape.dims), 1024))
+    starts = range(0, max(1, len(pictures)), per_file)
+    for number, start in enumerate(starts):
+        name = f"data_tfrecord-{number:05d}-of-{len(starts):05d}.gz"
+        yield files.join(folder, name), pictures[start : start + per_file]
+
+
+def _write_file(part: tuple[str, Pictures], packs_folder: str, shape: Shape) -> None:
+    import tensorflow as tf
+
+    path, pictures = part
+    images = packs.read_pixels(packs_folder, pictures, shape)
+    measured = {name: values.tolist() for name, values in measures.of(images).items()}
+    files.make_folder(path.rpartition("/")[0])
+    # One message is filled in again and again, which is several times faster than building each anew.
+    example = tf.train.Example()
+    features = example.features.feature
+    pixels, label = (features[name].bytes_list.value for name in ("pixels", "label"))
+    height, width = (features[name].int64_list.value for name in ("source_height", "source_width"))
+    numbers = [(features[name].float_list.value, values) for name, values in measured.items()]
+    with tf.io.TFRecordWriter(path, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
+        for row, picture in enumerate(pictures):
+            pixels[:], label[:] = [images[row].tobytes()], [(picture.label or "").encode()]
+            height[:], width[:] = [picture.source_height], [picture.source_width]
+            for feature, values in numbers:
+                feature[:] = [values[row]]
+            writer.write(example.SerializeToString())

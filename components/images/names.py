@@ -1,0 +1,87 @@
+"""Labels and hints taken from file names. How a file is read depends on its content."""
+
+import math
+import posixpath
+import re
+import unicodedata
+
+from wgan.runtime.events import printable
+
+_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_CLUTTER |= {
+    "system volume information",
+    "lost+found",
+    "icon\r",
+    "#recycle",
+    "@recycle",
+    "#snapshot",
+    "@recently-snapshot",
+}
+INDEXES = ("dataset.json", "metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
+_LABEL_FILE = re.compile(
+    r"\.(csv|tsv|jsonl|xlsx?)$|(label|target|annotation|instances|metadata|classes).*\.(json|txt|xml|mat|npy)$",
+    re.IGNORECASE,
+)
+_PICTURE = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", re.IGNORECASE)
+
+
+def is_clutter(relative_path: str) -> bool:
+    """Whether any part of the path is hidden, or is something that a system leaves in folders."""
+    return any(
+        (part.startswith(".") and part not in (".", "..")) or part.lower() in _CLUTTER
+        for part in relative_path.split("/")
+    )
+
+
+def claims_picture(name: str) -> bool:
+    return _PICTURE.search(name) is not None
+
+
+def is_index(path: str) -> bool:
+    name = posixpath.basename(path).lower()
+    return name in INDEXES or name.endswith(".cls")
+
+
+def could_hold_labels(path: str) -> bool:
+    return _LABEL_FILE.search(posixpath.basename(path)) is not None
+
+
+def suffix(path: str) -> str:
+    return posixpath.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(re.sub(r"\.(gz|bz2|xz)$", "", posixpath.basename(path)))[0]
+
+
+def tidy_label(label: object) -> str:
+    """Returns a label in one spelling: macOS stores accents apart from their letters, and tables store 3 as 3.0."""
+    if isinstance(label, bytes):
+        label = label.decode(errors="backslashreplace")
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return "" if label is None else unicodedata.normalize("NFC", printable(str(label).replace("\xa0", " "))).strip()
+
+
+def one_label(value: object) -> str:
+    """Returns a cell as a label. A one-hot list gives its position, and several values are no class."""
+    if isinstance(value, list) and len(value) > 1 and value.count(1) == 1 == len(value) - value.count(0):
+        return str(value.index(1))
+    is_none = isinstance(value, list | dict) or (isinstance(value, float) and math.isnan(value))
+    return "" if is_none else tidy_label(value)
+
+
+def is_wrapper(name: str) -> bool:
+    return re.fullmatch(r"(jpeg)?images?|imgs?", name, re.IGNORECASE) is not None
+
+
+def label_names(images_name: str) -> list[str]:
+    """Returns the usual names of the labels that go with an array of images, as a file or inside an npz."""
+    plain = images_name.removesuffix(".gz")
+    guesses = [
+        re.sub("images?|imgs|data", "labels", plain).replace("idx3", "idx1").replace("idx4", "idx1"),
+        re.sub("images?|imgs|data", "label", plain),
+        re.sub(r"(?<![a-zA-Z])[xX](?![a-zA-Z])", "y", plain),
+        re.sub(r"(?<![a-zA-Z])X(?![a-zA-Z])", "Y", plain),
+    ]
+    return [guess + suffix for guess in dict.fromkeys(guesses) if guess != plain for suffix in ("", ".gz")]

@@ -1,0 +1,135 @@
+"""Decoded pixels on disk, shared between runs.
+
+A pack is a file of raw images sorted by their hash, with a file of their thumbnails beside it. Sorted packs let
+the examples be written in hash order, a thorough shuffle, without ever holding the collection in memory.
+"""
+
+import hashlib
+import itertools
+import math
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wgan.components.images import similarity
+from wgan.components.images.decoding import Decoded, Trace
+from wgan.runtime import files
+from wgan.runtime.errors import WganError
+from wgan.schemas.shape import Shape
+
+PACK_BYTES = 32 << 20
+
+
+@dataclass(slots=True)
+class PackedImage:
+    """One decoded image. In a task group's index, `path` and `label` hold only what its own file says."""
+
+    path: str
+    label: str | None
+    key: int  # A hash of the stored pixels.
+    origin: int  # A hash of what they were decoded from.
+    source_height: int
+    source_width: int
+    trace: Trace
+    pack: str = ""
+    slot: int = 0
+    from_holdout: bool = False  # Whether it is of a data.holdout source, or of the collection's own test split.
+    split: str = ""  # `split` and `group` come from columns.
+    group: str = ""
+
+
+def short_hash(content: bytes | memoryview) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], "big")
+
+
+class PackWriter:
+    def __init__(self, folder: str, keep_pixels: bool = True) -> None:
+        """Without `keep_pixels` only the thumbnails are written, which is enough to split the images."""
+        self._folder, self._keep_pixels = folder, keep_pixels
+        self._waiting: list[tuple[PackedImage, np.ndarray]] = []
+
+    def add(self, name: str, label: str | None, decoded: Decoded) -> PackedImage:
+        """Queues a new image. A later flush fills in its `pack` and `slot`."""
+        pixels = np.array(decoded.pixels, order="C")  # Copying frees the larger block that the image was sliced from.
+        origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
+        key = short_hash(pixels.tobytes())
+        picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width, decoded.trace)
+        self.queue(picture, pixels)
+        return picture
+
+    def queue(self, picture: PackedImage, pixels: np.ndarray) -> None:
+        self._waiting.append((picture, pixels))
+        if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        name = uuid.uuid4().hex[:16]
+        self._waiting.sort(key=lambda item: item[0].key)
+        for slot, (picture, _) in enumerate(self._waiting):
+            picture.pack, picture.slot = name, slot
+        images = np.stack([pixels for _, pixels in self._waiting])
+        if self._keep_pixels:
+            files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
+        files.write(files.join(self._folder, f"{name}.thumbnails"), similarity.thumbnails(images).tobytes())
+        self._waiting = []
+
+
+def repack(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> None:
+    """Moves the images to new packs that hold nothing else, one for each pack that they were in."""
+    by_pack = defaultdict(list)
+    for picture in pictures:
+        by_pack[picture.pack].append(picture)
+    for group in by_pack.values():
+        writer = PackWriter(folder)
+        for picture, pixels in zip(group, read_pixels(folder, group, shape), strict=True):
+            writer.queue(picture, pixels)
+        writer.flush()
+
+
+def is_present(folder_listing: set[str], pack: str) -> bool:
+    return f"{pack}.pixels" in folder_listing and f"{pack}.thumbnails" in folder_listing
+
+
+def read_pixels(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> np.ndarray:
+    rows = _read(folder, "pixels", pictures, math.prod(shape.dims))
+    _discard(folder, {each.pack for each, row in zip(pictures, rows, strict=True) if short_hash(row.data) != each.key})
+    return rows.reshape(-1, *shape.dims)
+
+
+def scaled(pixels: np.ndarray) -> np.ndarray:
+    """uint8 to float32 in [-1, 1], as the networks have them."""
+    return pixels.astype(np.float32) / 127.5 - 1
+
+
+def read_thumbnails(folder: str, pictures: Sequence[PackedImage]) -> np.ndarray:
+    return _read(folder, "thumbnails", pictures, similarity.THUMBNAIL_BYTES)
+
+
+def _read(folder: str, kind: str, pictures: Sequence[PackedImage], size: int) -> np.ndarray:
+    """Reads one range of each pack, which holds little else when the images are neighbours in hash order."""
+    result, short = np.empty((len(pictures), size), np.uint8), set()
+    by_pack = sorted(range(len(pictures)), key=lambda index: pictures[index].pack)
+    for pack, group in itertools.groupby(by_pack, key=lambda index: pictures[index].pack):
+        places = list(group)
+        slots = np.array([pictures[index].slot for index in places])
+        first, count = int(slots.min()), int(slots.max() - slots.min()) + 1
+        content = files.read(files.join(folder, f"{pack}.{kind}"), first * size, count * size)
+        if len(content) < count * size:
+            short.add(pack)
+        else:
+            result[places] = np.frombuffer(content, np.uint8).reshape(count, size)[slots - first]
+    _discard(folder, short)
+    return result
+
+
+def _discard(folder: str, damaged: set[str]) -> None:
+    """Removes damaged packs, so that the next run decodes their images again, and raises if there were any."""
+    for pack in damaged:
+        files.remove(files.join(folder, f"{pack}.pixels"))
+    if damaged:
+        raise WganError(f"The cached pixels in {folder} were damaged, and have been removed: run again.")

@@ -1,0 +1,231 @@
+"""Lists and fingerprints a collection's files without decoding any."""
+
+import gzip
+import hashlib
+import itertools
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from wgan.components.images import names, patterns, split_names
+from wgan.components.images.readers import kinds, path_table
+from wgan.components.images.readers.base import Source
+from wgan.components.images.sources import builtin_datasets
+from wgan.components.images.sources.hashing import Hasher
+from wgan.runtime import files
+from wgan.runtime.errors import SettingsError, WganError, describe
+from wgan.runtime.text import excerpt
+from wgan.schemas.settings.sections import DataSettings
+
+LEFT_OUT = "data.include or data.exclude leaves it out"
+LookUp = Callable[[str], files.FileInfo | None]
+
+
+class Entry(NamedTuple):
+    path: str
+    source: str  # As the settings give it.
+    label: str = ""  # From the list that names it.
+    size: int = 0
+    digest: str = ""  # Of the content.
+    stamp: str = ""
+    named: bool = False  # Whether it is the source itself.
+    held_out: bool = False  # Whether it comes from the data.holdout source.
+    labels_path: str = ""
+    labels_digest: str = ""
+    problem: str = ""  # Why it cannot be read at all.
+    below: str = ""  # Its path from the source, or from the list that names it.
+    inside: str = ""  # For an archive, the folder inside it that the source names, such as "/train".
+    labels_from: str = ""  # The list's column of labels.
+    unused: str = ""  # Why the list gave no labels. Only its first entry has this.
+    by_id: bool = False  # Whether a list names it with no suffix.
+    outside: bool = False  # Whether it is an index above the source.
+    top: str = ""  # With several sources, the folders that tell this source from the others. They may be classes.
+    split: str = ""  # `split` and `group` come from the list that names the file.
+    group: str = ""
+    spare: str = ""  # The list's only other column, if it was not taken for the labels. Only its first entry has this.
+
+    @property
+    def parts(self) -> patterns.Parts:
+        return tuple(filter(None, self.below.split("/")))
+
+    @property
+    def key(self) -> str:
+        """The cache key. Entries with the same key decode to the same records, so it includes the kind of file name."""
+        name = posixpath.basename(self.path).lower()
+        kind = "picture" if names.claims_picture(name) else name if name in names.INDEXES else names.suffix(name)
+        return f"{self.digest}:{self.labels_digest}:{self.named:d}{kind}"
+
+    def takes(self, name: str, settings: DataSettings) -> bool:
+        """Whether its record of that name belongs to the source, and not to another folder of the archive."""
+        if not name.startswith("/"):
+            return True
+        held_out = () if self.held_out else settings.holdout_sources
+        elsewhere = (f"{source}/" for source in held_out if source.startswith(f"{self.path}/"))
+        return name.startswith(f"{self.inside}/") and not (self.path + name).startswith(tuple(elsewhere))
+
+
+def list_collection(
+    settings: DataSettings, hashes_path: str | None = None, leave_out: Sequence[str] = ()
+) -> list[Entry]:
+    """Lists and hashes every source, except the folders in `leave_out`. `hashes_path` keeps hashes between runs."""
+    hasher = Hasher(hashes_path)
+    entries = _list_sources(settings, hasher, leave_out)
+    hasher.save()
+    return entries
+
+
+def list_names(settings: DataSettings, leave_out: Sequence[str]) -> list[Entry]:
+    """Lists without hashes."""
+    return _list_sources(settings, None, leave_out)
+
+
+def _list_sources(settings: DataSettings, hasher: Hasher | None, leave_out: Sequence[str]) -> list[Entry]:
+    entries: list[Entry] = []
+    for side, sources in ((False, settings.source), (True, settings.holdout_sources)):
+        for source in sources:
+            others = [*leave_out, *(() if side else settings.holdout_sources)]
+            found = _list_source(source, settings, hasher, others)
+            if not found:
+                raise SettingsError(f"{source} holds no files: check that the path is right and its disk is mounted.")
+            # In [cats/, dogs/], each folder is a class.
+            is_folder = len(sources) > 1 and (found[0].inside or found[0].path.startswith(f"{source}/"))
+            levels = zip(*(posixpath.dirname(each).split("/") for each in sources), strict=False)
+            shared = sum(1 for _ in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
+            top = "".join(f"{name}/" for name in source.split("/")[shared:] if is_folder)
+            entries += [entry._replace(top=top, held_out=side) for entry in found]
+    return entries
+
+
+def fingerprint(entries: Sequence[Entry], settings: DataSettings) -> str:
+    """Hashes all that decides the examples. A file's name counts only through its label, its side and its group."""
+    indexed = any(names.is_index(entry.path) for entry in entries)
+
+    def name(entry: Entry) -> tuple[object, ...]:
+        place = entry.below if indexed or not names.claims_picture(entry.path) else posixpath.dirname(entry.below)
+        return (
+            settings.conditional and (entry.label, entry.top + place),
+            settings.test_split and (entry.split, place, patterns.matches(entry.parts, settings.test_split)),
+            (settings.group and entry.path) or (settings.group_column and (entry.group, place)),
+        )
+
+    lines = sorted(
+        ascii((each.key, each.inside, each.held_out, name(each))) for each in entries if each.problem != LEFT_OUT
+    )
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:32]
+
+
+def write(entries: Iterable[Entry], path: str) -> None:
+    with files.writing(path) as stream, gzip.open(stream, "wt", compresslevel=1) as lines:
+        lines.writelines(json.dumps(entry) + "\n" for entry in entries)
+
+
+def read(path: str) -> list[Entry]:
+    return [Entry(*json.loads(line)) for line in gzip.decompress(files.read(path)).splitlines()]
+
+
+def require_source(source: str) -> None:
+    if files.is_remote(source) or not _archive_of(source):
+        files.require_source(source)
+
+
+def _archive_of(source: str) -> files.FileInfo | None:
+    """Returns the file that a source such as set.zip/train leads into."""
+    above = (source[:end] for end, character in enumerate(source) if character == "/")
+    # In a bucket, each lookup is a request, so only likely paths are tried. The bucket's own name may have dots.
+    likely = (path for path in above if not files.is_remote(source) or re.fullmatch(r"\w+://.+/[^/]+\.\w+", path))
+    return next(filter(None, map(files.stat_file, likely)), None)
+
+
+def _list_source(source: str, settings: DataSettings, hasher: Hasher | None, leave_out: Sequence[str]) -> list[Entry]:
+    try:
+        path = builtin_datasets.locate(source)
+        if itself := files.stat_file(path):
+            return _list_file(source, itself, settings, hasher, leave_out)
+        if archive := _archive_of(path):
+            [entry] = _entries(source, [archive], hasher, files.stat_file)
+            return [entry._replace(inside=path[len(archive.path) :])]
+        files.require_source(path)
+        found = {file.path: file for file in files.scan(path, names.is_clutter, leave_out)}
+        entries = _entries_below(path, source, list(found.values()), settings, hasher, found.get)
+        above = _entries(source, _indexes_above(path), hasher, found.get) if entries else []
+        return entries + [entry._replace(outside=True) for entry in above]
+    except (OSError, *kinds.DAMAGE) as error:
+        raise WganError(f"Cannot read {source} ({excerpt(describe(error), 300)}).") from error
+
+
+def _indexes_above(folder: str) -> list[files.FileInfo]:
+    """Finds index files one or two levels above a folder with a name like images/, train/ or test/."""
+    parent, name = posixpath.split(folder)
+    if not (split_names.could_be_split(name) or names.is_wrapper(name)):
+        return []
+    places = [parent, posixpath.dirname(parent)] if names.is_wrapper(posixpath.basename(parent)) else [parent]
+    paths = [posixpath.join(place, index) for place in places if place != "gs:" for index in names.INDEXES]
+    return list(filter(None, map(files.stat_file, paths)))
+
+
+def _list_file(
+    source: str,
+    file: files.FileInfo,
+    settings: DataSettings,
+    hasher: Hasher | None,
+    leave_out: Sequence[str],
+) -> list[Entry]:
+    """Lists a source that is one file: the file itself, or those that it lists."""
+    with kinds.opened(file.path) as (stream, head):
+        is_table = kinds.is_table(file.path, head)
+        listed = path_table.read(Source(file.path, stream, settings), leave_out) if is_table else None
+    if listed is None:
+        return [entry._replace(named=True) for entry in _entries(source, [file], hasher, files.stat_file)]
+    rows = listed.rows
+    with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
+        found = list(pool.map(lambda row: _listed_file(file.path, row), rows))
+    entries = _entries_below(posixpath.dirname(file.path), source, found, settings, hasher, files.stat_file)
+    entries = [
+        entry._replace(label=label, split=split, group=group, labels_from=listed.labels_from, by_id=listed.by_id)
+        for entry, (label, split, group) in zip(entries, (each.row for each in rows), strict=True)
+    ]
+    spare = listed.spare[0] if len(listed.spare) == 1 else ""
+    return [entry._replace(unused=listed.unused, spare=spare) for entry in entries[:1]] + entries[1:]
+
+
+def _entries_below(
+    folder: str, source: str, found: list[files.FileInfo], data: DataSettings, hasher: Hasher | None, look_up: LookUp
+) -> list[Entry]:
+    """A file that the patterns leave out is never opened. An archive may still hold what data.include asks for."""
+    below = [file.path.removeprefix(folder).lstrip("/") for file in found]
+    taken = []
+    for file, path in zip(found, below, strict=True):
+        parts = tuple(path.split("/"))
+        is_left_out = (
+            patterns.leaves_out(parts, data) if names.claims_picture(path) else patterns.matches(parts, data.exclude)
+        )
+        taken.append(files.FileInfo(file.path, problem=LEFT_OUT) if is_left_out else file)
+    return [
+        entry._replace(below=path) for entry, path in zip(_entries(source, taken, hasher, look_up), below, strict=True)
+    ]
+
+
+def _listed_file(table: str, row: path_table.ListedFile) -> files.FileInfo:
+    found = files.stat_file(row.path) if row.path else None
+    problem = f"listed on line {row.line}, but missing"
+    return found or files.FileInfo(row.path or f"{table} line {row.line}", problem=problem)
+
+
+def _entries(source: str, found: list[files.FileInfo], hasher: Hasher | None, look_up: LookUp) -> list[Entry]:
+    entries = []
+    digests = hasher.all(found) if hasher else (("", file.problem) for file in found)
+    for file, (digest, problem) in zip(found, digests, strict=True):
+        entry = Entry(file.path, source, "", file.size, digest, file.stamp, problem=problem)
+        if (beside := _labels_beside(file.path, look_up)) is not None:
+            entry = entry._replace(labels_path=beside.path, labels_digest=hasher.one(beside)[0] if hasher else "")
+        entries.append(entry)
+    return entries
+
+
+def _labels_beside(path: str, look_up: LookUp) -> files.FileInfo | None:
+    folder, name = posixpath.split(path)
+    guesses = [] if names.claims_picture(name) else names.label_names(name)
+    return next(filter(None, (look_up(posixpath.join(folder, guess)) for guess in guesses)), None)

@@ -1,1 +1,0 @@
-"""Pusher: publishes a blessed model as the next version."""

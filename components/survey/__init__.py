@@ -1,1 +1,0 @@
-"""Survey: decides whether the run has anything to do, and writes its plan."""

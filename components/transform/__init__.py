@@ -1,1 +1,0 @@
-"""Transform: gives each example its class and its weight."""

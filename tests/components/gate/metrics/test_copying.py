@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import ndimage, stats
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
+
+from wgan.components.gate import gate
+from wgan.components.gate.image_streams import smaller
+from wgan.components.gate.metrics import copying
+
+SEEDS = st.integers(0, 10**6)
+
+
+def is_refused(generated, *real):
+    found = copying.excess(generated, *real)
+    return found.value > gate.COPYING_ERRORS * found.error
+
+
+@given(SEEDS, st.integers(1, 40), st.integers(3, 6), st.sampled_from([1, 3]))
+def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch, width, channels):
+    images = np.random.default_rng(seed).integers(256, size=(50, 4, width, channels), dtype=np.uint8)
+    queries, training = images[:15], images[10:]
+    found = copying.neighbours(queries, (training[start : start + batch] for start in range(0, 40, batch)))
+    both = np.concatenate([training, np.flip(training, 2)])
+    distances = cdist(queries.reshape(15, -1), both.reshape(80, -1))
+    nearest = both[distances.argmin(axis=1)]
+    moved = [ndimage.shift(nearest, (0, y, x, 0), order=0, mode="nearest") for y in (-1, 0, 1) for x in (-1, 0, 1)]
+    least = np.linalg.norm((np.array(moved, float) - queries).reshape(9, 15, -1), axis=2).min(axis=0)
+    np.testing.assert_allclose(found.ratio, least / np.sort(distances)[:, 9], atol=2e-3)
+    np.testing.assert_array_equal(found.nearest, nearest)
+
+
+@pytest.mark.parametrize("side", [64, 256])
+def test_mirrored_and_shifted_copies_are_found_and_new_images_are_not(side):
+    coarse = np.random.default_rng(0).uniform(0, 255, (260, 6, 6)).astype(np.uint8)
+    images = np.stack([Image.fromarray(each).resize((side, side), Image.Resampling.BICUBIC) for each in coarse])
+    training, held_out, new = np.split(images[..., None], [100, 200])
+
+    def excess(generated):
+        ratios = (copying.neighbours(smaller(each), [smaller(training)]).ratio for each in (generated, held_out))
+        return copying.excess(*ratios).value
+
+    assert excess(new) < 0.05
+    for y, x in [(0, 0), (1, -3), (-4, 4)]:
+        shifted = ndimage.shift(training[:20], (0, y * side // 64, x * side // 64, 0), order=0, mode="nearest")
+        assert min(excess(shifted), excess(np.flip(shifted, 2))) > 0.9
+
+
+@given(SEEDS, st.integers(1, 40))
+def test_a_training_image_is_judged_as_if_it_had_not_been_trained_on(seed, batch):
+    training = np.random.default_rng(seed).integers(256, size=(40, 4, 4, 1), dtype=np.uint8)
+    batches = (training[start : start + batch] for start in range(0, 40, batch))
+    found = copying.neighbours(training[[7, 30, 2]], batches, own=2).ratio
+    alone = [copying.neighbours(training[[row]], [np.delete(training, row, axis=0)]).ratio[0] for row in (7, 30)]
+    np.testing.assert_allclose(found, [*alone, 0], atol=2e-3)
+
+
+def test_the_excess_and_its_error_are_those_of_the_chi_squared_test_of_two_shares():
+    found = copying.excess(np.repeat([0.1, 0.9], [30, 470]), np.linspace(0.6, 1, 300), np.linspace(0.6, 1, 701)[1:])
+    assert found.value == pytest.approx(30 / 500 - 10 / 1000)
+    chi_squared = stats.chi2_contingency([[30, 470], [10, 990]], correction=False)[0]
+    assert found.value / found.error == pytest.approx(chi_squared**0.5)
+
+
+@pytest.mark.parametrize("dimension", [2, 8, 40])
+@pytest.mark.parametrize("count", [100, 1000])
+def test_a_perfect_generator_is_almost_never_refused_however_simple_the_images(dimension, count):
+    ratios = np.random.default_rng(0).beta(1, 9, (500, 2000 + count)) ** (1 / dimension)
+    assert sum(is_refused(*np.split(trial, [2000])) for trial in ratios) <= 1
+
+
+@pytest.mark.parametrize("twins", [0, 30, 300])
+@pytest.mark.parametrize("held_out", [25, 300])
+def test_one_copy_in_twelve_is_refused_although_the_collection_holds_mirrored_and_shifted_twins(twins, held_out):
+    random = np.random.default_rng(0)
+    digits = random.permutation(15 * load_digits().images.astype(np.uint8))[..., None]
+    training, unseen, new = np.split(digits, [400, 400 + held_out])
+    shifted = ndimage.shift(training[1:twins:2], (0, 1, 0, 0), order=0, mode="nearest")
+    extra = random.permutation(np.concatenate([training[:twins:2, :, ::-1], shifted]))
+    unseen, training = np.concatenate([unseen, extra[: twins // 10]]), np.concatenate([training, extra[twins // 10 :]])
+    real = copying.neighbours(unseen, [training]).ratio, copying.neighbours(training, [training], len(training)).ratio
+    copier = new.copy()
+    copier[::12] = training[: len(new[::12])] + random.integers(8, size=new[::12].shape)
+    assert [is_refused(copying.neighbours(each, [training]).ratio, *real) for each in (new, copier)] == [False, True]

@@ -1,0 +1,160 @@
+import functools
+import itertools
+import json
+import math
+import re
+from pathlib import Path
+
+import blobs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wgan.components.gate import gate
+from wgan.schemas.records.verdict import Scores, Verdict
+from wgan.schemas.settings.sections import EvaluateSettings
+
+pytestmark = pytest.mark.xdist_group("gate")
+LIMITS = EvaluateSettings(features="random", max_fid=1000, max_wasserstein=5)
+
+
+@functools.cache
+def winning():
+    models = blobs.Generator(classes=blobs.CLASSES), blobs.Generator(3, blobs.noisy(20), classes=blobs.CLASSES)
+    return blobs.evaluate(*models).verdict.scores.model_dump_json()
+
+
+def decide(changes):
+    scores = json.loads(winning())
+    scores["candidate"]["copying_error"] = 0.01
+    for path, value in changes.items():
+        *parents, last = path.split(".")
+        functools.reduce(dict.get, parents, scores)[last] = value
+    return gate.decide(Scores.model_validate(scores), LIMITS)
+
+
+def numbers(value, path=""):
+    if isinstance(value, dict):
+        return [found for key, inner in value.items() for found in numbers(inner, f"{path}.{key}".lstrip("."))]
+    return [path] if isinstance(value, float) else []
+
+
+def estimate(value, error=1):
+    return {"value": value, "error": error}
+
+
+# The thresholds in standard errors are from a table of Student's t, for 500 held-out images.
+@pytest.mark.parametrize(
+    ("name", "path", "passing", "failing"),
+    [
+        ("critic_alive", "critic.gradient_norm", 1e-6, 0),
+        ("max_wasserstein", "critic.wasserstein", estimate(5), estimate(5.01)),
+        ("max_wasserstein", "critic.wasserstein", estimate(-5), estimate(-5.01)),
+        ("max_fid", "candidate.fid", 1000, 1001),
+        ("no_collapse", "candidate.diversity", 0.3, 0.29),
+        ("no_copying", "candidate.copying", 0.0349, 0.0351),
+        ("labels", "classifiers.by_class.nw.agreement", estimate(0.261, 0.01), estimate(0.259, 0.01)),
+        ("labels_used", "classifiers.overall.agreement", estimate(0.291, 0.01), estimate(0.289, 0.01)),
+        ("classes_kept", "comparison.lost_classes", [], ["gone"]),
+        ("enough_held_out", "held_out", 10, 9),
+        ("fresh_critic", "comparison.fresh_critic_gain", estimate(-1.96), estimate(-1.97)),
+        ("fresh_critic", "comparison.fresh_critic_gain", estimate(-0.005, 1e-9), estimate(-0.0051, 1e-9)),
+        ("coverage", "comparison.coverage_gain", estimate(-1.96), estimate(-1.97)),
+        ("classes", "comparison.class_gains.nw", estimate(-3.31), estimate(-3.32)),
+        ("kid_gain", "comparison.kid_gain", estimate(2.9), estimate(2.89)),
+    ],
+)
+def test_each_check_decides_alone_at_its_threshold(name, path, passing, failing):
+    assert decide({path: passing}).blessed
+    verdict = decide({path: failing})
+    [check] = [check for check in verdict.checks if not check.passed]
+    assert (verdict.blessed, check.name, verdict.reason) == (False, name, check.sentence)
+    assert check.numbers
+
+
+def with_gain(share, changes):
+    """The checks that fail, if the candidate is sure to be rid of this share of the champion's KID."""
+    scores = {"comparison.champion.kid": estimate(100), "comparison.kid_gain": estimate(100 * share + 1.965)}
+    return decide(scores | changes).failed_checks
+
+
+@pytest.mark.parametrize(("gap", "gain", "failed"), [(5, 0.1, ()), (5.1, 0.49, ("sharpness",)), (12, 0.51, ())])
+def test_a_modest_gain_that_comes_with_blur_or_noise_is_refused(gap, gain, failed):
+    assert with_gain(gain, {"comparison.detail_gaps": {"candidate": gap, "champion": 2}}) == failed
+
+
+@pytest.mark.parametrize(
+    ("real", "ours", "gain", "failed"),
+    [(200, 85, 0.1, ()), (200, 84, 0.49, ("spread",)), (200, 50, 0.51, ()), (50, 43, 0.1, ())],
+)
+def test_a_modest_gain_that_comes_with_less_spread_than_is_real_is_refused(real, ours, gain, failed):
+    assert with_gain(gain, {"comparison.spreads": {"real": real, "candidate": ours, "champion": 100}}) == failed
+
+
+def test_an_equal_fid_is_no_gain():
+    assert decide({"comparison.candidate_fid": 3, "comparison.champion.fid": 3}).failed_checks == ("lower_fid",)
+
+
+@pytest.mark.parametrize(("held_out", "needed"), [(10, 3.835), (25, 3.183), (300, 2.901)])
+def test_fewer_held_out_images_need_a_larger_gain(held_out, needed):
+    few = {"held_out": held_out, "comparison.champion.real_count": held_out}
+    blessed = [decide(few | {"comparison.kid_gain": estimate(needed + by)}).blessed for by in (0.005, -0.005)]
+    assert blessed == [True, False]
+
+
+def test_a_small_loss_on_one_class_does_not_outweigh_a_gain_overall():
+    def with_loss(loss):
+        return decide({"comparison.champion_class_kids.nw": 100, "comparison.class_gains.nw": estimate(-loss)}).blessed
+
+    assert (with_loss(25), with_loss(26)) == (True, False)
+
+
+def test_the_manual_lists_each_check_under_its_group():
+    manual = (Path(__file__).parents[3] / "docs/gate.md").read_text()
+    rows = re.findall(r"^\| (\*\*Is it [a-z ]+\?\*\*|`\w+`) \|", manual.partition("## Scores")[0], re.MULTILINE)
+    expected = []
+    for group, checks in itertools.groupby(gate.CHECKS, lambda check: check[0]):
+        expected += [f"**Is it {group}?**", *(f"`{name}`" for _, name, _ in checks)]
+    assert rows == expected
+
+
+@given(st.data(), st.sampled_from([None, math.nan, math.inf, -math.inf]))
+def test_any_missing_or_non_finite_score_refuses_and_is_stored_as_valid_json(data, value):
+    path = data.draw(st.sampled_from(numbers(json.loads(winning()))))
+    verdict = decide({path: value})
+    assert not verdict.blessed
+    assert path in verdict.reason
+    assert not Verdict.parse(json.dumps(verdict.model_dump(), allow_nan=False), "test").blessed
+
+
+def test_a_renamed_class_needs_accepting_and_a_real_gain():
+    renamed = {"comparison.lost_classes": ["cats"], "comparison.added_classes": ["cat"]}
+    assert "--accept-data" in decide(renamed).reason
+    assert gate.decide(decide(renamed).scores, LIMITS, may_lose_classes=True).blessed
+    assert not gate.decide(decide(renamed | {"comparison.kid_gain": estimate(0)}).scores, LIMITS, True).blessed
+
+
+def test_a_missing_comparison_refuses():
+    assert not decide({"comparison": None}).blessed
+    assert not decide({"comparison": None, "champion_version": None}).blessed
+
+
+def test_a_learnt_class_allows_a_loss_within_noise_and_no_more():
+    added = {"comparison.added_classes": ["new"], "comparison.learnt_classes": ["new"]}
+    assert [decide(added | {"comparison.kid_gain": estimate(gain)}).blessed for gain in (-1.96, -1.97)] == [True, False]
+
+
+@pytest.mark.parametrize("change", [{"comparison.learnt_classes": ["new"]}, {"comparison.without_labels": True}])
+def test_wide_errors_do_not_excuse_a_large_loss_in_a_model_with_new_classes(change):
+    wide = change | {"comparison.kid_gain": estimate(-1, 1000), "comparison.champion.fid": 100}
+    wide["comparison.real_variance"] = 200
+    assert decide(wide | {"comparison.candidate_fid": 109}).blessed
+    assert decide(wide | {"comparison.candidate_fid": 111}).failed_checks == ("no_loss",)
+
+
+def test_a_first_model_must_score_below_the_trivial_one():
+    def first(fid):
+        trivial = {"count": 100, "candidate_fid": fid, "fid": 10}
+        return decide({"comparison": None, "champion_version": None, "trivial": trivial}).blessed
+
+    assert (first(9.99), first(10)) == (True, False)
