@@ -25,7 +25,7 @@ import photo_set
 import photos as on_a_cpu
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images.choosing import defaults
+from wgan.components.store import defaults
 from wgan.pipeline.tpu_check import compiler
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor

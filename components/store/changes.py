@@ -5,7 +5,7 @@ from functools import cached_property
 
 from wgan.components.images import collection
 from wgan.components.images.sources import listing
-from wgan.components.store import filling, history, line, missing, versions
+from wgan.components.store import choosing, history, line, missing, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.runtime import code, files
@@ -35,12 +35,12 @@ class Changes:
 
     @cached_property
     def layout(self) -> Layout:
-        return filling.choose(self.given) if self.flags.reset else filling.for_next_run(self.given)
+        return choosing.choose(self.given) if self.flags.reset else choosing.for_next_run(self.given)
 
     @cached_property
     def settings(self) -> CompleteSettings:
         """The given settings, with the layout's values for those that are left out."""
-        return filling.apply(self.layout, self.given)
+        return choosing.apply(self.layout, self.given)
 
     @cached_property
     def entries(self) -> list[listing.Entry]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wgan.components.images import names
 from wgan.components.images.sources import listing
 from wgan.components.images.sources.listing import Entry
 from wgan.components.store import line, origin, starting, versions
@@ -54,18 +53,8 @@ def _cause_to_go_back(
 
 
 def _new_files_were_withdrawn(root: Root, head: RunRecord, champion: ServedVersion, entries: Sequence[Entry]) -> bool:
-    """Whether files that the head added have been removed or changed since.
-
-    An archive, array or index changes whenever images are added, so one that has grown does not count.
-    """
-    if not (served := _files_read(root, RunRecord.read_if_valid(root.record(champion.card.run_id)))):
-        return False  # Nothing tells which files were new.
-    not_withdrawn = set(map(_identity, (*served, *entries)))
-    sizes = {entry.path: entry.size for entry in entries if not names.claims_picture(entry.path)}
-    return any(
-        _identity(entry) not in not_withdrawn and sizes.get(entry.path, 0) <= entry.size
-        for entry in _files_read(root, head)
-    )
+    served = _files_read(root, RunRecord.read_if_valid(root.record(champion.card.run_id)))
+    return bool(served) and listing.were_withdrawn(served, _files_read(root, head), entries)
 
 
 def _files_read(root: Root, record: RunRecord | None) -> list[Entry]:
@@ -73,11 +62,6 @@ def _files_read(root: Root, record: RunRecord | None) -> list[Entry]:
         return []
     path = origin.place_now(root, record, record.line.listing)
     return listing.read(path) if files.exists(path) else []
-
-
-def _identity(entry: Entry) -> tuple[str, ...]:
-    """Identifies a file and its label, which comes from the file's path or from another file."""
-    return entry.top + entry.below, entry.key, entry.label
 
 
 def _options(root: Root, head: tuple[RunRecord, LineEnd] | None, champion: ServedVersion | None) -> Iterator[WarmStart]:

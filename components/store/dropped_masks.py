@@ -7,7 +7,7 @@ import numpy as np
 from wgan.components.images import collection, guard, measures, packs
 from wgan.components.images.reading import choices
 from wgan.components.images.sources import listing
-from wgan.components.store import filling
+from wgan.components.store import choosing
 from wgan.components.store.root import Root
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import Card, Layout
@@ -21,7 +21,7 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
 
     The guard's reference has the masks in it, so it is compared here with the images as they were read then.
     """
-    root, before = Root(given.root), filling.kept(given)
+    root, before = Root(given.root), choosing.kept(given)
     if before is None or before.has_reading or "data.exclude" not in layout.values:
         return False
     # Masks are often blank, which would stop the reading.
@@ -29,7 +29,7 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
         "data.include": [*(given.data.include or ["*"]), *layout.values["data.exclude"]],
         "data.max_collapsed_share": 1,
     }
-    data = filling.apply(layout, given.model_copy(update={"data": choices.applied(given.data, with_them)})).data
+    data = choosing.apply(layout, given.model_copy(update={"data": choices.applied(given.data, with_them)})).data
     entries = listing.list_collection(data, None, root.own_folders(given.destination))
     found = collection.gather(entries, data, root.cache, collection.binding_splits(given, has_model=True))
     measured = measures.of(packs.read_pixels(found.folder, found.used[:MEASURED_IMAGES], data.shape))
@@ -38,7 +38,7 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
     counts, least = Counter(image.label for image in found.used), 1 - given.guard.max_shrink
     reference = DataStats.read_if_valid(root.accepted) or served.data_stats
     whole = (label for label in reference.classes if counts[label] >= least * served.data.labels.get(label, 1))
-    without_masks = collection.of_root(filling.apply(layout, given))
+    without_masks = collection.of_root(choosing.apply(layout, given))
     with_masks = DataStats(
         count=len(found.used),
         classes=tuple({*whole, *(image.label or "" for image in without_masks.train)}) if data.conditional else (),

@@ -12,8 +12,10 @@ from wgan.components.store import origin
 from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError
+from wgan.schemas.records.job import Split
 from wgan.schemas.records.runs import CARD_FILE, Card, Plan
 from wgan.schemas.settings.sections import DataSettings, Settings
+from wgan.schemas.shape import Shape
 
 
 def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> SplitHistory:
@@ -81,3 +83,29 @@ def _held_out_no_less(theirs: dict[str, object], ours: DataSettings) -> bool:
     if ours.holdout_sources or not isinstance(share, float | int):
         return bool(ours.holdout_sources) and not isinstance(share, float | int)
     return isinstance(ours.holdout, float | int) and ours.holdout <= share and ours.group == theirs.get("group")
+
+
+def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
+    """Returns a warning if the other model was trained on held-out images, or if that is unknown.
+
+    Our own ExampleGen never holds out such images, but examples from another pipeline may.
+    """
+    from wgan.components.gate import image_streams
+
+    if not held_out.count:
+        return ()
+    if not (trained := training_images(other_folder)):
+        return (
+            "It is not known whether the model of train.start_from was trained on the held-out images, because its "
+            "root's splits.npz was not found. If it was, the scores flatter this model.",
+        )
+    keys, small = [], []
+    for images, _ in image_streams.stored(held_out, shape)():
+        keys += [packs.short_hash(image.tobytes()) for image in images]
+        small.append(similarity.thumbnails(images))
+    if not (seen := count_seen(trained[0], keys, np.concatenate(small))):
+        return ()
+    return (
+        f"{seen:,} of the {held_out.count:,} held-out images are among those that the model of train.start_from "
+        "was trained on, so the scores flatter this model. Give data.holdout a source of images that it never saw.",
+    )

@@ -1,6 +1,6 @@
 """Plans a run that has something to do: whether it can succeed, and where its training starts."""
 
-from wgan.components.store import continuing, dropped_masks, filling, history, line, missing, starting
+from wgan.components.store import choosing, continuing, dropped_masks, history, line, missing, starting
 from wgan.components.store.changes import Changes, fingerprints
 from wgan.components.store.continuing import Continuation
 from wgan.runtime import events, files
@@ -22,9 +22,9 @@ def plan_run(changes: Changes) -> Plan:
         if settings.train.warm_start:
             missing.require_line(root, champion)
     events.note(f"Running because {changes.reason_to_train}.")
-    if chosen := filling.sentence(changes.given, settings):
+    if chosen := choosing.sentence(changes.given, settings):
         events.note(chosen)
-    for sentence in filling.reading_lines(changes.layout, changes.given):
+    for sentence in choosing.reading_lines(changes.layout, changes.given):
         events.note(sentence)
     _check_before_training(settings)
     if champion and not flags.reset and dropped_masks.is_only_change(changes.given, changes.layout, champion.card):

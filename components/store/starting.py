@@ -1,12 +1,9 @@
 """Where training starts: from an earlier model of the same images, from train.start_from, or from scratch."""
 
-import numpy as np
-
-from wgan.components.images import packs, similarity
-from wgan.components.store import other_roots, versions
+from wgan.components.store import versions
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError
-from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, Split, TrainingSummary
+from wgan.schemas.records.job import STRUCTURE, TRAINING_FILE, TrainingSummary
 from wgan.schemas.records.runs import WarmStart
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.recipes import Recipe
@@ -64,32 +61,6 @@ def other_model(train: CompleteTrain, shape: Shape) -> str:
             f"{', '.join(f'{name} to {theirs}' for name, theirs, _ in misfits)}, or remove train.start_from."
         )
     return folder
-
-
-def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
-    """Returns a warning if the other model was trained on held-out images, or if that is unknown.
-
-    Our own ExampleGen never holds out such images, but examples from another pipeline may.
-    """
-    from wgan.components.gate import image_streams
-
-    if not held_out.count:
-        return ()
-    if not (trained := other_roots.training_images(other_folder)):
-        return (
-            "It is not known whether the model of train.start_from was trained on the held-out images, because its "
-            "root's splits.npz was not found. If it was, the scores flatter this model.",
-        )
-    keys, small = [], []
-    for images, _ in image_streams.stored(held_out, shape)():
-        keys += [packs.short_hash(image.tobytes()) for image in images]
-        small.append(similarity.thumbnails(images))
-    if not (seen := other_roots.count_seen(trained[0], keys, np.concatenate(small))):
-        return ()
-    return (
-        f"{seen:,} of the {held_out.count:,} held-out images are among those that the model of train.start_from "
-        "was trained on, so the scores flatter this model. Give data.holdout a source of images that it never saw.",
-    )
 
 
 def _has_weights(folder: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import shlex
 from typing import NamedTuple
 
-from wgan.components.store import attempts, origin, starting
+from wgan.components.store import attempts, origin, other_roots
 from wgan.components.store.root import Root
 from wgan.runtime import code, events, files, processes
 from wgan.runtime.errors import LESS_MEMORY, WganError, with_status
@@ -68,7 +68,7 @@ def launch(
     A divergence or a collapse closes the attempt, and raises UnsoundError.
     """
     start, profile, branch = work.start, work.profile, _branch(work, attempt)
-    alarms = starting.alarms(start.folder, held_out, profile.shape) if start and start.transfer else ()
+    alarms = other_roots.alarms(start.folder, held_out, profile.shape) if start and start.transfer else ()
     for alarm in alarms:
         events.warn(alarm)
     job = Job(

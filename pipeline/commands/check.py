@@ -6,13 +6,12 @@ import tempfile
 from collections.abc import Callable
 
 from wgan.components.aftermath import webhook
-from wgan.components.images import collection, sampling
-from wgan.components.images.catalogue import path_of
+from wgan.components.images import examining
 from wgan.components.images.sources import listing
-from wgan.components.store import changes, continuing, filling, missing, starting, versions
+from wgan.components.store import changes, choosing, continuing, missing, starting, versions
 from wgan.components.store.root import Root
 from wgan.runtime import files
-from wgan.runtime.errors import SettingsError, WganError, explain
+from wgan.runtime.errors import WganError, explain
 from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.records.runs import Layout
@@ -24,7 +23,6 @@ from wgan.trainer.devices import probe
 
 MIN_FREE_BYTES = 200 << 20
 COMFORTABLE_BYTES = 2 << 30
-TRIED_IMAGES = 100
 
 
 class Finding(Frozen):
@@ -64,10 +62,10 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
     settings = settings.on_vertex() if vertex else settings
     checks: dict[str, Callable[[CompleteSettings], str]] = {"data": _data, "weights": _weights}
     try:
-        settings = filling.filled(settings)
+        settings = choosing.filled(settings)
     except (WganError, OSError) as error:
         checks["data"] = functools.partial(_fail, error)
-        settings = filling.apply(Layout(), settings)
+        settings = choosing.apply(Layout(), settings)
     warnings = settings.warnings()
     if settings.train.resolved.own_networks:
         checks["networks"] = lambda chosen: _networks(chosen, warnings, tpu is not None or chosen.trains_on_tpu)
@@ -107,7 +105,7 @@ def preflight(settings: Settings) -> None:
     if not files.is_remote(settings.destination):
         files.require_writable(settings.destination, "push.destination")
     if settings.train.strategy in ("tpu", "mirrored") or settings.train.python:
-        _devices(filling.apply(Layout(), settings))
+        _devices(choosing.apply(Layout(), settings))
 
 
 def _fail(error: Exception, _: CompleteSettings) -> str:
@@ -115,20 +113,8 @@ def _fail(error: Exception, _: CompleteSettings) -> str:
 
 
 def _data(settings: CompleteSettings) -> str:
-    """Lists every image but decodes only a few, so that it is quick on a large collection too."""
-    data = settings.data
-    catalogue = sampling.survey(data, Root(settings.root).own_folders(settings.destination))
-    collection.require_fit(catalogue.contents(data).items, settings, keeps_classes=True)
-    sample = sampling.pick(catalogue, data, TRIED_IMAGES)
-    read = len({path for _, path in sample.decoded(data.shape, most_pages=1)})
-    if (bad := len(sample) - read) > max(1, data.max_bad_share * len(sample)):
-        raise WganError(f"{bad} of the {len(sample)} images that were tried are unreadable. `wgan inspect` lists all.")
-    unlabelled = [item for item, label in zip(sample.items, sample.labelling.labels, strict=True) if not label]
-    if data.conditional and len(unlabelled) > data.max_bad_share * len(sample.items):
-        raise SettingsError(
-            f"{len(unlabelled):,} images do not fit, such as {path_of(unlabelled[0])}: {collection.NO_LABEL}."
-        )
-    return f"{read:,} of its {len(sample.items):,} images were read, as {data.shape}. `wgan inspect` reads them all."
+    root = Root(settings.root)
+    return examining.try_some(settings.data, root.own_folders(settings.destination), None)
 
 
 def _weights(settings: CompleteSettings) -> str:

@@ -2,7 +2,7 @@
 
 import os
 
-from wgan.components.store import filling, origin, versions
+from wgan.components.store import choosing, origin, versions
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import models
 from wgan.runtime import events, files
@@ -42,7 +42,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     from wgan.components.store import other_roots
     from wgan.trainer.exported import ExportedModel
 
-    folder, settings = models.find(settings, model), filling.filled(settings)
+    folder, settings = models.find(settings, model), choosing.filled(settings)
     folder = folder if files.is_remote(folder) else os.path.abspath(folder)
     candidate, shape = ExportedModel(folder, origin.private_folder(folder, settings.root)), settings.data.shape
     if candidate.shape != shape:

@@ -3,17 +3,15 @@
 import math
 import os
 import re
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
-from wgan.components.images.choosing import defaults, pixels, probing
-from wgan.components.images.choosing.deciding import Reading
+from wgan.components.images import examining
 from wgan.components.images.reading.choices import Choice, Choices, added_to, values_of
-from wgan.components.store import filling
+from wgan.components.store import choosing, defaults
 from wgan.pipeline import outputs
 from wgan.runtime import custom_code, files
 from wgan.runtime.addresses import hidden
@@ -25,6 +23,7 @@ from wgan.schemas.settings import machines
 from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values
 from wgan.trainer import quiet
+from wgan.trainer.devices.probe import local_gpus
 
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
 FIXED_SECONDS = 80
@@ -82,14 +81,11 @@ def init(
     given = {name: Choice(value) for name, value in override_values(overrides).items() if value is not None}
     source = absolute_path(os.fspath(source), os.getcwd(), "data.source")
     choices = {"name": Choice(_name(source)), "data.source": Choice(source)}
-    began = time.monotonic()
-    reading = Reading(settings_from_values(values_of(choices | given)).data)
-    reading.decide(may_add_classes=True)
-    listing_seconds = time.monotonic() - began
-    sample, for_pixels = pixels.sample_and_choose(reading)
-    choices |= reading.choices | for_pixels
+    written = settings_from_values(values_of(choices | given))
+    found = examining.examine(written.data, for_init=True)
+    choices |= found.choices
 
-    probe, chips = probing.probe(sample, checked=True), tpu_chips or probing.local_gpus()
+    probe, chips = found.probe, tpu_chips or local_gpus()
     choices["train.recipe"] = given.get("train.recipe") or defaults.recipe(probe)
     photo = str(choices["train.recipe"].value).strip().lower() == "photo"
     for name, choice in defaults.for_data(probe, chips > 0, photo).items():
@@ -99,13 +95,13 @@ def init(
     if photo:
         choices["train.mirror"] = probe.mirror
     # The patterns and renames that the user gave are added to the chosen ones.
-    lists = added_to(reading.given, values_of(reading.choices))
-    choices |= given | {name: replace(reading.choices[name], value=value) for name, value in lists.items()}
+    lists = added_to(written.data, values_of(found.choices))
+    choices |= given | {name: replace(found.choices[name], value=value) for name, value in lists.items()}
     if tpu:
         choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
 
     settings, count = CompleteSettings.of(settings_from_values(values_of(choices))), probe.images
-    step_seconds = None if tpu else _seconds_per_step(settings, len(sample.labels))
+    step_seconds = None if tpu else _seconds_per_step(settings, found.classes)
     recipe = settings.train.resolved
     choices.setdefault("train.steps", defaults.steps(count, recipe.batch_size, step_seconds, chips > 0, photo))
     steps = recipe.steps if "train.steps" in given else choices["train.steps"].value
@@ -115,7 +111,7 @@ def init(
 
     has_secret = settings.notify.holds_address
     files.write(path, _yaml(choices, os.path.dirname(path)).encode(), 0o600 if has_secret else 0o666)
-    decoding = listing_seconds + probe.decoding_seconds + SECONDS_PER_IMAGE * count
+    decoding = found.reading_seconds + SECONDS_PER_IMAGE * count
     overhead = FIXED_SECONDS + photo * PHOTO_SECONDS + decoding
     return InitResult(
         path=path,
@@ -123,8 +119,8 @@ def init(
         settings=values_of(choices) | ({"notify.webhook": hidden(str(settings.notify.webhook))} if has_secret else {}),
         reasons={name: choice.explained for name, choice in choices.items() if choice.reason},
         minutes=None if step_seconds is None else math.ceil((overhead + step_seconds * steps) / 60),
-        labels_from=sample.labelling.origins,
-        unused_indexes=sample.labelling.unused,
+        labels_from=found.labels_from,
+        unused_indexes=found.unused_indexes,
     )
 
 
@@ -149,7 +145,7 @@ def _yaml(choices: Choices, folder: str) -> str:
     for name, choice in choices.items():
         section, _, key = name.rpartition(".")
         line = (
-            f"{'  ' if section else ''}{key}: {_yaml_value(choice.value, None if name in filling.READING else folder)}"
+            f"{'  ' if section else ''}{key}: {_yaml_value(choice.value, None if name in choosing.READING else folder)}"
         )
         sections.setdefault(section, [f"{section}:"]).append(
             f"{line:<24}  # {' '.join(printable(choice.reason).split())}" if choice.reason else line

@@ -16,7 +16,7 @@ from wgan.components.images import collection, packs
 from wgan.components.images.collection import Collection
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import filling, history, line, other_roots, starting, versions
+from wgan.components.store import choosing, history, line, other_roots, starting, versions
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
 from wgan.runtime import files
@@ -59,9 +59,9 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
         raise SettingsError(f"--out is {out}: name a .npz or a .png file.")
     target, layout = (
         None if out is None else outputs.file(out, settings),
-        filling.choose(settings) if as_new else filling.for_next_run(settings),
+        choosing.choose(settings) if as_new else choosing.for_next_run(settings),
     )
-    reading, settings = filling.reading_lines(layout, settings), filling.apply(layout, settings)
+    reading, settings = choosing.reading_lines(layout, settings), choosing.apply(layout, settings)
     data = settings.data
     entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
     with tempfile.TemporaryDirectory() as cache:

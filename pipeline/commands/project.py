@@ -129,9 +129,8 @@ def _backbone(network: str, settings: Settings | None) -> Weights | None:
     """Returns the weights of the backbone that the model was trained with. The settings may name their file."""
     if network == "none":
         return None
-    return weights.fetch_backbone(
-        CompleteTrain(backbone=network, backbone_weights=settings and settings.train.backbone_weights)
-    )
+    file = settings.train.backbone_weights if settings else None
+    return weights.fetch_backbone(CompleteTrain.model_validate({"backbone": network, "backbone_weights": file}))
 
 
 def _options(card: Card | None, settings: Settings | None) -> decoding.Options:

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
-from wgan.components.store import filling, line, lock, missing, versions
+from wgan.components.store import choosing, line, lock, missing, versions
 from wgan.components.store.changes import fingerprints
 from wgan.components.store.history import newest_first
 from wgan.components.store.root import Root
@@ -82,7 +82,7 @@ def status(settings: Settings) -> Status:
         missing.served(root, settings.destination)
         if champion is None and (refused := next((run for run in ended if run.outcome == "kept"), None)):
             problems.append(f"Nothing is served, because the last model was not pushed. {refused.reason}")
-        current = fingerprints(filling.apply(filling.kept(settings) or Layout(), settings), "")
+        current = fingerprints(choosing.apply(choosing.kept(settings) or Layout(), settings), "")
         if stop := line.obstacle(root, champion, current):
             raise WganError(stop)
         if settings.train.warm_start:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from scipy import stats
 
-from wgan.components.store import filling
+from wgan.components.store import choosing
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
 from wgan.pipeline.experiments import layer_stats, page
@@ -77,7 +77,7 @@ def compare(
     _check_arguments(names, seeds, minutes, steps)
     if {"train.steps", "train.minutes"} & override_values(overrides).keys():
         raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
-    settings = filling.filled(settings)
+    settings = choosing.filled(settings)
     chosen = {name: _train_settings(name, settings, overrides) for name in names}
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
     recipes = {name: each.resolved for name, each in chosen.items()}

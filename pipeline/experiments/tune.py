@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from wgan.components.store import filling
+from wgan.components.store import choosing
 from wgan.components.store.root import Root
 from wgan.pipeline.experiments import search
 from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
@@ -58,7 +58,7 @@ def tune(
     for name, value in {"--minutes": minutes, "--trial-seconds": trial_seconds, "--trials": trials}.items():
         if value is not None and not 0 < value < math.inf:
             raise SettingsError(f"{name} is {value:g}: give a number above 0.")
-    settings = filling.filled(settings)
+    settings = choosing.filled(settings)
     began, start = time.monotonic(), settings.train.resolved
     source = code.fingerprint(settings.train.own_sources())
     with prepare_trial_data(settings, settings.train) as trial_data:

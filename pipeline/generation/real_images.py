@@ -19,7 +19,7 @@ from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.components.images import collection, near_hashes
 from wgan.components.images.packs import PackedImage
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import filling, history, origin
+from wgan.components.store import choosing, history, origin
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, describe
@@ -51,7 +51,7 @@ class RootImages:
     def __init__(self, settings: Settings | None, model: ExportedModel) -> None:
         settings, self._run = _origin(settings, model.folder)
         try:
-            filled = filling.filled(settings)
+            filled = choosing.filled(settings)
             # After --reset, the root may read its images at another shape than this model's.
             shape = {
                 "size": model.shape.dims[:2],

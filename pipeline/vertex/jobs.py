@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs, vertex_job
-from wgan.components.store import filling, history
+from wgan.components.store import choosing, history
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
 from wgan.pipeline.vertex import smoke_run, spec, validation
@@ -68,7 +68,7 @@ def vertex_submit(
         print(job.state, job.url)
     """
     if smoke and not dry_run:  # Settings that are left out must be chosen for the user's images, not for the digits.
-        settings = filling.filled(validation.require(settings))
+        settings = choosing.filled(validation.require(settings))
     remote = validation.require(smoke_run.settings_for(settings) if smoke else settings)
     flags = RunFlags(force=force or smoke, reset=reset or smoke, accept_data=accept_data, self_test=smoke)
     job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"

@@ -11,7 +11,7 @@ import yaml
 from typer.testing import CliRunner
 
 from wgan import pipeline
-from wgan.components.store import filling
+from wgan.components.store import choosing
 from wgan.pipeline import cli
 from wgan.schemas.settings import recipes
 from wgan.schemas.settings.loading import setting_names
@@ -59,7 +59,7 @@ def test_the_documented_defaults_are_the_real_ones():
     for name, *cells in ([cell.strip() for cell in row] for row in rows if row[1:]):
         section, key = name.split(".")
         if cells[0].startswith("[Chosen]"):
-            assert name in (*filling.KEPT, *filling.SCORING)
+            assert name in (*choosing.KEPT, *choosing.SCORING)
             continue
         columns = ("fast", "photo", "paper-wgan", "paper-wgan-gp") if len(cells) == 4 else ()
         values = [getattr(recipes.resolve(each, {}), key) for each in columns] or [settings[section][key]]

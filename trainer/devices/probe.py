@@ -1,5 +1,6 @@
 """Asks the training process's interpreter what it would train on. Importing this imports no TensorFlow."""
 
+import ctypes
 import os
 import subprocess
 
@@ -7,6 +8,7 @@ from wgan.runtime import code, processes
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.sections import StrategyName
+from wgan.trainer import quiet
 
 _PRINT_BUILD = "from wgan.runtime import code; print(code.build())"
 
@@ -46,3 +48,14 @@ def _describe_here(name: StrategyName, replicas: int | None, batch_size: int) ->
     strategy = strategies.create(name, replicas)
     strategies.require_even_batch(batch_size, strategy.num_replicas_in_sync)
     return f"Training would use {strategies.summary(strategy)}."
+
+
+def local_gpus() -> int:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:  # Without NVIDIA's driver there is no GPU, so there is no need to wait for TensorFlow.
+        return 0
+    quiet.import_tensorflow()
+    import tensorflow as tf
+
+    return len(tf.config.list_physical_devices("GPU"))

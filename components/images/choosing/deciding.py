@@ -4,18 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wgan.components.images import decoding, names, patterns, sampling
+from wgan.components.images import decoding, names, patterns, sampling, split_names
 from wgan.components.images.catalogue import Catalogue
-from wgan.components.images.choosing import defaults
 from wgan.components.images.content import UnreadableError
 from wgan.components.images.reading import choices, companions, labels, splits
 from wgan.components.images.reading.choices import Choice, Choices, DoubtError
 from wgan.components.images.reading.items import Item
 from wgan.components.images.sources.listing import Entry
+from wgan.runtime.text import excerpt
 from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.shape import Shape
 
+MIN_PER_CLASS = 20
+MAX_CLASSES = 1000
+MAX_UNLABELLED_SHARE = 0.01  # This allows for strays such as a cover image, which runs skip and report.
 _SHAPE = Shape(height=64, width=64, channels=3)
 _AS_BEFORE = "that gives the classes of the served model"
 
@@ -105,7 +108,7 @@ class Reading:
         """Doubt about the labels matters only if one of the readings would give the model classes."""
         training = [item for item in self.items if not splits.is_test(item, self.data)]
         readings = (choices.applied(self.data, option.values) for option in labels.options(self.items, self.data))
-        verdicts = [defaults.conditional(labels.counts(training, data)) for data in readings]
+        verdicts = [conditional(labels.counts(training, data)) for data in readings]
         if any(verdict.value for verdict in verdicts):
             self._take(labels.choose(self.items, self.data))
         self._take({"data.conditional": max(verdicts, key=lambda verdict: verdict.value)})
@@ -176,3 +179,22 @@ def _looks(
             if isinstance(image, decoding.Decoded):
                 found[indexes[entry, place]] = companions.Look(image.trace, image.source_height / image.source_width)
     return found
+
+
+def conditional(labels: Mapping[str, int]) -> Choice:
+    """Chooses data.conditional, given the number of training images with each label."""
+    unlabelled = labels.get("", 0) / max(1, sum(labels.values()))
+    labels = {label: count for label, count in labels.items() if label}
+    if len(labels) < 2:
+        return Choice(False, "the images have no classes")
+    small = sorted(label for label, count in labels.items() if count < MIN_PER_CLASS)
+    obstacles = {
+        "some images have no label": unlabelled > MAX_UNLABELLED_SHARE,
+        "the labels are splits, not classes": split_names.are_splits(labels),
+        "there are too many classes": len(labels) > MAX_CLASSES,
+        f"half of the classes or more have under {MIN_PER_CLASS} images": 2 * len(small) >= len(labels),
+    }
+    if obstacle := next((reason for reason, applies in obstacles.items() if applies), None):
+        return Choice(False, obstacle)
+    few = f"; these have under {MIN_PER_CLASS} images, and may not be learnt: {excerpt(', '.join(small), 100)}"
+    return Choice(True, f"{len(labels)} classes{few if small else ''}")

@@ -1,21 +1,31 @@
-"""Looks at a sample of a collection's images, and at the machine."""
+"""Looks at a sample of a collection's images."""
 
-import ctypes
 import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from wgan.components.images.choosing import mirroring, pixel_art, pixels
-from wgan.components.images.choosing.defaults import Probe
 from wgan.components.images.choosing.pixels import PROBED_IMAGES
+from wgan.components.images.reading.choices import Choice
 from wgan.components.images.sampling import ImageSample
 from wgan.schemas.settings import machines
 from wgan.schemas.shape import Shape
-from wgan.trainer import quiet
 
 _SIDE = 32
+
+
+class Probe(NamedTuple):
+    """What a sample of the images showed."""
+
+    images: int  # In the whole source.
+    sizes: list[tuple[int, int]]  # Height and width.
+    channels: int
+    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
+    decoding_seconds: float  # An estimate for the whole source.
+    mirror: Choice
 
 
 def probe(sample: ImageSample, checked: bool) -> Probe:
@@ -38,14 +48,3 @@ def _classes(sample: ImageSample, paths: Sequence[str]) -> list[str]:
     labelled = zip(sample.items, sample.labelling.labels, strict=True) if sample.settings.conditional else ()
     by_path = {item.entry.path + item.name: label for item, label in labelled}
     return [by_path.get(path) or by_path.get(path.rpartition("[")[0], "") for path in paths]
-
-
-def local_gpus() -> int:
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:  # Without NVIDIA's driver there is no GPU, so there is no need to wait for TensorFlow.
-        return 0
-    quiet.import_tensorflow()
-    import tensorflow as tf
-
-    return len(tf.config.list_physical_devices("GPU"))

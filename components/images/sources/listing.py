@@ -229,3 +229,17 @@ def _labels_beside(path: str, look_up: LookUp) -> files.FileInfo | None:
     folder, name = posixpath.split(path)
     guesses = [] if names.claims_picture(name) else names.label_names(name)
     return next(filter(None, (look_up(posixpath.join(folder, guess)) for guess in guesses)), None)
+
+
+def were_withdrawn(first: Sequence[Entry], second: Sequence[Entry], now: Sequence[Entry]) -> bool:
+    """Whether files that were new in the second listing have been removed or changed since.
+
+    An archive, array or index changes whenever images are added, so one that has grown does not count.
+    """
+
+    def identity(entry: Entry) -> tuple[str, ...]:
+        return entry.top + entry.below, entry.key, entry.label
+
+    not_withdrawn = set(map(identity, (*first, *now)))
+    sizes = {entry.path: entry.size for entry in now if not names.claims_picture(entry.path)}
+    return any(identity(entry) not in not_withdrawn and sizes.get(entry.path, 0) <= entry.size for entry in second)

@@ -11,7 +11,7 @@ from layouts import KINDS, each_photo, evenly, mask, photos, write
 from wgan import pipeline
 from wgan.components.images import collection
 from wgan.components.images.sources import listing
-from wgan.components.store import filling, planning
+from wgan.components.store import choosing, planning
 from wgan.components.store.changes import Changes
 from wgan.components.store.root import Root
 from wgan.runtime.errors import WganError
@@ -96,10 +96,10 @@ def test_a_level_that_is_set_later_replaces_the_one_that_was_chosen(tmp_path):
 
 def test_a_new_root_for_a_served_model_finds_the_test_split_again(tmp_path):
     source = write(tmp_path / "set", each_photo(40, lambda n, p: (f"{('train', 'test')[n >= 25]}/{n}.png", p)))
-    first = filling.filled(chosen := layouts.settings(source))
+    first = choosing.filled(chosen := layouts.settings(source))
     served = stored.push(stored.model(tmp_path / "model"), chosen.destination)
     served.card.model_copy(update={"settings": first.describing_model()}).write(f"{served.folder}/{CARD_FILE}")
-    assert filling.filled(chosen).data.test_split == first.data.test_split == ("/test",)
+    assert choosing.filled(chosen).data.test_split == first.data.test_split == ("/test",)
 
 
 def test_another_source_is_inspected_as_in_a_new_root(tmp_path):
@@ -148,7 +148,7 @@ def released(source, labels, reads_indexes=True, count=24):
 def test_a_root_of_an_earlier_release_keeps_its_classes_where_a_new_one_would_ask(tmp_path, name, labels):
     chosen = released(write(tmp_path / "set", each_photo(12, lambda n, p: (name(n), p))), labels)
     assert play(chosen)[1].ingest_report.labels == labels
-    assert filling.kept(chosen).has_reading and filling.filled(chosen).data.test_split is None
+    assert choosing.kept(chosen).has_reading and choosing.filled(chosen).data.test_split is None
 
 
 @pytest.mark.parametrize("reads_indexes", [True, False])

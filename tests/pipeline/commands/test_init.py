@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.images.choosing import defaults
-from wgan.components.images.choosing.defaults import Probe
+from wgan.components.images.choosing import deciding
 from wgan.components.images.reading.choices import Choice
+from wgan.components.store import defaults
+from wgan.components.store.defaults import Probe
 from wgan.pipeline.commands import init
 from wgan.schemas.settings.registry import BACKBONES
 
@@ -90,11 +91,11 @@ def test_photos_get_64_pixels_on_a_cpu_and_128_on_an_accelerator(height, width, 
     "labels", [{"a": 50, "b": 50, "": 5}, {"train": 50, "Test": 50}, {"a": 50, "b": 3}, {"a": 100}]
 )
 def test_init_is_not_conditional_on_unsuitable_labels(labels):
-    assert not defaults.conditional(labels).value
+    assert not deciding.conditional(labels).value
 
 
 def test_a_stray_picture_does_not_cost_a_collection_its_classes():
-    assert defaults.conditional({"a": 100, "b": 100, "": 1}).value
+    assert deciding.conditional({"a": 100, "b": 100, "": 1}).value
 
 
 def test_init_follows_overrides_and_names_a_wrong_one(tmp_path):

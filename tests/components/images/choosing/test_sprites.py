@@ -11,7 +11,7 @@ from PIL import Image
 
 from wgan import pipeline
 from wgan.components.images import decoding
-from wgan.components.store import filling
+from wgan.components.store import choosing
 from wgan.schemas.shape import Shape
 
 
@@ -37,7 +37,7 @@ def read(source):
 
 
 def chosen(source, *overrides):
-    settings = filling.filled(layouts.settings(source, *overrides))
+    settings = choosing.filled(layouts.settings(source, *overrides))
     return settings.data.shape.dims, settings.data.fit, settings.train.recipe
 
 

@@ -2,14 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from wgan.components.images import split_names
+from wgan.components.images.choosing.probing import Probe
 from wgan.components.images.reading.choices import Choice, Choices
-from wgan.runtime.text import excerpt
 
 CPU_SIDE = 32
 MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.
@@ -22,22 +20,8 @@ SMALL_COLLECTION = 10_000
 PASSES_TO_MEMORISE = 50
 MAX_PHOTO_PASSES = 500  # On 100 photos, 900 passes gave a worse score than 400.
 MIN_STEPS = 500
-MIN_PER_CLASS = 20
-MAX_CLASSES = 1000
-MAX_UNLABELLED_SHARE = 0.01  # This allows for strays such as a cover image, which runs skip and report.
 WANTED_HELD_OUT = 100
 _HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
-
-
-class Probe(NamedTuple):
-    """What a sample of the images showed."""
-
-    images: int  # In the whole source.
-    sizes: list[tuple[int, int]]  # Height and width.
-    channels: int
-    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
-    decoding_seconds: float  # An estimate for the whole source.
-    mirror: Choice
 
 
 def recipe(found: Probe) -> Choice:
@@ -140,22 +124,3 @@ def _photo_size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
 
 def _median_side(sizes: Sequence[tuple[int, int]]) -> int:
     return int(np.median([math.sqrt(height * width) for height, width in sizes]))
-
-
-def conditional(labels: Mapping[str, int]) -> Choice:
-    """Chooses data.conditional, given the number of training images with each label."""
-    unlabelled = labels.get("", 0) / max(1, sum(labels.values()))
-    labels = {label: count for label, count in labels.items() if label}
-    if len(labels) < 2:
-        return Choice(False, "the images have no classes")
-    small = sorted(label for label, count in labels.items() if count < MIN_PER_CLASS)
-    obstacles = {
-        "some images have no label": unlabelled > MAX_UNLABELLED_SHARE,
-        "the labels are splits, not classes": split_names.are_splits(labels),
-        "there are too many classes": len(labels) > MAX_CLASSES,
-        f"half of the classes or more have under {MIN_PER_CLASS} images": 2 * len(small) >= len(labels),
-    }
-    if obstacle := next((reason for reason, applies in obstacles.items() if applies), None):
-        return Choice(False, obstacle)
-    few = f"; these have under {MIN_PER_CLASS} images, and may not be learnt: {excerpt(', '.join(small), 100)}"
-    return Choice(True, f"{len(labels)} classes{few if small else ''}")

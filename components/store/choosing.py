@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from wgan.components.images.choosing import defaults, pixels, probing
-from wgan.components.images.choosing.deciding import Earlier, Reading
+from wgan.components.images import examining
+from wgan.components.images.choosing.deciding import Earlier
 from wgan.components.images.reading import choices, labels
 from wgan.components.images.reading.choices import Choices
-from wgan.components.store import history, missing, versions
+from wgan.components.store import defaults, history, missing, versions
 from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.schemas.records.runs import Layout
 from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import SAMPLES, S, Settings
+from wgan.trainer.devices import probe
 
 _SHAPE = ("data.size", "data.channels")
 KEPT = (*_SHAPE, "data.holdout", "train.recipe")
@@ -61,17 +62,15 @@ def kept(settings: Settings) -> Layout | None:
 
 def choose(settings: Settings) -> Layout:
     accelerated = _is_accelerated(settings)
-    reading = Reading(settings.data, Root(settings.root).own_folders(settings.destination))
-    reading.decide()
-    sample, chosen = pixels.sample_and_choose(reading)
+    examined = examining.examine(settings.data, Root(settings.root).own_folders(settings.destination))
     # The root keeps the shape that is set now, even if the setting is removed later.
     values = {name: _value(settings, name) for name in _SHAPE if not _is_left_out(settings, name)}
     if any(_is_left_out(settings, name) for name in KEPT):
-        found = probing.probe(sample, checked=False)  # The run reads every image, and says what is wrong with them.
+        found = examined.probe  # The run reads every image, and says what is wrong with them.
         recipe = defaults.recipe(found).value if _is_left_out(settings, "train.recipe") else settings.train.recipe
         suited = defaults.for_data(found, accelerated, recipe == "photo")
         values = choices.values_of(suited) | {"train.recipe": recipe} | values
-    return _with_reading(Layout(values=values, accelerated=accelerated), reading.choices | chosen)
+    return _with_reading(Layout(values=values, accelerated=accelerated), examined.choices)
 
 
 def _completed(layout: Layout, settings: Settings) -> Layout:
@@ -83,14 +82,12 @@ def _completed(layout: Layout, settings: Settings) -> Layout:
     needs_labels = data.conditional and not labels.are_decided(data)
     if layout.has_reading and not needs_labels:
         return layout
-    reading = Reading(data, Root(settings.root).own_folders(settings.destination))
+    own = Root(settings.root).own_folders(settings.destination)
     if not layout.has_reading:
-        reading.leave_out_companions(only_certain=True)
-        if data.holdout == 0:  # Then the model was scored on the collection's own test split, if on anything.
-            reading.decide_test_split()
+        layout = _with_reading(layout, examining.choose_for_upgrade(data, own))
     if needs_labels:
-        reading.decide_labels(_earlier(settings))
-    return _with_reading(layout, reading.choices)
+        layout = _with_reading(layout, examining.choose_labels(apply(layout, settings).data, own, _earlier(settings)))
+    return layout
 
 
 def _earlier(settings: Settings) -> Earlier | None:
@@ -172,4 +169,4 @@ def _is_left_out(settings: Settings, name: str) -> bool:
 def _is_accelerated(settings: Settings) -> bool:
     if settings.is_on_vertex:
         return bool(settings.vertex.tpu or settings.vertex.gpu)
-    return settings.train.strategy == "tpu" or probing.local_gpus() > 0
+    return settings.train.strategy == "tpu" or probe.local_gpus() > 0

@@ -8,7 +8,7 @@ import stored
 from PIL import Image
 
 from wgan import pipeline
-from wgan.components.store import filling, planning
+from wgan.components.store import choosing, planning
 from wgan.components.store.changes import Changes
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import init
@@ -31,7 +31,7 @@ def load(tmp_path, monkeypatch):
 
 
 def summary(settings):
-    found = filling.filled(settings)
+    found = choosing.filled(settings)
     return found.data.shape.dims, found.data.holdout, found.train.recipe, found.evaluate.features
 
 
@@ -46,7 +46,7 @@ def test_a_bare_source_gets_what_init_writes_but_no_classes(load, tmp_path, monk
     written = pipeline.init(tmp_path / "photos", tmp_path / "init.yaml")
     assert summary(load()) == ((64, 64, 3), 0.25, "photo", "dinov2")
     assert summary(pipeline.load_settings(written.path)) == summary(load())
-    assert (written.settings["data.conditional"], filling.filled(load()).data.conditional) == (True, False)
+    assert (written.settings["data.conditional"], choosing.filled(load()).data.conditional) == (True, False)
     assert not (tmp_path / "runs").exists()
 
 
