@@ -4,16 +4,19 @@ Only TFX's own artifact types and plain properties are used, because Vertex supp
 """
 
 import inspect
-import json
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from tfx import v1 as tfx
 
 from wgan.components import tfx_internals
+from wgan.components.inputs.options import Options
+from wgan.components.store import versions
+from wgan.components.store.run import OUTCOME_FILE
 from wgan.components.tfx_internals import ChannelParameter, ExecutionParameter
 from wgan.runtime import events, files
-from wgan.schemas.records.runs import EMPTY, PLAN_FILE, SETTINGS_FILE, Plan
+from wgan.schemas.records.job import STATE_FILE
+from wgan.schemas.records.runs import EMPTY, PLAN_FILE, ModelRef, Plan, RunRecord
 from wgan.schemas.settings.complete import CompleteSettings
 
 Channel: TypeAlias = tfx.types.BaseChannel
@@ -24,6 +27,7 @@ ExecutorClass = TypeVar("ExecutorClass", bound=type)
 JOB_VARIABLE, RUN_ID_VARIABLE = "WGAN_JOB", "WGAN_RUN_ID"
 LISTING_FILE = "listing.jsonl.gz"  # In a source.
 DATA_STATS_FILE = "data_stats.json"  # Beside the anomalies.
+MODEL_REF_FILE = "model.json"  # In a Model artifact that stands for a model which lies elsewhere.
 
 _standard = tfx.types.standard_artifacts
 # A channel's name means the same type of artifact in every component.
@@ -104,6 +108,30 @@ class Executor(tfx_internals.BaseExecutor):
     def model_folder(self, channel: str) -> str:
         return str(tfx_internals.serving_model_dir(self.artifact(channel).uri))
 
+    def model(self, channel: str) -> ModelRef | None:
+        """Returns the model that an optional input holds or points at."""
+        if not self.has(channel):
+            return None
+        if files.exists(pointer := self.path(channel, MODEL_REF_FILE)):
+            return ModelRef.read(pointer)
+        folder, state = self.model_folder(channel), self.path(channel, STATE_FILE)
+        return ModelRef(
+            folder=folder,
+            digest=versions.model_digest(folder),
+            name="the baseline",
+            state=state if files.exists(state) else None,
+            version=self.artifact(channel).id,
+        )
+
+    def point_at(self, channel: str, model: ModelRef | None) -> None:
+        if model is None:
+            self.set_properties(channel, **{EMPTY: "yes"})
+        else:
+            model.write(self.path(channel, MODEL_REF_FILE))
+
+    def end_run(self, channel: str, outcome: RunRecord) -> None:
+        outcome.write(self.path(channel, OUTCOME_FILE))
+
     def set_properties(self, channel: str, **properties: str | int | float) -> None:
         """Vertex's entry point raises on a boolean, and on a number that is not finite."""
         artifact = self.artifact(channel)
@@ -116,10 +144,14 @@ class Executor(tfx_internals.BaseExecutor):
                 artifact.set_float_custom_property(name, value)
 
     @cached_property
+    def options(self) -> Options:
+        """The request to the Trainer or the Evaluator."""
+        return Options.parse(self.parameters["options"], self.plan if self.has("plan") else None)
+
+    @cached_property
     def plan(self) -> Plan:
         return Plan.read(self.path("plan", PLAN_FILE))
 
     @cached_property
     def settings(self) -> CompleteSettings:
-        """The run's settings, as Survey wrote them into its plan."""
-        return CompleteSettings.model_validate(json.loads(files.read(self.path("plan", SETTINGS_FILE))))
+        return self.plan.complete_settings()

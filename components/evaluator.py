@@ -94,16 +94,15 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
     """Vertex stores the ids that its resolver looks for only if this is a subclass of the stock executor."""
 
     def run(self) -> None:
-        self.options = options = Options.parse(self.parameters["options"])
+        options = self.options
         code.require(options.build)
         scored_digest = versions.model_digest(self.model_folder("model"))
-        candidate, champion = self._load("model"), self._champion()
+        candidate, champion = self._candidate(), self._champion()
         if candidate.classes and options.images and options.images.label_key is None:
             raise SettingsError("The model is conditional: set label_key in the Evaluator's Images.")
-        if not self.has("plan"):  # In our own graph, Survey has already given these warnings.
-            for warning in options.evaluate.warnings(candidate.training.recipe):
-                events.warn(warning)
-        settings = self.settings.evaluate if self.has("plan") else options.evaluate
+        settings = options.evaluate
+        for warning in settings.warnings(candidate.training.recipe):
+            events.warn(warning)
         extractor = evaluation.load_extractor(settings)
         accepted = self.has("anomalies") and self.artifact("anomalies").get_int_custom_property("accepted") == 1
 
@@ -112,26 +111,28 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
             cache = self._feature_cache()
             result = evaluation.evaluate(candidate, champion, real, settings, extractor, cache, accepted)
             self._write_report(result, candidate, examples.ingest_report)
-        if not self.has("plan"):  # In our own graph, the run prints this sentence at its end.
+        if not options.run.is_ours:  # Our own run prints this sentence at its end.
             events.note(result.verdict.reason)
         self._bless(result.verdict, scored_digest)
 
-    def _load(self, channel: str) -> ExportedModel:
-        folder, images = self.model_folder(channel), self.options.images
-        model = ExportedModel(folder, origin.private_folder(folder) if channel == "model" else None)
+    def _candidate(self) -> ExportedModel:
+        folder = self.model_folder("model")
+        return self._fitting("model", ExportedModel(folder, origin.private_folder(folder)))
+
+    def _champion(self) -> Champion | None:
+        """Returns the baseline, numbered by its served version if it has one, and otherwise by its artifact's id."""
+        if (baseline := self.model("baseline_model")) is None:
+            return None
+        return Champion(self._fitting("baseline_model", ExportedModel(baseline.folder)), baseline.version or 0)
+
+    def _fitting(self, channel: str, model: ExportedModel) -> ExportedModel:
+        images = self.options.images
         if images and model.shape.dims != (shape := (*images.size, images.channels)):
             raise SettingsError(
                 f"The {channel} makes {model.shape} images, but Images says {shape}: give both components the same "
                 "Images. After a change of size, leave baseline_model out for one run."
             )
         return model
-
-    def _champion(self) -> Champion | None:
-        """Returns the baseline, numbered by its served version if it has one, and otherwise by its artifact's id."""
-        if not self.has("baseline_model"):
-            return None
-        baseline = self.artifact("baseline_model")
-        return Champion(self._load("baseline_model"), baseline.get_int_custom_property("version") or baseline.id)
 
     @cached_property
     def _readers(self) -> Readers:
@@ -146,9 +147,9 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
 
     def _write_report(self, result: Evaluation, candidate: ExportedModel, ingest_report: IngestReport) -> None:
         model, report = self.artifact("model").uri, self.path("blessing", REPORT_FILE)
-        title = f"{self.settings.name}, run {self.plan.run_id}" if self.has("plan") else model
-        earlier = self.plan.earlier_runs if self.has("plan") else ()
-        page = run_report.render(title, result, candidate.training, log_rows(model), ingest_report, earlier)
+        run = self.options.run
+        title = f"{run.name}, run {run.run_id}" if run.is_ours else model
+        page = run_report.render(title, result, candidate.training, log_rows(model), ingest_report, run.earlier_runs)
         files.write(report, page, self._readers.file_mode(report))
         samples = self.path("blessing", SAMPLES_FILE)
         files.write(samples, sheets.png(sheets.sheet(result.images.candidate)), self._readers.file_mode(samples))

@@ -7,7 +7,7 @@ from wgan.components.images.examples import HELD_OUT, TRAIN, Examples
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import privacy
 from wgan.components.store.root import Root
-from wgan.components.store.run import REFUSAL_FILE
+from wgan.components.store.run import failure
 from wgan.runtime import events, files
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import CARD_FILE, LAYOUT_FILE, Card
@@ -20,7 +20,7 @@ class ExampleValidator(channels.Component):
         plan: From Survey: the `guard` settings, --accept-data and --reset.
         statistics: From StatisticsGen.
         examples: From ExampleGen.
-        baseline_model: Survey's copy of the served model, whose card has the statistics of its images.
+        baseline_model: From Survey: the served model, whose card has the statistics of its images.
     Outputs:
         anomalies: Standard anomalies of the whole collection, under the split `train`, and the DataStats for the
             next card. The property `accepted` is 1 if the user has accepted a change, in this run or an earlier one.
@@ -38,7 +38,7 @@ class Executor(channels.Executor):
         root, flags, examples = Root(self.settings.root), self.plan.flags, Examples(self.artifact("examples").uri)
         stats = self._summary(examples)
         stats.write(self.path("anomalies", channels.DATA_STATS_FILE))
-        before = self._references(root) if self.plan.root_has_model and not flags.reset else guard.References()
+        before = self._references(root) if self.plan.keeps_split and not flags.reset else guard.References()
         anomalies, passed, accepted = guard.judge(stats, before, self.settings.guard, flags.accept_data or flags.reset)
 
         self.artifact("anomalies").split_names = tfx_internals.encode_split_names([TRAIN])
@@ -49,7 +49,7 @@ class Executor(channels.Executor):
                 f"The images are unlike those of the earlier runs. {changes} Check that every disk is mounted, and "
                 "look with `wgan inspect --out sheet.png`. If the change is meant, run once with --accept-data."
             )
-            files.write(self.path("anomalies", REFUSAL_FILE), refusal.encode())
+            self.end_run("anomalies", failure(refusal, failed_step="ExampleValidator"))
             return
         if changes:
             events.note(f"Accepted: {changes}")
@@ -59,9 +59,8 @@ class Executor(channels.Executor):
         self._keep(stats, examples.split_history, root)
 
     def _references(self, root: Root) -> guard.References:
-        served = None
-        if self.has("baseline_model"):
-            served = Card.read(files.join(self.model_folder("baseline_model"), CARD_FILE)).data_stats
+        baseline = self.model("baseline_model")
+        served = Card.read(files.join(baseline.folder, CARD_FILE)).data_stats if baseline else None
         return guard.References(served, DataStats.read_if_valid(root.accepted), DataStats.read_if_valid(root.passed))
 
     def _summary(self, examples: Examples) -> DataStats:

@@ -5,7 +5,6 @@ from wgan.components.channels import Channel
 from wgan.components.images.examples import Examples
 from wgan.components.lineage.store import pushed_properties
 from wgan.components.store import pushing
-from wgan.components.store.run import OUTCOME_FILE
 from wgan.runtime import events, files
 from wgan.runtime.errors import describe
 from wgan.schemas.records.ingest import DataStats
@@ -50,7 +49,7 @@ class Executor(channels.Executor):
         result = pushing.push_or_keep(candidate, self.settings, plan)
 
         pages = {"report": self.path("blessing", REPORT_FILE), "samples": self.path("blessing", SAMPLES_FILE)}
-        result.model_copy(update=pages).write(self.path("outcome", OUTCOME_FILE))
+        self.end_run("outcome", result.model_copy(update=pages))
         self.set_properties("outcome", outcome=result.outcome)
         if result.outcome != "pushed":
             self.set_properties("pushed_model", pushed=0)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 from wgan.components import channels, tfx_internals
@@ -12,13 +11,14 @@ from wgan.components.images.examples import Examples
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.inputs import normalising
 from wgan.components.inputs.options import Images, Options
-from wgan.components.store import attempts, run, starting, versions
+from wgan.components.store import attempts
+from wgan.components.store.run import failure
 from wgan.components.training import classes, launching
 from wgan.runtime import code, custom_code, events, files
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import LOG_FILE, SEEN_IMAGES_FILE, STATE_FILE, DataProfile, PrivateFiles
-from wgan.schemas.records.runs import EMPTY, LineEnd, RunFlags, VertexJobContext, WarmStart, new_run_id
+from wgan.schemas.records.runs import LineEnd, VertexJobContext
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.trainer import network_checks, profiling
 
@@ -98,53 +98,35 @@ class Trainer(channels.Component):
 
 @Trainer.executor
 class Executor(channels.Executor):
-    """In our own graph, the run checks the code and networks, and closes the attempt. Without a plan, this does."""
-
     def run(self) -> None:
-        self.options = Options.parse(self.parameters["options"])
         custom_code.add_to_path(self.options.train.code_folder)
-        if not self.has("plan"):
-            code.require(self.options.build, self.options.train.resolved.own_networks)
-        settings = self._train_settings()
-        with normalising.normalised(self.inputs, self.options) as examples:
-            try:
-                attempt = self._train(examples, settings)
-            except launching.UnsoundError as error:
-                if not self.has("plan"):
-                    raise
-                self._stop_run(str(error))
-                return
-            seen = SplitHistory(train=examples.split_history.train.hashes_only())
-            seen.write(self.path("model", SEEN_IMAGES_FILE))
-        files.copy(files.join(attempt.folder, LOG_FILE), self.path("model", LOG_FILE))
-        for name in (STATE_FILE, *PrivateFiles.of_model(self.model_folder("model")).hashes):
-            target = self.path("model", name)
-            files.copy(files.join(attempt.folder, name), target, self._readers.file_mode(target))
-        if not self.has("plan"):
-            attempts.close(attempt.folder)
+        code.require(self.options.build, self.options.train.own_networks)
+        try:
+            with normalising.normalised(self.inputs, self.options) as examples:
+                self._train(examples, self._train_settings())
+        except launching.UnsoundError as error:
+            if not self.options.run.is_ours:
+                raise
+            # The record tells the next run to take the training line back.
+            end = LineEnd(condition="unsound", signature=self.settings.data.signature)
+            self.end_run(
+                "model", failure(str(error), failed_step="Trainer", fingerprints=self.plan.fingerprints, line=end)
+            )
+            self.point_at("model", None)
 
-    @cached_property
-    def _readers(self) -> Readers:
-        return normalising.readers(self.artifacts)
-
-    def _train(self, examples: Examples, settings: CompleteTrain) -> attempts.Attempt:
-        profile = self._profile(examples)
-        start = starting.choose(self._baseline(), settings, profile.shape, bool(profile.classes))
-        root = self.options.root or self.artifact("model").uri
-        work = launching.Work(
-            profile, examples.info.train_digest, start, self.plan.abandoned if self.has("plan") else None
-        )
-        attempt = launching.attempt(root, settings, work)
+    def _train(self, examples: Examples, train: CompleteTrain) -> None:
+        run, profile, readers = self.options.run, self._profile(examples), normalising.readers(self.artifacts)
+        for warning in train.warnings() + network_checks.check_networks(train.resolved, profile):
+            events.warn(warning)
+        start = launching.choose_start(self.model("baseline_model"), train, profile)
+        work = launching.Work(profile, examples.info.train_digest, start, run.abandoned)
+        attempt = launching.attempt(self.options.root or self.artifact("model").uri, train, work)
         files.make_folder(attempt.folder)
-        self._readers.restrict(attempt.folder)
-        if self.has("plan"):
-            attempts.claim(attempt.folder, self.plan.run_id)
-        else:
-            for warning in settings.warnings() + network_checks.check_networks(settings.resolved, profile):
-                events.warn(warning)
+        readers.restrict(attempt.folder)
+        attempts.claim(attempt.folder, run.run_id)
         with self._where_the_job_can_read(examples, attempt.folder) as staged:
             launching.launch(
-                settings,
+                train,
                 attempt,
                 work,
                 self._vertex_context(),
@@ -152,20 +134,16 @@ class Executor(channels.Executor):
                 held_out=staged.held_out,
                 model_folder=self.model_folder("model"),
             )
-        return attempt
+        self._keep_beside_model(attempt.folder, examples, readers)
+        if not run.is_ours:  # Our own run closes it after the verdict, so that a failed Evaluator costs no training.
+            attempts.close(attempt.folder)
 
-    def _stop_run(self, cause: str) -> None:
-        """Fails the run with a record that tells the next one to take the training line back."""
-        outcome = run.failure(
-            f"Trainer: {cause}",
-            failed_step="Trainer",
-            fingerprints=self.plan.fingerprints,
-            line=LineEnd(condition="unsound", signature=self.settings.data.signature),
-            **versions.record_fields(versions.champion(self.settings.destination)),
-        )
-        outcome.write(self.path("model", run.OUTCOME_FILE))
-        files.write(self.path("model", run.REFUSAL_FILE), cause.encode())
-        self.set_properties("model", **{EMPTY: "yes"})
+    def _keep_beside_model(self, work_folder: str, examples: Examples, readers: Readers) -> None:
+        SplitHistory(train=examples.split_history.train.hashes_only()).write(self.path("model", SEEN_IMAGES_FILE))
+        files.copy(files.join(work_folder, LOG_FILE), self.path("model", LOG_FILE))
+        for name in (STATE_FILE, *PrivateFiles.of_model(self.model_folder("model")).hashes):
+            target = self.path("model", name)
+            files.copy(files.join(work_folder, name), target, readers.file_mode(target))
 
     def _train_settings(self) -> CompleteTrain:
         settings = self.options.train
@@ -173,7 +151,7 @@ class Executor(channels.Executor):
             values = json.loads(files.read(self.path("hyperparameters", tfx_internals.HYPERPARAMETERS_FILE)))["values"]
             settings = Options.checked(train=settings.model_dump(exclude_unset=True) | values).train
         # The training process does not have the folder of the user's script on its path.
-        folders = (str(custom_code.root(name.partition(":")[0])) for name in settings.resolved.own_networks)
+        folders = (str(custom_code.root(name.partition(":")[0])) for name in settings.own_networks)
         return settings.model_copy(update={"code_folder": settings.code_folder or next(folders, None)})
 
     def _profile(self, examples: Examples) -> DataProfile:
@@ -183,18 +161,6 @@ class Executor(channels.Executor):
         else:
             found = profiling.counted(labels if images.label_key else {})
         return profiling.measure(examples.train, examples.info.shape, found)
-
-    def _baseline(self) -> WarmStart | None:
-        if not self.has("baseline_model"):
-            return None
-        folder, name = self.model_folder("baseline_model"), self.artifact("baseline_model").get_string_custom_property
-        state = self.path("baseline_model", STATE_FILE)
-        return WarmStart(
-            folder=folder,
-            digest=versions.model_digest(folder),
-            name=name("description") or "the baseline",
-            state=state if files.exists(state) else None,
-        )
 
     @contextlib.contextmanager
     def _where_the_job_can_read(self, examples: Examples, work_folder: str) -> Iterator[Examples]:
@@ -210,10 +176,7 @@ class Executor(channels.Executor):
             files.remove(staged)
 
     def _vertex_context(self) -> VertexJobContext | None:
-        if (vertex := self.options.vertex) is None:
+        vertex, run = self.options.vertex, self.options.run
+        if vertex is None:
             return None
-        if self.has("plan"):
-            plan = self.plan
-            return VertexJobContext(vertex=vertex, name=self.settings.name, run_id=plan.run_id, flags=plan.flags)
-        flags = RunFlags(force=True)  # The user's own pipeline decides whether a failed step is retried.
-        return VertexJobContext(vertex=vertex, name="wgan", run_id=new_run_id(), flags=flags, owns_root=False)
+        return VertexJobContext(vertex=vertex, name=run.name, run_id=run.run_id, flags=run.flags, owns_root=run.is_ours)

@@ -7,6 +7,7 @@ from .commands.export import export as export
 from .commands.generate import generate as generate
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
+from .commands.plan import plan as plan
 from .commands.project import project as project
 from .commands.report import report as report
 from .commands.rollback import release as release

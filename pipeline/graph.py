@@ -1,4 +1,4 @@
-"""The pipeline: one TFX graph for every runner. Each step is declared in components/STEP/component.py."""
+"""The pipeline: one TFX graph for every runner. Each step is declared in components/STEP.py."""
 
 from wgan.components import Evaluator, Trainer  # Before TFX imports TensorFlow.
 
@@ -41,7 +41,8 @@ def build(
             transform_graph=transform.outputs["transform_graph"],
             hyperparameters=survey.outputs["hyperparameters"],
             baseline_model=survey.outputs["base_model"],
-            train=settings.train.model_dump(exclude_defaults=True),
+            # The plan has the other settings. These tell which code the pipeline was built with.
+            train=settings.train.model_dump(include={"generator", "critic", "code_folder"}),
             root=settings.root,
             vertex=settings.vertex.model_dump(exclude_defaults=True) if settings.is_on_vertex else None,
             plan=plan,

@@ -30,6 +30,17 @@ def _plan_1(fields: Fields) -> Fields:
     return _without(fields, "request") | {"flags": fields.get("request", {})}
 
 
+def _plan_3(fields: Fields) -> Fields:
+    """Format 3 had the settings in a file beside it."""
+    continues = fields["start"] and not fields["start"].get("transfer")
+    keeps_split = bool(fields["champion"] or fields.get("highest_version") or continues)
+    return _without(fields, "highest_version") | {"keeps_split": keeps_split}
+
+
+def _layout_1(fields: Fields) -> Fields:
+    return fields | {"scores_on_gpu": bool(fields.get("accelerated"))}
+
+
 def _without_class_weights(fields: Fields) -> Fields:
     """In format 1, every image was drawn once per epoch."""
     return fields | {"profile": fields["profile"] | {"class_weights": []}}
@@ -121,8 +132,10 @@ _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("DataStats", 1): _data_stats_1,
     ("Job", 1): _without_class_weights,
     ("Job", 2): _without_retired_settings,
+    ("Layout", 1): _layout_1,
     ("Plan", 1): _plan_1,
     ("Plan", 2): dict,  # Keys were only added.
+    ("Plan", 3): _plan_3,
     ("RunRecord", 1): _run_record_1,
     ("SplitHistory", 1): _split_history_1,
     ("TrainingSummary", 1): _without_class_weights,

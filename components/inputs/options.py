@@ -4,11 +4,12 @@ import json
 import os
 from typing import Any, Literal
 
-from pydantic import ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.values import Frozen
+from wgan.schemas.records.runs import Plan, RunFlags, RunSummary, new_run_id
 from wgan.schemas.settings.base import Section, Text
 from wgan.schemas.settings.complete import CompleteData, CompleteTrain
 from wgan.schemas.settings.sections import EvaluateSettings, Fit, Size
@@ -53,7 +54,20 @@ class Images(Section):
         return CompleteData(source=("train",), holdout=("eval",), conditional=self.label_key is not None, **shared)
 
 
+class RunContext(Frozen):
+    """The run that a step is part of. The defaults are for a step in another pipeline than ours."""
+
+    name: str = "wgan"
+    run_id: str = Field(default_factory=new_run_id)
+    flags: RunFlags = RunFlags(force=True)  # That pipeline decides whether a failed step is retried.
+    is_ours: bool = False  # If so, the run records the outcome, and has the root to itself.
+    abandoned: str | None = None
+    earlier_runs: tuple[RunSummary, ...] = ()
+
+
 class Options(Frozen):
+    """All that the Trainer or the Evaluator is asked to do, apart from its input artifacts."""
+
     images: Images | None = None  # None for examples from our own ExampleGen, which describe themselves.
     transformed: bool = False  # Whether the examples have been through the transform graph already.
     train: CompleteTrain = CompleteTrain()
@@ -61,6 +75,7 @@ class Options(Frozen):
     vertex: VertexSettings | None = None
     root: str | None = None
     build: str = ""  # The code that built the pipeline. It also makes TFX's cache miss after an edit.
+    run: RunContext = Field(default_factory=RunContext)
 
     @field_validator("root", mode="before")
     @classmethod
@@ -84,5 +99,12 @@ class Options(Frozen):
         return json.dumps(self.model_dump(exclude_unset=True))
 
     @classmethod
-    def parse(cls, text: str) -> "Options":
-        return cls.model_validate(json.loads(text))
+    def parse(cls, text: str, plan: Plan | None) -> "Options":
+        """In our own graph, the plan gives what was not known when the graph was built."""
+        options = cls.model_validate(json.loads(text))
+        if plan is None:
+            return options
+        settings = plan.complete_settings()
+        shared = plan.model_dump(include={"run_id", "flags", "abandoned", "earlier_runs"})
+        run = RunContext(name=settings.name, is_ours=True, **shared)
+        return options.model_copy(update={"run": run, "train": settings.train, "evaluate": settings.evaluate})

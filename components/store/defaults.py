@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,12 @@ MAX_PHOTO_PASSES = 500  # On 100 photos, 900 passes gave a worse score than 400.
 MIN_STEPS = 500
 WANTED_HELD_OUT = 100
 _HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
+
+
+class Machine(NamedTuple):
+    chips: int  # The accelerators that train. 0 for a CPU.
+    scores_on_gpu: bool  # A TPU only trains, and never scores.
+    is_here: bool  # Whether this machine and interpreter train alone, so that a step can be timed.
 
 
 def recipe(found: Probe) -> Choice:
@@ -51,28 +58,29 @@ def for_data(found: Probe, accelerated: bool, photo: bool) -> Choices:
     return choices
 
 
-def for_photos(chips: int, scores_on_gpu: bool) -> Choices:
-    """Returns the choices for the recipe `photo` on `chips` accelerators. A TPU only trains, and never scores."""
-    choices = {"evaluate.features": Choice("dinov2", "a network that the critic has not seen")}
-    if not scores_on_gpu:
-        choices["evaluate.samples"] = Choice(2000, "dinov2 is slow on a CPU, which is where models are scored")
+def for_machine(chips: int, photo: bool) -> Choices:
+    """The recipes' own networks and batches are for a CPU."""
     if not chips:
-        return choices
-    return choices | {
+        return {}
+    width = Choice(64, "an accelerator has room for wider networks")
+    if not photo:
+        return {"train.width": width, "train.batch_size": Choice(64 * chips, "64 for each device")}
+    return {
         "train.generator": Choice("residual", "better images; photo is many times quicker to serve on a CPU"),
-        "train.width": Choice(64, "an accelerator has room for wider networks"),
+        "train.width": width,
         "train.batch_size": Choice(chips * min(32, max(8, 64 // chips)), "at least 8 for each device"),
     }
 
 
-def for_machine(accelerated: bool, chips: int) -> Choices:
-    if not accelerated:
-        return {"evaluate.features": Choice("resnet18", "inception, the true FID, takes minutes more on a CPU")}
-    return {
-        "train.width": Choice(64, "an accelerator has room for wider networks"),
-        "train.batch_size": Choice(64 * chips, "64 for each device"),
-        "evaluate.features": Choice("inception", "the true FID"),
-    }
+def for_scoring(has_backbone: bool, accelerated: bool, on_gpu: bool) -> Choices:
+    if has_backbone:
+        choices = {"evaluate.features": Choice("dinov2", "a network that the critic has not seen")}
+        if not on_gpu:
+            choices["evaluate.samples"] = Choice(2000, "dinov2 is slow on a CPU, which is where models are scored")
+        return choices
+    if accelerated:
+        return {"evaluate.features": Choice("inception", "the true FID")}
+    return {"evaluate.features": Choice("resnet18", "inception, the true FID, takes minutes more on a CPU")}
 
 
 def steps(count: int, batch_size: int, seconds_per_step: float | None, accelerated: bool, photo: bool) -> Choice:

@@ -9,6 +9,7 @@ from wgan.components.images.reading import choices
 from wgan.components.images.sources import listing
 from wgan.components.store import choosing
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import Card, Layout
 from wgan.schemas.settings.sections import Settings
@@ -21,7 +22,7 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
 
     The guard's reference has the masks in it, so it is compared here with the images as they were read then.
     """
-    root, before = Root(given.root), choosing.kept(given)
+    root, before = Root(given.root), choosing.kept(RootState.read(given), given)
     if before is None or before.has_reading or "data.exclude" not in layout.values:
         return False
     # Masks are often blank, which would stop the reading.

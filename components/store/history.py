@@ -2,30 +2,19 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import DamagedError
 from wgan.schemas.records.runs import RunRecord
 
+REMOTE_READERS = 8
+
 
 def write(root: Root, record: RunRecord) -> None:
     record.write(root.record(record.run_id))
-
-
-def highest_version(records: Iterable[RunRecord]) -> int:
-    return max((record.version or 0 for record in records), default=0)
-
-
-def last_served(root: Root) -> int:
-    """Returns the version that was served last, or 0. A failed run may have seen only a part of the destination."""
-    highest = 0
-    for record in newest_first(root):
-        highest = max(highest, record.version or 0)
-        if record.outcome != "failed":
-            break
-    return highest
 
 
 def find(root: Root, run_id: str) -> RunRecord | None:
@@ -34,12 +23,28 @@ def find(root: Root, run_id: str) -> RunRecord | None:
 
 
 def newest_first(root: Root) -> Iterator[RunRecord]:
-    for name in reversed(files.names(root.history)):
-        if re.fullmatch(r"[\d-]+\.json", name):
-            try:
-                yield RunRecord.read(path := files.join(root.history, name))
-            except DamagedError:
-                _warn_of_damage(path)
+    """Reads each record only when it is asked for. Damaged ones are left out."""
+    return filter(None, map(_read, _paths(root)))
+
+
+def read_all(root: Root) -> list[RunRecord]:
+    if not files.is_remote(root.path):
+        return list(newest_first(root))
+    with ThreadPoolExecutor(REMOTE_READERS) as pool:
+        return list(filter(None, pool.map(_read, _paths(root))))
+
+
+def _paths(root: Root) -> list[str]:
+    names = (name for name in reversed(files.names(root.history)) if re.fullmatch(r"[\d-]+\.json", name))
+    return [files.join(root.history, name) for name in names]
+
+
+def _read(path: str) -> RunRecord | None:
+    try:
+        return RunRecord.read(path)
+    except DamagedError:
+        _warn_of_damage(path)
+        return None
 
 
 @functools.cache

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from wgan.components.store import line, lock, versions
+from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.runtime import code, files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.ingest import DataStats, DataSummary
@@ -29,19 +30,20 @@ def push_or_keep(candidate: Candidate, settings: CompleteSettings, plan: Plan) -
     root, verdict = Root(settings.root), candidate.verdict
     end = _line_end(candidate, settings, plan)
     with lock.for_push(root):
-        served = versions.champion(settings.destination)
+        state = RootState.read(settings)
+        served = state.served(may_be_gone=True)
         if (served.version if served else None) != plan.champion:
             raise WganError(
                 "The served model changed during this run, so the run's verdict no longer holds: run again."
             )
         withdrawn = verdict.blessed and versions.is_withdrawn(candidate.folder, served.card if served else None)
-        held = verdict.blessed and not withdrawn and files.exists(root.hold)
+        held = verdict.blessed and not withdrawn and state.on_hold
         pushing = verdict.blessed and not (withdrawn or held)
         if pushing:
             if versions.model_digest(candidate.folder) != candidate.scored_digest:
                 problem = f"The files in {candidate.folder} changed after they were scored"
                 raise WganError(f"{problem}, so they are not pushed: run again.")
-            card = _card(candidate, settings, plan, served, end.parent_version)
+            card = _card(candidate, settings, plan, state, end.parent_version)
             served = versions.publish(candidate.folder, card, settings.destination)
             candidate.data_stats.write(root.accepted)
     return RunRecord(
@@ -63,7 +65,7 @@ def push_or_keep(candidate: Candidate, settings: CompleteSettings, plan: Plan) -
 def _line_end(candidate: Candidate, settings: CompleteSettings, plan: Plan) -> LineEnd:
     training = TrainingSummary.read(files.join(candidate.folder, TRAINING_FILE))
     return LineEnd(
-        condition=line.condition(candidate.verdict.failed_checks, training.total_steps),
+        condition=condition(candidate.verdict.failed_checks, training.total_steps),
         parent_version=plan.start.version if plan.start and training.total_steps > training.steps else None,
         listing=plan.listing,
         signature=settings.data.signature,
@@ -74,15 +76,15 @@ def _card(
     candidate: Candidate,
     settings: CompleteSettings,
     plan: Plan,
-    champion: versions.ServedVersion | None,
+    state: RootState,
     parent: int | None,
 ) -> Card:
     training = TrainingSummary.read(files.join(candidate.folder, TRAINING_FILE))
     return Card(
-        version=versions.next_number(settings.destination, plan.highest_version),
+        version=versions.next_number(settings.destination, state.highest_version),
         parent_version=parent,
         run_id=plan.run_id,
-        root_id=Root(settings.root).id,
+        root_id=state.root.id,
         digest=candidate.scored_digest,
         code_version=code.version(),
         fingerprints=plan.fingerprints,
@@ -92,5 +94,10 @@ def _card(
         settings=settings.describing_model(),
         scores=candidate.verdict.scores,
         data_stats=candidate.data_stats,
-        withdrawn=champion.card.withdrawn if champion else (),
+        withdrawn=state.champion.card.withdrawn if state.champion else (),
     )
+
+
+def condition(failed_checks, total_steps):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+    faults = {"finite", "critic_alive", "no_copying", *(["no_collapse"] if total_steps >= 1000 else [])}
+    return "unsound" if faults.intersection(failed_checks) else "worse" if "no_loss" in failed_checks else "sound"

@@ -1,23 +1,23 @@
 """Keeps a root and its destination from growing. Call it with the root's lock held."""
 
-import itertools
 import os
 import re
 
-from wgan.components.store import attempts, history, line, lock, missing, sweeping, versions
+from wgan.components.store import attempts, history, lock, sweeping, versions
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.components.store.sweeping import Sweeper
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, describe
 from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import STATE_FILE
 from wgan.schemas.records.runs import CARD_FILE, RunRecord
+from wgan.schemas.settings.operation import KeepSettings
 from wgan.schemas.settings.sections import Settings
 
 # The files of a run's artifacts that hold real images: its examples, their thumbnails or those of train.start_from's
 # images, and the Evaluator's own copies of the report. The copy in the root's reports loses deleted images instead.
 _REAL_IMAGES = r".*/(Split-[^/]+/[^/]+\.gz|split_history\.npz|start_from/splits\.npz|report(\.html)?)"
-_COPIES = r"(.*/)?Survey[^/]*/base(line)?_model/.*"  # The copies of the models that a run read.
 _STATE = rf".*/{re.escape(STATE_FILE)}"
 
 
@@ -37,15 +37,16 @@ def after_run(settings: Settings) -> None:
 
 def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> CleanResult:
     root, sweeper = Root(settings.root), Sweeper(dry_run)
-    records = list(history.newest_first(root))
-    try:
-        with lock.for_push(root):
-            missing.served(root, settings.destination)  # It raises if the served model is damaged or gone.
-            served_runs = _remove_old_versions(settings, records, sweeper)
-    except WganError as error:  # Any version or run may be needed to repair the champion.
-        events.warn(f"Old versions and runs are all kept for now. {error}")
-    else:
-        _remove_old_runs(root, settings, records, served_runs, sweeper)
+    with lock.for_push(root):
+        state = RootState.read(settings)
+        try:
+            state.served()
+            served_runs = _remove_old_versions(state, settings.keep.versions, sweeper)
+        except WganError as error:  # Any version or run may be needed to repair the champion.
+            events.warn(f"Old versions and runs are all kept for now. {error}")
+            served_runs = None
+    if served_runs is not None:
+        _remove_old_runs(state, settings.keep, served_runs, sweeper)
     for folder in attempts.newest_first(root)[settings.keep.runs :]:
         sweeper.remove(folder)
     if cache:
@@ -57,41 +58,39 @@ def apply(settings: Settings, *, cache: bool = False, dry_run: bool = False) -> 
     return CleanResult(freed_bytes=sum(sweeper.freed.values()), removed=removed, dry_run=dry_run)
 
 
-def _remove_old_versions(settings: Settings, records: list[RunRecord], sweeper: Sweeper) -> set[str]:
+def _remove_old_versions(state: RootState, count: int, sweeper: Sweeper) -> set[str]:
     """Removes the versions before the newest few that a rollback could serve, and returns the runs of the rest."""
-    destination, cards = settings.destination, versions.cards(settings.destination)
+    destination, cards = state.destination, state.cards
     withdrawn = versions.withdrawn_numbers(destination, cards)
     # A model that a rollback has copied counts once, under its highest number.
     usable = {card.digest: number for number, card in sorted(cards.items()) if number not in withdrawn}
-    count = settings.keep.versions
     oldest = sorted(usable.values())[-count] if len(usable) >= count else 0
     for number in versions.numbers(destination):
         folder = files.join(destination, str(number))
         if number < oldest and files.exists(files.join(folder, CARD_FILE)):
             sweeper.remove_version(folder)
     runs = {card.run_id for number, card in cards.items() if number >= oldest}
-    expected = range(max(oldest, 1), max([history.highest_version(records), *cards]) + 1)
+    expected = range(max(oldest, 1), max([state.highest_version, *cards]) + 1)
     if not all(number in cards for number in expected):  # That one may be a rollback's copy of any earlier version.
-        runs |= {record.run_id for record in records if record.outcome == "pushed" and record.artifacts}
+        runs |= {record.run_id for record in state.runs if record.outcome == "pushed" and record.artifacts}
     return runs
 
 
-def _remove_old_runs(
-    root: Root, settings: Settings, records: list[RunRecord], served_runs: set[str], sweeper: Sweeper
-) -> None:
-    count = settings.keep.runs
+def _remove_old_runs(state: RootState, keep: KeepSettings, served_runs: set[str], sweeper: Sweeper) -> None:
+    root, records, count = state.root, state.runs, keep.runs
     scored = [record for record in records if record.metrics]
     failed = [record for record in records if record.outcome == "failed"]
     # Training may continue from the line's head, or from any version that is served now or could be after a rollback.
-    on_line = served_runs | {record.run_id for record, _ in itertools.islice(line.ends(root), 1)}
+    on_line = served_runs | {record.run_id for record, _ in state.line[:1]}
     kept = on_line | {record.run_id for record in (*records[:count], *scored[:count], *failed[:1])}
-    latest = next((record for record in records if record.outcome != "unchanged"), None)
+    latest = state.last_attempt
     for place, record in enumerate(records):
         folder = _artifacts(root, record)
         if record.run_id in kept:
             if folder and record is not latest:  # Their pixels are in the cache, which all runs share.
-                unused = (_REAL_IMAGES, _COPIES) if record.run_id in on_line else (_REAL_IMAGES, _COPIES, _STATE)
-                sweeper.remove_matching(folder, "|".join(unused))
+                sweeper.remove_matching(
+                    folder, _REAL_IMAGES if record.run_id in on_line else f"{_REAL_IMAGES}|{_STATE}"
+                )
             continue
         gone = dict.fromkeys(("artifacts", "model", "log", "report", "samples"))
         if any(getattr(record, name) for name in gone):
@@ -100,7 +99,7 @@ def _remove_old_runs(
                 sweeper.remove(path)
             if not sweeper.dry_run:
                 history.write(root, record.model_copy(update=gone))
-        if place >= settings.keep.records and not sweeper.dry_run:
+        if place >= keep.records and not sweeper.dry_run:
             files.remove(root.record(record.run_id))
 
 

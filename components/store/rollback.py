@@ -1,30 +1,34 @@
 """Serves an earlier version again, under a higher number, which is what TensorFlow Serving picks up."""
 
-from wgan.components.store import history, lock, versions
+from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.components.store.versions import ServedVersion
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.schemas.records.runs import Card, Hold, new_run_id
+from wgan.schemas.settings.sections import Settings
 
 
-def restore(root: Root, destination: str, number: int | None, *, hold: bool, force: bool) -> ServedVersion:
+def restore(settings: Settings, number: int | None, *, hold: bool, force: bool) -> ServedVersion:
     """Serves a version again, and withdraws the later ones. It works during a run, which then does not push."""
+    root, destination = Root(settings.root), settings.destination
     with lock.for_push(root):
-        cards = versions.cards(destination)  # Not verified: a damaged champion is a reason to roll back.
+        state = RootState.read(settings)
+        cards = state.cards  # Not verified: a damaged champion is a reason to roll back.
         if not cards:
             raise WganError(f"{destination} holds no version that can be read, so there is nothing to roll back to.")
         complete = versions.complete_numbers(destination)
         weights = {each: versions.weights_digest(files.join(destination, str(each))) for each in complete}
-        number = _chosen(cards, weights, number, force, history.last_served(root))
+        number = _chosen(cards, weights, number, force, state.last_served)
         earlier = versions.verified(destination, number)
         # Compared by run, not by number, because a copy from an earlier rollback is as old as its original.
         later = {weights[each] for each, card in cards.items() if card.run_id > earlier.card.run_id}
         withdrawn = {*cards[max(cards)].withdrawn, weights[max(weights)], *later} - {weights[number], ""}
-        new_number = versions.next_number(destination, history.highest_version(history.newest_first(root)))
+        new_number = versions.next_number(destination, state.highest_version)
         changes = {"version": new_number, "restores": number, "withdrawn": tuple(sorted(withdrawn))}
         # Write the hold first. If it came last and failed, repeating the command would go back one more version.
-        if begins_hold := hold and not files.exists(root.hold):
+        if begins_hold := hold and not state.on_hold:
             Hold(since=new_run_id()).write(root.hold)
         try:
             served = versions.publish(earlier.folder, earlier.card.model_copy(update=changes), destination)

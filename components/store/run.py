@@ -1,6 +1,5 @@
 """A run's record on any runner: the run begins, and then finishes or fails. Steps never write the record themselves."""
 
-import contextlib
 import itertools
 import posixpath
 from collections.abc import Iterable
@@ -13,9 +12,9 @@ from wgan.runtime import code, events, files
 from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.runs import RunRecord, new_run_id
 
-OUTCOME_FILE = "outcome.json"  # In an output of the step that decides the run's result.
-# A step stops the run by writing this file in an output. It does not raise, because TFX would then delete its outputs.
-REFUSAL_FILE = "refusal.txt"
+# A step ends the run by writing its record to this file, in one of its outputs. It does so also for a failure that it
+# has more to say about than a message, because TFX deletes the outputs of a step that raises.
+OUTCOME_FILE = "outcome.json"
 KILLED = "The run was killed, or its machine stopped. The next run carries on."
 _SINCE_THE_START = {"run_id", "code_version", "artifacts", "log", "job"}
 
@@ -25,10 +24,15 @@ def failure(reason: str, exit_status: int = 1, **fields: Any) -> RunRecord:
     return RunRecord(run_id=new_run_id(), outcome="failed", reason=reason, exit_status=exit_status, **fields)
 
 
-def raise_refusal(outputs: Iterable[str]) -> None:
-    """Each runner calls this with the folders of a step's output artifacts, and so fails a step that refused."""
-    for path in filter(files.exists, (files.join(folder, REFUSAL_FILE) for folder in outputs)):
-        raise WganError(files.read(path).decode())
+def raise_if_failed(outputs: Iterable[str]) -> None:
+    """Each runner calls this with the folders of a step's output artifacts, so that no later step runs."""
+    if (outcome := _outcome_in(outputs)) and outcome.outcome == "failed":
+        raise WganError(outcome.reason)
+
+
+def _outcome_in(folders: Iterable[str]) -> RunRecord | None:
+    paths = filter(files.exists, (files.join(folder, OUTCOME_FILE) for folder in folders))
+    return next(map(RunRecord.read, paths), None)
 
 
 @dataclass
@@ -65,12 +69,16 @@ class Run:
 
     def finish_step(self, outputs: Iterable[str]) -> None:
         """Finishes the run if one of these folders, which are a step's output artifacts, holds its outcome."""
-        for path in filter(files.exists, (files.join(folder, OUTCOME_FILE) for folder in outputs)):
-            self.finish(RunRecord.read(path))
+        if outcome := _outcome_in(outputs):
+            self.finish(outcome)
 
     def finish(self, result: RunRecord) -> None:
         """Completes the record. After a verdict, it also keeps the report, and ends the training attempt."""
         fields = {**self.record.model_dump(include=_SINCE_THE_START), "seconds": self.seconds, "ended": new_run_id()}
+        if result.outcome == "failed":
+            fields |= versions.record_fields(self._still_served())
+        if result.failed_step:
+            fields["reason"] = f"{result.failed_step}: {result.reason}"
         result = result.model_copy(update=fields)
         self._write(result.model_copy(update=self._keep_report(result) if result.has_model else {}))
         if result.has_model:
@@ -87,13 +95,14 @@ class Run:
         if not self.record.finished and (folder := self.record.artifacts) and files.is_folder(folder):
             found = (name for name in files.walk(folder) if name.endswith(f"/{OUTCOME_FILE}"))
             self.finish_step(files.join(folder, posixpath.dirname(name)) for name in found)
-        if self.record.finished:
-            return
-        served = None
-        with contextlib.suppress(WganError, OSError):  # An unreadable champion may be why the run failed.
-            served = versions.champion(self.destination) if self.destination else None
-        reason = f"{step}: {cause}" if step else cause
-        self.finish(failure(reason, exit_status, failed_step=step or None, **versions.record_fields(served)))
+        if not self.record.finished:
+            self.finish(failure(cause, exit_status, failed_step=step or None))
+
+    def _still_served(self) -> versions.ServedVersion | None:
+        try:
+            return versions.champion(self.destination) if self.destination else None
+        except (WganError, OSError):  # An unreadable champion may be why the run failed.
+            return None
 
     def _keep_report(self, result: RunRecord) -> dict[str, str]:
         """Copies the report and the samples out of the artifacts, and returns the record's fields that name them."""

@@ -7,7 +7,7 @@ from wgan.runtime import bucket, files
 from wgan.runtime.errors import NewerError, WganError
 from wgan.runtime.values import digest
 from wgan.schemas.records.job import PRIVATE_LIST_FILE, WEIGHTS_FILE, PrivateFiles
-from wgan.schemas.records.runs import CARD_FILE, READABLE_CARD_FILE, Card, Version
+from wgan.schemas.records.runs import CARD_FILE, READABLE_CARD_FILE, Card, ModelRef, Version
 
 MODEL_FILE = "saved_model.pb"
 _CARDS = {CARD_FILE, READABLE_CARD_FILE}
@@ -17,6 +17,11 @@ class ServedVersion(NamedTuple):
     folder: str
     version: Version
     card: Card
+
+    @property
+    def ref(self) -> ModelRef:
+        number = self.version.number
+        return ModelRef(folder=self.folder, digest=self.version.digest, name=f"version {number}", version=number)
 
 
 def model_digest(folder: str) -> str:

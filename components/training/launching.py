@@ -4,7 +4,7 @@ import os
 import shlex
 from typing import NamedTuple
 
-from wgan.components.store import attempts, origin, other_roots
+from wgan.components.store import attempts, origin, other_roots, starting
 from wgan.components.store.root import Root
 from wgan.runtime import code, events, files, processes
 from wgan.runtime.errors import LESS_MEMORY, WganError, with_status
@@ -24,7 +24,7 @@ from wgan.schemas.records.job import (
     TrainingSummary,
     Weights,
 )
-from wgan.schemas.records.runs import VertexJobContext, WarmStart
+from wgan.schemas.records.runs import ModelRef, VertexJobContext
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.vertex import VertexSettings
@@ -41,8 +41,21 @@ class Work(NamedTuple):
 
     profile: DataProfile
     images: str  # A hash of the training images and their labels.
-    start: WarmStart | None
+    start: ModelRef | None
     abandoned: str | None = None  # If the training line goes back, the last run whose training is given up.
+
+
+def choose_start(baseline: ModelRef | None, train: CompleteTrain, profile: DataProfile) -> ModelRef | None:
+    """Returns the baseline if it can be continued, and else the model of train.start_from, if there is one."""
+    if baseline is not None:
+        obstacle = starting.obstacle(starting.SavedModel.read(baseline), train, profile.shape, bool(profile.classes))
+        if obstacle is None:
+            events.note(f"Continuing from {baseline.name}.")
+            return baseline
+        events.note(starting.fresh_start(train, obstacle))
+    if other := starting.other_model(starting.read_other(train.start_from), train, profile.shape):
+        events.note(f"Starting from {other.name}.")
+    return other
 
 
 def attempt(root: str, settings: CompleteTrain, work: Work) -> attempts.Attempt:
@@ -129,7 +142,7 @@ def _backbone_in(work_folder: str, settings: CompleteTrain) -> Weights | None:
     return found.model_copy(update={"path": path})
 
 
-def _start_in(work_folder: str, start: WarmStart) -> str:
+def _start_in(work_folder: str, start: ModelRef) -> str:
     """Copies the starting weights to the work folder, so that the job does not depend on another root or run."""
     from wgan.trainer import checkpoints
     from wgan.trainer.exported import ExportedModel

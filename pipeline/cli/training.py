@@ -1,5 +1,6 @@
 """The commands that lead from images to a served model: init, inspect, check and run."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,11 +9,12 @@ import typer
 
 import wgan.pipeline as api
 from wgan.pipeline.cli.formatting import run_lines, table
-from wgan.pipeline.cli.options import AcceptData, Context, Force, Reset, as_overrides, command
+from wgan.pipeline.cli.options import AcceptData, Context, DryRun, Force, Reset, as_overrides, command
 from wgan.runtime.text import excerpt
 
 if TYPE_CHECKING:
     from wgan.pipeline.commands.init import InitResult
+    from wgan.pipeline.commands.plan import PlanResult
     from wgan.schemas.records.ingest import IngestReport
     from wgan.schemas.settings.sections import Settings
 
@@ -113,12 +115,35 @@ def check(
 
 
 @command(app)
-def run(context: Context, force: Force = False, reset: Reset = False, accept_data: AcceptData = False) -> int:
+def run(
+    context: Context,
+    force: Force = False,
+    reset: Reset = False,
+    accept_data: AcceptData = False,
+    dry_run: DryRun = False,
+) -> int:
     """Read the images, train, and push the model if it is better."""
     terminal = context.terminal
+    if dry_run:
+        planned = api.plan(context.settings(), force=force, reset=reset)
+        terminal.result(planned, _plan_lines(planned))
+        return 0
     record = api.run(context.settings(), force=force, reset=reset, accept_data=accept_data, on_event=terminal.display)
     if context.verbose and record.log:
         print(Path(record.log).read_text(errors="replace"), file=terminal.errors)
     show = terminal.failure if record.outcome == "failed" else terminal.result
     show(record, run_lines(record))
     return record.exit_status
+
+
+def _plan_lines(planned: "PlanResult") -> list[str]:
+    lines = [planned.reason, *planned.notes]
+    if planned.trains:
+        rival = f"version {planned.baseline}" if planned.baseline else "a trivial generator"
+        lines.append(f"Training would start from {planned.start or 'scratch'}, and the model must beat {rival}.")
+    rows = {
+        f"{section}.{name}": None if value is None else json.dumps(value, ensure_ascii=False)
+        for section in ("data", "train", "evaluate")
+        for name, value in planned.settings[section].items()
+    }
+    return [*lines, "Settings", *table(rows)]

@@ -1,6 +1,5 @@
 """Checks for problems that would otherwise stop a run late."""
 
-import functools
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -8,13 +7,14 @@ from collections.abc import Callable
 from wgan.components.aftermath import webhook
 from wgan.components.images import examining
 from wgan.components.images.sources import listing
-from wgan.components.store import changes, choosing, continuing, missing, starting, versions
+from wgan.components.store import choosing, planning, starting
 from wgan.components.store.root import Root
+from wgan.components.store.starting import SavedModels
+from wgan.components.store.state import RootState
 from wgan.runtime import files
 from wgan.runtime.errors import WganError, explain
 from wgan.runtime.values import Frozen
 from wgan.schemas.records.job import DataProfile
-from wgan.schemas.records.runs import Layout
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import SAMPLES, Settings
@@ -59,62 +59,62 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
         for problem in result.problems:
             print(problem)
     """
-    settings = settings.on_vertex() if vertex else settings
-    checks: dict[str, Callable[[CompleteSettings], str]] = {"data": _data, "weights": _weights}
-    try:
-        settings = choosing.filled(settings)
-    except (WganError, OSError) as error:
-        checks["data"] = functools.partial(_fail, error)
-        settings = choosing.apply(Layout(), settings)
-    warnings = settings.warnings()
-    if settings.train.resolved.own_networks:
-        checks["networks"] = lambda chosen: _networks(chosen, warnings, tpu is not None or chosen.trains_on_tpu)
-    if settings.train.start_from:
-        checks["start_from"] = _start_from
-    if settings.notify.secret_version:
-        checks["webhook"] = _webhook
+    written = settings.on_vertex() if vertex else settings
     if tpu is not None:
         machines.tpu(tpu)
-    if vertex:
-        if settings.vertex.project:  # Otherwise the check of the settings says that it is missing.
-            checks = {"permissions": lambda chosen: _permissions(chosen, warnings), **checks}
-        checks = {"vertex": _vertex, **checks}
-    else:
-        checks |= {"disk": lambda chosen: _disk(chosen, warnings)} | ({} if tpu else {"devices": _devices})
-    checks["destination"] = _destination
-    if tpu is not None:
-        from wgan.pipeline import tpu_check
+    findings, warnings = [Finding(name="settings", ok=True, text="They are valid.")], list[str]()
 
-        checks["tpu"] = lambda chosen: tpu_check.for_settings(chosen, tpu.lower())
-    findings = [Finding(name="settings", ok=True, text="They are valid.")]
-    for name, function in checks.items():
+    def find(name: str, function: Callable[..., str], *arguments: object) -> None:
         try:
-            findings.append(Finding(name=name, ok=True, text=function(settings)))
+            findings.append(Finding(name=name, ok=True, text=function(*arguments)))
         except (WganError, OSError) as error:
             findings.append(Finding(name=name, ok=False, text=explain(error)))
+
+    if vertex:
+        find("vertex", _vertex, written)
+        if written.vertex.project:  # Otherwise the finding above says that it is missing.
+            find("permissions", _permissions, written, warnings)
+    try:
+        state = RootState.read(written)
+        complete = choosing.complete(written, state)
+    except (WganError, OSError) as error:
+        findings.append(Finding(name="data", ok=False, text=explain(error)))
+        warnings.append("What depends on the images, such as the weights and the served model, was not checked.")
+        complete = None
+    if complete:
+        warnings += complete.warnings()
+        find("data", _data, state, complete)
+        find("weights", _weights, complete)
+        if complete.train.own_networks:
+            find("networks", _networks, complete, warnings, tpu is not None or complete.trains_on_tpu)
+        if complete.train.start_from:
+            find("start_from", _start_from, state, complete)
+    if written.notify.secret_version:
+        find("webhook", _webhook, written)
+    if not vertex:
+        find("disk", _disk, written, warnings)
+    if complete:
+        if not (vertex or tpu):
+            find("devices", probe.describe, complete.train)
+        find("destination", _destination, state, complete)
+        if tpu is not None:
+            find("tpu", _tpu, complete, tpu.lower())
     problems = tuple(finding.text for finding in findings if not finding.ok)
     return CheckResult(ok=not problems, problems=problems, warnings=tuple(warnings), checks=tuple(findings))
 
 
 def preflight(settings: Settings) -> None:
-    """The quick checks at the start of `wgan run`. The weights and the champion are left to the Survey step."""
+    """The quick checks at the start of `wgan run`. Those that only a run that trains needs are left to Survey."""
     for source in settings.data.source + settings.data.holdout_sources:
         if source not in SAMPLES:
             listing.require_source(source)
     _disk(settings, [])
     if not files.is_remote(settings.destination):
         files.require_writable(settings.destination, "push.destination")
-    if settings.train.strategy in ("tpu", "mirrored") or settings.train.python:
-        _devices(choosing.apply(Layout(), settings))
 
 
-def _fail(error: Exception, _: CompleteSettings) -> str:
-    raise error
-
-
-def _data(settings: CompleteSettings) -> str:
-    root = Root(settings.root)
-    return examining.try_some(settings.data, root.own_folders(settings.destination), None)
+def _data(state: RootState, settings: CompleteSettings) -> str:
+    return examining.try_some(settings.data, state.own_folders, state.known_classes())
 
 
 def _weights(settings: CompleteSettings) -> str:
@@ -142,12 +142,13 @@ def _networks(settings: CompleteSettings, warnings: list[str], on_tpu: bool) -> 
     return f"Their shapes, ranges and derivatives are right. A run retrains after changes to {', '.join(sources)}."
 
 
-def _start_from(settings: CompleteSettings) -> str:
-    train, data = settings.train, settings.data
-    entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
-    if start := continuing.choose(settings, versions.champion(settings.destination), entries).start:
-        return f"It is not used, because a run continues from {start.name}."
-    return f"The weights of {starting.other_model(train, data.shape)} fit."
+def _start_from(state: RootState, settings: CompleteSettings) -> str:
+    train, entries = settings.train, listing.list_collection(settings.data, None, state.own_folders)
+    models = SavedModels.read(state, train.start_from, entries)
+    if own := planning.take_up_line(state, settings, models).model:
+        return f"It is not used, because a run continues from {own.name}."
+    other = starting.other_model(models.other, train, settings.data.shape)
+    return f"The weights of {other and other.folder} fit."
 
 
 def _disk(settings: Settings, warnings: list[str]) -> str:
@@ -167,33 +168,34 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     return sentence
 
 
-def _destination(settings: CompleteSettings) -> str:
+def _destination(state: RootState, settings: CompleteSettings) -> str:
     files.require_writable(settings.destination, "push.destination")
-    champion = missing.served(Root(settings.root), settings.destination)
-    if settings.train.warm_start:
-        missing.require_line(Root(settings.root), champion)
-    changes.champion_competes(champion, settings, reset=False)
+    champion = state.served()
+    planning.require_model_to_continue(state, settings.train.warm_start)
+    planning.require_same_signature(state, settings.data)
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 
 
-def _webhook(settings: CompleteSettings) -> str:
+def _webhook(settings: Settings) -> str:
     webhook.address(settings.notify, settings.vertex.endpoint)
     return (
         f"You can read its address from {settings.notify.secret_version}. The pipeline's account needs that access too."
     )
 
 
-def _devices(settings: CompleteSettings) -> str:
-    return probe.describe(settings.train)
+def _tpu(settings: CompleteSettings, name: str) -> str:
+    from wgan.pipeline import tpu_check
+
+    return tpu_check.for_settings(settings, name)
 
 
-def _permissions(settings: CompleteSettings, warnings: list[str]) -> str:
+def _permissions(settings: Settings, warnings: list[str]) -> str:
     from wgan.pipeline.vertex import permissions
 
     return permissions.check(settings, warnings)
 
 
-def _vertex(settings: CompleteSettings) -> str:
+def _vertex(settings: Settings) -> str:
     from wgan.components.cloud import pipeline_jobs
     from wgan.pipeline.vertex import validation
 

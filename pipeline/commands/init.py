@@ -9,21 +9,16 @@ from pathlib import Path
 
 import yaml
 
-from wgan.components.images import examining
 from wgan.components.images.reading.choices import Choice, Choices, added_to, values_of
-from wgan.components.store import choosing, defaults
+from wgan.components.store import choosing
 from wgan.pipeline import outputs
-from wgan.runtime import custom_code, files
+from wgan.runtime import files
 from wgan.runtime.addresses import hidden
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.events import printable
 from wgan.runtime.values import Frozen
-from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
-from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values
-from wgan.trainer import quiet
-from wgan.trainer.devices.probe import local_gpus
 
 # The time of a run apart from training and decoding, measured on 2 cores: a fixed part, and a part for each image.
 FIXED_SECONDS = 80
@@ -77,45 +72,27 @@ def init(
     if os.path.exists(path) and not overwrite:
         raise SettingsError(f"{path} exists: pass --overwrite to replace it, or -c for another name.")
     outputs.file(path, option="-c")
-    tpu_chips = machines.tpu(tpu).replicas if tpu is not None else 0
     given = {name: Choice(value) for name, value in override_values(overrides).items() if value is not None}
+    if tpu is not None:
+        machines.tpu(tpu)
+        given |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
     source = absolute_path(os.fspath(source), os.getcwd(), "data.source")
-    choices = {"name": Choice(_name(source)), "data.source": Choice(source)}
-    written = settings_from_values(values_of(choices | given))
-    found = examining.examine(written.data, for_init=True)
-    choices |= found.choices
-
-    probe, chips = found.probe, tpu_chips or local_gpus()
-    choices["train.recipe"] = given.get("train.recipe") or defaults.recipe(probe)
-    photo = str(choices["train.recipe"].value).strip().lower() == "photo"
-    for name, choice in defaults.for_data(probe, chips > 0, photo).items():
-        choices.setdefault(name, choice)
-    scores_on_gpu = "vertex.evaluator_gpu" in given or (chips > 0 and not tpu)
-    choices |= defaults.for_photos(chips, scores_on_gpu) if photo else defaults.for_machine(chips > 0, chips)
-    if photo:
-        choices["train.mirror"] = probe.mirror
+    named = {"name": Choice(_name(source)), "data.source": Choice(source)}
+    written = settings_from_values(values_of(named | given))
+    chosen, layout, found, step_seconds = choosing.propose(written, for_init=True)
     # The patterns and renames that the user gave are added to the chosen ones.
-    lists = added_to(written.data, values_of(found.choices))
-    choices |= given | {name: replace(found.choices[name], value=value) for name, value in lists.items()}
-    if tpu:
-        choices |= {"train.strategy": Choice("tpu", "--tpu"), "vertex.tpu": Choice(tpu.lower())}
-
-    settings, count = CompleteSettings.of(settings_from_values(values_of(choices))), probe.images
-    step_seconds = None if tpu else _seconds_per_step(settings, found.classes)
-    recipe = settings.train.resolved
-    choices.setdefault("train.steps", defaults.steps(count, recipe.batch_size, step_seconds, chips > 0, photo))
-    steps = recipe.steps if "train.steps" in given else choices["train.steps"].value
-    if not recipe.augment:
-        images_seen = steps * recipe.critic_steps * recipe.batch_size
-        choices.setdefault("train.augment", defaults.augment(count, images_seen))
+    lists = {name: replace(chosen[name], value=value) for name, value in added_to(written.data, layout.values).items()}
+    choices, settings = named | chosen | given | lists, choosing.apply(layout, written)
 
     has_secret = settings.notify.holds_address
     files.write(path, _yaml(choices, os.path.dirname(path)).encode(), 0o600 if has_secret else 0o666)
-    decoding = found.reading_seconds + SECONDS_PER_IMAGE * count
-    overhead = FIXED_SECONDS + photo * PHOTO_SECONDS + decoding
+    overhead = FIXED_SECONDS + found.reading_seconds + SECONDS_PER_IMAGE * found.probe.images
+    if settings.train.recipe == "photo":
+        overhead += PHOTO_SECONDS
+    steps = settings.train.resolved.steps
     return InitResult(
         path=path,
-        images=count,
+        images=found.probe.images,
         settings=values_of(choices) | ({"notify.webhook": hidden(str(settings.notify.webhook))} if has_secret else {}),
         reasons={name: choice.explained for name, choice in choices.items() if choice.reason},
         minutes=None if step_seconds is None else math.ceil((overhead + step_seconds * steps) / 60),
@@ -127,16 +104,6 @@ def init(
 def _name(source: str) -> str:
     stem = source.removeprefix("sample:").rpartition("/")[2].split(".")[0]
     return re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:60] or "wgan"
-
-
-def _seconds_per_step(settings: CompleteSettings, classes: int) -> float:
-    quiet.import_tensorflow()
-    from wgan.trainer import timing
-    from wgan.trainer.backbones import weights
-
-    custom_code.add_to_path(settings.train.code_folder)
-    profile = DataProfile.assumed(settings.data.shape, settings.data.conditional, classes)
-    return timing.seconds_per_step(settings.train.resolved, profile, weights.fetch_backbone(settings.train))
 
 
 def _yaml(choices: Choices, folder: str) -> str:

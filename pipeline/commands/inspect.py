@@ -6,7 +6,6 @@ import os
 import re
 import tempfile
 import zipfile
-from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -16,8 +15,9 @@ from wgan.components.images import collection, packs
 from wgan.components.images.collection import Collection
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import choosing, history, line, other_roots, starting, versions
+from wgan.components.store import choosing, other_roots, planning, starting
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.pipeline import outputs
 from wgan.runtime import files
 from wgan.runtime.access import Readers
@@ -59,7 +59,7 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
         raise SettingsError(f"--out is {out}: name a .npz or a .png file.")
     target, layout = (
         None if out is None else outputs.file(out, settings),
-        choosing.choose(settings) if as_new else choosing.for_next_run(settings),
+        choosing.for_next_run(RootState.read(settings), settings, afresh=as_new),
     )
     reading, settings = choosing.reading_lines(layout, settings), choosing.apply(layout, settings)
     data = settings.data
@@ -76,18 +76,13 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
 
 
 def _splits_of_next_run(settings: CompleteSettings) -> SplitHistory:
-    root = Root(settings.root)
-    continues = settings.train.warm_start and any(end.condition != "unsound" for _, end in islice(line.ends(root), 1))
-    has_model = files.exists(root.split_history) and bool(
-        continues
-        or history.highest_version(history.newest_first(root))
-        or versions.complete_numbers(settings.destination)
-    )
-    trained = []
-    if settings.train.start_from and not has_model:
-        with contextlib.suppress(WganError):  # `wgan check` and a run say why the model cannot be used.
-            trained = other_roots.training_images(starting.other_model(settings.train, settings.data.shape))
-    return collection.binding_splits(settings, has_model).trained_on(trained)
+    state = RootState.read(settings)
+    models = starting.SavedModels.read(state, settings.train.start_from, [])
+    keeps, trained = planning.keeps_split(state, planning.take_up_line(state, settings, models)), []
+    with contextlib.suppress(WganError):
+        if not keeps and (other := starting.other_model(models.other, settings.train, settings.data.shape)):
+            trained = other_roots.training_images(other.folder)
+    return collection.binding_splits(settings, keeps).trained_on(trained)
 
 
 def _write_sheet(stream: IO[bytes], found: Collection, shape: Shape) -> None:

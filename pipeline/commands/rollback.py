@@ -33,7 +33,7 @@ def rollback(settings: Settings, version: int | None = None, *, hold: bool = Fal
         print(f"Version {card.version} is a copy of version {card.restores}.")
     """
     upgrade.apply(settings)  # Or a version of an earlier release would be published again as it is.
-    served = restore(Root(settings.root), settings.destination, version, hold=hold, force=force)
+    served = restore(settings, version, hold=hold, force=force)
     if settings.is_on_vertex:
         from wgan.components.cloud import deployment
 

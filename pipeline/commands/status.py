@@ -4,16 +4,16 @@ import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
-from wgan.components.store import choosing, line, lock, missing, versions
-from wgan.components.store.changes import fingerprints
-from wgan.components.store.history import newest_first
+from wgan.components.store import choosing, lock, planning, surveying, versions
+from wgan.components.store.history import read_all
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.pipeline.commands import progress
 from wgan.pipeline.schedule.schedulers import CronScheduler, VertexScheduler
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.runtime.values import Frozen
-from wgan.schemas.records.runs import Card, Layout, RunRecord, start_time
+from wgan.schemas.records.runs import Card, RunRecord, start_time
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.sections import Settings
 
@@ -68,25 +68,18 @@ def status(settings: Settings) -> Status:
         status = pipeline.status(pipeline.load_settings())
         print(status.version if status.ok else status.problems)
     """
-    root, now, problems = Root(settings.root), datetime.now(timezone.utc), []
-    runs = list(newest_first(root))
+    state, now, problems = RootState.read(settings), datetime.now(timezone.utc), []
+    root, runs, champion = state.root, state.runs, state.champion
     running = _running_id(settings, runs)
     ended = [run for run in runs if run.run_id != running]
     if ended and ended[0].outcome == "failed":
         problems.append(f"The last run failed. {ended[0].reason}")
     if not files.is_remote(root.path) and shutil.disk_usage(files.nearest_folder(root.path)).free < FULL_DISK_BYTES:
         problems.append(f"The disk of {root.path} is full, which stops runs: try `wgan clean --cache`.")
-    champion = None
     try:
-        champion = versions.champion(settings.destination)
-        missing.served(root, settings.destination)
-        if champion is None and (refused := next((run for run in ended if run.outcome == "kept"), None)):
+        if state.served() is None and (refused := next((run for run in ended if run.outcome == "kept"), None)):
             problems.append(f"Nothing is served, because the last model was not pushed. {refused.reason}")
-        current = fingerprints(choosing.apply(choosing.kept(settings) or Layout(), settings), "")
-        if stop := line.obstacle(root, champion, current):
-            raise WganError(stop)
-        if settings.train.warm_start:
-            missing.require_line(root, champion)
+        _require_ready(state, settings)
     except WganError as error:
         if str(error) not in "".join(problems):  # The last run may have failed for this reason.
             problems.append(str(error))
@@ -114,7 +107,7 @@ def status(settings: Settings) -> Status:
         problems=tuple(problems),
         version=champion.version.number if champion else None,
         running=running is not None,
-        held=files.exists(root.hold),
+        held=state.on_hold,
         overdue=overdue,
         runs_without_push=next(pushes, len(ended)),
         next_time=due.isoformat() if due else None,
@@ -141,9 +134,17 @@ def history(settings: Settings) -> History:
         for run in pipeline.history(pipeline.load_settings()).runs:
             print(run.run_id, run.outcome)
     """
-    runs, cards = tuple(newest_first(Root(settings.root))), versions.cards(settings.destination)
+    runs, cards = tuple(read_all(Root(settings.root))), versions.cards(settings.destination)
     withdrawn = versions.withdrawn_numbers(settings.destination, cards)
     return History(runs=runs, versions=tuple(cards.values()), withdrawn=withdrawn, running=_running_id(settings, runs))
+
+
+def _require_ready(state: RootState, written: Settings) -> None:
+    """Raises what would refuse the next run, taking the images to be those of the last. It reads no image."""
+    layout = choosing.kept(state, written) or state.layout
+    if layout and state.head and (last := state.head[0].fingerprints):
+        planning.require_sound_line(state, surveying.fingerprints(choosing.apply(layout, written), last.data))
+    planning.require_model_to_continue(state, written.train.warm_start)
 
 
 def _lasting_refusals(runs: Sequence[RunRecord]) -> Iterator[str]:

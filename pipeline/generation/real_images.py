@@ -1,7 +1,6 @@
 """The real images that a model's own are compared with: those of the root that trained it."""
 
 import contextlib
-import json
 import math
 import os
 from collections import Counter
@@ -19,12 +18,12 @@ from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.components.images import collection, near_hashes
 from wgan.components.images.packs import PackedImage
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import choosing, history, origin
+from wgan.components.store import choosing, history, origin, upgrade
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.job import SEEN_IMAGES_FILE
-from wgan.schemas.records.runs import CARD_FILE, SETTINGS_FILE, Card
+from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer.exported import ExportedModel
 
@@ -145,8 +144,8 @@ def _origin(settings: Settings | None, folder: str) -> tuple[Settings, _Run]:
     folder = folder if files.is_remote(folder) else os.path.abspath(folder)
     for root in origin.likely_roots(folder, Card.read_if_valid(files.join(folder, CARD_FILE))):
         with contextlib.suppress(PermissionError):  # The root and its images are someone else's.
-            if (run := _run_of(root, folder)) and (stored := origin.run_files(root, run.id, SETTINGS_FILE)):
-                return Settings.model_validate(json.loads(files.read(stored[0])) | {"root": root.path}), run
+            if (run := _run_of(root, folder)) and (stored := upgrade.run_settings(root, run.id)):
+                return stored, run
     raise OtherRootError(
         "Its training images are not known here: run this with the pipeline.yaml of the root that trained it."
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from wgan.components import tfx_internals
 from wgan.components.lineage import local_store
 from wgan.components.store.root import Root
-from wgan.components.store.run import raise_refusal
+from wgan.components.store.run import raise_if_failed
 from wgan.pipeline import graph
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError
@@ -37,7 +37,7 @@ class _Step(tfx_internals.ObservedNode):
             # TFX silently skips a step whose inputs or condition cannot be resolved.
             if not (outputs := tuple(artifact.uri for artifact in self.outputs_of(step))):
                 raise WganError("It did not run, because its inputs could not be found in the metadata store.")
-            raise_refusal(outputs)
+            raise_if_failed(outputs)
         except Exception as error:
             events.fail(error, step)
             raise

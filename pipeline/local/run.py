@@ -7,14 +7,14 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from wgan.components.aftermath import ending, webhook
-from wgan.components.store import lock, privacy, retention
-from wgan.components.store.changes import Changes
+from wgan.components.store import lock, privacy, retention, surveying
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
+from wgan.components.store.state import RootState
 from wgan.pipeline.commands import check
 from wgan.runtime import events, files, processes
 from wgan.runtime.access import Readers
@@ -34,6 +34,7 @@ class _Progress:
     listener: Listener | None
     step: str = ""
     failure: Event | None = None
+    warnings: set[str] = field(default_factory=set)
 
     def follow(self, lines: IO[bytes]) -> None:
         """Reads events, and passes them to the listener, until every process of the run has closed the pipe."""
@@ -41,7 +42,11 @@ class _Progress:
             self.note(Event.model_validate_json(line))
 
     def note(self, event: Event) -> None:
-        if event.kind == "failed":
+        if event.kind == "warning":
+            if event.text in self.warnings:  # Survey gives early what a later step gives again.
+                return
+            self.warnings.add(event.text)
+        elif event.kind == "failed":
             self.failure = self.failure or event
         elif event.kind == "started":
             self.step = event.step
@@ -112,8 +117,7 @@ def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progres
         check.preflight(settings)
         # Survey's first question is asked here too, which saves starting TFX if there is nothing to do.
         step, began = "Survey", time.monotonic()
-        changes = Changes(settings, flags, run.id)
-        unchanged = None if changes.reason_to_train else changes.unchanged()
+        unchanged = _unchanged(settings, run.id, flags)
     except (WganError, OSError, KeyboardInterrupt) as error:
         cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
         _fail(run, settings, Event(kind="failed", step=step, text=cause, exit_status=exit_status(error)))
@@ -139,6 +143,15 @@ def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progres
                 progress.follow(lines)
     if not run.record.finished:
         _fail(run, settings, progress.fail(str(processes.crash_error("run the pipeline", child.returncode))))
+
+
+def _unchanged(settings: Settings, run_id: str, flags: RunFlags) -> RunRecord | None:
+    """Returns the record of a run that has nothing to do. Only one that follows a verdict can be such a run."""
+    state = RootState.read(settings, run_id)
+    if flags.force or flags.reset or not (state.last_attempt and state.last_attempt.has_model):
+        return None
+    decision = surveying.survey(state, settings, run_id, flags).decision
+    return decision if isinstance(decision, RunRecord) else None
 
 
 def _fail(run: Run, settings: Settings, failure: Event) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 
 from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs
 from wgan.components.store.root import Root
-from wgan.components.store.run import Run, raise_refusal
+from wgan.components.store.run import Run, raise_if_failed
 from wgan.pipeline import step_process
 from wgan.pipeline.vertex import console, parameters
 from wgan.runtime import code
@@ -50,7 +50,7 @@ def main(build: str, step: str, context_json: str, job_name: str, *arguments: st
         if run:
             channels = outputs.get("artifacts", {}).values()
             folders = [artifact["uri"] for channel in channels for artifact in channel["artifacts"]]
-            raise_refusal(folders)
+            raise_if_failed(folders)
             run.finish_step(folders)
     except Exception as error:
         traceback.print_exc()

@@ -10,13 +10,14 @@ from wgan.runtime.values import Frozen
 from wgan.schemas.records.ingest import DataStats, DataSummary
 from wgan.schemas.records.stored import Stored
 from wgan.schemas.records.verdict import Number, Scores
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.operation import RunOutcome
 from wgan.schemas.settings.vertex import VertexSettings
 from wgan.schemas.shape import Shape
 
 CARD_FILE = "assets.extra/card.json"
 READABLE_CARD_FILE = "assets.extra/README.md"
-PLAN_FILE, SETTINGS_FILE, LAYOUT_FILE = "plan.json", "settings.json", "layout.json"  # In a plan.
+PLAN_FILE, LAYOUT_FILE = "plan.json", "layout.json"  # In a plan.
 EMPTY = "empty"  # Marks an output artifact as empty, because a step cannot leave an output out.
 _RUN_ID = "%Y%m%d-%H%M%S-%f"
 
@@ -43,8 +44,8 @@ class Version(Frozen):
     digest: str
 
 
-class WarmStart(Frozen):
-    """The exported model that training continues from."""
+class ModelRef(Stored):
+    """An exported model, by its place and its digest. Steps pass this to each other, and do not copy the model."""
 
     folder: str
     digest: str
@@ -65,16 +66,20 @@ class LineEnd(Frozen):
     condition: Condition
     parent_version: int | None = None  # The served version that the line last passed through.
     listing: str | None = None  # The list of the files that the run read.
-    signature: str | None = None  # What callers of its model depend on, as `DataSettings.signature` has it.
+    signature: str | None = None  # What callers of its model depend on, as `CompleteData.signature` has it.
 
 
 class Layout(Stored):
-    """What a root's first run chose for the settings that were left out. It is empty for a root of 0.1.0."""
+    """What a root's first run chose for the settings that were left out."""
 
+    format_version: int = 2
     values: dict[str, Any] = Field(default_factory=dict)  # By setting, such as "data.size".
-    reasons: dict[str, str] = Field(default_factory=dict)  # For the values that say how the collection is read.
-    has_reading: bool = False
+    reasons: dict[str, str] = Field(default_factory=dict)
+    has_reading: bool = False  # False if the choices come from a served model, and not from the images.
     accelerated: bool | None = None  # Whether that run trained on an accelerator. It decides the feature network.
+    scores_on_gpu: bool = False
+    # The time of a training step, under a hash of the recipe and the machine that it was measured with.
+    step_seconds: dict[str, float] = Field(default_factory=dict)
 
 
 class RunFlags(Frozen):
@@ -175,24 +180,31 @@ class RunSummary(Frozen):
 
 
 class Plan(Stored):
-    """Survey's findings, which every later step reads. They include all that those steps need of the history."""
+    """What a run that trains is to do. Survey writes it, and every later step reads it."""
 
-    format_version: int = 3
+    format_version: int = 4
     run_id: str
+    reason: str = ""  # Why it trains, such as "the data changed".
+    # The complete settings, as plain values, so that a later release with other settings can read the file.
+    settings: dict[str, Any] = Field(default_factory=dict)
     fingerprints: Fingerprints
-    champion: Version | None
-    champion_competes: bool
     flags: RunFlags = RunFlags()
-    start: WarmStart | None
+    champion: Version | None
+    champion_competes: bool  # False if its images have another shape, after --reset.
+    start: ModelRef | None
     abandoned: str | None = None  # If the training line goes back, the last run whose training is given up.
+    keeps_split: bool = False  # Whether the images and the split of earlier runs bind this one.
     listing: str | None = None  # The list of the files that this run reads.
-    highest_version: int = 0  # The highest version that any run has served.
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 
     @property
     def root_has_model(self) -> bool:
-        """Until it has, a root is not bound by the images or the split of its earlier runs."""
-        return bool(self.champion or self.highest_version or (self.start and not self.start.transfer))
+        return self.keeps_split
+
+    def complete_settings(self) -> CompleteSettings:
+        return CompleteSettings.model_validate(self.settings)
 
 
 class Card(Stored):

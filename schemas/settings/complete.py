@@ -3,13 +3,18 @@
 `wgan.components.store.choosing.complete` makes them. Only they can say what shape the images have, or how to train.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import ValidationError, model_validator
 
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import recipes, registry
 from wgan.schemas.settings.sections import DataSettings, Settings, Size, TrainSettings
 from wgan.schemas.shape import Shape
+
+# The train settings that say where and how training runs, and do not change its result.
+OPERATIONAL = {"code_folder", "backbone_weights", "checkpoint_minutes", "python", "strategy", "replicas"}
 
 
 class CompleteData(DataSettings):
@@ -52,9 +57,16 @@ class CompleteSettings(Settings):
     train: CompleteTrain = CompleteTrain()
 
     @classmethod
-    def of(cls, settings: Settings) -> "CompleteSettings":
-        """Takes settings in which data.size and data.channels are set. Any other that is left out has its default."""
-        return cls.model_validate(settings.model_dump(exclude_unset=True))
+    def of(cls, settings: Settings, choices: Mapping[str, Any]) -> "CompleteSettings":
+        """Takes the choice for each setting that is left out. Between them, they must give the size and channels."""
+        fields = settings.model_dump(exclude_unset=True)
+        for name in filter(settings.leaves_out, choices):
+            section, _, key = name.partition(".")
+            fields.setdefault(section, {})[key] = choices[name]
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise SettingsError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
     def warnings(self) -> list[str]:
         return self.train.warnings() + self.evaluate.warnings(self.train.resolved)

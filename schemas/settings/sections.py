@@ -260,6 +260,15 @@ class Settings(Section):
     def destination(self) -> str:
         return self.push.destination or f"{self.root}/serving"
 
+    def value(self, name: str) -> Any:
+        """Returns a setting by its name, such as "data.size"."""
+        section, _, key = name.partition(".")
+        return getattr(getattr(self, section), key)
+
+    def leaves_out(self, name: str) -> bool:
+        section, _, key = name.partition(".")
+        return key not in getattr(self, section).model_fields_set or self.value(name) in (None, "auto")
+
     @property
     def is_on_vertex(self) -> bool:
         return self.root == self.vertex.root

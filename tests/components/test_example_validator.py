@@ -16,7 +16,7 @@ from wgan.components.example_validator import ExampleValidator
 from wgan.components.images import statistics
 from wgan.components.images.examples import Examples
 from wgan.components.store.root import Root
-from wgan.components.store.run import raise_refusal
+from wgan.components.store.run import raise_if_failed
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.ingest import DataStats
@@ -33,14 +33,14 @@ class Validation:
     def run(self, images, labels=None, holdout=0.25, **flags):
         """Returns whether a change has been accepted."""
         np.savez(self.folder / "set.npz", images=images, labels=labels or ["a"] * len(images))
-        data = {"source": f"{self.folder}/set.npz", "size": 8, "holdout": holdout, "conditional": True}
+        data = {"source": f"{self.folder}/set.npz", "size": 8, "channels": 3, "holdout": holdout, "conditional": True}
         settings, artifacts = stored.settings(self.folder / "root", data), self.artifacts
         artifacts.plan(settings, champion=self.champion, flags=RunFlags(**flags))
         artifacts.examples(settings)
         self._measure()
         files.remove(artifacts.one("anomalies").uri)
         artifacts.run(ExampleValidator)
-        raise_refusal([artifacts.one("anomalies").uri])
+        raise_if_failed([artifacts.one("anomalies").uri])
         return bool(artifacts.one("anomalies").get_int_custom_property("accepted"))
 
     def _measure(self):

@@ -7,6 +7,7 @@ import stored
 from wgan import pipeline
 from wgan.components.pusher import Pusher
 from wgan.components.store import pushing, versions
+from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.ingest import DataStats, IngestReport
@@ -88,7 +89,8 @@ def test_a_push_carries_on_what_was_withdrawn_and_takes_no_number_that_was_ever_
     for weights in (b"first", b"second"):
         stored.push(stored.model(tmp_path / "earlier", weights), settings.destination)
     pipeline.rollback(settings)
-    plan_against(settings, highest_version=7)
+    plan_against(settings)
+    stored.finished(Root(settings.root), "0", "pushed", "", version=7)
     step.run(Pusher)
     assert (versions.numbers(settings.destination)[-1], pipeline.history(settings).withdrawn) == (8, (2,))
 

@@ -7,14 +7,15 @@ import pytest
 import steps
 import stored
 
-from wgan.components.store import changes, versions
-from wgan.components.store.changes import Changes
+from wgan.components.store import surveying
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.components.survey import Survey
 from wgan.runtime import files
-from wgan.schemas.records.runs import Plan, RunFlags, RunRecord
+from wgan.schemas.records.runs import ModelRef, Plan, RunFlags, RunRecord
 from wgan.schemas.settings import recipes
-from wgan.schemas.settings.sections import EvaluateSettings, TrainSettings
+from wgan.schemas.settings.complete import CompleteTrain
+from wgan.schemas.settings.sections import EvaluateSettings
 
 
 def survey(tmp_path, settings, **flags):
@@ -26,12 +27,16 @@ def survey(tmp_path, settings, **flags):
 @pytest.fixture
 def settings(tmp_path):
     source = made.folder(tmp_path / "set", made.pictures(5))
-    chosen = stored.settings(tmp_path / "root", {"source": str(source), "size": 8, "channels": 1})
+    chosen = stored.settings(tmp_path / "root", {"source": str(source), "size": 8, "channels": 1}, steps=5)
     return chosen.model_copy(update={"evaluate": EvaluateSettings(features="random")})
 
 
+def decision(settings):
+    return surveying.survey(RootState.read(settings), settings, "3", RunFlags()).decision
+
+
 def fingerprints(settings):
-    return changes.fingerprints(settings, Changes(settings, RunFlags(), "0").data_fingerprint)
+    return decision(settings).fingerprints
 
 
 def test_a_run_with_nothing_to_do_imports_neither_tfx_nor_tensorflow_and_notices_one_more_image(tmp_path, settings):
@@ -45,7 +50,7 @@ print(pipeline.run(Settings.model_validate_json(sys.argv[1])).outcome, {"tfx", "
     said = subprocess.check_output([sys.executable, "-c", program, settings.model_dump_json()], text=True)
     assert said == "unchanged set()\n"
     made.folder(tmp_path / "set", made.pictures(1, seed=1), first=5)
-    assert Changes(settings, RunFlags(), "3").reason_to_train == "the data changed"
+    assert decision(settings).reason == "the data changed"
 
 
 def test_with_nothing_to_do_the_plan_holds_the_outcome(tmp_path, settings):
@@ -55,16 +60,17 @@ def test_with_nothing_to_do_the_plan_holds_the_outcome(tmp_path, settings):
     assert RunRecord.read(f"{plan.uri}/outcome.json").outcome == "unchanged"
 
 
-def test_the_outputs_carry_the_history_and_copies_of_the_served_model(tmp_path, settings):
+def test_the_outputs_carry_the_history_and_point_at_the_served_model(tmp_path, settings):
     champion = stored.push(stored.model(tmp_path / "model"), settings.destination)
     for run_id, outcome, version in (("1", "pushed", 7), ("2", "kept", 1), ("3", "unchanged", 1)):
         stored.finished(Root(settings.root), run_id, outcome, "", version=version)
     stored.begun(Root(settings.root), "4")
     artifacts = survey(tmp_path, settings)
     plan = Plan.read(f"{artifacts.one('plan').uri}/plan.json")
-    assert (plan.highest_version, [run.run_id for run in plan.earlier_runs]) == (7, ["1", "2"])
+    assert [run.run_id for run in plan.earlier_runs] == ["1", "2"]
     for name in ("baseline_model", "base_model"):
-        assert versions.model_digest(f"{artifacts.one(name).uri}/Format-Serving") == champion.version.digest
+        model = ModelRef.read(f"{artifacts.one(name).uri}/model.json")
+        assert (model.folder, model.digest) == (champion.folder, champion.version.digest)
     assert artifacts.one("source").get_int_custom_property("files") == 5
 
 
@@ -80,10 +86,10 @@ def test_after_a_reset_the_served_model_must_be_beaten_but_is_not_continued(tmp_
 
 @pytest.mark.parametrize("recipe", recipes.RECIPES)
 def test_the_hyperparameters_alone_give_the_recipe(tmp_path, settings, recipe, monkeypatch):
-    monkeypatch.setattr("wgan.components.store.planning._check_before_training", lambda *_: None)
-    train = TrainSettings(recipe=recipe, width=12, seed=3, minutes=2)
+    monkeypatch.setattr("wgan.components.survey._check_before_reading", lambda *_: None)
+    train = CompleteTrain(recipe=recipe, steps=9, augment=True, width=12, seed=3, minutes=2)
     folder = survey(tmp_path, settings.model_copy(update={"train": train})).one("hyperparameters").uri
-    found = TrainSettings(**json.loads(files.read(f"{folder}/best_hyperparameters.txt"))["values"])
+    found = CompleteTrain(**json.loads(files.read(f"{folder}/best_hyperparameters.txt"))["values"])
     assert (found.resolved, found.seed, found.minutes) == (train.resolved, 3, 2)
 
 

@@ -46,6 +46,7 @@ def job_of(tmp_path, monkeypatch):
         data = {
             "source": f"{tmp_path}/set.npz",
             "size": 8,
+            "channels": 3,
             "holdout": f"{tmp_path}/held.npz",
             "conditional": conditional,
         }
@@ -85,8 +86,8 @@ def test_the_recipe_is_that_of_the_hyperparameters_and_the_model_keeps_what_it_h
     artifacts = job_of.artifacts
     content = json.dumps({"space": [], "values": {"steps": 7, "seed": 5}}).encode()
     files.write(f"{artifacts.one('hyperparameters').uri}/{tfx_internals.HYPERPARAMETERS_FILE}", content)
-    job = job_of(conditional=False, train={"steps": 3, "width": 12})
-    assert (job.recipe.steps, job.seed, job.recipe.width) == (7, 5, 12)
+    job = job_of(conditional=False, train={"steps": 3})
+    assert (job.recipe.steps, job.seed, job.recipe.width) == (7, 5, 4)
     assert (job.profile.classes, job.profile.class_weights, job.profile.shape.dims) == ((), (), (8, 8, 3))
     seen = SplitHistory.read(f"{artifacts.one('model').uri}/splits.npz").train
     np.testing.assert_array_equal(seen.hashes, Examples(artifacts.one("examples").uri).split_history.train.hashes)

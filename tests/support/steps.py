@@ -1,12 +1,10 @@
 """Runs a step's executor directly, on artifacts in a folder."""
 
-import json
-
 import stored
 
 from wgan.components import channels
 from wgan.runtime import files
-from wgan.schemas.records.runs import LAYOUT_FILE, PLAN_FILE, SETTINGS_FILE, Layout, Plan
+from wgan.schemas.records.runs import LAYOUT_FILE, PLAN_FILE, Layout, Plan
 
 
 class Artifacts(dict):
@@ -24,9 +22,9 @@ class Artifacts(dict):
 
     def plan(self, settings, **fields):
         fields = {"champion": None, "champion_competes": False, "start": None, **fields}
+        fields = {"keeps_split": fields["champion"] is not None, "settings": settings.model_dump(), **fields}
         Plan(run_id="1", fingerprints=stored.FINGERPRINTS, **fields).write(f"{self.one('plan').uri}/{PLAN_FILE}")
         Layout().write(f"{self.one('plan').uri}/{LAYOUT_FILE}")
-        files.write(f"{self.one('plan').uri}/{SETTINGS_FILE}", json.dumps(settings.model_dump()).encode())
 
     def run(self, component):
         """`component` is a class, or a declared component, whose parameters are then used."""

@@ -51,22 +51,31 @@ def model(folder, weights=b"weights", **training):
     return str(folder)
 
 
+def card(**fields):
+    usual = {
+        "version": 1,
+        "parent_version": None,
+        "run_id": "0",
+        "digest": "",
+        "code_version": "",
+        "fingerprints": FINGERPRINTS,
+        "shape": jobs.profile().shape,
+        "fit": "crop",
+        "data": DataSummary(found=0, used=0, duplicates=0, train=0, held_out=0, labels={}),
+        "root_id": "",
+        "data_stats": DataStats(count=0, classes=(), sampled=0, blank_share=0, percentiles={}),
+        "settings": {},
+        "scores": SCORES,
+    }
+    return Card(**usual | fields)
+
+
 def push(folder, destination, run_id=None):
     champion = versions.champion(str(destination))
-    card = Card(
+    new = card(
         withdrawn=champion.card.withdrawn if champion else (),
         version=versions.next_number(str(destination), 0),
-        parent_version=None,
         run_id=run_id or new_run_id(),
         digest=versions.model_digest(folder),
-        code_version="",
-        fingerprints=FINGERPRINTS,
-        shape=jobs.profile().shape,
-        fit="crop",
-        data=DataSummary(found=0, used=0, duplicates=0, train=0, held_out=0, labels={}),
-        root_id="",
-        data_stats=DataStats(count=0, classes=(), sampled=0, blank_share=0, percentiles={}),
-        settings={},
-        scores=SCORES,
     )
-    return versions.publish(folder, card, str(destination))
+    return versions.publish(folder, new, str(destination))

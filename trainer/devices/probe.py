@@ -4,8 +4,9 @@ import ctypes
 import os
 import subprocess
 
-from wgan.runtime import code, processes
+from wgan.runtime import code, custom_code, processes
 from wgan.runtime.errors import SettingsError
+from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.sections import StrategyName
 from wgan.trainer import quiet
@@ -48,6 +49,14 @@ def _describe_here(name: StrategyName, replicas: int | None, batch_size: int) ->
     strategy = strategies.create(name, replicas)
     strategies.require_even_batch(batch_size, strategy.num_replicas_in_sync)
     return f"Training would use {strategies.summary(strategy)}."
+
+
+def seconds_per_step(train: CompleteTrain, profile: DataProfile, backbone: Weights | None) -> float:
+    from wgan.trainer import timing
+    from wgan.trainer.devices import strategy as strategies
+
+    custom_code.add_to_path(train.code_folder)
+    return timing.seconds_per_step(train.resolved, profile, backbone, strategies.create(train.strategy, train.replicas))
 
 
 def local_gpus() -> int:

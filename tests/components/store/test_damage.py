@@ -10,9 +10,10 @@ import stored
 
 from wgan import pipeline
 from wgan.components.lineage import local_store
-from wgan.components.store import missing, versions
+from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
+from wgan.components.store.state import RootState
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records import job
@@ -46,9 +47,9 @@ def test_a_destination_that_has_emptied_is_no_first_run(settings, tmp_path):
     shutil.rmtree(tmp_path / "serving")
     Run.begin(root, settings.destination).fail("", "Survey")
     with pytest.raises(WganError, match=r"Version 2 was being served.*--reset"):
-        missing.served(root, settings.destination)
+        RootState.read(settings).served()
     stored.finished(root, new_run_id(), "kept", "A run with --reset, whose model was refused.")
-    missing.served(root, settings.destination)
+    RootState.read(settings).served()
 
 
 def test_with_a_damaged_champion_clean_frees_the_cache_and_keeps_every_version(settings, tmp_path):

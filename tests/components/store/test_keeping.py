@@ -1,46 +1,50 @@
 """A root keeps its reading, and one of an earlier release gets the reading that its model had."""
 
+import shutil
+import tempfile
+from pathlib import Path
+from unittest import mock
+
 import layouts
 import made
 import pytest
+import steps
 import stored
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from layouts import KINDS, each_photo, evenly, mask, photos, write
 
 from wgan import pipeline
+from wgan.components import survey
 from wgan.components.images import collection
 from wgan.components.images.sources import listing
-from wgan.components.store import choosing, planning
-from wgan.components.store.changes import Changes
+from wgan.components.images.split_history import SplitHistory
+from wgan.components.store import choosing
 from wgan.components.store.root import Root
 from wgan.runtime.errors import WganError
-from wgan.schemas.records.runs import CARD_FILE, RunFlags, new_run_id
+from wgan.schemas.records.runs import CARD_FILE, Layout, Plan, RunFlags, new_run_id
+from wgan.schemas.settings.complete import CompleteSettings
 
 CLASSES = "data.conditional=true"
 SIZE = ("data.size=8", "data.channels=1")
 PHOTOS = photos(40)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def without_networks():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planning, "_check_before_training", lambda settings: None)
-        yield
-
-
-def play(chosen):
-    """Plays a run as far as the split, and returns its plan and its collection."""
-    changes, root = Changes(chosen, RunFlags(), run_id := new_run_id()), Root(chosen.root)
-    plan = planning.plan_run(changes)
+def play(written):
+    """Takes the real steps of a run as far as the split, and returns its plan and its collection."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(survey, "_check_before_reading"):
+        artifacts, root = steps.Artifacts(Path(folder)), Root(written.root)
+        train = written.train.model_copy(update={"steps": 1})
+        artifacts.run(survey.Survey(written.model_copy(update={"train": train}), flags=RunFlags(), run_id=new_run_id()))
+        plan = Plan.read(f"{folder}/plan/plan.json")
+        shutil.copy(f"{folder}/plan/layout.json", root.layout)
+    data = plan.complete_settings().data
     with made.without_beam():
-        history = collection.binding_splits(chosen, True)
         found = collection.gather(
-            listing.list_collection(changes.settings.data), changes.settings.data, root.cache, history
+            listing.list_collection(data), data, root.cache, SplitHistory.read(root.split_history)
         )
     found.split_history.write(root.split_history)
-    changes.layout.write(root.layout)
-    stored.finished(root, run_id, "kept", "")
+    stored.finished(root, plan.run_id, "kept", "")
     return plan, found
 
 
@@ -96,10 +100,10 @@ def test_a_level_that_is_set_later_replaces_the_one_that_was_chosen(tmp_path):
 
 def test_a_new_root_for_a_served_model_finds_the_test_split_again(tmp_path):
     source = write(tmp_path / "set", each_photo(40, lambda n, p: (f"{('train', 'test')[n >= 25]}/{n}.png", p)))
-    first = choosing.filled(chosen := layouts.settings(source))
+    first = choosing.complete(chosen := layouts.settings(source))
     served = stored.push(stored.model(tmp_path / "model"), chosen.destination)
     served.card.model_copy(update={"settings": first.describing_model()}).write(f"{served.folder}/{CARD_FILE}")
-    assert choosing.filled(chosen).data.test_split == first.data.test_split == ("/test",)
+    assert choosing.complete(chosen).data.test_split == first.data.test_split == ("/test",)
 
 
 def test_another_source_is_inspected_as_in_a_new_root(tmp_path):
@@ -116,7 +120,7 @@ def released(source, labels, reads_indexes=True, count=24):
     chosen = layouts.settings(source, *SIZE, *([CLASSES] if labels else []))
     served, described = (
         stored.push(stored.model(source.parent / "model"), chosen.destination),
-        chosen.describing_model(),
+        CompleteSettings.of(chosen, {}).describing_model(),
     )
     if not reads_indexes:
         del described["data"]["labels"]
@@ -148,7 +152,7 @@ def released(source, labels, reads_indexes=True, count=24):
 def test_a_root_of_an_earlier_release_keeps_its_classes_where_a_new_one_would_ask(tmp_path, name, labels):
     chosen = released(write(tmp_path / "set", each_photo(12, lambda n, p: (name(n), p))), labels)
     assert play(chosen)[1].ingest_report.labels == labels
-    assert choosing.kept(chosen).has_reading and choosing.filled(chosen).data.test_split is None
+    assert Layout.read(Root(chosen.root).layout).has_reading and choosing.complete(chosen).data.test_split is None
 
 
 @pytest.mark.parametrize("reads_indexes", [True, False])

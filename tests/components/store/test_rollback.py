@@ -4,11 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.store import changes, continuing, lock, origin, versions
+from wgan.components.store import lock, origin, versions
 from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.schemas.records.job import WEIGHTS_FILE
-from wgan.schemas.records.runs import LineEnd
 
 
 def pushed(root, names):
@@ -69,28 +68,6 @@ def test_a_champion_without_its_card_is_the_one_withdrawn_and_few_versions_are_a
     assert serving(settings) == (4, "b")
     pipeline.rollback(settings, 1)
     assert pipeline.clean(settings).removed == ()
-
-
-def test_a_rollback_alone_is_no_change_and_ends_the_line_of_the_withdrawn(tmp_path):
-    settings, root = pushed(tmp_path, "ab"), Root(str(tmp_path))
-    fields = {
-        "fingerprints": changes.fingerprints(settings, "data"),
-        **versions.record_fields(versions.champion(settings.destination)),
-    }
-    child = stored.model(tmp_path / "child", b"child of b")
-    fields["model_digest"] = versions.model_digest(child)
-    last = stored.finished(root, "1", "kept", "", line=LineEnd(condition="sound"), model=child, **fields)
-    assert continuing.choose(settings, versions.champion(settings.destination), []).start.folder == child
-    pipeline.rollback(settings)
-    champion = versions.champion(settings.destination)
-    assert changes.why_run(last, settings, lambda: "data", champion) is None
-    assert continuing.choose(settings, champion, []).start.folder == champion.folder
-    assert "served model" in changes.why_run(last, settings, lambda: "data", None)
-    held = last.model_copy(update={"held": True})
-    assert [changes.why_run(held, settings, lambda: "data", champion, on) for on in (True, False)] == [
-        None,
-        "the hold was released",
-    ]
 
 
 @pytest.mark.slow

@@ -3,8 +3,9 @@ import stored
 
 from wgan.components.store import attempts, history
 from wgan.components.store.root import Root
-from wgan.components.store.run import OUTCOME_FILE, Run
+from wgan.components.store.run import OUTCOME_FILE, Run, failure, raise_if_failed
 from wgan.runtime import files
+from wgan.runtime.errors import WganError
 from wgan.schemas.records.runs import RunRecord
 
 
@@ -70,3 +71,20 @@ def test_the_verdict_stands_if_the_report_cannot_be_copied(run, tmp_path, heard)
     run.finish_step([with_verdict(run, tmp_path)])
     assert (stored_record(run).outcome, stored_record(run).report) == ("kept", f"{tmp_path}/blessing/report")
     assert "The report stays in" in heard[-1].text
+
+
+def test_an_attempt_is_found_again_until_it_is_closed(tmp_path):
+    root = Root(str(tmp_path))
+    first = attempts.current(root, "key")
+    assert attempts.current(root, "key") == first != attempts.current(root, "other")
+    attempts.close(first.folder)
+    assert attempts.current(root, "key").number == 1
+
+
+def test_a_step_that_ends_the_run_with_a_failure_stops_the_later_ones_and_is_named_once(run, tmp_path):
+    stored.push(stored.model(tmp_path / "model"), run.destination)
+    failure("It diverged.", failed_step="Trainer").write(f"{tmp_path}/artifacts/Trainer/model/{OUTCOME_FILE}")
+    with pytest.raises(WganError, match="It diverged") as raised:
+        raise_if_failed([f"{tmp_path}/artifacts/Trainer/model"])
+    run.fail(str(raised.value), "Trainer")
+    assert (stored_record(run).reason, stored_record(run).version) == ("Trainer: It diverged.", 1)

@@ -18,6 +18,8 @@ from wgan import pipeline
 from wgan.components.aftermath import webhook
 from wgan.components.store import history
 from wgan.pipeline.commands import check
+from wgan.schemas.settings.complete import CompleteTrain
+from wgan.trainer.devices import probe
 
 
 @pytest.fixture
@@ -121,10 +123,16 @@ def test_a_training_interpreter_that_is_missing_or_holds_other_code_is_refused(s
     bare.chmod(0o755)
     for python, message in (("gone", "cannot be run"), ("bare", "No module named 'wgan'")):
         with pytest.raises(pipeline.SettingsError, match=message):
-            check.preflight(settings(f"train.python={python}"))
+            probe.describe(CompleteTrain(python=str(tmp_path / python)))
 
 
 def test_a_crash_while_looking_for_devices_points_at_tensorflow(settings, monkeypatch):
-    monkeypatch.setattr(check.probe.processes, "run", lambda *_, **__: -4)
+    monkeypatch.setattr(probe.processes, "run", lambda *_, **__: -4)
     with pytest.raises(check.WganError, match=r"killed by signal 4.*check TensorFlow's install"):
-        check._devices(settings())
+        probe.describe(CompleteTrain())
+
+
+def test_with_the_source_gone_what_does_not_depend_on_it_is_still_checked(settings):
+    result = pipeline.check(settings("data.source=gone"))
+    assert [(each.name, each.ok) for each in result.checks] == [("settings", True), ("data", False), ("disk", True)]
+    assert "was not checked" in result.warnings[0]

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from wgan import pipeline
 from wgan.components.images.choosing import deciding
 from wgan.components.images.reading.choices import Choice
-from wgan.components.store import defaults
+from wgan.components.store import choosing, defaults
 from wgan.components.store.defaults import Probe
-from wgan.pipeline.commands import init
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.registry import BACKBONES
+
+SHAPE = {"data.size": 8, "data.channels": 1}
 
 
 def test_init_notices_a_split_and_writes_settings_that_load_and_can_move(tmp_path):
@@ -24,7 +26,7 @@ def test_init_notices_a_split_and_writes_settings_that_load_and_can_move(tmp_pat
     with pytest.raises(pipeline.SettingsError, match="--overwrite"):
         pipeline.init("sample:digits", top / "pipeline.yaml")
     top = top.rename(tmp_path / "new")
-    settings = pipeline.load_settings(top / "pipeline.yaml")
+    settings = CompleteSettings.of(pipeline.load_settings(top / "pipeline.yaml"), {})
     assert (settings.data.source, settings.data.test_split) == ((f"{top}/2024 #1: [a]",), ("/test",))
     assert (settings.data.shape.dims, settings.data.conditional, settings.train.augment) == ((12, 12, 1), True, True)
     assert (settings.evaluate.features, settings.train.steps) == ("resnet18", started.settings["train.steps"])
@@ -44,12 +46,12 @@ def test_init_passes_over_captions_and_unlabelled_test_images(tmp_path):
 
 
 def test_init_for_a_tpu(tmp_path, monkeypatch):
-    monkeypatch.setattr(init, "_seconds_per_step", None)
+    monkeypatch.setattr(choosing, "_seconds_per_step", None)
     photos = np.repeat(made.smooth_pictures(5), 4, axis=1).repeat(3, axis=2)
     pipeline.init(
         made.folder(tmp_path / "photos", photos), tmp_path / "p.yaml", tpu="V5E-8", overrides=["train.seed=3"]
     )
-    settings = pipeline.load_settings(tmp_path / "p.yaml")
+    settings = CompleteSettings.of(pipeline.load_settings(tmp_path / "p.yaml"), {})
     assert (settings.data.shape.dims, settings.data.conditional, settings.data.holdout) == ((160, 128, 3), False, 0.25)
     assert (settings.train.strategy, settings.train.batch_size, settings.train.seed) == ("tpu", 64, 3)
     assert (settings.train.recipe, settings.evaluate.features, settings.warnings()) == ("photo", "dinov2", [])
@@ -75,7 +77,7 @@ def test_init_for_photos_without_the_backbone_says_what_to_do_and_writes_nothing
 
 def test_scoring_a_model_by_its_critics_backbone_is_warned_of():
     chosen = ["data.source=a", "train.recipe=photo", "train.backbone=resnet18", "evaluate.features=resnet18"]
-    [warning] = pipeline.load_settings(None, chosen, default_file=False).warnings()
+    [warning] = CompleteSettings.of(pipeline.load_settings(None, chosen, default_file=False), SHAPE).warnings()
     assert "The critic saw resnet18" in warning
 
 

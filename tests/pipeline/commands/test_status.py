@@ -3,8 +3,9 @@ import shutil
 import stored
 
 from wgan import pipeline
+from wgan.components.store import surveying, versions
 from wgan.components.store.root import Root
-from wgan.schemas.records.runs import new_run_id
+from wgan.schemas.records.runs import LineEnd, new_run_id
 
 
 def test_three_refusals_that_training_cannot_mend_are_warned_of_until_another_verdict(tmp_path):
@@ -40,3 +41,14 @@ def test_a_refused_first_model_is_not_ok_until_one_is_served(tmp_path):
     stored.push(stored.model(tmp_path / "model"), settings.destination)
     stored.finished(Root(settings.root), new_run_id(), "kept", "It is no better.", version=1)
     assert pipeline.status(settings).ok
+
+
+def test_two_unsound_runs_fail_the_status_until_a_setting_changes(tmp_path):
+    settings = stored.settings(tmp_path)
+    served = versions.record_fields(stored.push(stored.model(tmp_path / "model"), settings.destination))
+    fields = {"fingerprints": surveying.fingerprints(settings, "data"), "line": LineEnd(condition="unsound"), **served}
+    for reason, ok in (("It copies.", True), ("It still copies.", False)):
+        stored.finished(Root(settings.root), new_run_id(), "kept", reason, **fields)
+        assert pipeline.status(settings).ok == ok
+    assert "It still copies." in pipeline.status(settings).problems[0]
+    assert pipeline.status(stored.settings(tmp_path, generator_lr=1e-4)).ok
