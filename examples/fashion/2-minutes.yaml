@@ -2,5 +2,7 @@
 name: fashion
 data:
   source: sample:fashion-mnist
+train:
+  steps: 6000
 evaluate:
   features: resnet18

@@ -12,9 +12,9 @@ from stored_project import FORMAT_1, LATEST
 from wgan import pipeline
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import upgrade
+from wgan.components.store.root import Root
 from wgan.pipeline.schedule.tick import LocalSchedule
 from wgan.schemas.records import experiments, ingest, job, runs, verdict
-from wgan.schemas.settings.sections import Settings
 
 # By the end of a file's path: the class that reads it, and what a migration is expected to make of it.
 KINDS = {
@@ -26,7 +26,7 @@ KINDS = {
     "outline.json": (ingest.DataStats, migrated.data_stats),
     "data_stats.json": (ingest.DataStats, dict),
     "examples.json": (ingest.ExamplesInfo, dict),
-    "layout.json": (runs.Layout, dict),
+    "layout.json": (runs.Layout, migrated.layout),
     "outcome.json": (runs.RunRecord, dict),
     "account.json": (ingest.IngestReport, dict),
     "verdict.json": (verdict.Verdict, migrated.verdict),
@@ -43,8 +43,9 @@ def test_every_json_file_opens_whole(project, release):
     opened = set()
     for path in project.root.rglob("*.json"):
         if path.name == "settings.json":
-            stored = json.loads(path.read_text())
-            assert_compatible(stored, Settings.model_validate(stored).model_dump(mode="json"))
+            run_id = path.relative_to(project.root / "artifacts").parts[0]
+            settings = upgrade.run_settings(Root(str(project.root)), run_id)
+            assert_compatible(json.loads(path.read_text()), settings.model_dump(mode="json"))
         elif not path.is_relative_to(project.root / "cache"):
             [pattern] = (pattern for pattern in KINDS if fnmatch(str(path), f"*/{pattern}"))
             kind, expected = KINDS[pattern]

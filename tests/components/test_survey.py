@@ -7,6 +7,7 @@ import pytest
 import steps
 import stored
 
+from wgan.components.images.sources import listing
 from wgan.components.store import surveying
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
@@ -27,7 +28,7 @@ def survey(tmp_path, settings, **flags):
 @pytest.fixture
 def settings(tmp_path):
     source = made.folder(tmp_path / "set", made.pictures(5))
-    chosen = stored.settings(tmp_path / "root", {"source": str(source), "size": 8, "channels": 1}, steps=5)
+    chosen = stored.settings(tmp_path / "root", {"source": str(source), "size": 8, "channels": 1})
     return chosen.model_copy(update={"evaluate": EvaluateSettings(features="random")})
 
 
@@ -36,7 +37,7 @@ def decision(settings):
 
 
 def fingerprints(settings):
-    return decision(settings).fingerprints
+    return surveying.fingerprints(settings, listing.fingerprint(listing.list_collection(settings.data), settings.data))
 
 
 def test_a_run_with_nothing_to_do_imports_neither_tfx_nor_tensorflow_and_notices_one_more_image(tmp_path, settings):

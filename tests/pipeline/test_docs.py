@@ -14,6 +14,7 @@ from wgan import pipeline
 from wgan.components.store import choosing
 from wgan.pipeline import cli
 from wgan.schemas.settings import recipes
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.loading import setting_names
 
 TOP = Path(__file__).parents[2]
@@ -119,4 +120,4 @@ def test_the_architecture_page_shows_every_subpackage():
 
 @pytest.mark.parametrize("path", sorted(TOP.glob("examples/**/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_settings_load_without_warnings(path):
-    assert pipeline.load_settings(path).train.warnings() == []
+    assert CompleteSettings.of(pipeline.load_settings(path), {"data.size": 8, "data.channels": 1}).warnings() == []

@@ -25,7 +25,7 @@ SCORES = Scores(
 
 def settings(root, data=None, **train):
     data = {"source": "sample:digits", "size": 8, "channels": 1, **(data or {})}
-    return CompleteSettings(root=str(root), data=data, train=jobs.SMALL | train)
+    return CompleteSettings(root=str(root), data=data, train=jobs.SMALL | {"steps": 6000} | train)
 
 
 def finished(root, run_id, outcome, reason, **fields):

@@ -46,7 +46,13 @@ def data_stats(recorded):
 
 
 def plan(recorded):
-    return {"flags" if name == "request" else name: value for name, value in recorded.items()} | {"format_version": 3}
+    """The highest version is in the runs' records."""
+    kept = {name: value for name, value in recorded.items() if name != "highest_version"}
+    return {"flags" if name == "request" else name: value for name, value in kept.items()} | {"format_version": 4}
+
+
+def layout(recorded):
+    return recorded | {"format_version": 2, "scores_on_gpu": bool(recorded["accelerated"])}
 
 
 def training(recorded):

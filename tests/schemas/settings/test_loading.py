@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import editor_schema, yaml_document
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.loading import load_settings, setting_names
 
 TOP = Path(__file__).parents[3]
@@ -72,13 +73,13 @@ def test_paths_start_from_the_file_but_in_an_override_from_here(load, tmp_path, 
 
 
 def test_overrides_beat_the_file_which_beats_the_recipe(load):
-    recipe = load(CLEAN, "train.recipe=paper-wgan-gp", "train.steps=7", "train.loss=null").train.resolved
+    recipe = training(load(CLEAN, "train.recipe=paper-wgan-gp", "train.steps=7", "train.loss=null")).resolved
     assert (recipe.steps, recipe.critic_lr, recipe.loss, recipe.critic_steps) == (7, 1e-4, "wgan-gp", 5)
 
 
 def test_the_paper_recipes_and_bad_mixes(load):
     def recipe(*overrides):
-        return load("data: {source: a}", *overrides).train.resolved
+        return training(load("data: {source: a}", *overrides)).resolved
 
     clip, penalty = recipe("train.recipe=paper-wgan"), recipe("train.recipe=paper-wgan-gp")
     assert (clip.optimizer, clip.critic_lr, clip.generator_lr, clip.momentum, clip.clip) == (
@@ -167,15 +168,26 @@ def test_the_published_schema_is_current_and_judges_like_the_loader():
     validator = jsonschema.Draft202012Validator(json.loads(editor_schema.text()))
     validator.validate(yaml.safe_load((TOP / "pipeline.yaml").read_text()))
     validator.validate(yaml.safe_load(CLEAN))
-    assert load_settings(TOP / "pipeline.yaml").data.shape.dims == (28, 28, 1)
+    assert load_settings(TOP / "pipeline.yaml").data.source == ("sample:fashion-mnist",)
     for wrong in (CLEAN + "  stpes: 3", CLEAN.replace("wgan-lp", "hinge"), "name: a"):
         assert not validator.is_valid(yaml.safe_load(wrong))
 
 
 def test_a_setting_of_the_other_loss_is_warned_of_and_shares_may_be_percentages():
     def train(*overrides):
-        return load_settings(None, ["data.source=a", *overrides], default_file=False).train
+        return training(load_settings(None, ["data.source=a", *overrides], default_file=False))
 
     assert train("train.clip=0.1").warnings() == ["train.clip has no effect under train.loss wgan-gp."]
     assert "train.penalty_weight has no" in train("train.loss=wgan-clip", "train.penalty_weight=1").warnings()[0]
     assert train("train.lr_decay=25%").resolved.lr_decay == 0.25
+
+
+def training(settings):
+    return CompleteSettings.of(settings, {"data.size": 8, "data.channels": 1}).train
+
+
+def test_a_choice_is_taken_only_for_a_setting_that_is_left_out():
+    written = load_settings(None, ["data.source=a", "data.size=16", "train.seed=0"], default_file=False)
+    complete = CompleteSettings.of(written, {"data.size": 8, "data.channels": 4, "train.seed": 5, "train.steps": 7})
+    assert (complete.data.shape.dims, complete.train.seed, complete.train.resolved.steps) == ((16, 16, 4), 0, 7)
+    assert not hasattr(written.data, "shape") and not hasattr(written.train, "resolved")
