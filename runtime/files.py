@@ -20,6 +20,10 @@ def is_remote(path: str) -> bool:
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", path) is not None
 
 
+def absolute(path: str) -> str:
+    return path if is_remote(path) else os.path.abspath(path)
+
+
 def _either(local: OnPath[P, T], remote: OnPath[P, T]) -> OnPath[P, T]:
     """Returns a function that calls one of the two, depending on the path that it is given."""
     return lambda path, *arguments, **options: (remote if is_remote(path) else local)(path, *arguments, **options)

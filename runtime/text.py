@@ -1,7 +1,7 @@
 """Text: files as editors and spreadsheets save them, and excerpts and figures for messages."""
 
 # Short tables have too little language to tell other code pages from Windows-1252, which Excel writes.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def encoding_of(content: bytes, most: int | None = None) -> str:
@@ -11,7 +11,8 @@ def encoding_of(content: bytes, most: int | None = None) -> str:
     found = chardet.detect(content, max_bytes=most or len(content) + 1, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise UnicodeError("it is not text in a usual encoding, such as UTF-8")
-    return found["encoding"]
+    # UTF-8 is the usual superset of ASCII, and the rest of the file may need one.
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
 
 
 def decoded(content: bytes) -> str:

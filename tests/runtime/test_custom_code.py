@@ -2,7 +2,6 @@ import sys
 
 import pytest
 
-from wgan.components.store import changes
 from wgan.pipeline import SettingsError, load_settings, vertex_images
 from wgan.runtime import code, custom_code
 
@@ -31,14 +30,14 @@ def project(tmp_path, monkeypatch):
 
 
 def test_the_code_hash_follows_what_the_networks_import_and_nothing_else(project, tmp_path):
-    first = changes.fingerprints(project("first"), "")
-    settings = project("moved")
-    assert list(settings.train.own_sources()) == USED
-    assert changes.fingerprints(settings, "") == first
+    first = code.fingerprint(project("first").train.own_sources())
+    own_sources = project("moved").train.own_sources
+    assert list(own_sources()) == USED
+    assert code.fingerprint(own_sources()) == first
     (tmp_path / "moved/mine/unused.py").write_text("x = 1")
-    assert changes.fingerprints(settings, "") == first
+    assert code.fingerprint(own_sources()) == first
     (tmp_path / "moved/mine/deep/parts.py").write_text("thing = 2")
-    assert changes.fingerprints(settings, "").code not in (first.code, code.fingerprint())
+    assert code.fingerprint(own_sources()) not in (first, code.fingerprint())
 
 
 def test_of_an_installed_package_only_its_own_files_count(project):
@@ -69,7 +68,7 @@ def test_the_images_get_the_very_files_and_one_without_them_is_refused(project, 
     copies = [command for command in vertex_images(settings) if command.startswith("cp ")]
     assert [command.rpartition("/own/")[2].strip("'") for command in copies] == USED
     assert copies[0].startswith(f"cp '{tmp_path}/a b/mine/__init__.py' ")
-    build, networks = code.build(settings.train.own_sources()), settings.train.resolved.own_networks
+    build, networks = code.build(settings.train.own_sources()), ["mine.nets:make"]
     project("image").train.own_sources()
     code.require(build, networks)
     (tmp_path / "image/my_helper.py").write_text("stale = True")

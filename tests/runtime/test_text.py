@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from hypothesis import assume, given, seed, settings
+from hypothesis import assume, example, given, seed, settings
 from hypothesis import strategies as st
 
 from wgan.runtime.text import decoded, encoding_of, figure
@@ -48,6 +48,8 @@ def test_scores_in_the_thousands_are_written_out():
     assert [figure(value) for value in (0.01234, 16.44, 999.6, 1207.4)] == ["0.0123", "16.4", "1,000", "1,207"]
 
 
+@seed(0)
+@example("path,label\nimg/0.png,dog\na.png,plain\n", 1)  # By its language alone, this would be Windows-1252.
 @given(texts().filter(str.isascii), st.integers(1, 300))
 def test_a_file_that_begins_in_ascii_is_taken_for_utf_8(text, repeats):
     start = text.encode() * repeats
