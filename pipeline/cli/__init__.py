@@ -1,12 +1,13 @@
 """The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
 
+import gc
 import os
 from typing import Annotated, Any
 
 import typer
 import typer.core
 
-from wgan.pipeline.cli import experiments, maintenance, models, schedule, training, using, vertex
+from wgan.pipeline.cli import experiments, maintenance, schedule, scoring, training, using, vertex
 from wgan.runtime.addresses import hidden
 
 
@@ -33,7 +34,7 @@ app = typer.Typer(
 
 app.add_typer(training.app)
 app.add_typer(using.app)
-app.add_typer(models.app)
+app.add_typer(scoring.app)
 app.add_typer(experiments.app)
 app.add_typer(maintenance.app)
 app.add_typer(vertex.app, name="vertex")
@@ -57,4 +58,7 @@ def _options(
 
 def main() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"  # As in step_process, since compiling for Vertex imports TFX here.
-    app(prog_name="wgan")
+    try:
+        app(prog_name="wgan")
+    finally:
+        gc.freeze()  # Python would otherwise scan every object for garbage as it exits.

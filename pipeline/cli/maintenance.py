@@ -69,7 +69,8 @@ def rollback(
         return
     card = api.rollback(settings, version, hold=hold, force=force)
     lines = [f"Version {card.version} now serves the model of version {card.restores}."]
-    lines += ["Nothing is pushed until `wgan rollback --release`."] if hold else []
+    if hold:
+        lines.append("Nothing is pushed until `wgan rollback --release`.")
     terminal.result({"version": card.version, "restores": card.restores, "held": hold}, lines)
 
 
@@ -99,7 +100,7 @@ def _training(progress: "Progress | None") -> str:
 def _run_row(run: "RunRecord", history: "History") -> list[str]:
     outcome = "running" if run.run_id == history.running else run.outcome
     cause = run.reason if outcome in ("failed", "kept") else ""
-    note = cause[:57] + "..." * (len(cause) > 57)
+    note = f"{cause[:57]}..." if len(cause) > 57 else cause
     return [run.run_id, outcome, str(run.version or ""), *_shared_cells(run, run.metrics), note]
 
 

@@ -11,38 +11,31 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TextIO
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pydantic import BaseModel
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
-from rich.text import Text
 
 from wgan.runtime import downloads, events, files
 from wgan.runtime.errors import describe, exit_status, foreseen
 from wgan.runtime.events import Event
 
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
 PLAIN_PROGRESS_SECONDS = 30
 
 
 class Display:
-    """Shows events as a line for each step and a progress bar. Without a terminal, it prints progress now and then."""
+    """Shows events as a line for each step and a progress bar. Without a terminal, it prints progress now and then.
 
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TextColumn("{task.fields[status]}", markup=False),
-        )
-        self.bar = Progress(
-            *columns,
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+    rich is imported at the first event, since the quickest commands have none.
+    """
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._bar: Progress | None = None
         self._task: TaskID | None = None
         self._step = ""
         self._last_line = time.monotonic()
@@ -57,22 +50,53 @@ class Display:
             left = f", {timedelta(seconds=round(event.seconds))} left" if event.seconds else ""
             self._show(event.total, event.done, f"{event.done:,}/{event.total:,}{left}  {event.text}")
         elif event.kind == "finished":
-            self._console.print(Text.assemble((f"{event.step:<17}", "green"), f"{event.seconds:7.1f} s"))
+            self._print((f"{event.step:<17}", "green"), f"{event.seconds:7.1f} s")
         elif event.kind == "note":
-            self._console.print(Text(f"  {event.text}", "dim"))
+            self._print((f"  {event.text}", "dim"))
         elif event.kind == "warning":
-            self._console.print(Text(f"  Warning: {event.text}", "yellow"))
+            self._print((f"  Warning: {event.text}", "yellow"))
+
+    def remove_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
+
+        return Console(file=self._stream, highlight=False, soft_wrap=True)
+
+    def _print(self, *parts: str | tuple[str, str]) -> None:
+        """Prints a line above the bar. A part is a text, or a text and its style."""
+        from rich.text import Text
+
+        self._console.print(Text.assemble(*parts))
 
     def _show(self, total: int | None, done: int, status: str) -> None:
+        if not self._console.is_terminal:
+            if status and time.monotonic() - self._last_line >= PLAIN_PROGRESS_SECONDS:
+                self._print(f"  {status}")
+                self._last_line = time.monotonic()
+            return
+        if self._bar is None:
+            self._bar = _started_bar(self._console)
         if self._task is not None and total is None:  # A task cannot go back to having no total.
-            self.bar.remove_task(self._task)
+            self._bar.remove_task(self._task)
             self._task = None
         if self._task is None:
-            self._task = self.bar.add_task(self._step, total=total, status=status)
-        self.bar.update(self._task, total=total, completed=done, status=status)
-        if status and not self._console.is_terminal and time.monotonic() - self._last_line >= PLAIN_PROGRESS_SECONDS:
-            self._console.print(Text(f"  {status}"))
-            self._last_line = time.monotonic()
+            self._task = self._bar.add_task(self._step, total=total, status=status)
+        self._bar.update(self._task, total=total, completed=done, status=status)
+
+
+def _started_bar(console: "Console") -> "Progress":
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    step, status = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[status]}", markup=False)
+    bar = Progress(
+        step, BarColumn(), status, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    bar.start()
+    return bar
 
 
 @dataclass(frozen=True)
@@ -84,13 +108,13 @@ class Terminal:
 
     def result(self, result: BaseModel | dict[str, Any], lines: list[str]) -> None:
         """Prints `result` with --json, and otherwise `lines`."""
-        self.display.bar.stop()
+        self.display.remove_bar()
         fields = result.model_dump() if isinstance(result, BaseModel) else result
         print(json.dumps(fields, indent=2) if self.as_json else "\n".join(lines), file=self.output)
 
     def failure(self, result: BaseModel | dict[str, Any], lines: list[str]) -> None:
         """Prints `lines` on standard error and, with --json, `result` on standard output."""
-        self.display.bar.stop()
+        self.display.remove_bar()
         print("\n".join(lines), file=self.errors)
         if self.as_json:
             self.result(result, [])
@@ -100,14 +124,14 @@ class Terminal:
 def open_terminal(as_json: bool, verbose: bool) -> Iterator[Terminal]:
     """Yields the terminal for one command. If the command raises, prints one sentence and exits with its status."""
     with _diverted(None if verbose else downloads.cache_path("last-command.log")) as (output, errors):
-        display = Display(Console(file=errors, highlight=False, soft_wrap=True))
+        display = Display(errors)
         terminal = Terminal(display, output, errors, as_json)
         # SIGTERM and SIGHUP end a command as Ctrl-C does, unless something like nohup has turned them off.
         endings = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
         for number in endings:
             signal.signal(number, signal.default_int_handler)
         try:
-            with display.bar, events.printing(), events.listening(display):
+            with events.printing(), events.listening(display):
                 yield terminal
         except (Exception, KeyboardInterrupt) as error:
             traceback.print_exc()
@@ -115,6 +139,7 @@ def open_terminal(as_json: bool, verbose: bool) -> Iterator[Terminal]:
             terminal.failure({"outcome": "failed", "reason": reason}, [f"Error: {reason}"])
             raise SystemExit(exit_status(error)) from None
         finally:
+            display.remove_bar()
             for number in endings:
                 signal.signal(number, signal.SIG_DFL)
 

@@ -20,6 +20,7 @@ from wgan.schemas.records.runs import new_run_id
     ("arguments", "absent"),
     [
         (["--help"], ["tensorflow", "tfx", "apache_beam", "numpy", "pydantic"]),
+        (["history", "--set", "data.source=a"], ["tensorflow", "tfx", "apache_beam", "rich"]),
         pytest.param(["inspect", "sample:digits"], ["tfx", "tensorflow"], marks=pytest.mark.slow),
         (["init", "sample:digits", "--tpu", "v5e-8"], ["tfx", "tensorflow", "apache_beam"]),
     ],
