@@ -10,7 +10,7 @@ from scipy import stats
 from wgan.components.store import choosing
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
-from wgan.pipeline.experiments import layer_stats, page
+from wgan.pipeline.experiments import page
 from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
 from wgan.pipeline.experiments.trial_run import TrialRun
 from wgan.runtime import code, events, files
@@ -24,7 +24,7 @@ from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
 from wgan.schemas.settings.loading import load_train_settings, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings
-from wgan.trainer import data, network_checks, sheets, timing
+from wgan.trainer import network_checks, sheets, timing
 from wgan.trainer.step import DivergedError
 
 MINUTES = 2.0
@@ -154,7 +154,7 @@ def _out_folder(out: str | os.PathLike[str], settings: Settings) -> str:
             originals = (files.join(experiments, earlier, name) for earlier in files.names(experiments))
             if files.read(path) not in map(files.read, filter(files.exists, originals)):
                 raise outputs.in_the_way(path)
-    return target if files.is_remote(target) else os.path.abspath(target)
+    return files.absolute(target)
 
 
 def _train_settings(name: str, settings: CompleteSettings, overrides: list[str]) -> CompleteTrain:
@@ -196,9 +196,7 @@ def _training_curve(
     else:
         if not files.exists(f"{stem}.png"):
             files.write(f"{stem}.png", sheets.png(sheets.sheet(trial_run.images(64))))
-        snapshot, batch = trial_run.snapshot(averaged=False), data.sample(trial_data.train, trial_data.profile, 64)
-        assert batch is not None
-        weights, norms = layer_stats.histograms(snapshot), layer_stats.gradient_norms(snapshot, batch)
+        weights, norms = trial_run.layer_statistics()
         curve = TrainingCurve(seed=seed, points=tuple(points), weights=weights, gradient_norms=norms)
     curve.write(path)
     events.note(f"{name}, seed {seed}: {'diverged' if (score := _final(curve)) is None else figure(score)}.")

@@ -1,17 +1,22 @@
 """A training from scratch that runs in this process, without checkpoints, and can be scored along the way."""
 
 import numpy as np
+import tensorflow as tf
+import tf_keras
 
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.runtime import events
+from wgan.schemas.records.experiments import Histogram
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer import data
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
 
 STATISTICS_BATCHES = 20
+BINS = 60
 
 
 class TrialRun:
@@ -41,3 +46,32 @@ class TrialRun:
         """uint8 images of the averaged generator, which a run would export. All trials use the same latents."""
         _, batches = self.snapshot().sample(count)
         return np.concatenate([quantised(images) for images in batches])
+
+    def layer_statistics(self) -> tuple[dict[str, Histogram], dict[str, tuple[float, ...]]]:
+        """Returns, by network, how its weights are spread, and how much gradient reaches each of its kernels.
+
+        That is the norm of the Wasserstein estimate's gradient, without any penalty.
+        """
+        snapshot = self.snapshot(averaged=False)
+        kernels = {"critic": _kernels(snapshot.critics.pixels), "generator": _kernels(snapshot.generator)}
+        batch = data.sample(self.trial_data.train, self.trial_data.profile, 64)
+        assert batch is not None
+        real, classes = batch
+        latent = tf.random.stateless_normal([len(classes), self.recipe.latent_size], [-5, 0])
+        with tf.GradientTape() as tape:
+            fake = snapshot.generate(latent, classes)
+            estimate = tf.reduce_mean(snapshot.score(real, classes) - snapshot.score(fake, classes))
+        gradients = tape.gradient(estimate, kernels, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        norms = {name: tuple(float(tf.norm(each)) for each in found) for name, found in gradients.items()}
+        return {name: _histogram(each) for name, each in kernels.items()}, norms
+
+
+def _kernels(model: tf_keras.Model) -> list[tf.Variable]:
+    return [weight for weight in model.trainable_weights if weight.shape.rank > 1] or model.trainable_weights
+
+
+def _histogram(kernels: list[tf.Variable]) -> Histogram:
+    values = np.concatenate([kernel.numpy().ravel() for kernel in kernels])
+    reach = max(float(np.quantile(np.abs(values), 0.999)), 1e-12)
+    counts, edges = np.histogram(values.astype(float).clip(-reach, reach), BINS, (-reach, reach))
+    return Histogram(edges=tuple(edges), shares=tuple(counts / len(values)))

@@ -12,6 +12,7 @@ from wgan import pipeline
 from wgan.components.gate import image_streams
 from wgan.components.images import collection, examples, packs
 from wgan.components.images.sources import listing
+from wgan.components.store import choosing
 from wgan.pipeline.cli import experiments
 from wgan.pipeline.experiments import compare, trial_data
 from wgan.schemas.records.experiments import Contender
@@ -29,9 +30,10 @@ def settings(tmp_path):
 
 
 def test_experiments_neither_train_nor_score_on_the_gates_images(settings, tmp_path, monkeypatch):
-    data, scored, extract = settings().data, [], Extractor.__call__
+    complete = choosing.filled(settings())
+    data, scored, extract = complete.data, [], Extractor.__call__
     monkeypatch.setattr(Extractor, "__call__", lambda self, images: scored.append(images) or extract(self, images))
-    with trial_data.prepare_trial_data(settings()) as prepared:
+    with trial_data.prepare_trial_data(complete) as prepared:
         trained = np.concatenate([images for images, _ in image_streams.stored(prepared.train, data.shape)()])
     found = collection.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
     allowed = packs.read_pixels(found.folder, found.train, data.shape)
