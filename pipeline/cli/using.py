@@ -58,8 +58,8 @@ def generate(
 
     ends = between and [int(end) if re.fullmatch(r"[+-]?[0-9]{1,30}", end.strip()) else end for end in between]
     named = None if seeds is None else _numbers(seeds)
-    selection = Selection(count, seed, label, per_class, named, ends, truncation, filtered, allow_copies)
-    written = write(_settings(context, model), out, selection, model)
+    selection = Selection(out, count, seed, label, per_class, named, ends, truncation, filtered, allow_copies)
+    written = write(_settings(context, model), selection, model)
     fields = {"out": out, "count": written.images, "model": written.model, "left_out": written.left_out}
     context.terminal.result(fields, [f"Wrote {written.images:,} images from {written.model} to {out}."])
 
@@ -80,7 +80,11 @@ def project(
         lines.append(f"{each.image}: {each.projected} differs from it by {each.error:.0f} of 255 levels{found_as}.")
     if len(result.projections) > 1:
         words = ["wgan", "generate", "--between", *(each.latent for each in result.projections[:2])]
-        words += [*(["--model", model] if model else []), *["--vertex"] * context.on_vertex, "--out", "morph.gif"]
+        if model:
+            words += ["--model", model]
+        if context.on_vertex:
+            words.append("--vertex")
+        words += ["--out", "morph.gif"]
         lines.append(f"Next: `{shlex.join(words)}` goes from the first to the second.")
     context.terminal.result(result, lines)
 

@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from wgan.pipeline import outputs
+from wgan.pipeline import generation, outputs
 from wgan.pipeline.commands import models
 from wgan.runtime import files, processes
 from wgan.runtime.errors import SettingsError, WganError
@@ -26,9 +26,7 @@ class ExportResult(Frozen):
     difference: int  # The largest difference in a pixel, on a scale of 0 to 255.
 
 
-def export(
-    settings: Settings | None, out: str | os.PathLike[str], *, model: str | os.PathLike[str] | int | None = None
-) -> ExportResult:
+def export(settings: Settings | None, out: str | os.PathLike[str], *, model: models.Choice = None) -> ExportResult:
     """Converts a model to ONNX or TFLite, and checks that the result gives the same images.
 
     Args:
@@ -60,22 +58,21 @@ def export(
     folder = models.find(settings, model)
     # In a process of its own, because the converters print a great deal, and may abort.
     advice = "If not, the converter crashed: try the other format."
-    result = processes.call("convert the model", write, _absolute(folder), _absolute(target), advice=advice)
+    result = processes.call("convert the model", write, files.absolute(folder), files.absolute(target), advice=advice)
     return result.model_copy(update={"out": target, "description": f"{target}.json", "model": folder})
 
 
 def write(folder: str, target: str) -> ExportResult:
+    model, suffix = generation.load(folder), Path(target).suffix.lower()
     from wgan.pipeline.generation import converters
-    from wgan.pipeline.generation.generator import Generator
 
-    model, suffix = Generator(folder), Path(target).suffix.lower()
     converted = converters.convert(model, suffix)
     description: dict[str, object] = {
         "labels": model.classes,
         "class_shares": model.training.profile.class_shares,
         "latent_size": model.latent_size,
         "shape": model.shape.dims,
-        "version": models.version(folder),
+        "version": model.version,
     }
     description["checksum"] = digest(description)
     # Written first, so that if the disk is full, an earlier export still matches its labels.
@@ -101,7 +98,3 @@ def _is_in_the_way(path: str) -> bool:
         return not (migrations.is_unsigned_description(fields) or fields.pop("checksum") == digest(fields))
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return True
-
-
-def _absolute(path: str) -> str:
-    return path if files.is_remote(path) else os.path.abspath(path)

@@ -7,16 +7,17 @@ from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.runtime.addresses import has_address
 from wgan.runtime.errors import SettingsError, WganError
-from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
 
+Choice = str | os.PathLike[str] | int | None  # A version's number, a model's folder, or None for the served one.
 
-def is_folder(model: str | os.PathLike[str] | int | None) -> bool:
+
+def is_folder(model: Choice) -> bool:
     """Whether a model is given by its folder, and not as a version of the destination."""
     return model is not None and not str(model).isdecimal()
 
 
-def find(settings: Settings | None, model: str | os.PathLike[str] | int | None) -> str:
+def find(settings: Settings | None, model: Choice) -> str:
     """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
     if has_address(str(model)):
         raise SettingsError("The model is given as a web address: download it, and give its folder.")
@@ -36,9 +37,3 @@ def find(settings: Settings | None, model: str | os.PathLike[str] | int | None) 
         )
         raise WganError(f"No model is served in {settings.destination} yet: {advice}.")
     return champion.folder
-
-
-def version(folder: str) -> int | None:
-    """Returns a model's version, or None if it was never pushed."""
-    card = Card.read_if_valid(files.join(folder, CARD_FILE))
-    return card.version if card else None

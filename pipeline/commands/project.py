@@ -10,7 +10,7 @@ import numpy as np
 from wgan.components.images import decoding
 from wgan.components.images.content import UnreadableError
 from wgan.components.store import versions
-from wgan.pipeline import outputs
+from wgan.pipeline import generation, outputs
 from wgan.pipeline.commands import models
 from wgan.runtime import events, files
 from wgan.runtime.addresses import has_address
@@ -19,11 +19,11 @@ from wgan.runtime.values import Frozen
 from wgan.schemas.records import latent
 from wgan.schemas.records.job import Weights
 from wgan.schemas.records.latent import StoredLatent
-from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.schemas.records.runs import Card
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
-from wgan.trainer import quiet, sheets
+from wgan.trainer import sheets
 from wgan.trainer.backbones import weights
 
 IMAGE_SUFFIX = ".projected.png"
@@ -48,7 +48,7 @@ def project(
     out: str | os.PathLike[str],
     *,
     label: str | None = None,
-    model: str | os.PathLike[str] | int | None = None,
+    model: models.Choice = None,
 ) -> ProjectResult:
     """Finds the generated image that is nearest to each given image, and writes it with its latent.
 
@@ -71,41 +71,42 @@ def project(
     """
     target = outputs.folder(out, settings)
     stems = _stems([images] if isinstance(images, str | os.PathLike) else list(images), target)
-    folder = models.find(settings, model)
-    quiet.import_tensorflow()
-    from wgan.pipeline.generation.generator import Generator
+    generator = generation.load(models.find(settings, model), label)
     from wgan.pipeline.generation.projection import Projector
 
-    generator, card = Generator(folder), Card.read_if_valid(files.join(folder, CARD_FILE))
-    if label is not None:
-        generator.require_label(label)
-    options = _options(card, settings)
+    options = _options(generator.card, settings)
     wanted = {path: _read(path, generator.shape, options) for path in stems}
     projector = Projector(generator, label, _backbone(generator.training.recipe.backbone, settings))
-    digest, results = versions.model_digest(folder), []
+    digest, results = versions.model_digest(generator.folder), []
     with files.sole_writer(target, events.note):
         for path, stem in stems.items():
             _require_free(stem, files.sha256(path))
         for path, stem in stems.items():
             found = projector.project(wanted[path])
             content = sheets.png(found.image)
+            result = Projection(
+                image=path,
+                latent=stem + latent.SUFFIX,
+                projected=stem + IMAGE_SUFFIX,
+                label=found.label or None,
+                error=float(np.sqrt(np.square(found.image - wanted[path].astype(float)).mean())),
+            )
             stored = StoredLatent(
                 latent=found.latent.tolist(),
                 label=found.label,
-                version=card.version if card else None,
+                version=generator.version,
                 model_digest=digest,
-                error=float(np.sqrt(np.square(found.image - wanted[path].astype(float)).mean())),
+                error=result.error,
                 image_sha256=files.sha256(path),
                 projection_sha256=hashlib.sha256(content).hexdigest(),
             )
             # In this order, an interrupted call never leaves an image that its latent's file does not vouch for.
-            files.remove(stem + IMAGE_SUFFIX)
-            stored.write(stem + latent.SUFFIX)
-            files.write(stem + IMAGE_SUFFIX, content)
-            written = {"latent": stem + latent.SUFFIX, "projected": stem + IMAGE_SUFFIX}
-            results.append(Projection(image=path, label=found.label or None, error=stored.error, **written))
+            files.remove(result.projected)
+            stored.write(result.latent)
+            files.write(result.projected, content)
+            results.append(result)
             events.progress("Projecting", len(results), len(stems), 0)
-    return ProjectResult(model=folder, projections=tuple(results))
+    return ProjectResult(model=generator.folder, projections=tuple(results))
 
 
 def _stems(images: list[str | os.PathLike[str]], target: str) -> dict[str, str]:
@@ -151,9 +152,9 @@ def _read(path: str, shape: Shape, options: decoding.Options) -> np.ndarray:
 
 def _require_free(stem: str, image_sha256: str) -> None:
     """Only an earlier projection of the same image may be replaced."""
-    record, picture = stem + latent.SUFFIX, stem + IMAGE_SUFFIX
+    record, projected = stem + latent.SUFFIX, stem + IMAGE_SUFFIX
     earlier = StoredLatent.read_if_valid(record)
     if files.exists(record) and not (earlier and earlier.image_sha256 == image_sha256):
         raise outputs.in_the_way(record)
-    if files.exists(picture) and not (earlier and earlier.projection_sha256 == files.sha256(picture)):
-        raise outputs.in_the_way(picture)
+    if files.exists(projected) and not (earlier and earlier.projection_sha256 == files.sha256(projected)):
+        raise outputs.in_the_way(projected)

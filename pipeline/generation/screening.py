@@ -28,12 +28,19 @@ class Screened(NamedTuple):
     left_out: dict[str, int]  # By fault. A fault that was not looked for is missing.
     not_compared: int = 0  # The training images that were out of reach.
 
+    @property
+    def images(self) -> int:
+        return sum(map(len, self.groups.values()))
+
     def sentence(self) -> str:
         if not self.left_out:
             return "The images were not tested for copies of training images."
         counts = " and ".join(f"{count:,} {_FAULTS[fault]}" for fault, count in self.left_out.items() if count)
-        sentences = [] if self.left_out[COPIES] else ["No near copy of a training image was found."]
-        sentences += [f"Later seeds replaced the images that were left out: {counts}."] if counts else []
+        sentences = []
+        if not self.left_out[COPIES]:
+            sentences.append("No near copy of a training image was found.")
+        if counts:
+            sentences.append(f"Later seeds replaced the images that were left out: {counts}.")
         if self.not_compared:
             sentences.append(
                 f"{self.not_compared:,} training images could not be read, so their copies were not found."

@@ -1,18 +1,22 @@
-"""Which images `wgan generate` is asked for."""
+"""What `wgan generate` is asked for: which images, and in what form."""
 
 import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
 
 import numpy as np
 
 from wgan.runtime.errors import SettingsError
+from wgan.schemas.shape import Shape
 
 DEFAULT_COUNT = 64
 MAX_IMAGES = 10**7
+MAX_SHEET_PIXELS = 100_000_000
 HIGHEST_SEED = 2**63 - 1
+FILE_SUFFIXES = (".npy", ".npz", ".png", ".gif")  # Any other name is a folder's.
 
 
 class _Unnamed(int):
@@ -31,23 +35,28 @@ def checked_truncation(value: object, name: str = "--truncation") -> float:
 
 @dataclass(frozen=True)
 class Selection:
-    count: int = DEFAULT_COUNT
-    seed: int = DEFAULT_SEED
-    label: str | None = None
-    per_class: int | None = None
-    seeds: Sequence[int] | None = None
-    between: Sequence[End] | None = None
-    truncation: float = 1
-    filtered: bool = False
-    allow_copies: bool = False
+    """The arguments of `generate`, once they are known to fit together."""
+
+    out: str | os.PathLike[str]
+    count: int
+    seed: int
+    label: str | None
+    per_class: int | None
+    seeds: Sequence[int] | None
+    between: Sequence[End] | None
+    truncation: float
+    filtered: bool
+    allow_copies: bool
 
     def __post_init__(self) -> None:
         ways = {"--per-class": self.per_class, "--seeds": self.seeds, "--between": self.between}
         given = [name for name, value in ways.items() if value is not None]
-        others = ["--count"] if self.count != DEFAULT_COUNT and self.between is None else []
-        others += ["--seed"] if self.seed and self.per_class is None else []
-        if given and len(clashing := given + others) > 1:
-            raise SettingsError(f"{clashing[0]} and {clashing[1]} both choose the images: give one of them.")
+        if given and self.count != DEFAULT_COUNT and self.between is None:
+            given.append("--count")
+        if given and self.seed and self.per_class is None:
+            given.append("--seed")
+        if len(given) > 1:
+            raise SettingsError(f"{given[0]} and {given[1]} both choose the images: give one of them.")
         for name, count in (("--count", self.count), ("--per-class", self.per_class)):
             if count is not None and not 1 <= count <= MAX_IMAGES:
                 raise SettingsError(f"{name} is {count}: ask for 1 to {MAX_IMAGES:,} images.")
@@ -63,36 +72,50 @@ class Selection:
                 raise SettingsError(f"{given[0]} has {seed!r}: a seed is a whole number from 0 to 2^63 - 1.")
         if self.filtered and self.is_named:
             raise SettingsError("--filter leaves out no image that you name: use it with --count or --per-class.")
+        if self.between is None and self.suffix == ".gif":
+            raise SettingsError(
+                "A .gif shows the way from one image to another: add --between and two seeds or latents."
+            )
+        if self.between is not None and self.suffix not in (".png", ".gif", ".npy"):
+            raise SettingsError(f"--out is {self.out}, but --between writes a .png strip, a .gif or a .npy.")
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.out).suffix.lower()
 
     @property
     def is_named(self) -> bool:
         """Whether the user asked for these very images, so that none may be left out."""
         return self.seeds is not None or self.between is not None or (self.seed is not DEFAULT_SEED and self.count == 1)
 
-    def step(self, classes: Sequence[str], as_sheet: bool) -> int:
-        """Returns how far apart the seeds of one of the `groups` are."""
-        return len(classes) if self.per_class is not None and self.label is None and not as_sheet else 1
+    def require_room(self, count: int, shape: Shape) -> None:
+        if self.suffix in (".png", ".gif") and count * shape.height * shape.width > MAX_SHEET_PIXELS:
+            raise SettingsError(
+                f"A {self.suffix} of {count:,} images is too large to open: ask for fewer, or write a .npy."
+            )
 
-    def groups(self, classes: Sequence[str], as_sheet: bool) -> dict[str, np.ndarray]:
-        """Returns the seeds to draw with each label. An empty label leaves the class to the seed."""
+    def groups(self, classes: Sequence[str]) -> tuple[dict[str, np.ndarray], int]:
+        """Returns the seeds to draw with each label, and how far apart they are. An empty label is left to the seed."""
         if self.per_class is not None and not classes:
             raise SettingsError("--per-class needs a model that was trained with data.conditional: use --count.")
         if self.seeds is not None:
-            return {self.label or "": np.array(self.seeds, np.int64)}
-        if self.label is not None or not self.is_by_class(classes, as_sheet):
-            return {self.label or "": self.seed + np.arange(self.per_class or self.count)}
+            return {self.label or "": np.array(self.seeds, np.int64)}, 1
+        if self.label is not None or not self.is_by_class(classes):
+            return {self.label or "": self.seed + np.arange(self.per_class or self.count)}, 1
         each = self.per_class or math.ceil(self.count / len(classes))
         if each * len(classes) > MAX_IMAGES:
             raise SettingsError(f"{each:,} images of {len(classes):,} classes are over {MAX_IMAGES:,}: ask for fewer.")
-        if as_sheet:
-            return dict.fromkeys(classes, self.seed + np.arange(each))
+        if self.suffix == ".png":
+            return dict.fromkeys(classes, self.seed + np.arange(each)), 1
         # One seed looks much alike in every class, so as data the classes take turns at the seeds.
         self._require_seeds(each * len(classes))
-        return dict(zip(classes, (self.seed + np.arange(each * len(classes))).reshape(each, -1).T, strict=True))
+        turns = self.seed + len(classes) * np.arange(each)
+        return {label: turns + place for place, label in enumerate(classes)}, len(classes)
 
-    def is_by_class(self, classes: Sequence[str], as_sheet: bool) -> bool:
-        whole_sheet = as_sheet and bool(classes) and self.label is None and self.seeds is None and self.count > 1
-        return self.per_class is not None or whole_sheet
+    def is_by_class(self, classes: Sequence[str]) -> bool:
+        if self.per_class is not None:
+            return True
+        return self.suffix == ".png" and bool(classes) and self.label is None and self.seeds is None and self.count > 1
 
     def _require_seeds(self, count: int) -> None:
         if not 0 <= self.seed <= HIGHEST_SEED - count:

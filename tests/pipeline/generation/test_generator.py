@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import generators
 import numpy as np
 import pytest
@@ -5,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import geometric_slerp
 
+from wgan.pipeline import generation
 from wgan.pipeline.generation.generator import Generator, slerp
+from wgan.runtime import events
 
 
 @given(st.integers(0, 2**32), st.integers(2, 64))
@@ -24,3 +29,16 @@ def test_between_two_classes_the_ends_are_exact_and_the_class_changes_gradually(
     images = model.between(*model.latents(np.array([5, 5]), labels), np.linspace(0, 1, 21)).astype(int)
     assert generators.levels_apart(images[[0, -1]], generators.images(folder, [5, 5], labels)) <= 1
     assert np.abs(np.diff(images, axis=0)).mean(axis=(1, 2, 3)).max() < np.abs(images[0] - images[-1]).mean() / 4
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("generators")
+def test_a_command_frees_a_model_that_it_has_finished_with():
+    with events.printing():
+        first = generation.load(generators.shared())
+        first.itself = first  # Only the garbage collector frees a cycle.
+        generation.load(generators.shared())
+    remains = weakref.ref(first)
+    del first
+    gc.collect()
+    assert remains() is None

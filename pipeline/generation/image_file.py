@@ -1,7 +1,7 @@
-"""Generated images as arrays, a captioned sheet or an animation."""
+"""Generated images in one file: arrays, a captioned sheet or an animation."""
 
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import numpy as np
@@ -17,29 +17,33 @@ FRAME_MILLISECONDS = 50
 END_MILLISECONDS = 600
 
 
-def npy(target: str, batches: Iterable[np.ndarray], shape: tuple[int, ...]) -> None:
+def npy(target: str, batches: Iterable[np.ndarray], count: int, shape: Shape) -> None:
     with files.writing(target) as stream:
-        _write_array(stream, batches, shape, "|u1")
+        _write_array(stream, batches, (count, *shape.dims), "|u1")
 
 
 def npz(
     target: str,
-    images: Iterable[np.ndarray],
-    labels: Iterable[Sequence[str]],
+    batches: Iterable[tuple[np.ndarray, list[str]]],
     seeds: np.ndarray,
     shape: Shape,
     classes: Sequence[str],
 ) -> None:
-    """Writes the arrays a batch at a time, which np.savez cannot."""
-    arrays: dict[str, tuple[Iterable[np.ndarray | Sequence[str]], tuple[int, ...], str]] = {
-        "images": (images, (len(seeds), *shape.dims), "|u1"),
-        "labels": (labels, (len(seeds),), f"<U{max(map(len, classes), default=1)}"),
-        "seeds": ([seeds], (len(seeds),), "<i8"),
-    }
+    """Writes the images a batch at a time, which np.savez cannot. Each batch comes with its labels."""
+    labels: list[list[str]] = []
+
+    def images() -> Iterator[np.ndarray]:
+        for pixels, drawn in batches:
+            labels.append(drawn)
+            yield pixels
+
     with files.writing(target) as stream, zipfile.ZipFile(stream, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                _write_array(member, *array)
+        with archive.open("images.npy", "w", force_zip64=True) as member:
+            _write_array(member, images(), (len(seeds), *shape.dims), "|u1")
+        with archive.open("labels.npy", "w", force_zip64=True) as member:
+            _write_array(member, labels, seeds.shape, f"<U{max(map(len, classes), default=1)}")
+        with archive.open("seeds.npy", "w", force_zip64=True) as member:
+            _write_array(member, [seeds], seeds.shape, "<i8")
 
 
 def gif(target: str, images: np.ndarray) -> None:

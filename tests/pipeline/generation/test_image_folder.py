@@ -13,8 +13,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from wgan.pipeline.generation import image_folder, labelled_folder
-from wgan.pipeline.generation.labelled_folder import Row
+from wgan.pipeline.generation import image_folder
+from wgan.pipeline.generation.image_folder import Row
 from wgan.runtime.errors import SettingsError
 
 AWKWARD = ["..", "/etc", "a/b", "a\\b", ".hidden", "Cat", "cat", "train", "007", 'a,"b"\nc', "metadata.csv", "é" * 300]
@@ -27,7 +27,7 @@ def draw(rows):
 
 
 def write(folder, labels, seeds=(3,), version=2, draw=draw, labelled=True):
-    folders = labelled_folder.folder_names(labels)
+    folders = image_folder.folder_names(labels)
     rows = [Row(f"{folders[label]}/{seed:08d}.png", label, seed, version) for label in labels for seed in seeds]
     image_folder.write(str(folder), rows, draw, "\n## A call\n" if labelled else None)
     return list(draw(rows))
