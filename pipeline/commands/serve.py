@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from wgan.components.store import versions
 from wgan.pipeline.commands import models
 from wgan.pipeline.generation.selection import checked_truncation
-from wgan.pipeline.serving.server import Endpoint, Server
+from wgan.pipeline.serving.endpoint import Endpoint
+from wgan.pipeline.serving.server import Server
 from wgan.pipeline.serving.watcher import Watcher
 from wgan.runtime import files
 from wgan.schemas.settings.sections import Settings
@@ -17,7 +18,7 @@ def serve(
     *,
     host: str | None = None,
     port: int | None = None,
-    model: str | os.PathLike[str] | int | None = None,
+    model: models.Choice = None,
     allowed_hosts: Iterable[str] = (),
     truncation: float = 1,
 ) -> Server:

@@ -1,4 +1,4 @@
-"""Closes the connections of clients that stall, and bounds what all connections together can hold."""
+"""Closes the connections of clients that stall, and bounds what their requests and answers can hold."""
 
 import asyncio
 import contextlib
@@ -8,11 +8,16 @@ from typing import cast
 
 from aiohttp import web
 
+from wgan.pipeline.serving.batching import BusyError
+
 STALL_SECONDS = 10.0  # For a request that has stopped arriving, or an answer that is no longer being read.
 MAX_CONNECTIONS = 512  # Half of the usual limit on open files.
 MAX_UNSENT_BYTES = 64 << 20
 CROWDED_STALL_SECONDS = 1.0  # In place of STALL_SECONDS, while there are more unsent bytes than that.
 SWEEP_SECONDS = 0.25
+MAX_BODY_BYTES = 2 << 20
+MAX_ARRIVING_BYTES = 32 << 20
+SMALL_BYTES = 64 << 10  # A body up to this size is always read, so that stalled uploads stop no ordinary request.
 
 
 class Connections:
@@ -105,3 +110,32 @@ def serving(request: web.Request) -> Iterator[None]:
         yield
     finally:
         connection.is_served, connection.is_expecting, connection.last_progress = False, False, time.monotonic()
+
+
+class BodyReader:
+    """Reads bodies within a limit for each, and one for all that are arriving at a time, which aiohttp lacks."""
+
+    def __init__(self) -> None:
+        self._arriving = 0
+
+    async def read(self, request: web.Request) -> bytes:
+        if (request.content_length or 0) > MAX_BODY_BYTES:
+            raise _too_large()
+        body = bytearray()
+        try:
+            while chunk := await request.content.readany():
+                body += chunk
+                self._arriving += len(chunk)
+                if len(body) > MAX_BODY_BYTES:
+                    raise _too_large()
+                if len(body) > SMALL_BYTES and self._arriving > MAX_ARRIVING_BYTES:
+                    raise BusyError
+            return bytes(body)
+        finally:
+            self._arriving -= len(body)
+            body.clear()  # An error's traceback would keep it.
+
+
+def _too_large() -> web.HTTPException:
+    sentence = f"The body is over the limit of {MAX_BODY_BYTES >> 20} MiB: split the request."
+    return web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, 0, text=sentence)

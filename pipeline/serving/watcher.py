@@ -1,19 +1,16 @@
 """Keeps the newest whole version loaded. A request holds on to the one that it started with."""
 
-import tempfile
 import threading
 import time
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wgan.components.store import versions
-from wgan.pipeline.serving import predict_json
+from wgan.pipeline import generation
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, explain
 from wgan.schemas.records.runs import CARD_FILE, Card
-from wgan.trainer import quiet
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator
@@ -21,17 +18,6 @@ if TYPE_CHECKING:
 POLL_SECONDS = 1.0
 BUCKET_POLL_SECONDS = 10.0
 RETRY_SECONDS = 10.0
-
-
-@dataclass(frozen=True, eq=False)
-class Loaded:
-    model: "Generator"
-    card: Card | None  # None for a model that was never pushed.
-    metadata: dict[str, Any]  # As TensorFlow Serving gives it.
-
-    @property
-    def version(self) -> int | None:
-        return self.card.version if self.card else None
 
 
 class Failure(NamedTuple):
@@ -44,7 +30,7 @@ class Failure(NamedTuple):
 class Watcher:
     """`folder` is a push destination if it `follows`, and else one model."""
 
-    current: Loaded
+    current: "Generator"
 
     def __init__(self, folder: str, follows: bool) -> None:
         self._folder, self._follows = folder, follows
@@ -116,19 +102,10 @@ class Watcher:
         return versions.is_withdrawn(version.folder, max(cards, key=lambda card: card.version))
 
 
-def _load(folder: str) -> Loaded:
-    if files.is_remote(folder):
-        with tempfile.TemporaryDirectory() as copy:  # TensorFlow's own client knows fewer kinds of credentials.
-            files.copy_folder(folder, copy)
-            if not files.names(copy):
-                raise WganError(f"{folder} holds no model: check the path, and your access to it.")
-            return _load(copy)
-    card = Card.read_if_valid(files.join(folder, CARD_FILE))
-    quiet.import_tensorflow()
-    from wgan.pipeline.generation.generator import Generator
-
-    model = Generator(folder)
+def _load(folder: str) -> "Generator":
+    model = generation.load(folder)
+    _ = model.card, model.signature_defs  # They are read now, since the folder may go while the model is served.
     # The first call is slow, and is also the last check.
     label = {"label": np.array([b""], object)} if model.classes else {}
     model.call("serving_default", {"seed": np.zeros(1, np.int64), **label})
-    return Loaded(model, card, predict_json.metadata(card.version if card else 0, model.signature_defs()))
+    return model

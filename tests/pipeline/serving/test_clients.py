@@ -12,10 +12,9 @@ import pytest
 import requests
 from serving import wait_for
 
-from wgan.pipeline.serving import batching, bodies, connections
-from wgan.pipeline.serving.hosts import Hosts
-from wgan.pipeline.serving.server import Endpoint, Server
-from wgan.pipeline.serving.watcher import Loaded
+from wgan.pipeline.serving import batching, connections
+from wgan.pipeline.serving.endpoint import Endpoint, Hosts
+from wgan.pipeline.serving.server import Server
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.shape import Shape
 
@@ -25,6 +24,7 @@ FULL_BATCH = json.dumps({"instances": list(range(1024))}).encode()
 
 class Model:
     shape, classes, image_bytes = Shape(height=8, width=8, channels=1), (), 10
+    card = version = None
     signatures = {"serving_default": SimpleNamespace(structured_input_signature=((), {"seed": None}))}  # noqa: RUF012
 
     def __init__(self):
@@ -47,9 +47,7 @@ def model():
 @pytest.fixture
 def server(model, monkeypatch):
     monkeypatch.setattr(connections, "SWEEP_SECONDS", 0.02)
-    watcher = SimpleNamespace(
-        current=Loaded(model, None, {}), failures={}, load_first=lambda: None, watch=lambda stop: None
-    )
+    watcher = SimpleNamespace(current=model, failures={}, load_first=lambda: None, watch=lambda stop: None)
     with Server(watcher, Endpoint.chosen(None, 0, {}), ["Images.example"]) as running:
         yield running
         model.may_answer.set()
@@ -183,7 +181,7 @@ def test_past_the_limit_on_connections_the_quietest_makes_room(server, connect, 
 
 def test_stalled_uploads_hold_only_so_much_and_stop_no_small_request(server, connect, monkeypatch):
     monkeypatch.setattr(connections, "STALL_SECONDS", 600)
-    monkeypatch.setattr(bodies, "MAX_ARRIVING_BYTES", 1 << 20)
+    monkeypatch.setattr(connections, "MAX_ARRIVING_BYTES", 1 << 20)
     padded = b'{"instances": [1]}' + b" " * 300_000
     stalled = connect(post(b" " * 900_000, 2_000_000))
     wait_for(lambda: requests.post(server.url + PREDICT, padded).status_code == 503)

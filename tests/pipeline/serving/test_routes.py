@@ -37,7 +37,7 @@ def expected(seeds, labels):
     return generators.images(generators.shared(), seeds, labels)
 
 
-def pictures(values):
+def images_of(values):
     return [decoded(base64.b64decode(value["b64"])) for value in values]
 
 
@@ -78,7 +78,7 @@ def test_predict_answers_rows_with_rows_and_columns_with_columns(url):
     rows = [{"seed": 7, "label": "shoes"}, {"seed": 8, "label": {"b64": "MDA3"}}]
     answer = requests.post(url + PREDICT, json={"instances": rows, "parameters": {}}).json()
     assert list(answer) == ["predictions"]
-    assert levels_apart(pictures(answer["predictions"]), images) <= 1
+    assert levels_apart(images_of(answer["predictions"]), images) <= 1
     columns = {"signature_name": "images", "inputs": {"seed": [7, 8], "label": ["shoes", "007"]}}
     answer = requests.post(f"{url}/v1/models/wgan/versions/1:predict", json=columns).json()
     assert levels_apart(answer["outputs"], images) <= 1
@@ -162,11 +162,11 @@ def test_the_servers_truncation_applies_to_every_route_that_takes_seeds():
         found = [
             decoded(requests.get(f"{server.url}/image?seed=3&label=shoes").content),
             decoded(requests.get(f"{server.url}/between?seed=3&to_seed=4&label=shoes&at=0").content),
-            *pictures(requests.post(server.url + PREDICT, json=body).json()["predictions"]),
+            *images_of(requests.post(server.url + PREDICT, json=body).json()["predictions"]),
         ]
         assert levels_apart(found, truncated([3] * 3, "shoes", 0.5)) <= 1
         whole = requests.post(server.url + PREDICT, json=body | {"parameters": {"truncation": 1}})
-        assert levels_apart(pictures(whole.json()["predictions"]), expected([3], ["shoes"])) <= 1
+        assert levels_apart(images_of(whole.json()["predictions"]), expected([3], ["shoes"])) <= 1
 
 
 @pytest.mark.parametrize("value", [1.5, -0.1, "much", True, None, [1]])

@@ -21,7 +21,7 @@ from serving import wait_for
 
 from wgan import pipeline
 from wgan.pipeline.serving import watcher
-from wgan.pipeline.serving.server import Endpoint
+from wgan.pipeline.serving.endpoint import Endpoint
 
 pytestmark = pytest.mark.xdist_group("generators")
 WITHOUT_TFX = """
@@ -103,6 +103,7 @@ def test_a_damaged_version_is_named_and_passed_over_until_it_is_restored(setting
 
         shutil.rmtree(f"{settings.destination}/1")
         assert requests.get(f"{server.url}/image?seed=1").headers["Model-Version"] == "1"
+        assert requests.get(f"{server.url}/v1/models/wgan/metadata").json()["model_spec"]["version"] == "1"
         shutil.copytree(whole, second, dirs_exist_ok=True)
         wait_for(lambda: server.version == 2)
         wait_for(lambda: not requests.get(f"{server.url}/health").json()["problems"])
