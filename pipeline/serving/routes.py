@@ -71,9 +71,8 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except (web.RequestPayloadError, ConnectionError):
         return _error(400, "The body could not be read: check its length and its encoding.")
     except Exception as error:
-        events.warn(
-            f"A request for {request.path} failed. {explain(error)}"
-        )  # It may name paths, so it is only logged.
+        # The cause may name paths, so it is only logged.
+        events.warn(f"A request for {request.path} failed. {explain(error)}")
         return _error(500, "The request failed inside the server, whose log says why.")
 
 
