@@ -19,13 +19,12 @@ import numpy as np
 from gate_pools import FEWEST_HELD_OUT, SETTINGS, Pool, Pools
 from photo_set import Photos
 
-from wgan.components.gate import evaluation, gate
+from wgan.components.gate import checks, evaluation
 from wgan.components.gate.evaluation import Champion
 from wgan.components.gate.image_streams import PixelBatch, RealImages
-from wgan.components.gate.metrics import classes, classifiers, copying, distances, fresh_critic, sharpness
+from wgan.components.gate.metrics import classifiers, copying, distances, fresh_critic, pixels
 from wgan.components.gate.metrics.classifiers import Hits, Labelled
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, Statistic
-from wgan.components.images.packs import scaled
 from wgan.schemas.records.verdict import Scores, Spreads
 from wgan.trainer.exported import ExportedModel
 
@@ -90,10 +89,6 @@ def mean_kernels(kernel: np.ndarray, rows: np.ndarray, others: np.ndarray, same:
     return np.take_along_axis(means, rows, axis=1)
 
 
-def flat(pool: Pool) -> np.ndarray:
-    return scaled(pool.small.reshape(len(pool.small), -1))
-
-
 @dataclasses.dataclass(eq=False)
 class Side:
     """One model's images in every trial of a row, against that trial's held-out images."""
@@ -116,9 +111,8 @@ class Side:
 
     @functools.cached_property
     def pixel_distances(self) -> list[fresh_critic.MeanDistances]:
-        return list(
-            map(fresh_critic.MeanDistances, *self._means(fresh_critic.distances, flat(self.real), flat(self.pool)))
-        )
+        real, made = pixels.flat(self.real.small), pixels.flat(self.pool.small)
+        return list(map(fresh_critic.MeanDistances, *self._means(fresh_critic.distances, real, made)))
 
     @functools.cached_property
     def spreads(self) -> np.ndarray:
@@ -130,8 +124,8 @@ class Side:
 
 def spreads(pool: Pool, rows: np.ndarray) -> np.ndarray:
     """For all trials at once. A variance is half the mean squared distance between two different images."""
-    pixels = flat(pool)
-    squared = np.square(fresh_critic.distances(pixels, pixels)) / pixels.shape[1]
+    flat = pixels.flat(pool.small)
+    squared = np.square(fresh_critic.distances(flat, flat)) / flat.shape[1]
     return mean_kernels(squared, rows, rows, same=True).mean(axis=1) / 2
 
 
@@ -157,7 +151,7 @@ class Trials:
     def report(self) -> str:
         whole = self._whole_evaluation()
         *_, (_, staged) = self._stages(0, whole)
-        for ours, theirs in zip(*(gate.decide(each, SETTINGS).checks for each in (staged, whole)), strict=True):
+        for ours, theirs in zip(*(checks.decide(each, SETTINGS).checks for each in (staged, whole)), strict=True):
             np.testing.assert_allclose(
                 [*ours.numbers.values()], [*theirs.numbers.values()], 1e-2, 1e-5, err_msg=ours.name
             )
@@ -166,14 +160,14 @@ class Trials:
             f"pushed in {outcomes.pop(None, 0)} of {TRIALS}. Refused by {dict(outcomes)}. In the first, FD "
             f"{whole.candidate.fid:.0f} against {whole.comparison.champion.fid:.0f}, a KID gain of "
             f"{whole.comparison.kid_gain} from {whole.comparison.champion.kid}, and it fails "
-            f"{gate.decide(whole, SETTINGS).failed_checks}."
+            f"{checks.decide(whole, SETTINGS).failed_checks}."
         )
 
     def _refusal(self, trial: int, others: Scores) -> str | None:
         """Returns the first check that refuses this trial."""
-        for checks, scores in self._stages(trial, others):
+        for settled, scores in self._stages(trial, others):
             if failed := [
-                name for name in gate.decide(scores, SETTINGS).failed_checks if checks is None or name in checks
+                name for name in checks.decide(scores, SETTINGS).failed_checks if settled is None or name in settled
             ]:
                 return failed[0]
         return None
@@ -195,7 +189,7 @@ class Trials:
                 "spreads": Spreads(
                     real=self.real_spreads[trial], candidate=new.spreads[trial], champion=old.spreads[trial]
                 ),
-                "detail_gaps": sharpness.gaps(
+                "detail_gaps": pixels.detail_gaps(
                     self.real.detail[real_rows], new.pool.detail[rows], old.pool.detail[old_rows]
                 ),
             },
@@ -212,7 +206,7 @@ class Trials:
         real = FeatureSet(self.real.features[real_rows])
         ours, theirs = new.comparison(trial, real), old.comparison(trial, real)
         generated = ours.generated.features, theirs.generated.features
-        kids = classes.kids(real.features, self.real.labels[real_rows], *generated, new.pool.labels[rows])
+        kids = distances.class_kids(real.features, self.real.labels[real_rows], *generated, new.pool.labels[rows])
         comparison = {
             "champion": {"fid": theirs.frechet},
             "candidate_fid": ours.frechet,

@@ -13,7 +13,8 @@ from photo_set import Photos
 from scipy import ndimage
 
 from wgan.components.gate import evaluation, image_streams
-from wgan.components.gate.metrics import copying, sharpness
+from wgan.components.gate.metrics import copying
+from wgan.components.gate.metrics.pixels import detail
 from wgan.runtime import code, downloads
 from wgan.trainer.exported import ExportedModel
 
@@ -114,7 +115,7 @@ class Pools:
         images = np.rint(images).clip(0, 255).astype(np.uint8)
         small = image_streams.smaller(images)
         ratios = cached("ratios", images, lambda: copying.neighbours(small, [self.small_train]).ratio)
-        return Pool(images, labels, self.extract.of_pool(images), small, ratios, sharpness.detail(images))
+        return Pool(images, labels, self.extract.of_pool(images), small, ratios, detail(images))
 
 
 def _generated(model: ExportedModel, labels: np.ndarray) -> np.ndarray:

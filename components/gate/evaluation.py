@@ -5,19 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.gate import gate, image_streams, label_agreement
+from wgan.components.gate import checks, gate, image_streams
 from wgan.components.gate.feature_cache import FeatureCache
 from wgan.components.gate.image_streams import EmbeddedImages, PixelBatch, RealImages, Stream
-from wgan.components.gate.metrics import (
-    classes,
-    classifiers,
-    copying,
-    fresh_critic,
-    own_critic,
-    sharpness,
-    trivial,
-)
-from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
+from wgan.components.gate.metrics import classifiers, copying, fresh_critic, pixels
+from wgan.components.gate.metrics.classifiers import Labelled
+from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, class_kids
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.verdict import MIN_HELD_OUT, BaselineFid, Comparison, Estimate, ModelScores, Scores, Verdict
@@ -61,6 +54,17 @@ class Evaluation(NamedTuple):
     images: ReportImages
 
 
+class _Contest(NamedTuple):
+    """The images on which the two models are compared: those of the classes that both have."""
+
+    real: EmbeddedImages
+    new: EmbeddedImages
+    old: EmbeddedImages
+    seeds: np.ndarray
+    old_classes: tuple[str, ...]  # Empty unless both models have classes.
+    without_labels: bool
+
+
 def load_extractor(settings: EvaluateSettings) -> Extractor:
     """Fetches the feature network. Call it before reading the images, so that missing weights are reported at once."""
     return Extractor(weights.fetch(settings))
@@ -85,9 +89,6 @@ def evaluate(
     def read(stream: Stream, count: int) -> Iterable[PixelBatch]:
         return image_streams.limited(stream(), count, candidate.classes)
 
-    def generate(name: str, model: ExportedModel, seeds: np.ndarray, labels: np.ndarray) -> EmbeddedImages:
-        return image_streams.embed(name, image_streams.generated(model, seeds, labels, data.shape), len(seeds), cache)
-
     # Using more real images than generated ones would take much longer, and barely reduce the errors.
     count = min(data.held_out_count, max(settings.samples, BASELINE_IMAGES))
     real = image_streams.embed("held-out", read(data.held_out, count), count, cache)
@@ -101,67 +102,59 @@ def evaluate(
             "images that it was not trained on."
         )
     seeds, labels = np.arange(settings.samples), image_streams.labels_for_seeds(real.labels, settings.samples)
-    new, old = generate("candidate", candidate, seeds, labels), None
-    to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
-
-    old_classes = champion.model.classes if champion and candidate.classes else ()
-    lost = tuple(sorted(set(old_classes) - set(candidate.classes)))
-    without_labels = bool(lost) and len(real.of(old_classes)) < MIN_HELD_OUT  # As after renaming every class.
-    shared = () if without_labels else old_classes
-    shared_real, shared_new, old_seeds = real.of(shared), new.of(shared), seeds[image_streams.among(labels, shared)]
-    if champion and min(len(shared_real), len(shared_new)) >= MIN_HELD_OUT:
-        # With no labels to share, a conditional champion draws its own classes.
-        old_labels = shared_new.labels if shared else np.full(len(seeds), "")
-        old = generate("champion", champion.model, old_seeds, old_labels)
+    drawn = image_streams.generated(candidate, seeds, labels, data.shape)
+    new = image_streams.embed("candidate", drawn, len(seeds), cache)
+    contest = _contest(candidate, champion.model, real, new, data.shape, cache) if champion else None
 
     own = train.small[: max(0, COPY_REFERENCES - len(real))]
     by_class = _class_rows(candidate, data.shape)
-    searched = [real.small, new.small, old.small if old else own[:0], *map(image_streams.smaller, by_class.values())]
+    old_small = contest.old.small if contest else own[:0]
+    searched = [real.small, new.small, old_small, *map(image_streams.smaller, by_class.values())]
     near_own, near_held_out, near_new, near_old, *near_by_class = _nearest_training_images(data, own, searched)
     real_ratios = near_held_out.ratio, near_own.ratio
-    sets = [classifiers.Labelled(images.features, images.labels) for images in (train, real, new)]
-    accuracies = classifiers.scores(*sets) if candidate.classes else None
-    comparison = trivial_fid = None
-    if old is not None:
-        old_copying = copying.excess(near_old.ratio, *real_ratios)
-        added = tuple(sorted(set(candidate.classes) - set(old_classes))) if old_classes else ()
-        learnt = tuple(sorted(label_agreement.learnt_classes(accuracies).intersection(added)))
-        changes = {"added_classes": added, "lost_classes": lost, "learnt_classes": learnt}
-        comparison = _compare(to_real, shared_real, shared_new, old, old_copying, by_class=bool(shared))
-        comparison = comparison.model_copy(update={**changes, "without_labels": without_labels})
+
+    to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
+    accuracies = comparison = trivial = critic = None
+    if candidate.classes:
+        accuracies = classifiers.scores(*(Labelled(each.features, each.labels) for each in (train, real, new)))
+    if contest:
+        learnt = gate.learnt_classes(accuracies) if accuracies else set()
+        comparison = _compare(contest, to_real, copying.excess(near_old.ratio, *real_ratios), candidate.classes, learnt)
     if champion is None:
-        trivial_fid = _baseline_fid(to_real, extractor(trivial.images(train.small, min(len(new), BASELINE_IMAGES))))
-    for_critic = read(data.held_out, own_critic.IMAGES), read(data.train, own_critic.IMAGES)
+        trivial = _baseline_fid(to_real, extractor(pixels.trivial_images(train.small, min(len(new), BASELINE_IMAGES))))
+    if candidate.has_critic:
+        count = fresh_critic.OWN_CRITIC_IMAGES
+        critic = fresh_critic.read_own(candidate, read(data.held_out, count), read(data.train, count))
     scores = Scores(
         features=extractor.name,
         held_out=len(real),
         candidate=_model_scores(to_real, copying.excess(near_new.ratio, *real_ratios)),
-        critic=own_critic.read(candidate, *for_critic) if candidate.has_critic else None,
+        critic=critic,
         floor=_baseline_fid(to_real, train.features),
         classes=candidate.classes,
         classifiers=accuracies,
         champion_version=champion.version if champion else None,
-        trivial=trivial_fid,
+        trivial=trivial,
         comparison=comparison,
     )
 
     # The generated images of a report may be shared, so copies are left out of them, for both models alike.
     limit, closest = copying.threshold(*real_ratios), np.argsort(near_new.ratio)[:NEAREST_SHOWN]
-    copies = np.union1d(
-        seeds[np.flatnonzero(near_new.ratio <= limit)], old_seeds[np.flatnonzero(near_old.ratio <= limit)]
-    )
+    copies = seeds[np.flatnonzero(near_new.ratio <= limit)]
+    if contest:
+        copies = np.union1d(copies, contest.seeds[np.flatnonzero(near_old.ratio <= limit)])
     images = ReportImages(
         real=real.shown[: image_streams.SHOWN],
         candidate=new.shown_without(np.isin(seeds, copies)),
-        champion=old.shown_without(np.isin(old_seeds, copies)) if old else None,
+        champion=contest.old.shown_without(np.isin(contest.seeds, copies)) if contest else None,
         closest=new.small[closest],
         nearest=near_new.nearest[closest],
         by_class={
-            label: drawn[near.ratio > limit][: len(drawn) // 2]
-            for (label, drawn), near in zip(by_class.items(), near_by_class, strict=True)
+            label: row[near.ratio > limit][: len(row) // 2]
+            for (label, row), near in zip(by_class.items(), near_by_class, strict=True)
         },
     )
-    return Evaluation(gate.decide(scores, settings, may_lose_classes=data_change_accepted), images)
+    return Evaluation(checks.decide(scores, settings, may_lose_classes=data_change_accepted), images)
 
 
 def copy_targets(batches: Iterable[PixelBatch], total: int) -> Iterator[np.ndarray]:
@@ -183,20 +176,40 @@ def _model_scores(to_real: FeatureComparison, copied: Estimate) -> ModelScores:
     return ModelScores(**distances, diversity=to_real.diversity, copying=copied.value, copying_error=copied.error)
 
 
-def _compare(
-    candidate: FeatureComparison,
+def _contest(
+    candidate: ExportedModel,
+    champion: ExportedModel,
     real: EmbeddedImages,
     new: EmbeddedImages,
-    old: EmbeddedImages,
-    old_copying: Estimate,
-    by_class: bool,
+    shape: Shape,
+    cache: FeatureCache,
+) -> _Contest | None:
+    """Draws the champion's images from the candidate's seeds. Returns None if too few images are of shared classes."""
+    old_classes = champion.classes if candidate.classes else ()
+    loses_classes = not set(old_classes) <= set(candidate.classes)
+    without_labels = loses_classes and len(real.of(old_classes)) < MIN_HELD_OUT  # As after renaming every class.
+    shared = () if without_labels else old_classes
+    seeds = np.flatnonzero(image_streams.among(new.labels, shared))
+    real, new = real.of(shared), new.of(shared)
+    if min(len(real), len(new)) < MIN_HELD_OUT:
+        return None
+    labels = new.labels if shared else np.full(len(seeds), "")  # Given no label, a champion draws its own classes.
+    old = image_streams.embed("champion", image_streams.generated(champion, seeds, labels, shape), len(seeds), cache)
+    return _Contest(real, new, old, seeds, old_classes, without_labels)
+
+
+def _compare(
+    contest: _Contest, candidate: FeatureComparison, old_copying: Estimate, classes: tuple[str, ...], learnt: set[str]
 ) -> Comparison:
-    """Compares the models on their shared classes. `candidate` covers all its classes, and is reused if it can be."""
+    """`candidate` covers all the candidate's `classes`, and is reused if the champion has them too."""
+    real, new, old, _, old_classes, without_labels = contest
     if len(real) != len(candidate.real):
         candidate = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
     champion = FeatureComparison(candidate.real, FeatureSet(old.features))
-    kids = classes.kids(real.features, real.labels, new.features, old.features, new.labels) if by_class else {}
+    by_class = old_classes and not without_labels
+    kids = class_kids(real.features, real.labels, new.features, old.features, new.labels) if by_class else {}
     small = real.small, new.small, old.small[: len(new.small)]
+    added = set(classes) - set(old_classes) if old_classes else set()
     return Comparison(
         candidate_fid=candidate.frechet,
         champion=_model_scores(champion, old_copying),
@@ -204,10 +217,14 @@ def _compare(
         kid_gain=(champion.kid - candidate.kid).estimate,
         coverage_gain=(candidate.coverage - champion.coverage).estimate,
         fresh_critic_gain=fresh_critic.gain(*small),
-        spreads=fresh_critic.spreads(*small),
-        detail_gaps=sharpness.gaps(real.detail, new.detail, old.detail),
+        spreads=pixels.spreads(*small),
+        detail_gaps=pixels.detail_gaps(real.detail, new.detail, old.detail),
         class_gains={label: (theirs - ours).estimate for label, (ours, theirs) in kids.items()},
         champion_class_kids={label: theirs.value for label, (_, theirs) in kids.items()},
+        added_classes=tuple(sorted(added)),
+        lost_classes=tuple(sorted(set(old_classes) - set(classes))),
+        learnt_classes=tuple(sorted(added & learnt)),
+        without_labels=without_labels,
     )
 
 

@@ -1,13 +1,19 @@
-"""The gate: a pure function from scores to a verdict. CHECKS is all of it, and docs/gate.md explains each row."""
+"""The rule of each check, as a pure function of the scores. The table in checks.py says what follows from each."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from scipy import special
-
-from wgan.components.gate import label_agreement, sentences
-from wgan.schemas.records.verdict import MIN_HELD_OUT, Check, Comparison, Estimate, Group, Scores, Verdict
+from wgan.runtime.text import figure
+from wgan.schemas.records.verdict import (
+    MIN_HELD_OUT,
+    Accuracies,
+    ClassifierScores,
+    Comparison,
+    Estimate,
+    Scores,
+    distance_name,
+)
 from wgan.schemas.settings.sections import EvaluateSettings
 
 # The one-sided chance of mistaking noise for a gain. It is small because weekly runs take that chance 52 times a year.
@@ -27,6 +33,11 @@ MAX_DETAIL_LOSS = 3.0  # In decibels. Checkpoints of one run differ by about 1, 
 # A noisy champion can have the right detail and spread by chance. So those two checks also pass if the candidate's KID
 # is below this share of the champion's.
 FAR_BETTER = 0.5
+# How many standard errors a label agreement must lie above chance. With 0, a class that is drawn at random would pass
+# half of the time. With 2, sound models fail early in their training.
+ABOVE_CHANCE = 1.0
+CLEARLY_ABOVE_CHANCE = 4.0  # It is high because each of many classes is tested.
+MAX_NAMES = 10
 
 
 class Case(NamedTuple):
@@ -37,40 +48,22 @@ class Case(NamedTuple):
     may_lose_classes: bool
 
 
-class Finding(NamedTuple):
-    passed: bool
-    numbers: dict[str, float]
-    names: tuple[str, ...] = ()  # The scores or classes that failed.
+class Finding:
+    """What a rule found. The verdict stores its `numbers`. Those and its `phrases` fill in the check's sentence."""
+
+    def __init__(self, passed: bool, numbers: dict[str, float], **phrases: object) -> None:
+        self.passed, self.numbers, self.phrases = passed, numbers, phrases
 
 
 Rule = Callable[[Case], Finding | None]  # It returns None where it does not apply.
 
 
-def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = False) -> Verdict:
-    """Blesses the candidate if it passes every check that applies."""
-    case, checks = Case(scores, limits, may_lose_classes), []
-    for group, name, rule in CHECKS:
-        if found := rule(case):
-            sentence = sentences.of_check(name, found.passed, found.numbers, found.names, scores)
-            checks.append(Check(name=name, group=group, passed=found.passed, numbers=found.numbers, sentence=sentence))
-        if not checks[0].passed:  # No other check means anything on scores that are not finite.
-            break
-    failed = [check for check in checks if not check.passed]
-    return Verdict(
-        blessed=not failed,
-        reason=failed[0].sentence if failed else checks[-1].sentence,
-        checks=tuple(checks),
-        not_checked=tuple(sentences.not_checked(scores)),
-        scores=scores,
-    )
+def _with_champion(rule: Callable[[Case, Comparison], Finding | None]) -> Rule:
+    """Makes a rule that applies only where the candidate was compared with a champion."""
+    return lambda case: rule(case, case.scores.comparison) if case.scores.comparison else None
 
 
-def errors_needed(significance: float, comparison: Comparison) -> float:
-    """Returns how many standard errors a gain or loss must exceed, by Student's t. Fewer held-out images need more."""
-    return float(special.stdtrit(comparison.champion.real_count - 1, 1 - significance))
-
-
-def _finite(case: Case) -> Finding:
+def finite(case: Case) -> Finding:
     def broken(value: Any, name: str) -> Iterator[str]:
         if isinstance(value, float) and not math.isfinite(value):
             yield name
@@ -81,59 +74,62 @@ def _finite(case: Case) -> Finding:
     names = list(broken(case.scores, ""))
     if case.scores.champion_version is None and case.scores.trivial is None:
         names.append("trivial")
-    return Finding(not names, {"missing": len(names)}, tuple(names))
+    return Finding(not names, {"missing": len(names)}, names=listed(names))
 
 
-def _critic_alive(case: Case) -> Finding | None:
+def critic_alive(case: Case) -> Finding | None:
     if (critic := case.scores.critic) is None:
         return None
-    numbers = {"wasserstein": critic.wasserstein.value, "error": critic.wasserstein.error, "gap": critic.gap}
-    return Finding(critic.gradient_norm > MIN_GRADIENT_NORM, {"gradient_norm": critic.gradient_norm, **numbers})
+    norm, estimate = critic.gradient_norm, critic.wasserstein
+    numbers = {"gradient_norm": norm, "wasserstein": estimate.value, "error": estimate.error, "gap": critic.gap}
+    return Finding(norm > MIN_GRADIENT_NORM, numbers, estimate=estimate)
 
 
-def _max_wasserstein(case: Case) -> Finding | None:
+def max_wasserstein(case: Case) -> Finding | None:
     critic = case.scores.critic
     return _within(abs(critic.wasserstein.value), case.limits.max_wasserstein) if critic else None
 
 
-def _max_fid(case: Case) -> Finding | None:
+def max_fid(case: Case) -> Finding | None:
     return _within(case.scores.candidate.fid, case.limits.max_fid)
 
 
-def _within(value: float, limit: float | None) -> Finding | None:
-    return None if limit is None else Finding(value <= limit, {"value": value, "limit": limit})
-
-
-def _no_collapse(case: Case) -> Finding:
+def no_collapse(case: Case) -> Finding:
     diversity = case.scores.candidate.diversity
-    return Finding(diversity >= MIN_DIVERSITY, {"diversity": diversity, "least": MIN_DIVERSITY})
+    numbers = {"diversity": diversity, "least": MIN_DIVERSITY}
+    return Finding(diversity >= MIN_DIVERSITY, numbers, variety=f"{diversity:.0%}")
 
 
-def _no_copying(case: Case) -> Finding:
-    model = case.scores.candidate
-    most = COPYING_ERRORS * model.copying_error
-    return Finding(model.copying <= most, {"copying": model.copying, "error": model.copying_error, "most": most})
+def no_copying(case: Case) -> Finding:
+    copying, error = case.scores.candidate.copying, case.scores.candidate.copying_error
+    most = COPYING_ERRORS * error
+    excess = f"{copying:.1%} \u00b1 {error:.1%} more" if copying >= 5e-4 else "no more"
+    return Finding(copying <= most, {"copying": copying, "error": error, "most": most}, excess=excess)
 
 
-def _labels_used(case: Case) -> Finding | None:
+def labels_used(case: Case) -> Finding | None:
     found = case.scores.classifiers
-    if found is None or not label_agreement.can_judge_overall(found):
+    if found is None or not can_judge_overall(found):
         return None
-    agreement, least = found.overall.agreement, label_agreement.clearly_above_chance(found, found.overall)
-    return Finding(agreement.value > least, {**dict(agreement), "least": least})
+    agreement, least = found.overall.agreement, _bar(found, found.overall, CLEARLY_ABOVE_CHANCE)
+    numbers = {**dict(agreement), "least": least}
+    return Finding(agreement.value > least, numbers, agreement=_agreement(found.overall), chance=_chance(found))
 
 
-def _labels(case: Case) -> Finding | None:
+def labels(case: Case) -> Finding | None:
     found = case.scores.classifiers
-    if found is None or not (judged := label_agreement.judged_classes(found)):
+    if found is None or not (judged := judged_classes(found)):
         return None
-    failed = tuple(
-        label for label, each in judged.items() if each.agreement.value <= label_agreement.above_chance(found, each)
-    )
-    return Finding(not failed, {"classes": len(judged), "failed": len(failed)}, failed)
+    failed = [
+        f"{label} ({_agreement(shares)})"
+        for label, shares in judged.items()
+        if shares.agreement.value <= _bar(found, shares, ABOVE_CHANCE)
+    ]
+    numbers: dict[str, float] = {"classes": len(judged), "failed": len(failed)}
+    return Finding(not failed, numbers, names=listed(failed), chance=_chance(found))
 
 
-def _enough_held_out(case: Case) -> Finding | None:
+def enough_held_out(case: Case) -> Finding | None:
     scores = case.scores
     if scores.champion_version is None:
         return None
@@ -141,121 +137,158 @@ def _enough_held_out(case: Case) -> Finding | None:
     return Finding(enough, {"held_out": scores.held_out, "least": MIN_HELD_OUT})
 
 
-def _classes_kept(case: Case) -> Finding | None:
-    lost = case.scores.comparison.lost_classes if case.scores.comparison else ()
-    return Finding(case.may_lose_classes, {"lost": len(lost)}, lost) if lost else None
+@_with_champion
+def classes_kept(case: Case, comparison: Comparison) -> Finding | None:
+    lost = comparison.lost_classes
+    return Finding(case.may_lose_classes, {"lost": len(lost)}, names=listed(lost)) if lost else None
 
 
-def _compared(rule: Callable[[Comparison], Finding | None]) -> Rule:
-    """Makes a rule that applies only where the candidate was compared with a champion."""
-    return lambda case: rule(case.scores.comparison) if case.scores.comparison else None
-
-
-def _within_noise(gain: Estimate, significance: float, comparison: Comparison, small_loss: float = 0.0) -> Finding:
-    least = -max(errors_needed(significance, comparison) * gain.error, small_loss)
-    return Finding(gain.value >= least, {"gain": gain.value, "error": gain.error, "least": least})
-
-
-@_compared
-def _no_loss(comparison: Comparison) -> Finding:
+@_with_champion
+def no_loss(case: Case, comparison: Comparison) -> Finding:
     ours, theirs = comparison.candidate_fid, comparison.champion.fid
-    found = _within_noise(comparison.kid_gain, LOSS_SIGNIFICANCE, comparison)
-    passed = found.passed and ours - theirs <= LARGE_LOSS * comparison.real_variance
-    return Finding(passed, found.numbers | {"candidate": ours, "champion": theirs})
+    kid = _within_noise(comparison.kid_gain, LOSS_SIGNIFICANCE, comparison)
+    passed = kid.passed and ours - theirs <= LARGE_LOSS * comparison.real_variance
+    return Finding(passed, kid.numbers | {"candidate": ours, "champion": theirs}, **_distances(case, comparison))
 
 
-@_compared
-def _fresh_critic(comparison: Comparison) -> Finding:
+@_with_champion
+def fresh_critic(_: Case, comparison: Comparison) -> Finding:
     return _within_noise(comparison.fresh_critic_gain, LOSS_SIGNIFICANCE, comparison, SMALL_PIXEL_LOSS)
 
 
-@_compared
-def _coverage(comparison: Comparison) -> Finding:
+@_with_champion
+def coverage(_: Case, comparison: Comparison) -> Finding:
     return _within_noise(comparison.coverage_gain, LOSS_SIGNIFICANCE, comparison)
 
 
-@_compared
-def _sharpness(comparison: Comparison) -> Finding | None:
-    if (gaps := comparison.detail_gaps) is None:
-        return None
+@_with_champion
+def sharpness(_: Case, comparison: Comparison) -> Finding:
+    gaps = comparison.detail_gaps
+    assert gaps, "Every evaluation measures the detail."
     return Finding(gaps.candidate <= gaps.champion + MAX_DETAIL_LOSS or _is_far_better(comparison), dict(gaps))
 
 
-@_compared
-def _spread(comparison: Comparison) -> Finding | None:
-    if (spreads := comparison.spreads) is None:
-        return None
+@_with_champion
+def spread(_: Case, comparison: Comparison) -> Finding:
+    spreads = comparison.spreads
+    assert spreads, "Every evaluation measures the spread."
     wide_enough = spreads.candidate >= MIN_SPREAD * min(spreads.champion, spreads.real)
     return Finding(wide_enough or _is_far_better(comparison), dict(spreads))
 
 
-def _is_far_better(comparison: Comparison) -> bool:
-    """Whether the candidate's KID is below FAR_BETTER times the champion's, even at the low end of the gain's error."""
-    gain = comparison.kid_gain
-    least_gain = gain.value - errors_needed(LOSS_SIGNIFICANCE, comparison) * gain.error
-    return least_gain > max(0.0, (1 - FAR_BETTER) * comparison.champion.kid.value)
-
-
-@_compared
-def _classes(comparison: Comparison) -> Finding | None:
+@_with_champion
+def classes(_: Case, comparison: Comparison) -> Finding | None:
     if not (gains := comparison.class_gains):
         return None
     significance, kids = GAIN_SIGNIFICANCE / len(gains), comparison.champion_class_kids
-    worse = tuple(
+    worse = [
         label
         for label, gain in gains.items()
         if not _within_noise(gain, significance, comparison, SMALL_CLASS_LOSS * kids[label]).passed
-    )
-    least_gain = min(gain.value for gain in gains.values())
-    return Finding(not worse, {"classes": len(gains), "worse": len(worse), "least_gain": least_gain}, worse)
+    ]
+    numbers = {"classes": len(gains), "worse": len(worse), "least_gain": min(gain.value for gain in gains.values())}
+    return Finding(not worse, numbers, names=listed(worse))
 
 
-def _beats_trivial(case: Case) -> Finding | None:
+def beats_trivial(case: Case) -> Finding | None:
     if case.scores.champion_version is not None or (trivial := case.scores.trivial) is None:
         return None
-    return Finding(trivial.candidate_fid < trivial.fid, {"candidate": trivial.candidate_fid, "trivial": trivial.fid})
+    ours, theirs = trivial.candidate_fid, trivial.fid
+    # Both are measured on fewer images than the headline score, so the sentence gives only their ratio.
+    return Finding(ours < theirs, {"candidate": ours, "trivial": theirs}, share=f"{ours / (theirs or math.nan):.0%}")
 
 
-@_compared
-def _new_classes(comparison: Comparison) -> Finding | None:
+@_with_champion
+def new_classes(case: Case, comparison: Comparison) -> Finding | None:
     """Serving the current classes counts as a gain if the champion does not serve them."""
-    return Finding(True, {"learnt": len(comparison.learnt_classes)}) if comparison.has_new_classes else None
+    if not comparison.has_new_classes:
+        return None
+    change = "has today's classes" if comparison.without_labels else f"adds {listed(comparison.learnt_classes)}"
+    return Finding(True, {"learnt": len(comparison.learnt_classes)}, change=change, **_distances(case, comparison))
 
 
-@_compared
-def _lower_fid(comparison: Comparison) -> Finding | None:
+@_with_champion
+def lower_fid(_: Case, comparison: Comparison) -> Finding | None:
     ours, theirs = comparison.candidate_fid, comparison.champion.fid
     return None if comparison.has_new_classes else Finding(ours < theirs, {"candidate": ours, "champion": theirs})
 
 
-@_compared
-def _kid_gain(comparison: Comparison) -> Finding | None:
+@_with_champion
+def kid_gain(case: Case, comparison: Comparison) -> Finding | None:
     if comparison.has_new_classes:
         return None
     gain = comparison.kid_gain
-    needed = errors_needed(GAIN_SIGNIFICANCE, comparison) * gain.error
-    return Finding(gain.value > needed, {"gain": gain.value, "error": gain.error, "needed": needed})
+    needed = _noise(gain, GAIN_SIGNIFICANCE, comparison)
+    numbers = {"gain": gain.value, "error": gain.error, "needed": needed}
+    return Finding(gain.value > needed, numbers, **_distances(case, comparison))
 
 
-CHECKS: tuple[tuple[Group, str, Rule], ...] = (
-    ("sound", "finite", _finite),
-    ("sound", "critic_alive", _critic_alive),
-    ("sound", "max_wasserstein", _max_wasserstein),
-    ("sound", "max_fid", _max_fid),
-    ("sound", "no_collapse", _no_collapse),
-    ("sound", "no_copying", _no_copying),
-    ("sound", "labels_used", _labels_used),
-    ("sound", "labels", _labels),
-    ("no worse", "enough_held_out", _enough_held_out),
-    ("no worse", "classes_kept", _classes_kept),
-    ("no worse", "no_loss", _no_loss),
-    ("no worse", "fresh_critic", _fresh_critic),
-    ("no worse", "coverage", _coverage),
-    ("no worse", "sharpness", _sharpness),
-    ("no worse", "spread", _spread),
-    ("no worse", "classes", _classes),
-    ("better", "beats_trivial", _beats_trivial),
-    ("better", "new_classes", _new_classes),
-    ("better", "lower_fid", _lower_fid),
-    ("better", "kid_gain", _kid_gain),
-)
+def can_judge_overall(found: ClassifierScores) -> bool:
+    return _can_judge(found.overall, _bar(found, found.overall, CLEARLY_ABOVE_CHANCE))
+
+
+def judged_classes(found: ClassifierScores) -> dict[str, Accuracies]:
+    """Returns the classes whose real images are distinct enough for their label agreement to be judged."""
+    return {label: shares for label, shares in found.by_class.items() if _can_judge(shares, found.chance)}
+
+
+def learnt_classes(found: ClassifierScores) -> set[str]:
+    """Returns the classes that can be judged, and whose agreement is clearly above chance."""
+    judged = judged_classes(found).items()
+    return {label for label, shares in judged if shares.agreement.value > _bar(found, shares, CLEARLY_ABOVE_CHANCE)}
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f", and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
+    return ", ".join(names[:MAX_NAMES]) + more
+
+
+def _within(value: float, limit: float | None) -> Finding | None:
+    return None if limit is None else Finding(value <= limit, {"value": value, "limit": limit})
+
+
+def _noise(gain: Estimate, significance: float, comparison: Comparison) -> float:
+    """Returns the size that a gain or loss must exceed, by Student's t. Fewer held-out images need a larger one."""
+    from scipy import special  # `wgan status` reads the table of checks, and should not wait for SciPy.
+
+    return float(special.stdtrit(comparison.champion.real_count - 1, 1 - significance)) * gain.error
+
+
+def _within_noise(gain: Estimate, significance: float, comparison: Comparison, small_loss: float = 0.0) -> Finding:
+    least = -max(_noise(gain, significance, comparison), small_loss)
+    return Finding(gain.value >= least, {"gain": gain.value, "error": gain.error, "least": least}, estimate=gain)
+
+
+def _is_far_better(comparison: Comparison) -> bool:
+    """Whether the candidate's KID is below FAR_BETTER times the champion's, even at the low end of the gain's error."""
+    least_gain = comparison.kid_gain.value - _noise(comparison.kid_gain, LOSS_SIGNIFICANCE, comparison)
+    return least_gain > max(0.0, (1 - FAR_BETTER) * comparison.champion.kid.value)
+
+
+def _bar(found: ClassifierScores, shares: Accuracies, errors: float) -> float:
+    """The label agreement that lies this many standard errors above chance."""
+    return found.chance + errors * shares.agreement.error
+
+
+def _can_judge(shares: Accuracies, bar: float) -> bool:
+    """Whether real images clear the bar so well that a perfect model would hardly ever miss it."""
+    return shares.real.value > bar + CLEARLY_ABOVE_CHANCE * shares.noise
+
+
+def _agreement(shares: Accuracies) -> str:
+    return f"{shares.agreement.value:.0%} agreement, against {shares.real.value:.0%} for real images"
+
+
+def _chance(found: ClassifierScores) -> str:
+    return f"{100 * found.chance:.3g}%"
+
+
+def _distances(case: Case, comparison: Comparison) -> dict[str, str]:
+    """Returns the phrases for both models' distances, and for the images on which they were compared."""
+    if comparison.without_labels:
+        images = " on the images without their labels"
+    else:
+        images = " on the other classes" if comparison.added_classes else ""
+    name, ours, theirs = distance_name(case.scores.features), comparison.candidate_fid, comparison.champion.fid
+    distances = f"{name} {figure(ours)} against {figure(theirs)}, KID gain {comparison.kid_gain}"
+    return {"distances": distances, "images": images}

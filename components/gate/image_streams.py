@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.gate.feature_cache import FeatureCache
-from wgan.components.gate.metrics import sharpness
 from wgan.components.gate.metrics.distances import PAIRWISE_LIMIT
+from wgan.components.gate.metrics.pixels import detail
 from wgan.components.images import packs
 from wgan.components.images.collection import Collection
 from wgan.components.images.similarity import shrink
@@ -132,7 +132,7 @@ def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: Featur
         keys.append(batch_keys)
         parts["features"].append(batch_features)
         parts["labels"].append(batch_labels)
-        parts["detail"].append(sharpness.detail(images))
+        parts["detail"].append(detail(images))
         if done < PAIRWISE_LIMIT:
             parts["small"].append(smaller(images[: PAIRWISE_LIMIT - done]))
         if done < 2 * SHOWN:

@@ -52,9 +52,12 @@ _LIMITS = """\
 def _data(card: Card) -> str:
     data, classes = card.data, card.scores.classes
     counts = f"It was trained on {data.train:,} images, and {data.held_out:,} others were held out to score it."
+    if not classes:
+        return f"{counts} It has no classes."
     listed = [f"- {literal(label)}: {data.labels.get(label, 0):,} images" for label in classes[:MAX_CLASSES]]
-    listed += [f"- And {len(classes) - MAX_CLASSES:,} more classes"] * (len(classes) > MAX_CLASSES)
-    return "\n".join([f"{counts} Its classes are:\n", *listed]) if classes else f"{counts} It has no classes."
+    if len(classes) > MAX_CLASSES:
+        listed.append(f"- And {len(classes) - MAX_CLASSES:,} more classes")
+    return "\n".join([f"{counts} Its classes are:\n", *listed])
 
 
 def _scores(card: Card) -> str:

@@ -5,14 +5,14 @@ The terminal and the report both take these from the run's record, so they alway
 
 import html
 import math
-import re
 from typing import NamedTuple
 
+from wgan.components.gate import checks
 from wgan.schemas.records.runs import Metrics, RunRecord
+from wgan.schemas.records.verdict import Verdict
 
 NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
 MIN_PRECISION = 0.5
-_NEEDS_IMAGES = {"enough_held_out", "no_copying"}  # More training cannot pass these checks.
 
 
 class NextStep(NamedTuple):
@@ -31,7 +31,7 @@ def headline(record: RunRecord) -> str:
 
 
 def nearness(metrics: Metrics) -> str | None:
-    """Says how near a model is to real images. The records of earlier releases lack the scores for that."""
+    """Says how near a model is to real images, or returns None if the scores for that are missing."""
     if metrics.precision is None or metrics.recall is None or math.isnan(metrics.precision + metrics.recall):
         return None
     if metrics.recall < NARROW_RECALL:
@@ -49,23 +49,38 @@ def next_step(record: RunRecord) -> NextStep | None:
         return None
     if record.held:
         return NextStep(f"wgan rollback --release{where}", "allows pushes again")
-    if "classes_kept" in record.failed_checks:
-        return NextStep(f"{run} --force --accept-data", "drops the lost classes, if that is meant")
-    if _NEEDS_IMAGES.intersection(record.failed_checks):
-        return NextStep(run, "trains again, once you have added images")
+    if remedy := checks.remedy(record.failed_checks):
+        return NextStep(" ".join([run, *remedy.options]), remedy.purpose)
     if record.outcome == "pushed" and not _is_weak(record.metrics):
         return NextStep(f"wgan generate --out sheet.png{where}", "shows its images")
     return NextStep(f"{run} --force", "trains it further")
 
 
+def verdict_header(verdict: Verdict) -> str:
+    """Returns the header of a report as the Evaluator writes it, knowing only the gate's verdict."""
+    if verdict.blessed:
+        title = "Blessed: fit to be served"
+    else:
+        title = "Refused: the served model stays" if verdict.scores.champion_version else "Refused: not served"
+    return _header(verdict.blessed, title, verdict.reason, Metrics.of(verdict.scores))
+
+
 def leading(report: bytes, record: RunRecord) -> bytes:
-    """Returns a report whose header tells the run's outcome. The Evaluator wrote it knowing only the gate's verdict."""
-    step, near = next_step(record), record.metrics and nearness(record.metrics)
-    parts = [f"<h1>{html.escape(headline(record))}</h1>"]
-    parts += [f"<p>{html.escape(each)}</p>" for each in (record.reason, near) if each]
-    parts += [f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>"] if step else []
-    header = f'<header class="{"blessed" if record.outcome == "pushed" else "refused"}">{"".join(parts)}</header>'
-    return re.sub(rb"<header.*?</header>", lambda _: header.encode(errors="replace"), report, count=1, flags=re.DOTALL)
+    """Returns a report with the run's outcome in place of the gate's verdict, in its header."""
+    before, found, rest = report.partition(b"<header")
+    if not found:
+        return report
+    header = _header(record.outcome == "pushed", headline(record), record.reason, record.metrics, next_step(record))
+    return before + header.encode(errors="replace") + rest.partition(b"</header>")[2]
+
+
+def _header(is_good: bool, title: str, reason: str, metrics: Metrics | None, step: NextStep | None = None) -> str:
+    parts = [f"<h1>{html.escape(title)}</h1>", f"<p>{html.escape(reason)}</p>"]
+    if metrics and (near := nearness(metrics)):
+        parts.append(f"<p>{html.escape(near)}</p>")
+    if step:
+        parts.append(f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>")
+    return f'<header class="{"blessed" if is_good else "refused"}">{"".join(parts)}</header>'
 
 
 def _is_weak(metrics: Metrics | None) -> bool:

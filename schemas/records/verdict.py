@@ -112,7 +112,7 @@ class Comparison(Frozen):
     kid_gain: Estimate
     coverage_gain: Estimate
     fresh_critic_gain: Estimate
-    detail_gaps: DetailGaps | None = None
+    detail_gaps: DetailGaps | None = None  # Every evaluation gives this and the next, but a stored one may lack them.
     spreads: Spreads | None = None
     class_gains: dict[str, Estimate] = Field(default_factory=dict)
     champion_class_kids: dict[str, Number] = Field(default_factory=dict)
@@ -131,9 +131,8 @@ class Scores(Frozen):
     features: str
     held_out: int
     candidate: ModelScores
-    critic: CriticScores | None  # None only in `wgan evaluate`, away from the root that trained the model.
-    # The score of real training images. Verdicts of 0.1.0 lack it with under 50 held out.
-    floor: BaselineFid | None = None
+    critic: CriticScores | None  # None away from the root that trained the model.
+    floor: BaselineFid | None = None  # The score of real training images. Only a stored verdict or card may lack it.
     classes: tuple[str, ...] = ()  # The candidate's classes.
     classifiers: ClassifierScores | None = None  # With two classes or more.
     champion_version: int | None = None  # None unless a champion competes.
@@ -146,7 +145,7 @@ Group = Literal["sound", "no worse", "better"]
 
 class Check(Frozen):
     name: str
-    group: Group | None = None  # None in the verdicts of 0.1.0.
+    group: Group | None = None  # Only a stored verdict may lack it.
     passed: bool
     numbers: dict[str, Number]
     sentence: str

@@ -28,6 +28,9 @@ class Labelled(NamedTuple):
     def part(self, rows: np.ndarray) -> "Labelled":
         return Labelled(self.features[rows], self.labels[rows])
 
+    def joined(self, other: "Labelled") -> "Labelled":
+        return Labelled(np.concatenate([self.features, other.features]), np.concatenate([self.labels, other.labels]))
+
 
 class Hits(NamedTuple):
     """For each image, whether a classifier gave it its own label."""
@@ -45,9 +48,8 @@ def scores(train: Labelled, held_out: Labelled, generated: Labelled) -> Classifi
     if len(classes) < 2:
         return None
     train, held_out, generated = (each.part(np.isin(each.labels, classes)) for each in (train, held_out, generated))
-    both = Labelled(*map(np.concatenate, zip(train, generated, strict=True)))
     agreed, by_real = hits(train, generated, held_out)
-    [by_generated], [by_both] = hits(generated, held_out), hits(both, held_out)
+    [by_generated], [by_both] = hits(generated, held_out), hits(train.joined(generated), held_out)
     any_small = any(len(by_real.of(label)) < ENOUGH_HELD_OUT for label in classes)
     crossed = cross_validated(train) if any_small else Hits(np.empty(0, bool), train.labels[:0])
     return from_hits(agreed, by_real, crossed, by_generated, by_both, len(train.labels))
@@ -120,10 +122,8 @@ def _mean(shares: Sequence[Estimate]) -> Estimate:
 
 
 def _overall(classes: Sequence[Accuracies]) -> Accuracies:
-    generated, both = (
-        [each.generated for each in classes if each.generated],
-        [each.both for each in classes if each.both],
-    )
+    generated = [each.generated for each in classes if each.generated]
+    both = [each.both for each in classes if each.both]
     return Accuracies(
         agreement=_mean([each.agreement for each in classes]),
         real=_mean([each.real for each in classes]),

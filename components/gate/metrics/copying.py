@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.gate.metrics.distances import squared_distances
-from wgan.components.images.packs import scaled
+from wgan.components.gate.metrics.pixels import flat, scaled
 from wgan.schemas.records.verdict import Estimate
 from wgan.trainer import augment
 
@@ -110,11 +110,7 @@ def _distances_with_mirror_images(
 def _distance_at_best_shift(images: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The least distance [N] within each pair, over all the shifts that augmentation makes."""
     _, height, width, _ = images.shape
-    rows, columns, queries = augment.reach(height), augment.reach(width), _flat(images)
+    rows, columns, queries = augment.reach(height), augment.reach(width), flat(images)
     padded = np.pad(others, [(0, 0), (rows, rows), (columns, columns), (0, 0)], "edge")
     shifted = (padded[:, y : y + height, x : x + width] for y, x in np.ndindex(2 * rows + 1, 2 * columns + 1))
-    return np.min([np.linalg.norm(queries - _flat(each), axis=1) for each in shifted], axis=0)
-
-
-def _flat(images: np.ndarray) -> np.ndarray:
-    return scaled(images).reshape(len(images), -1)
+    return np.min([np.linalg.norm(queries - flat(each), axis=1) for each in shifted], axis=0)

@@ -12,6 +12,7 @@ from wgan.schemas.records.verdict import Distances, Estimate
 
 PAIRWISE_LIMIT = 10_000
 NEIGHBOURS = 5
+MIN_PER_CLASS = 10
 _BLOCK_ROWS = 256
 
 
@@ -177,6 +178,19 @@ class FeatureComparison:
         """The mean distance between neighbouring generated images, as a share of that between real ones."""
         real, generated = (np.sqrt(side.neighbour_distances[:, 0]).mean() for side in self._equal_counts)
         return float(generated / real) if real > 0 else math.nan
+
+
+def class_kids(
+    real: np.ndarray, real_labels: np.ndarray, candidate: np.ndarray, champion: np.ndarray, labels: np.ndarray
+) -> dict[str, tuple[Statistic, Statistic]]:
+    """Returns the candidate's KID and the champion's for each class that has enough images, the largest first."""
+    counts = {str(label): min((real_labels == label).sum(), (labels == label).sum()) for label in np.unique(labels)}
+    result = {}
+    for label in sorted((label for label in counts if counts[label] >= MIN_PER_CLASS), key=lambda each: -counts[each]):
+        reference, rows = FeatureSet(real[real_labels == label]), labels == label
+        new, old = (FeatureComparison(reference, FeatureSet(model[rows])).kid for model in (candidate, champion))
+        result[label] = new, old
+    return result
 
 
 def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:

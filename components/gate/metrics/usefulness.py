@@ -43,7 +43,6 @@ def measure(train: Labelled, held_out: Labelled, generated: Labelled) -> Usefuln
     size, counts = class_size(train.labels), dict(zip(*np.unique(train.labels, return_counts=True), strict=True))
     made = dict(zip(*np.unique(generated.labels, return_counts=True), strict=True))
     added = np.array([(size - counts[label]) / made[label] for label in generated.labels])
-    both = Labelled(*map(np.concatenate, zip(train, generated, strict=True)))
 
     def hits(fitted: Labelled, weights: np.ndarray) -> Hits:
         # With the same weight in all, the three fits are regularised alike.
@@ -52,7 +51,7 @@ def measure(train: Labelled, held_out: Labelled, generated: Labelled) -> Usefuln
 
     real = hits(train, np.ones(len(train.labels)))
     repeated = hits(train, np.array([size / counts[label] for label in train.labels]))
-    helped = hits(both, np.concatenate([np.ones(len(train.labels)), added]))
+    helped = hits(train.joined(generated), np.concatenate([np.ones(len(train.labels)), added]))
     gains = {"the real images alone": difference(helped, real), "repeating real images": difference(helped, repeated)}
     return Usefulness(
         real=classifiers.balanced_accuracy(real),

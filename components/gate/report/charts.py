@@ -13,37 +13,23 @@ from wgan.runtime.events import printable
 Line = Sequence[tuple[float, float]]
 
 
-def lines(series: Mapping[str, Line], x_label: str, markers: bool = False) -> bytes | None:
-    """Draws a line for each name. Returns None if there is nothing to draw."""
-    drawn = {name: points for name, points in series.items() if points}
-    if not drawn:
-        return None
-    axes = _axes()
-    for name, points in drawn.items():
-        marker = "o" if markers or len(points) < 3 else ""
-        axes.plot(*zip(*points, strict=True), label=name, linewidth=1.4, marker=marker, markersize=4)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    if len(drawn) > 1:
-        axes.legend(frameon=False, fontsize=9)
-    return _svg(axes, x_label)
-
-
 def families(series: Mapping[str, Sequence[Line]], x_label: str, log: bool = False) -> bytes | None:
-    """Draws several lines in one colour for each name."""
+    """Draws a family of lines in one colour for each name. Returns None if there is nothing to draw."""
     axes, keys = _axes(), {}
     for number, (name, family) in enumerate(series.items()):
         for points in filter(None, family):
             marker = "o" if len(points) < 10 else ""
-            [keys[name]] = axes.plot(*zip(*points, strict=True), f"C{number}{marker}-", linewidth=1, markersize=3)
+            [keys[name]] = axes.plot(*zip(*points, strict=True), f"C{number}{marker}-", linewidth=1.2, markersize=3)
     if not keys:
         return None
     if log:
         axes.set_yscale("log")
         axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    # Matplotlib would hide a name that begins with _, and read one with $ as a formula.
-    names = [f" {printable(name)}".replace("$", r"\$") for name in keys]
-    axes.legend(list(keys.values()), names, frameon=False, fontsize=9)
+    if len(series) > 1:
+        # Matplotlib would hide a name that begins with _, and read one with $ as a formula.
+        names = [f" {printable(name)}".replace("$", r"\$") for name in keys]
+        axes.legend(list(keys.values()), names, frameon=False, fontsize=9)
     return _svg(axes, x_label)
 
 

@@ -37,23 +37,16 @@ def render(
     verdict, shown = evaluation
     curves = {}
     for heading, keys in _CURVES.items():
-        series = {label: [(row["step"], row[key]) for row in rows if key in row] for label, key in keys.items()}
-        curves[heading] = charts.lines(series, "step")
-    scored = [record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)]
-    comparable = {number: run for number, run in enumerate(scored, 1) if run.features == verdict.scores.features}
-    history = {
-        "candidate": [(number, run.fid) for number, run in comparable.items()],
-        "champion": [(number, run.champion_fid) for number, run in comparable.items() if run.champion_fid is not None],
-    }
-    trend = charts.lines(history, "scored run", markers=True) if len(comparable) > 1 else None
-    pictures = {"Champion": shown.champion, "Candidate": shown.candidate}
+        series = {label: [[(row["step"], row[key]) for row in rows if key in row]] for label, key in keys.items()}
+        curves[heading] = charts.families(series, "step")
+    history = _history_chart([record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)])
     return templates.render(
         __package__,
         "report.html",
         title=title,
         verdict=verdict,
         scores=verdict.scores,
-        nearness=summary.nearness(Metrics.of(verdict.scores)),
+        header=summary.verdict_header(verdict),
         distance=distance_name(verdict.scores.features),
         training=training,
         ingest_report=ingest_report,
@@ -61,12 +54,23 @@ def render(
         earlier=earlier[::-1][:20],
         distance_name=distance_name,
         real=_png(shown.real),
-        pictures={label: _png(images) for label, images in pictures.items() if images is not None},
+        champion=None if shown.champion is None else _png(shown.champion),
+        candidate=_png(shown.candidate),
         class_rows={label: _png(images, len(images)) for label, images in shown.by_class.items()},
         nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),
         curves={heading: templates.address("svg+xml", chart) for heading, chart in curves.items() if chart},
-        history=trend and templates.address("svg+xml", trend),
+        history=history and templates.address("svg+xml", history),
     )
+
+
+def _history_chart(scored: Sequence[Metrics]) -> bytes | None:
+    """Draws the distance by run, for the runs that were scored with the same features as the last."""
+    runs = [(number, run) for number, run in enumerate(scored, 1) if run.features == scored[-1].features]
+    if len(runs) < 2:
+        return None
+    candidate = [(number, run.fid) for number, run in runs]
+    champion = [(number, run.champion_fid) for number, run in runs if run.champion_fid is not None]
+    return charts.families({"candidate": [candidate], "champion": [champion]}, "scored run")
 
 
 def _png(images: np.ndarray, columns: int = 8) -> str:

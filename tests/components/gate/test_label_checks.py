@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wgan.components.gate import gate, label_agreement
+from wgan.components.gate import checks, gate
 from wgan.components.gate.metrics import classifiers
 from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.schemas.settings.sections import EvaluateSettings
@@ -36,7 +36,7 @@ def decide():
 
     def decide(found, more_classes=()):
         changes = {"classifiers": found, "classes": (*found.by_class, *more_classes)}
-        return gate.decide(scores.model_copy(update=changes), EvaluateSettings(features="random"))
+        return checks.decide(scores.model_copy(update=changes), EvaluateSettings(features="random"))
 
     return decide
 
@@ -107,9 +107,7 @@ def test_a_perfect_generator_passes_whatever_the_classes_sizes_and_likeness(deci
 @given(st.integers(0, 1000), st.integers(2, 30))
 def test_exactly_the_classes_that_are_drawn_rightly_count_as_learnt(seed, count):
     def learnt(real, model):
-        return label_agreement.learnt_classes(
-            scored([real] * count, [real // 3] * count, [60] * count, MODELS[model], seed=seed)
-        )
+        return gate.learnt_classes(scored([real] * count, [real // 3] * count, [60] * count, MODELS[model], seed=seed))
 
     assert len(learnt(40, "right")) == count
     assert learnt(40, "ignores") == learnt(3, "right") == set()

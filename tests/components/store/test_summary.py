@@ -37,6 +37,12 @@ def record(outcome, recall=0.6, **fields):
             "It makes most",
             "wgan run",
         ),
+        (
+            record("kept", failed_checks=("no_copying", "classes_kept", "kid_gain")),
+            "Not pushed. Version 3 stays.",
+            "It makes most",
+            "wgan run --force --accept-data",
+        ),
     ],
 )
 def test_the_terminal_leads_with_the_outcome_the_nearness_and_one_command(run, headline, variety, command):

@@ -12,6 +12,7 @@ import offline
 import pytest
 
 from wgan.components.gate.report import run_report
+from wgan.components.store import privacy
 from wgan.schemas.records.ingest import IngestReport, Skipped
 from wgan.schemas.records.job import TrainingSummary
 from wgan.schemas.records.runs import Metrics, RunSummary
@@ -44,6 +45,10 @@ def page():
     candidate = result.verdict.scores.candidate.model_copy(update={"copying": -0.01})
     scores = result.verdict.scores.model_copy(update={"candidate": candidate})
     result = result._replace(verdict=result.verdict.model_copy(update={"scores": scores}))
+    return result.verdict, rendered(result)
+
+
+def rendered(result):
     training = TrainingSummary(
         recipe=jobs.recipe(),
         profile=jobs.profile(),
@@ -59,7 +64,7 @@ def page():
     )
     log = [{"step": 10, "wasserstein": 2, "gradient_norm": 1}, {"step": 20, "wasserstein": 1, "diversity": 1}]
     earlier = [RunSummary(run_id="20260101-000000-0", outcome="pushed", metrics=Metrics.of(result.verdict.scores))]
-    return result.verdict, run_report.render(MARKUP, result, training, log, ingest_report, earlier).decode()
+    return run_report.render(MARKUP, result, training, log, ingest_report, earlier).decode()
 
 
 def test_the_report_stands_alone_starts_with_the_verdict_and_keeps_text_as_text(page):
@@ -80,6 +85,22 @@ def test_each_class_has_a_row_with_its_scores_and_copying_is_never_negative(page
         assert f'alt="Generated images of {label}"' in row
         assert f"{verdict.scores.classifiers.by_class[label].agreement.value:.0%} " in row
     assert re.search("<th>Copying.*?<td.*?>(.*?)<", text)[1] == "0.0%"
+
+
+def test_without_its_real_images_a_report_loses_the_champions_too_and_keeps_the_candidates(page):
+    def shown(text):
+        return re.findall(r'<img class="pixels" alt="(\w+)', text)
+
+    assert shown(page[1]) == ["Real", "Champion", "Candidate", "Generated"]
+    assert shown(privacy.report_without(page[1].encode(), privacy.REAL_IMAGES).decode()) == ["Candidate"]
+
+
+def test_a_model_whose_critic_is_elsewhere_gets_a_report_that_says_so():
+    model = blobs.Generator()
+    model.has_critic = False
+    text = rendered(blobs.evaluate(model))
+    assert "only the root that trained the model has its critic" in text
+    assert "Wasserstein estimate is" not in text
 
 
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="Needs Chromium.")

@@ -3,6 +3,8 @@ import itertools
 import json
 import math
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import blobs
@@ -10,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wgan.components.gate import gate
+from wgan.components.gate import checks
 from wgan.schemas.records.verdict import Scores, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
 
@@ -30,7 +32,7 @@ def decide(changes):
     for path, value in changes.items():
         *parents, last = path.split(".")
         functools.reduce(dict.get, parents, scores)[last] = value
-    return gate.decide(Scores.model_validate(scores), LIMITS)
+    return checks.decide(Scores.model_validate(scores), LIMITS)
 
 
 def numbers(value, path=""):
@@ -113,8 +115,8 @@ def test_the_manual_lists_each_check_under_its_group():
     manual = (Path(__file__).parents[3] / "docs/gate.md").read_text()
     rows = re.findall(r"^\| (\*\*Is it [a-z ]+\?\*\*|`\w+`) \|", manual.partition("## Scores")[0], re.MULTILINE)
     expected = []
-    for group, checks in itertools.groupby(gate.CHECKS, lambda check: check[0]):
-        expected += [f"**Is it {group}?**", *(f"`{name}`" for _, name, _ in checks)]
+    for group, members in itertools.groupby(checks.CHECKS, lambda row: row.group):
+        expected += [f"**Is it {group}?**", *(f"`{row.name}`" for row in members)]
     assert rows == expected
 
 
@@ -130,8 +132,8 @@ def test_any_missing_or_non_finite_score_refuses_and_is_stored_as_valid_json(dat
 def test_a_renamed_class_needs_accepting_and_a_real_gain():
     renamed = {"comparison.lost_classes": ["cats"], "comparison.added_classes": ["cat"]}
     assert "--accept-data" in decide(renamed).reason
-    assert gate.decide(decide(renamed).scores, LIMITS, may_lose_classes=True).blessed
-    assert not gate.decide(decide(renamed | {"comparison.kid_gain": estimate(0)}).scores, LIMITS, True).blessed
+    assert checks.decide(decide(renamed).scores, LIMITS, may_lose_classes=True).blessed
+    assert not checks.decide(decide(renamed | {"comparison.kid_gain": estimate(0)}).scores, LIMITS, True).blessed
 
 
 def test_a_missing_comparison_refuses():
@@ -158,3 +160,24 @@ def test_a_first_model_must_score_below_the_trivial_one():
         return decide({"comparison": None, "champion_version": None, "trivial": trivial}).blessed
 
     assert (first(9.99), first(10)) == (True, False)
+
+
+@given(st.sets(st.sampled_from([row.name for row in checks.CHECKS] + ["retired"])), st.sampled_from([1, 999, 1000]))
+def test_a_fault_makes_the_line_unsound_and_a_loss_makes_it_worse(failed, steps):
+    if failed & {"finite", "critic_alive", "no_copying"} or ("no_collapse" in failed and steps == 1000):
+        assert checks.condition(failed, steps) == "unsound"
+    else:
+        assert checks.condition(failed, steps) == ("worse" if "no_loss" in failed else "sound")
+
+
+def test_only_too_few_held_out_images_and_lost_classes_have_a_lasting_remedy():
+    remedies = {row.name: remedy for row in checks.CHECKS if (remedy := checks.lasting_remedy(row.name))}
+    assert list(remedies) == ["enough_held_out", "classes_kept"]
+    assert "data.holdout" in remedies["enough_held_out"] and "--accept-data" in remedies["classes_kept"]
+    assert checks.lasting_remedy("retired") is None
+
+
+def test_the_table_is_read_without_a_numerical_library():
+    program = "import sys, wgan.components.gate.checks; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"tensorflow", "numpy", "scipy", "matplotlib"}.intersection(imported)
