@@ -9,7 +9,7 @@ import tf_keras
 
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import alpha, data
+from wgan.trainer import data, image_ops
 from wgan.trainer.backbones.stages import Stages, sample_size
 from wgan.trainer.networks import build as networks
 
@@ -60,7 +60,7 @@ class Critics:
 
         Fine detail is a tiny part of the distance between plain images, so a critic with a bounded slope ignores it.
         """
-        images = alpha.on_chessboard(images)
+        images = image_ops.on_chessboard(images)
         if self.stages is None:
             return images
         sharpened = images + self.sharpening * (images - tf.nn.avg_pool2d(images, 3, 1, "SAME"))

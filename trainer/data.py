@@ -1,4 +1,6 @@
-"""Turns stored examples into tensors."""
+"""Images and classes as tensors, and how stored examples are turned into those."""
+
+from collections.abc import Sequence
 
 import tensorflow as tf
 
@@ -26,6 +28,16 @@ def class_numbers(labels: tf.Tensor, classes: tuple[str, ...]) -> tf.Tensor:
         return tf.zeros_like(labels, tf.int32)
     matches = tf.equal(labels[:, None], tf.constant(classes))
     return tf.where(tf.reduce_any(matches, axis=1), tf.argmax(matches, axis=1, output_type=tf.int32), -1)
+
+
+def draw_classes(shares: Sequence[float], numbers: tf.Tensor) -> tf.Tensor:
+    """Turns uniform numbers [N] into classes [N] that occur with these shares."""
+    edges = tf.cumsum(tf.constant(shares or [1.0], tf.float32))[:-1]
+    return tf.reduce_sum(tf.cast(numbers[:, None] >= edges, tf.int32), axis=1)
+
+
+def one_hot(shares: Sequence[float], classes: tf.Tensor) -> tf.Tensor:
+    return tf.one_hot(classes, max(1, len(shares)))
 
 
 def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:

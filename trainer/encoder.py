@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Split
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import alpha, augment, data
+from wgan.trainer import data, image_ops
 from wgan.trainer.critics import Critics
 
 MAX_COMPONENTS = 16  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
@@ -28,7 +28,7 @@ Descriptions = list[np.ndarray]  # What `describe` gives, for a whole sample.
 
 def describe(images: tf.Tensor, features: Sequence[tf.Tensor]) -> list[tf.Tensor]:
     """Rows [N, D] of an image's coarse colours, and of the backbone's last stage if there is one."""
-    images = alpha.on_chessboard(images)
+    images = image_ops.on_chessboard(images)
     return [_cell_means(images, PIXEL_CELLS), *(_cell_means(last, FEATURE_CELLS) for last in features[-1:])]
 
 
@@ -47,7 +47,7 @@ class Encoder:
         if sample := data.sample(train, profile, count) if train else None:
             images, labels = sample
             if recipe.mirror:
-                images = augment.mirror(images, tf.range(len(images), dtype=tf.float32) % 2)
+                images = image_ops.mirror(images, tf.range(len(images), dtype=tf.float32) % 2)
             parts = _describe_all(critics, (images[at : at + BATCH] for at in range(0, len(images), BATCH)))
             values = principal_components(parts, labels.numpy(), classes, size)
         else:

@@ -12,7 +12,6 @@ from wgan.trainer import checkpoints, data, seeds
 from wgan.trainer.losses import terms
 from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
 from wgan.trainer.state import State
-from wgan.trainer.step import draw_classes
 
 # Batch-norm statistics are measured on about this many pixels, within these numbers of batches.
 STATISTICS_PIXELS = 1 << 23
@@ -54,7 +53,7 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
     def pixels(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         # A hash gives each latent its own class, repeatably, without tying classes to regions of the latent space.
         hashed = tf.cast(tf.fingerprint(latent)[:, :3], tf.float32)
-        classes = draw_classes(profile.class_shares, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1))
+        classes = data.draw_classes(profile.class_shares, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1))
         return {"images": render(latent, classes, label)}
 
     def latents(seed: tf.Tensor) -> dict[str, tf.Tensor]:

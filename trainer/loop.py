@@ -10,7 +10,7 @@ import tensorflow as tf
 from wgan.runtime import custom_code, events, files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import CHECKPOINTS_FOLDER, STATE_FILE, TRAINING_FILE, Job, TrainingSummary
-from wgan.trainer import checkpoints, continuing, encoder, export, schedule, transfer
+from wgan.trainer import checkpoints, encoder, export, schedule, warm_start
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
@@ -92,12 +92,12 @@ class Loop:
             return 0
         earlier = TrainingSummary.read(files.join(job.start_from, TRAINING_FILE))
         if job.transfer:
-            transfer.load(job.start_from, earlier, self.state, job)
+            warm_start.transfer_from(job.start_from, earlier, self.state, job)
             self._align_encoder()
             return 0
         try:
-            continued = continuing.load(job.start_from, earlier, job, self.state)
-        except continuing.MisfitError as error:
+            continued = warm_start.continue_from(job.start_from, earlier, job, self.state)
+        except warm_start.MisfitError as error:
             events.note(f"Training from scratch after all: {error}.")
             return 0
         if not continued.has_encoder:

@@ -14,6 +14,7 @@ from wgan.trainer import alarms, data, sheets
 from wgan.trainer.data import Batch
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
+from wgan.trainer.step import NEVER
 
 PROBE_IMAGES = 512
 PROBE_IMAGES_WITH_BACKBONE = 128
@@ -22,7 +23,6 @@ PROBE_STATISTICS_BATCHES = 4
 SHEET_IMAGES = 64
 BUCKET_FLUSH_SECONDS = 10.0  # The devices wait during each upload.
 MIN_REWRITE_SECONDS = 1.0  # Cloud Storage takes one write a second to an object.
-NEVER = 2**31 - 1
 
 
 class Monitor:
@@ -76,8 +76,8 @@ class Monitor:
             for row in self._rows[self._flushed_rows :]:
                 for name in sorted(row.keys() - {"step"}):
                     tf.summary.scalar(name, row[name], int(row["step"]))
-            for step, picture in self._unwritten_sheets.items():
-                tf.summary.image("samples", picture[None], step)
+            for step, sheet in self._unwritten_sheets.items():
+                tf.summary.image("samples", sheet[None], step)
         self._unwritten_sheets.clear()
         # Objects on gs:// cannot be appended to, and the log has a bounded number of rows.
         files.write(self._log, "".join(json.dumps(logged) + "\n" for logged in self._rows).encode())
@@ -104,9 +104,9 @@ class Monitor:
     def _draw_sheet(self, state: State, step: int) -> np.ndarray:
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES)
         classes = tf.range(SHEET_IMAGES) // 8 % max(1, len(self._job.profile.classes))
-        picture = sheets.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
-        files.write(files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png"), sheets.png(picture))
-        return picture
+        sheet = sheets.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
+        files.write(files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png"), sheets.png(sheet))
+        return sheet
 
     def _latent(self, count: int) -> tf.Tensor:
         return tf.random.stateless_normal([count, self._job.recipe.latent_size], [-3, 0])

@@ -7,9 +7,9 @@ import tf_keras
 from wgan.runtime.errors import SettingsError, describe
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer.data import one_hot
 from wgan.trainer.losses import terms
 from wgan.trainer.networks import build as networks
-from wgan.trainer.step import one_hot
 
 ROWS = 8
 _RANDOM_LAYERS = (tf_keras.layers.Dropout, tf_keras.layers.GaussianNoise, tf_keras.layers.GaussianDropout)

@@ -1,4 +1,4 @@
-"""The optimizers."""
+"""The optimizers. Nothing else uses the private parts of Keras's, and test_optimizers.py fails if those change."""
 
 from typing import TypeAlias
 
@@ -41,7 +41,7 @@ def build(recipe: Recipe, rate: float, model: Trainable) -> tf_keras.optimizers.
 
 
 def slots(optimizer: tf_keras.optimizers.Optimizer, index: int) -> list[tf.Variable]:
-    """The moving averages that an optimizer keeps for the trainable weight with this index."""
+    """The moving averages that an optimizer keeps for the trainable weight with this index, the momentum first."""
     return [each[index] for each in (optimizer._momentums, optimizer._velocities) if each]
 
 

@@ -9,7 +9,6 @@ from wgan.runtime import events
 
 def import_tensorflow() -> None:
     """Imports TensorFlow quietly. Call it late, so that wrong arguments are reported without waiting for it."""
-    importlib.import_module("wgan.trainer")  # It sets the variables that TensorFlow reads.
     if "tensorflow" in sys.modules or events.is_printing():
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")

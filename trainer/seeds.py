@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from wgan.trainer.step import draw_classes
+from wgan.trainer.data import draw_classes
 
 
 def draw(seeds: tf.Tensor, latent_size: int, class_shares: Sequence[float]) -> tuple[tf.Tensor, tf.Tensor]:

@@ -2,11 +2,13 @@
 
 import numpy as np
 import tensorflow as tf
+from tf_keras.optimizers import Optimizer
 
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import recipes
 from wgan.schemas.shape import Shape
+from wgan.trainer import optimizers
 from wgan.trainer.data import Batch
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.state import State, values
@@ -60,5 +62,9 @@ def _gradients(strategy: tf.distribute.Strategy, recipe: recipes.Recipe) -> list
         state = State.fresh(recipe, _PROFILE, 0)
     stepper = Stepper(strategy, state, recipe, _PROFILE.class_shares, 0)
     stepper.run(iter(strategy.distribute_datasets_from_function(for_worker)), tf.constant(0), tf.constant(1))
-    optimizers = state.critic_optimizer, state.generator_optimizer
-    return [np.concatenate([array.ravel() for array in values(each._momentums)]) for each in optimizers]
+    return [_momentum(state.critic_optimizer, state.critics), _momentum(state.generator_optimizer, state.generator)]
+
+
+def _momentum(optimizer: Optimizer, model: optimizers.Trainable) -> np.ndarray:
+    slots = [optimizers.slots(optimizer, index)[0] for index in range(len(model.trainable_weights))]
+    return np.concatenate([array.ravel() for array in values(slots)])

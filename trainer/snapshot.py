@@ -7,11 +7,12 @@ import tf_keras
 
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import alpha
+from wgan.trainer import image_ops
 from wgan.trainer.critics import Critics
+from wgan.trainer.data import draw_classes, one_hot
 from wgan.trainer.networks import build as networks
 from wgan.trainer.state import State, values
-from wgan.trainer.step import draw_classes, one_hot, repeat
+from wgan.trainer.step import repeat
 
 STATISTICS_BATCH = 64
 
@@ -93,4 +94,4 @@ class Snapshot:
 
 def quantised(images: tf.Tensor) -> tf.Tensor:
     """Float images in [-1, 1] to uint8 pixels."""
-    return tf.saturate_cast(tf.round((alpha.cleared(images) + 1) * 127.5), tf.uint8)
+    return tf.saturate_cast(tf.round((image_ops.cleared(images) + 1) * 127.5), tf.uint8)

@@ -10,8 +10,8 @@ from tf_keras.optimizers import Optimizer
 
 from wgan.runtime.errors import WganError
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import augment, schedule
-from wgan.trainer.data import Batch
+from wgan.trainer import image_ops, schedule
+from wgan.trainer.data import Batch, draw_classes, one_hot
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
 from wgan.trainer.encoder import describe
 from wgan.trainer.losses import base as losses
@@ -37,16 +37,6 @@ class DivergedError(WganError):
 class Totals(NamedTuple):
     sums: tf.Tensor  # For each of METRICS, the sum over steps of its mean over that step's global batches.
     first_bad_step: tf.Tensor  # The first with a value that is not finite, or NEVER.
-
-
-def draw_classes(shares: Sequence[float], numbers: tf.Tensor) -> tf.Tensor:
-    """Turns uniform numbers [N] into classes [N] that occur with these shares."""
-    edges = tf.cumsum(tf.constant(shares or [1.0], tf.float32))[:-1]
-    return tf.reduce_sum(tf.cast(numbers[:, None] >= edges, tf.int32), axis=1)
-
-
-def one_hot(shares: Sequence[float], classes: tf.Tensor) -> tf.Tensor:
-    return tf.one_hot(classes, max(1, len(shares)))
 
 
 def repeat(body: Callable[[tf.Tensor, T], T], first: tf.Tensor, last: tf.Tensor, start: T) -> T:
@@ -170,7 +160,7 @@ class Stepper:
         """What each critic is shown of the real images, and a latent for each image's generated partner."""
         (images, classes), encoder = batch, self.state.encoder
         if self.recipe.mirror:
-            images = augment.mirror(images, noise.uniform(Purpose.CRITIC_MIRROR))
+            images = image_ops.mirror(images, noise.uniform(Purpose.CRITIC_MIRROR))
         reals = self._critics_inputs(images, noise, Purpose.CRITIC_AUGMENT)
         latents = noise.normal(Purpose.CRITIC_LATENT, self.recipe.latent_size)
         return reals, encoder.latents(describe(images, reals[1:]), classes, latents) if encoder else latents
@@ -181,7 +171,7 @@ class Stepper:
 
     def _critics_inputs(self, images: tf.Tensor, noise: Noise, purpose: Purpose) -> list[tf.Tensor]:
         if self.recipe.augment:
-            images = augment.shift(images, noise.uniform(purpose, 2))
+            images = image_ops.shift(images, noise.uniform(purpose, 2))
         return self.state.critics.inputs(images)
 
     def _scores(self, critic: tf_keras.Model, inputs: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:

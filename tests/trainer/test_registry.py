@@ -33,12 +33,14 @@ registry.BACKBONES["colour"] = registry.Backbone("plugins", "FD-Colour")
 
 import json, pathlib, jobs, numpy as np
 from wgan.schemas.records.verdict import distance_name
+from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.loading import load_settings
 from wgan.trainer.backbones import extractor, weights
 
 chosen = ["train.loss=constant", "train.generator=dense", "train.critic=dense", "evaluate.features=colour"]
 settings = load_settings(None, ["data.source=unused", "train.steps=1", *chosen])
-state = jobs.train(jobs.job(pathlib.Path.cwd(), settings.train.resolved)).state
+recipe = CompleteTrain(**settings.train.model_dump(exclude_unset=True)).resolved
+state = jobs.train(jobs.job(pathlib.Path.cwd(), recipe)).state
 extract = extractor.Extractor(weights.fetch(settings.evaluate))
 print(state.generator.layers[1].name, json.load(open("work/log.jsonl"))["penalty"])
 print(distance_name(extract.name), extract(np.full((1, 8, 8, 1), 9, np.uint8)).tolist())

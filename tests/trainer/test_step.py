@@ -6,7 +6,7 @@ import tf_keras
 from jobs import gradients
 from tf_keras import layers
 
-from wgan.trainer import batches, data, optimizers, schedule
+from wgan.trainer import batches, data, schedule
 from wgan.trainer.state import State
 from wgan.trainer.step import METRICS, NEVER, Stepper
 
@@ -104,17 +104,6 @@ def test_a_fake_is_shifted_as_its_real_partner_is(tmp_path):
     still, shifted = logged(False), logged(True)
     assert shifted["wasserstein"] == pytest.approx(0, abs=1e-6)
     assert shifted["generator_loss"] != pytest.approx(still["generator_loss"], abs=1e-3)
-
-
-def test_the_fused_optimizer_takes_adams_steps():
-    model = tf_keras.Sequential([layers.Dense(3, use_bias=False, input_shape=[2])])
-    [ours], theirs = model.weights, tf.Variable(model.get_weights()[0])
-    fused = optimizers.build(jobs.recipe(momentum=0.5, beta2=0.8), 0.1, model)
-    plain = tf_keras.optimizers.Adam(0.1, 0.5, 0.8, epsilon=1e-8)
-    for gradient in tf.random.stateless_normal([5, 2, 3], [0, 0]):
-        fused.apply_gradients([(gradient, ours)])
-        plain.apply_gradients([(gradient, theirs)])
-    np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import TRAINING_FILE, WEIGHTS_FILE, Split, TrainingSummary, TrainingTask
-from wgan.trainer import checkpoints, transfer
+from wgan.trainer import checkpoints, warm_start
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks.blocks import CLASS_LAYER
 from wgan.trainer.snapshot import Snapshot
@@ -38,7 +38,7 @@ def test_every_network_starts_as_the_other_models_whatever_the_classes(tmp_path,
     backbone = seeded_backbone.vit_tiny(tmp_path) if family == "photo" else None
     source, summary = saved(tmp_path, recipe, jobs.profile(32, 32, 3, theirs), backbone)
     state = State.fresh(recipe, profile := jobs.profile(32, 32, 3, ours), 1, backbone)
-    transfer.load(str(tmp_path), summary, state, task(recipe, profile))
+    warm_start.transfer_from(str(tmp_path), summary, state, task(recipe, profile))
 
     # A new class is the mean of the old ones. Without classes, it is as if none were chosen.
     their_label = tf.fill([4, max(1, len(theirs))], 1 / len(theirs) if theirs and ours else 0.0)
@@ -74,7 +74,7 @@ def test_it_trains_at_full_rates_learns_its_classes_and_counts_only_its_own_step
 def test_weights_that_do_not_fit_are_refused_and_not_replaced_by_random_ones(tmp_path):
     _, summary = saved(tmp_path, jobs.recipe(width=6), jobs.profile())
     with pytest.raises(SettingsError, match=r"train\.start_from do not fit"):
-        transfer.load(
+        warm_start.transfer_from(
             str(tmp_path), summary, State.fresh(jobs.recipe(), jobs.profile(), 0), task(jobs.recipe(), jobs.profile())
         )
 
@@ -86,6 +86,6 @@ def test_a_model_with_another_backbone_gives_its_generator_and_its_critic_on_the
     earlier, recipe = jobs.recipe("photo", backbone="resnet18"), jobs.recipe("photo", backbone_size=32)
     source, summary = saved(tmp_path, earlier, jobs.profile(16, 16, 3, theirs), seeded_backbone.resnet18(tmp_path))
     state = State.fresh(recipe, profile := jobs.profile(16, 16, 3, ours), 1, seeded_backbone.vit_tiny(tmp_path))
-    transfer.load(str(tmp_path), summary, state, task(recipe, profile))
+    warm_start.transfer_from(str(tmp_path), summary, state, task(recipe, profile))
     np.testing.assert_array_equal(state.generator.weights[-1], source.generator.weights[-1])
     np.testing.assert_array_equal(state.critics.pixels.weights[0], source.critics.pixels.weights[0])

@@ -15,7 +15,7 @@ from wgan.schemas.records.job import Weights
 from wgan.schemas.settings import registry
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.shape import Shape
-from wgan.trainer import alpha
+from wgan.trainer import image_ops
 from wgan.trainer.backbones import state_dict
 
 VARIANCE_FLOOR = 0.1  # As a share of the stage's mean variance, so that a nearly silent channel is not blown up.
@@ -55,7 +55,7 @@ class Stages:
         if images.shape[3] == 1:
             images = tf.concat([images] * 3, axis=3)
         elif images.shape[3] == 4:
-            images = alpha.on_chessboard(images)[..., :3]
+            images = image_ops.on_chessboard(images)[..., :3]
         return list(itertools.islice(self._network.for_critics(self._weights, images, self._size, dtype), self._count))
 
 

@@ -28,7 +28,7 @@ def fetch_backbone(settings: CompleteTrain) -> Weights | None:
     if settings.backbone_weights is not None:
         return _supplied(network, settings.backbone_weights, "train.backbone_weights")
     other_way = "set train.recipe to fast, which needs no download"
-    return published(network, f"set train.backbone to {network} and train.backbone_weights to the file, or {other_way}")
+    return published(network, f"set train.backbone_weights to the file, or {other_way}")
 
 
 def _supplied(network: str, path: str, setting: str, accepted_sha256: str | None = None) -> Weights:

@@ -12,7 +12,7 @@ from tf_keras import layers
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import registry
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import alpha
+from wgan.trainer import image_ops
 from wgan.trainer.networks import custom, photo
 
 
@@ -37,7 +37,7 @@ def _with_clean_edges(generator: Callable[..., Any], recipe: Recipe, profile: Da
     images = generator(recipe, profile, *inputs)
     if images.shape[1:] != profile.shape.dims:
         return images  # The check of the networks says what is wrong with it.
-    return layers.Lambda(lambda x: alpha.snapped(x, profile.hard_edges), dtype="float32")(images)
+    return layers.Lambda(lambda x: image_ops.snapped(x, profile.hard_edges), dtype="float32")(images)
 
 
 def _model(network: Callable[..., Any], recipe: Recipe, profile: DataProfile, shape: Sequence[int]) -> tf_keras.Model:

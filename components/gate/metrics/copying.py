@@ -15,7 +15,7 @@ import numpy as np
 from wgan.components.gate.metrics.distances import squared_distances
 from wgan.components.gate.metrics.pixels import flat, scaled
 from wgan.schemas.records.verdict import Estimate
-from wgan.trainer import augment
+from wgan.trainer import image_ops
 
 NEIGHBOURS = 10
 NEAR_SHARE = 0.01
@@ -110,7 +110,7 @@ def _distances_with_mirror_images(
 def _distance_at_best_shift(images: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The least distance [N] within each pair, over all the shifts that augmentation makes."""
     _, height, width, _ = images.shape
-    rows, columns, queries = augment.reach(height), augment.reach(width), flat(images)
+    rows, columns, queries = image_ops.reach(height), image_ops.reach(width), flat(images)
     padded = np.pad(others, [(0, 0), (rows, rows), (columns, columns), (0, 0)], "edge")
     shifted = (padded[:, y : y + height, x : x + width] for y, x in np.ndindex(2 * rows + 1, 2 * columns + 1))
     return np.min([np.linalg.norm(queries - flat(each), axis=1) for each in shifted], axis=0)

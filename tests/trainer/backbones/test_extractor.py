@@ -16,7 +16,7 @@ from wgan.schemas.records.verdict import distance_name
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.registry import BACKBONES
 from wgan.schemas.settings.sections import EvaluateSettings
-from wgan.trainer.backbones import torch_file, weights
+from wgan.trainer.backbones import state_dict, weights
 from wgan.trainer.backbones.extractor import Extractor
 
 DATA = Path(__file__).parent / "data"
@@ -64,7 +64,7 @@ def test_a_backbone_that_cannot_be_had_names_the_ways_out(site, monkeypatch, tmp
     assert weights.fetch_backbone(CompleteTrain()) is None
     with pytest.raises(WganError, match=r"Could not download.*train\.backbone_weights.*train\.recipe to fast"):
         weights.fetch_backbone(CompleteTrain(recipe="photo"))
-    with pytest.raises(WganError, match=r"train\.backbone_weights .* is not the resnet18 file"):
+    with pytest.raises(WganError, match=r"train\.backbone_weights .* is not the vit-tiny file"):
         weights.fetch_backbone(CompleteTrain(recipe="photo", backbone_weights=str(DATA / "zip.pth")))
 
 
@@ -93,13 +93,13 @@ def test_a_supplied_file_is_checked_and_other_weights_are_not_called_fid(tmp_pat
 @pytest.mark.parametrize("name", ["zip.pth", "legacy.pth"])
 def test_files_that_torch_saved_are_read_whole_or_not_at_all(name):
     content = (DATA / name).read_bytes()
-    state, table = torch_file.load(content), np.arange(12.0).reshape(3, 4)
+    state, table = state_dict.load_pth(content), np.arange(12.0).reshape(3, 4)
     np.testing.assert_array_equal(state["table"], table)
     np.testing.assert_array_equal(state["view"], table.T[1:])
     assert (state["running_var"].tolist(), state["num_batches_tracked"].tolist()) == ([1, 1], 0)
     for length in range(0, len(content) - 1, 37):
         with pytest.raises(ValueError):
-            torch_file.load(content[:length])
+            state_dict.load_pth(content[:length])
 
 
 def test_pickled_code_is_not_run(tmp_path):
@@ -108,7 +108,7 @@ def test_pickled_code_is_not_run(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     with pytest.raises(ValueError, match="asks to run"):
-        torch_file.load(pickle.dumps(MakesAFolder()))
+        state_dict.load_pth(pickle.dumps(MakesAFolder()))
     assert not (tmp_path / "ran").exists()
 
 

@@ -74,10 +74,8 @@ def test_a_small_image_is_seen_as_if_each_of_its_patches_were_enlarged(arrays):
     assert relative_error(found, expected) < 1e-2
 
 
-def test_a_file_of_weights_is_taken_for_resnet18_and_the_error_names_the_network_that_it_holds(stored, monkeypatch):
+def test_a_file_of_weights_is_for_the_recipes_backbone_and_the_error_names_the_one_it_holds(stored, monkeypatch):
     monkeypatch.setitem(BACKBONES, "vit-tiny", BACKBONES["vit-tiny"]._replace(sha256=stored.sha256))
-    unnamed = CompleteTrain(recipe="photo", backbone_weights=stored.path)
-    assert (unnamed.resolved.backbone, unnamed.resolved.backbone_size) == ("resnet18", 64)
-    with pytest.raises(WganError, match=r"set train\.backbone to vit-tiny"):
-        weights.fetch_backbone(unnamed)
-    assert weights.fetch_backbone(unnamed.model_copy(update={"backbone": "vit-tiny"})) == stored
+    assert weights.fetch_backbone(CompleteTrain(recipe="photo", backbone_weights=stored.path)) == stored
+    with pytest.raises(WganError, match=r"not resnet18: set train\.backbone to vit-tiny"):
+        weights.fetch_backbone(CompleteTrain(recipe="photo", backbone="resnet18", backbone_weights=stored.path))

@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from wgan.trainer import augment
+from wgan.trainer import image_ops
 from wgan.trainer.networks import build as networks
 
 SIDES = st.integers(8, 256)
@@ -60,13 +60,13 @@ def test_the_shifts_are_every_crop_of_the_image_with_its_edges_repeated(height, 
     crops = [padded[top : top + height, left : left + width] for top, left in corners]
     for within in (0.01, 0.99):
         numbers = tf.constant((corners + within) / (corners[-1] + 1), tf.float32)
-        np.testing.assert_array_equal(augment.shift(tf.stack([image] * len(crops)), numbers), crops)
+        np.testing.assert_array_equal(image_ops.shift(tf.stack([image] * len(crops)), numbers), crops)
 
 
 def test_augmentation_passes_gradients_on():
     images, numbers = tf.random.stateless_normal([2, 8, 8, 3], [0, 0]), tf.random.stateless_uniform([2, 2], [0, 1])
     [exact], [numerical] = tf.test.compute_gradient(
-        lambda x: tf.reduce_sum(augment.shift(x, numbers), [1, 3]), [images], 0.1
+        lambda x: tf.reduce_sum(image_ops.shift(x, numbers), [1, 3]), [images], 0.1
     )
     assert np.abs(exact).max() > 0.1
     np.testing.assert_allclose(exact, numerical, atol=1e-3)
@@ -74,4 +74,4 @@ def test_augmentation_passes_gradients_on():
 
 def test_mirroring_flips_left_to_right():
     images = np.arange(2 * 8 * 8, dtype=np.float32).reshape(2, 8, 8, 1)
-    np.testing.assert_array_equal(augment.mirror(images, tf.constant([0.1, 0.9])), [images[0, :, ::-1], images[1]])
+    np.testing.assert_array_equal(image_ops.mirror(images, tf.constant([0.1, 0.9])), [images[0, :, ::-1], images[1]])

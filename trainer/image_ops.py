@@ -1,10 +1,39 @@
-"""Transparency in the training graph, on float32 images [N, H, W, 4] in [-1, 1]. Alpha is clear at -1."""
+"""What the training graph does to images: mirroring, differentiable augmentation (Zhao et al. 2020) and transparency.
+
+Images are float32 [N, H, W, C] in [-1, 1], and alpha is clear at -1. Augmentation is a pure function of uniform
+numbers. Its shifts are matrix products, which have derivatives of every order and run on a TPU. Recolouring and cutouts
+are left out, since they score worse than shifts alone.
+"""
 
 import numpy as np
 import tensorflow as tf
 
+REACH = 1 / 16
 BOARD_CONTRAST = 0.25
 SOFT_GAIN = 1.2  # tanh never reaches -1 or 1, so alpha is stretched until its outer sixth is fully clear or opaque.
+
+
+def mirror(images: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
+    """Flip left to right the images whose number [N] is below a half."""
+    return tf.where(numbers[:, None, None, None] < 0.5, tf.reverse(images, [2]), images)
+
+
+def shift(images: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
+    """Move each image by up to REACH of each side, as its numbers [N, 2] say. Edge pixels fill the gap."""
+    _, height, width, _ = images.shape
+    images = tf.einsum("nij,njwc->niwc", _movers(height, numbers[:, 0]), images)
+    return tf.einsum("nij,nhjc->nhic", _movers(width, numbers[:, 1]), images)
+
+
+def reach(size: int) -> int:
+    """The largest shift along a side of this size, in pixels."""
+    return max(1, round(size * REACH))
+
+
+def _movers(size: int, numbers: tf.Tensor) -> tf.Tensor:
+    """Matrices [N, size, size] that move one axis."""
+    offset = tf.cast(numbers * (2 * reach(size) + 1), tf.int32) - reach(size)
+    return tf.one_hot(tf.clip_by_value(tf.range(size) + offset[:, None], 0, size - 1), size)
 
 
 def snapped(images: tf.Tensor, hard: bool) -> tf.Tensor:
