@@ -8,8 +8,7 @@ import tensorflow as tf
 
 from wgan.runtime import files
 from wgan.schemas.records.job import CRITIC_FOLDER, PRIVATE_LIST_FILE, TRAINING_FILE, PrivateFiles, TrainingSummary
-from wgan.trainer import checkpoints, data, seeds
-from wgan.trainer.losses import terms
+from wgan.trainer import checkpoints, data, losses, seeds
 from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
 from wgan.trainer.state import State
 
@@ -89,7 +88,7 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
 
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
         critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))
-        return {"score": critic(images), "gradient_norm": terms.gradient_norm(critic, images)}
+        return {"score": critic(images), "gradient_norm": losses.gradient_norm(critic, images)}
 
     images = tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images")
     signature = tf.function(score, autograph=False, input_signature=[images, tf.TensorSpec([None], tf.string, "label")])

@@ -7,8 +7,8 @@ import tf_keras
 from wgan.runtime.errors import SettingsError, describe
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings.recipes import Recipe
+from wgan.trainer import losses
 from wgan.trainer.data import one_hot
-from wgan.trainer.losses import terms
 from wgan.trainer.networks import build as networks
 
 ROWS = 8
@@ -88,7 +88,7 @@ def _critic(model: tf_keras.Model, images: tf.Tensor, label: tf.Tensor, recipe: 
                     "gradient penalty wrong: use LayerNormalization or none, or set train.loss to wgan-clip."
                 )
             with tf.GradientTape() as tape:
-                penalty = tf.reduce_sum(terms.penalty(terms.gradient_norm(critic, images), one_sided=False))
+                penalty = tf.reduce_sum(losses.GradientPenalty(recipe).penalty(losses.gradient_norm(critic, images)))
             tape.gradient(penalty, model.trainable_weights)
         except (LookupError, NotImplementedError, tf.errors.UnimplementedError) as error:
             return (

@@ -10,12 +10,10 @@ from tf_keras.optimizers import Optimizer
 
 from wgan.runtime.errors import WganError
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import image_ops, schedule
+from wgan.trainer import image_ops, losses, schedule
 from wgan.trainer.data import Batch, draw_classes, one_hot
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
 from wgan.trainer.encoder import describe
-from wgan.trainer.losses import base as losses
-from wgan.trainer.losses import terms
 from wgan.trainer.optimizers import Trainable
 from wgan.trainer.state import State
 
@@ -114,7 +112,7 @@ class Stepper:
             )
             loss = recipe.pixel_weight * on_pixels + sum(on_features)
             if recipe.reconstruction:
-                distances = sum(terms.length(fake - real) for real, fake in zip(reals, partners, strict=True))
+                distances = sum(losses.length(fake - real) for real, fake in zip(reals, partners, strict=True))
                 loss += recipe.reconstruction * share_of_mean(distances, recipe.batch_size)
         rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step) * self._rate_factor(step)
         self._apply_gradients(tape, loss, state.generator, state.generator_optimizer, rate)
@@ -150,8 +148,8 @@ class Stepper:
         if not recipe.has_penalty:
             return [loss, estimate, tf.constant(0.0), tf.constant(0.0)]
         rows, weights = every_nth(recipe.penalty_stride, recipe.batch_size)
-        points = terms.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
-        norm = terms.gradient_norm(lambda x: tf.reduce_mean(self._scores(critic, x, classes[rows]), axis=1), points)
+        points = losses.mix(real[rows], fake[rows], noise.uniform(Purpose.CRITIC_MIX)[rows])
+        norm = losses.gradient_norm(lambda x: tf.reduce_mean(self._scores(critic, x, classes[rows]), axis=1), points)
         penalty = share_of_mean(weights * self._loss.penalty(norm), recipe.batch_size)
         norm = share_of_mean(weights * norm, recipe.batch_size)
         return [loss + recipe.penalty_weight * penalty, estimate, penalty, norm]

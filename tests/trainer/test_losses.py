@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tf_keras import layers
 
+from wgan.trainer import losses
 from wgan.trainer.devices.replicas import Noise, Purpose
-from wgan.trainer.losses import base as losses
-from wgan.trainer.losses import terms
 from wgan.trainer.networks import blocks
 from wgan.trainer.networks import build as networks
 
@@ -26,7 +25,9 @@ def linear_critic(norm, dtype="float32"):
 
 
 def penalty(critic, loss="wgan-gp"):
-    return losses.for_recipe(jobs.recipe(loss=loss)).penalty(terms.gradient_norm(critic, terms.mix(REAL, FAKE, SHARE)))
+    return losses.for_recipe(jobs.recipe(loss=loss)).penalty(
+        losses.gradient_norm(critic, losses.mix(REAL, FAKE, SHARE))
+    )
 
 
 @pytest.mark.parametrize("network", ["conv", "resnet"])
@@ -56,7 +57,7 @@ def test_the_penalty_has_the_gradients_that_tensorflows_own_leaky_relu_gives(mon
 
 def test_mixed_images_lie_on_the_line_and_are_spread_evenly_along_it():
     ones = tf.ones([4096, 8, 8, 3])
-    mixed = terms.mix(ones, -ones, Noise(0, tf.constant(0), 4096).uniform(Purpose.CRITIC_MIX)).numpy()
+    mixed = losses.mix(ones, -ones, Noise(0, tf.constant(0), 4096).uniform(Purpose.CRITIC_MIX)).numpy()
     assert np.ptp(mixed, axis=(1, 2, 3)).max() == 0
     assert mixed.var() == pytest.approx(1 / 3, rel=0.05)
 

@@ -10,7 +10,7 @@ import pytest
 PLUGINS = """
 import tensorflow as tf
 from tf_keras import layers
-from wgan.trainer.losses.base import WassersteinLoss
+from wgan.trainer.losses import WassersteinLoss
 
 class ConstantPenalty(WassersteinLoss):
     def penalty(self, gradient_norm):

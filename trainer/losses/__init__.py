@@ -1,1 +1,0 @@
-"""The Wasserstein losses. Each is registered in schemas/settings/registry.py."""
