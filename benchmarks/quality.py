@@ -23,7 +23,7 @@ from wgan.components.gate.metrics.distances import FeatureSet
 from wgan.pipeline import load_settings
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun
-from wgan.schemas.settings.sections import TrainSettings
+from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
 from wgan.trainer.backbones import weights
 from wgan.trainer.devices import strategy
 
@@ -31,7 +31,8 @@ HERE, FOLDER = Path(__file__).parent, Path(fashion.FOLDER, "quality")
 EXAMPLES = HERE.parent / "examples/fashion"
 SAMPLES = 10_000
 PEER_MINUTES = ("1", "3", "10", "30")
-PLAIN = load_settings(HERE / "plain.yaml", ["data.source=sample:fashion-mnist", "train.steps=1e7"]).train.resolved
+FASHION = ["data.source=sample:fashion-mnist", "data.size=28", "data.channels=1"]
+PLAIN = CompleteSettings.of(load_settings(HERE / "plain.yaml", [*FASHION, "train.steps=1e7"])).train.resolved
 PLAIN_MINUTES = (1, 3, 10, 20)
 
 Points = list[dict[str, Any]]  # Each with seconds, steps, and the path of its images.
@@ -46,7 +47,7 @@ def ours(name: str, seeds: int, *overrides: str) -> Callable[[TrialData, fashion
     """The rates may decay to the end, so each length is a run of its own."""
 
     def train(bench: TrialData, data: fashion.Fashion) -> Points:
-        settings = load_settings(EXAMPLES / f"{name}.yaml", overrides)
+        settings = CompleteSettings.of(load_settings(EXAMPLES / f"{name}.yaml", [*FASHION, *overrides]))
         recipe, points = settings.train.resolved, []
         if settings.data.conditional:
             bench = replace(bench, profile=data.conditional_profile)
@@ -94,7 +95,7 @@ CONTENDERS = {
 
 def measure(names: list[str]) -> None:
     devices, data = strategy.create("single", None), fashion.Fashion()
-    real, backbone = FeatureSet(data.extract(data.test)), weights.fetch_backbone(TrainSettings(backbone="resnet18"))
+    real, backbone = FeatureSet(data.extract(data.test)), weights.fetch_backbone(CompleteTrain(backbone="resnet18"))
     bench = TrialData("", devices, data.profile, data.examples, data.extract, real, (backbone,))
     for name in names:
         points = CONTENDERS[name][1](bench, data)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from wgan.pipeline import load_settings
 from wgan.schemas.records.job import DataProfile
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.trainer import timing
 from wgan.trainer.backbones import weights
 from wgan.trainer.state import State
@@ -22,6 +23,7 @@ import numpy as np
 import photo_set
 
 SIDE = 2048
+FASHION = ["data.source=sample:fashion-mnist", "data.size=28", "data.channels=1"]
 
 
 def matrix_rate() -> float:
@@ -38,8 +40,8 @@ def main(name: str = "fast", *overrides: str) -> None:
     if name == "photo":
         settings, peer = photo_set.settings("train.backbone=resnet18", *overrides), ["torch_photo.py"]
     else:
-        chosen = ["data.source=sample:fashion-mnist", f"train.recipe={name}", *overrides]
-        settings, peer = load_settings(None, chosen, default_file=False), ["torch_gans.py", "step"]
+        chosen = [*FASHION, f"train.recipe={name}", *overrides]
+        settings, peer = CompleteSettings.of(load_settings(None, chosen, default_file=False)), ["torch_gans.py", "step"]
     recipe, profile = settings.train.resolved, DataProfile.assumed(settings.data.shape, conditional=False)
     backbone, folder = weights.fetch_backbone(settings.train), Path(__file__).resolve().parent
     command = [folder / "peers.sh", *peer, recipe.model_dump_json()]
