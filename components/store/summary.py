@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from wgan.components.gate import checks
 from wgan.schemas.records.runs import Metrics, RunRecord
-from wgan.schemas.records.verdict import Verdict
 
 NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
 MIN_PRECISION = 0.5
@@ -56,31 +55,18 @@ def next_step(record: RunRecord) -> NextStep | None:
     return NextStep(f"{run} --force", "trains it further")
 
 
-def verdict_header(verdict: Verdict) -> str:
-    """Returns the header of a report as the Evaluator writes it, knowing only the gate's verdict."""
-    if verdict.blessed:
-        title = "Blessed: fit to be served"
-    else:
-        title = "Refused: the served model stays" if verdict.scores.champion_version else "Refused: not served"
-    return _header(verdict.blessed, title, verdict.reason, Metrics.of(verdict.scores))
-
-
 def leading(report: bytes, record: RunRecord) -> bytes:
-    """Returns a report with the run's outcome in place of the gate's verdict, in its header."""
+    """Returns a report whose header tells the run's outcome. The Evaluator wrote it knowing only the gate's verdict."""
     before, found, rest = report.partition(b"<header")
     if not found:
         return report
-    header = _header(record.outcome == "pushed", headline(record), record.reason, record.metrics, next_step(record))
-    return before + header.encode(errors="replace") + rest.partition(b"</header>")[2]
-
-
-def _header(is_good: bool, title: str, reason: str, metrics: Metrics | None, step: NextStep | None = None) -> str:
-    parts = [f"<h1>{html.escape(title)}</h1>", f"<p>{html.escape(reason)}</p>"]
-    if metrics and (near := nearness(metrics)):
+    parts = [f"<h1>{html.escape(headline(record))}</h1>", f"<p>{html.escape(record.reason)}</p>"]
+    if near := record.metrics and nearness(record.metrics):
         parts.append(f"<p>{html.escape(near)}</p>")
-    if step:
+    if step := next_step(record):
         parts.append(f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>")
-    return f'<header class="{"blessed" if is_good else "refused"}">{"".join(parts)}</header>'
+    header = f'<header class="{"blessed" if record.outcome == "pushed" else "refused"}">{"".join(parts)}</header>'
+    return before + header.encode(errors="replace") + rest.partition(b"</header>")[2]
 
 
 def _is_weak(metrics: Metrics | None) -> bool:

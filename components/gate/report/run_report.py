@@ -46,7 +46,7 @@ def render(
         title=title,
         verdict=verdict,
         scores=verdict.scores,
-        header=summary.verdict_header(verdict),
+        nearness=summary.nearness(Metrics.of(verdict.scores)),
         distance=distance_name(verdict.scores.features),
         training=training,
         ingest_report=ingest_report,
