@@ -8,11 +8,9 @@ import tensorflow as tf
 
 from wgan.runtime import files
 from wgan.schemas.records.job import CRITIC_FOLDER, PRIVATE_LIST_FILE, TRAINING_FILE, PrivateFiles, TrainingSummary
-from wgan.trainer import checkpoints, data, seeds
-from wgan.trainer.losses import terms
+from wgan.trainer import checkpoints, data, losses, seeds
 from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
 from wgan.trainer.state import State
-from wgan.trainer.step import draw_classes
 
 # Batch-norm statistics are measured on about this many pixels, within these numbers of batches.
 STATISTICS_PIXELS = 1 << 23
@@ -54,7 +52,7 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
     def pixels(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         # A hash gives each latent its own class, repeatably, without tying classes to regions of the latent space.
         hashed = tf.cast(tf.fingerprint(latent)[:, :3], tf.float32)
-        classes = draw_classes(profile.class_shares, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1))
+        classes = data.draw_classes(profile.class_shares, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1))
         return {"images": render(latent, classes, label)}
 
     def latents(seed: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -90,7 +88,7 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
 
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
         critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))
-        return {"score": critic(images), "gradient_norm": terms.gradient_norm(critic, images)}
+        return {"score": critic(images), "gradient_norm": losses.gradient_norm(critic, images)}
 
     images = tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images")
     signature = tf.function(score, autograph=False, input_signature=[images, tf.TensorSpec([None], tf.string, "label")])

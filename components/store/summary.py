@@ -5,14 +5,13 @@ The terminal and the report both take these from the run's record, so they alway
 
 import html
 import math
-import re
 from typing import NamedTuple
 
+from wgan.components.gate import checks
 from wgan.schemas.records.runs import Metrics, RunRecord
 
 NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
 MIN_PRECISION = 0.5
-_NEEDS_IMAGES = {"enough_held_out", "no_copying"}  # More training cannot pass these checks.
 
 
 class NextStep(NamedTuple):
@@ -31,7 +30,7 @@ def headline(record: RunRecord) -> str:
 
 
 def nearness(metrics: Metrics) -> str | None:
-    """Says how near a model is to real images. The records of earlier releases lack the scores for that."""
+    """Says how near a model is to real images, or returns None if the scores for that are missing."""
     if metrics.precision is None or metrics.recall is None or math.isnan(metrics.precision + metrics.recall):
         return None
     if metrics.recall < NARROW_RECALL:
@@ -49,10 +48,8 @@ def next_step(record: RunRecord) -> NextStep | None:
         return None
     if record.held:
         return NextStep(f"wgan rollback --release{where}", "allows pushes again")
-    if "classes_kept" in record.failed_checks:
-        return NextStep(f"{run} --force --accept-data", "drops the lost classes, if that is meant")
-    if _NEEDS_IMAGES.intersection(record.failed_checks):
-        return NextStep(run, "trains again, once you have added images")
+    if remedy := checks.remedy(record.failed_checks):
+        return NextStep(" ".join([run, *remedy.options]), remedy.purpose)
     if record.outcome == "pushed" and not _is_weak(record.metrics):
         return NextStep(f"wgan generate --out sheet.png{where}", "shows its images")
     return NextStep(f"{run} --force", "trains it further")
@@ -60,12 +57,16 @@ def next_step(record: RunRecord) -> NextStep | None:
 
 def leading(report: bytes, record: RunRecord) -> bytes:
     """Returns a report whose header tells the run's outcome. The Evaluator wrote it knowing only the gate's verdict."""
-    step, near = next_step(record), record.metrics and nearness(record.metrics)
-    parts = [f"<h1>{html.escape(headline(record))}</h1>"]
-    parts += [f"<p>{html.escape(each)}</p>" for each in (record.reason, near) if each]
-    parts += [f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>"] if step else []
+    before, found, rest = report.partition(b"<header")
+    if not found:
+        return report
+    parts = [f"<h1>{html.escape(headline(record))}</h1>", f"<p>{html.escape(record.reason)}</p>"]
+    if near := record.metrics and nearness(record.metrics):
+        parts.append(f"<p>{html.escape(near)}</p>")
+    if step := next_step(record):
+        parts.append(f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>")
     header = f'<header class="{"blessed" if record.outcome == "pushed" else "refused"}">{"".join(parts)}</header>'
-    return re.sub(rb"<header.*?</header>", lambda _: header.encode(errors="replace"), report, count=1, flags=re.DOTALL)
+    return before + header.encode(errors="replace") + rest.partition(b"</header>")[2]
 
 
 def _is_weak(metrics: Metrics | None) -> bool:
