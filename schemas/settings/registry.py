@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class Loss(NamedTuple):
-    code: str  # A subclass of wgan.trainer.losses.base.WassersteinLoss, as module:class.
+    code: str  # A subclass of wgan.trainer.losses.WassersteinLoss, as module:class.
     settings: tuple[str, ...]  # The `train` settings that have an effect only under this loss.
     search: dict[str, tuple[float, float]]  # The ranges that `wgan tune` searches.
     # The healthy range of the gradient norm, for a loss with a gradient penalty.
@@ -29,12 +29,12 @@ _PENALTY_SETTINGS = ("penalty_weight", "penalty_stride")
 _PENALTY_SEARCH = {"penalty_weight": (0.1, 30), "generator_lr": (1e-4, 1e-2), "critic_lr": (1e-4, 1e-2)}
 
 LOSSES = {
-    "wgan-gp": Loss("wgan.trainer.losses.penalty:GradientPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0.5, 2)),
-    "wgan-lp": Loss("wgan.trainer.losses.penalty:LipschitzPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0, 2)),
+    "wgan-gp": Loss("wgan.trainer.losses:GradientPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0.5, 2)),
+    "wgan-lp": Loss("wgan.trainer.losses:LipschitzPenalty", _PENALTY_SETTINGS, _PENALTY_SEARCH, (0, 2)),
     # A clipped critic's weights are about 100 times smaller than a penalised critic's, so it needs more, smaller
     # updates.
     "wgan-clip": Loss(
-        "wgan.trainer.losses.clipping:WeightClipping",
+        "wgan.trainer.losses:WeightClipping",
         settings=("clip",),
         search={"clip": (3e-3, 0.1), "generator_lr": (1e-4, 1e-2), "critic_lr": (1e-5, 1e-3)},
         fast={
