@@ -13,7 +13,7 @@ from fashion import EVALUATE, FOLDER, SETTINGS, SHAPE
 
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images import collection, examples, packs
+from wgan.components.images import examples, gathering, packs
 from wgan.components.images.sources import listing
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings import recipes
@@ -26,7 +26,7 @@ SCORED = 900  # Generated and unseen images, of the small classes and of the oth
 
 def main(large: int = 3000, small: int = 300, steps: int = 4000, seeds: int = 2) -> None:
     data = SETTINGS.model_copy(update={"conditional": True})
-    found = collection.gather(listing.list_collection(data), data, FOLDER)
+    found = gathering.gather(listing.list_collection(data), data, FOLDER)
     by_class = defaultdict(list)
     for image in found.train:
         by_class[image.label].append(image)

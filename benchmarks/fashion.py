@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import stages
 
-from wgan.components.images import collection, examples, packs
+from wgan.components.images import examples, gathering, packs
 from wgan.components.images.sources import listing
 from wgan.runtime import code, downloads
 from wgan.schemas.records.job import DataProfile, Split, TrainingTask
@@ -31,7 +31,7 @@ class Fashion:
 
     def __init__(self) -> None:
         self._found, test = (
-            collection.gather(listing.list_collection(each), each, FOLDER)
+            gathering.gather(listing.list_collection(each), each, FOLDER)
             for each in (SETTINGS, DataSettings(source=("sample:fashion-mnist-test",)))
         )
         self.train = packs.read_pixels(self._found.folder, self._found.train, SHAPE)

@@ -10,7 +10,7 @@ import numpy as np
 import stages
 from PIL import Image, ImageOps
 
-from wgan.components.images import collection, examples
+from wgan.components.images import examples, gathering
 from wgan.components.images.sources import listing
 from wgan.pipeline import load_settings
 from wgan.runtime import code, downloads
@@ -59,7 +59,7 @@ def task(photos: Photos, chosen: Settings, scratch: str) -> TrainingTask:
     """Reads all of `photos` as a run would, into examples in the folder `scratch`."""
     np.savez(source := f"{scratch}/train.npz", **photos._asdict())
     data = chosen.data.model_copy(update={"source": (source,), "holdout": 0})
-    found = collection.gather(listing.list_collection(data), data, scratch)
+    found = gathering.gather(listing.list_collection(data), data, scratch)
     fields = examples.for_job(found.train, found.folder, data, scratch)
     return TrainingTask(
         recipe=chosen.train.resolved,

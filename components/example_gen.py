@@ -1,17 +1,17 @@
 """The ExampleGen component."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from google.protobuf import text_format
 from tfx import v1 as tfx
 
 from wgan.components import channels, tfx_internals
-from wgan.components.images import collection, example_schema, ingest
+from wgan.components.images import examples
 from wgan.components.images.examples import HELD_OUT, TRAIN, Examples
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitImages
-from wgan.components.store import other_roots
-from wgan.components.store.root import Root
+from wgan.components.store import collection, other_roots
 from wgan.runtime import files
 
 
@@ -40,14 +40,13 @@ class Executor(channels.Executor, tfx_internals.BeamExecutor):
         try:
             self._write_examples(entries)
         finally:  # Also after a refusal, or each refused collection would stay in the cache.
-            data = self.settings.data
-            ingest.prune(ingest.cache_folder(Root(self.settings.root).cache, data), entries, data.shape)
-        files.write(self.path("schema", "schema.pbtxt"), text_format.MessageToString(example_schema.whole()).encode())
+            collection.prune(entries, self.settings)
+        files.write(self.path("schema", "schema.pbtxt"), text_format.MessageToString(examples.schema()).encode())
 
     def _write_examples(self, entries: Sequence[listing.Entry]) -> None:
         data, artifact = self.settings.data, self.artifact("examples")
         found = collection.of_run(entries, self.settings, self.plan, self.make_pipeline, self._trained_on())
-        found = found._replace(split_history=other_roots.with_champions_images(found, self.settings, self.plan))
+        found = replace(found, split_history=other_roots.with_champions_images(found, self.settings, self.plan))
         Examples.write(artifact.uri, found, data, self.make_pipeline)
 
         artifact.split_names = tfx_internals.encode_split_names([TRAIN, HELD_OUT])

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import io
 import itertools
-import re
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -14,8 +13,18 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageError
 
-from wgan.components.images import depth, foreign, tiffs
-from wgan.components.images.content import ASK_FOURTH_BAND, Content, Span, UnreadableError, Values
+from wgan.components.images.content import (
+    ASK_FOURTH_BAND,
+    MAX_PIXELS,
+    Content,
+    LiftedLimit,
+    Span,
+    UnreadableError,
+    Values,
+)
+from wgan.components.images.decode import depth, tiffs
+from wgan.components.images.formats import signatures
+from wgan.components.images.manifest import Trace
 from wgan.runtime.errors import describe
 from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings, Fit
@@ -25,13 +34,7 @@ FLAT_LEVELS = 17  # An image whose values all lie closer than this looks blank.
 CLEAR_LEVELS = 64  # One whose values lie further apart clearly shows something.
 _PROBE_SIDE = 256
 _KIND_SIDE = 32
-MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
-_MAGIC = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0|GIF8[79]a|II[*+]\0|MM\0[*+]"
-    rb"|....ftyp(avi[fs]|hei[cxms]|hev[cxms]|m[is]f1)",
-    re.DOTALL,
-)
 _ORIENTATION = 0x0112
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -44,6 +47,16 @@ _UPRIGHT = {
 }
 
 pi_heif.register_heif_opener()
+
+
+def _swap_limits(limits: tuple[int | None, int]) -> tuple[int | None, int]:
+    before = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+    Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = limits
+    return before
+
+
+# Pillow's limit on pixels is below a modern phone's photos, and its limit on text is below what some editors store.
+_LARGE_IMAGES = LiftedLimit(_swap_limits, (None, 32 << 20))
 
 
 class Options(NamedTuple):
@@ -60,22 +73,6 @@ class Options(NamedTuple):
         return cls(*(getattr(settings, name) for name in cls._fields))
 
 
-class Trace(NamedTuple):
-    """What decoding did to an image. Traces of many images show whether decoding is losing their content."""
-
-    checksum: int = 0  # A checksum of its values before decoding.
-    suspect: str = "size"  # The data setting that is most likely to have lost some of its content.
-    emptied: bool = False  # Whether it showed something before, and is blank now.
-    spread: int = 0  # Its greatest value minus its least, after decoding.
-    brightest: int = 0
-    pages_left_out: int = 0
-    # What kind of image an image file holds. An array's images are not examined.
-    colours: int = 0  # The number of colours that cover 80% of the pixels, ignoring the pixels of the commonest colour.
-    is_grey: bool = False
-    is_deep: bool = False
-    is_transparent: bool = False
-
-
 class Decoded(NamedTuple):
     pixels: np.ndarray
     source_height: int
@@ -83,10 +80,6 @@ class Decoded(NamedTuple):
     # What it was decoded from. The hash of this identifies the image even after the settings change.
     origin: bytes | np.ndarray
     trace: Trace
-
-
-def is_picture(head: bytes) -> bool:
-    return _MAGIC.match(head) is not None
 
 
 def decode(content: Content, shape: Shape | None, options: Options | None = None) -> Decoded:
@@ -128,8 +121,6 @@ def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
     """Returns an image file, not yet decoded, and the frames that are its pages, with the main one first."""
     if not content:
         raise UnreadableError("the file is empty")
-    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a modern phone's photos.
-    PngImagePlugin.MAX_TEXT_CHUNK = 32 << 20  # Its limit on text is below what some editors store.
     with explained(content):
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         # A JPEG's further frames are previews and depth maps.
@@ -143,7 +134,8 @@ def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
                 return image, pages + [page for page in range(other.n_frames) if page != pages[0]]
             for page in itertools.count(1):
                 other.seek(page)
-                pages += [page] * tiffs.is_page(other.tag_v2)
+                if tiffs.is_page(other.tag_v2):
+                    pages.append(page)
         except EOFError:
             pass
         except Exception:
@@ -153,15 +145,17 @@ def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
 
 @contextlib.contextmanager
 def explained(content: bytes) -> Iterator[None]:
-    """Turns whatever Pillow raises on this file into an UnreadableError."""
+    """Lifts Pillow's limits, and turns whatever it raises on this file into an UnreadableError."""
     try:
-        with warnings.catch_warnings():
+        with _LARGE_IMAGES, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow remarks on odd metadata, and on sizes that we check ourselves.
             try:
                 yield
             except UnidentifiedImageError as error:
-                kind = foreign.describe(content[: foreign.HEAD_BYTES], "", len(content)) or tiffs.unread_kind(content)
-                reason = "damaged at its start" if is_picture(content) else f"not one of {', '.join(FORMATS)}"
+                kind = signatures.foreign_kind(content[: signatures.HEAD_BYTES], "", len(content)) or tiffs.unread_kind(
+                    content
+                )
+                reason = "damaged at its start" if signatures.is_image(content) else f"not one of {', '.join(FORMATS)}"
                 raise UnreadableError(kind or reason) from error
     except (UnreadableError, MemoryError):
         raise
@@ -177,10 +171,10 @@ def _decode_array(content: np.ndarray | Values, shape: Shape | None, options: Op
     deep = None if origin is values else values
     if shape and origin.shape == shape.dims and channels != 4:
         return Decoded(origin, height, width, origin, _trace(origin, deep, origin, "size"))
-    shown = origin[..., 0] if channels == 1 else origin[..., :3] if options.fourth_band == "ignore" else origin
-    image = Image.fromarray(np.ascontiguousarray(shown))
+    shown = origin[..., :3] if options.fourth_band == "ignore" else origin
+    image = Image.fromarray(np.ascontiguousarray(shown[..., 0] if channels == 1 else shown))
     pixels = _fitted(image, shape, options, None)
-    return Decoded(pixels, height, width, origin, _picture_trace(image, deep, pixels, options))
+    return Decoded(pixels, height, width, origin, _image_trace(image, deep, pixels, options))
 
 
 def _without_limit_on_fourth(values: np.ndarray, span: Span) -> np.ndarray:
@@ -214,14 +208,14 @@ def _decode_page(image: Image.Image, content: bytes, shape: Shape | None, option
         image = image.convert("RGB")
     image = image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
     pixels = _fitted(image, shape, options, profile)
-    trace = _with_kind(_picture_trace(image, deep, pixels, options), image, deep)
+    trace = _with_kind(_image_trace(image, deep, pixels, options), image, deep)
     if left_out:
         suspect = "pages" if not trace.emptied else trace.suspect
         trace = trace._replace(checksum=zlib.crc32(content), suspect=suspect, pages_left_out=left_out)
     return Decoded(pixels, height, width, content, trace)
 
 
-def _picture_trace(image: Image.Image, deep: np.ndarray | None, pixels: np.ndarray, options: Options) -> Trace:
+def _image_trace(image: Image.Image, deep: np.ndarray | None, pixels: np.ndarray, options: Options) -> Trace:
     is_cropped = options.fit == "crop" and image.width * pixels.shape[0] != image.height * pixels.shape[1]
     if image.width * image.height > _PROBE_SIDE**2:
         image = image.resize((_PROBE_SIDE, _PROBE_SIDE), Image.Resampling.NEAREST)

@@ -1,16 +1,14 @@
-"""What a look at a collection tells, without decoding all of it: how to read it, and what its images are like."""
+"""What a look at a collection tells, without decoding all of it: how to read it, and what its images are like.
+
+A run that has nothing to do imports this, so the readers and the decoders are imported only when they are used.
+"""
 
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wgan.components.images import collection, sampling
-from wgan.components.images.catalogue import path_of
-from wgan.components.images.choosing import pixels, probing
-from wgan.components.images.choosing.deciding import Earlier, Reading
-from wgan.components.images.choosing.probing import Probe
-from wgan.components.images.reading import fitting, labels
-from wgan.components.images.reading.choices import Choices
+from wgan.components.images.reading import choices
+from wgan.components.images.reading.choices import Choices, Earlier, Probe
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.complete import CompleteData
 from wgan.schemas.settings.sections import DataSettings
@@ -29,25 +27,34 @@ class Findings(NamedTuple):
 
 def examine(data: DataSettings, leave_out: Sequence[str] = (), *, for_init: bool = False) -> Findings:
     """Decides how a new collection is read. For `init`, it also chooses data.conditional, and warns of bad images."""
+    from wgan.components.images.choosing import deciding, pixels
+    from wgan.components.images.infer import probing
+
     began = time.monotonic()
-    reading = Reading(data, leave_out)
+    reading = deciding.Reading(data, leave_out)
     reading.decide(may_add_classes=for_init)
     listing_seconds = time.monotonic() - began
     sample, for_pixels = pixels.sample_and_choose(reading)
-    probe = probing.probe(sample, checked=for_init)
-    seconds, labelling = listing_seconds + probe.decoding_seconds, sample.labelling
+    probe, found = probing.probe(sample, checked=for_init), sample.manifest
     return Findings(
-        reading.choices | for_pixels, probe, len(sample.labels), seconds, labelling.origins, labelling.unused
+        choices=reading.choices | for_pixels,
+        probe=probe,
+        classes=len({row.label for row in found.rows}),
+        reading_seconds=listing_seconds + probe.decoding_seconds,
+        labels_from=found.labels_from,
+        unused_indexes=found.unused_indexes,
     )
 
 
 def labels_are_decided(data: DataSettings) -> bool:
-    return labels.are_decided(data)
+    return choices.labels_are_decided(data)
 
 
 def choose_labels(data: DataSettings, leave_out: Sequence[str], earlier: Earlier | None) -> Choices:
     """Decides the labels of a collection that has been read without any, preferring the classes of `earlier`."""
-    reading = Reading(data, leave_out)
+    from wgan.components.images.choosing import deciding
+
+    reading = deciding.Reading(data, leave_out)
     reading.decide_labels(earlier)
     return reading.choices
 
@@ -57,8 +64,10 @@ def choose_for_upgrade(data: DataSettings, leave_out: Sequence[str]) -> Choices:
 
     The images keep their sides, so a test split that has been trained on is not held out now.
     """
-    reading = Reading(data, leave_out)
-    reading.leave_out_companions(only_certain=True)
+    from wgan.components.images.choosing import deciding
+
+    reading = deciding.Reading(data, leave_out)
+    reading.leave_out_masks(only_certain=True)
     if data.holdout == 0:  # Then the model was scored on the collection's own test split, if on anything.
         reading.decide_test_split()
     return reading.choices
@@ -66,18 +75,21 @@ def choose_for_upgrade(data: DataSettings, leave_out: Sequence[str]) -> Choices:
 
 def try_some(data: CompleteData, leave_out: Sequence[str], known_classes: set[str] | None) -> str:
     """Lists every image but decodes only a few, and raises what a run would. `known_classes` must not have moved."""
-    catalogue = sampling.survey(data, leave_out)
-    items = catalogue.contents(data).items
-    fitting.require_test_split(items, data)
-    if known_classes is not None and data.conditional:
-        fitting.require_labels(items, data, known_classes, False)
-    sample = sampling.pick(catalogue, data, TRIED_IMAGES)
-    read = len({path for _, path in sample.decoded(data.shape, most_pages=1)})
+    from wgan.components.images import sampling
+    from wgan.components.images.select import fitting, selecting
+
+    surveyed = sampling.survey(data, leave_out)
+    images = selecting.selected(surveyed, data).images
+    fitting.require_test_split(images, data)
+    if known_classes is not None:
+        fitting.require_labels(images, data, known_classes, may_lose_all=False)
+    sample = sampling.pick(surveyed, data, TRIED_IMAGES)
+    read = sum(1 for _ in sample.decoded(data.shape, most_pages=1))
     if (bad := len(sample) - read) > max(1, data.max_bad_share * len(sample)):
         raise WganError(f"{bad} of the {len(sample)} images that were tried are unreadable. `wgan inspect` lists all.")
-    unlabelled = [item for item, label in zip(sample.items, sample.labelling.labels, strict=True) if not label]
-    if data.conditional and len(unlabelled) > data.max_bad_share * len(sample.items):
+    unlabelled = [row for row in images if not row.label]
+    if data.conditional and len(unlabelled) > data.max_bad_share * len(images):
         raise SettingsError(
-            f"{len(unlabelled):,} images do not fit, such as {path_of(unlabelled[0])}: {collection.NO_LABEL}."
+            f"{len(unlabelled):,} images do not fit, such as {unlabelled[0].path}: {selecting.NO_LABEL}."
         )
-    return f"{read:,} of its {len(sample.items):,} images were read, as {data.shape}. `wgan inspect` reads them all."
+    return f"{read:,} of its {len(images):,} images were read, as {data.shape}. `wgan inspect` reads them all."

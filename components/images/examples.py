@@ -1,16 +1,19 @@
 """Writes a collection as TFX's standard Examples: gzipped TFRecords, as schemas/examples.pbtxt describes them."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from importlib import resources
+from typing import Any, NamedTuple
 
-from wgan.components.images import beam_workers, measures, packs
+import numpy as np
+
+from wgan.components.images import beam_workers, packs
 from wgan.components.images.beam_workers import MakePipeline
-from wgan.components.images.collection import Collection
-from wgan.components.images.packs import PackedImage
+from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.split_history import SplitHistory
 from wgan.runtime import files
 from wgan.runtime.values import digest
@@ -18,12 +21,26 @@ from wgan.schemas.records.ingest import ExamplesInfo, IngestReport
 from wgan.schemas.records.job import Split
 from wgan.schemas.settings.complete import CompleteData
 from wgan.schemas.shape import Shape
+from wgan.trainer import transparency
 
 TRAIN, HELD_OUT = "train", "eval"
 INFO_FILE, INGEST_REPORT_FILE, SPLIT_HISTORY_FILE = "examples.json", "account.json", "split_history.npz"
 FILE_BYTES = 32 << 20
+# A few numbers for each image, which are stored with its example, and which the guard compares between runs.
+MEASURES = ("brightness", "contrast", "detail", "saturation", "colour balance")
+BLANK_CONTRAST = 4.0  # In grey levels; a dark sensor's noise stays below it.
+BLOCK_PIXELS = 1 << 18  # Small enough for the processor's cache.
 
-Pictures = Sequence[PackedImage]
+
+class _Example(NamedTuple):
+    """What a Beam worker needs of a row, which is much quicker to send than the row."""
+
+    key: int
+    pack: str
+    slot: int
+    label: str
+    source_height: int
+    source_width: int
 
 
 @dataclass(frozen=True)
@@ -34,11 +51,11 @@ class Examples:
 
     @classmethod
     def write(
-        cls, folder: str, found: Collection, data: CompleteData, make_pipeline: MakePipeline | None = None
+        cls, folder: str, found: Manifest, data: CompleteData, make_pipeline: MakePipeline | None = None
     ) -> "Examples":
         splits = {split_folder(folder, TRAIN): found.train, split_folder(folder, HELD_OUT): found.held_out}
         _write_splits(splits, found.folder, data.shape, make_pipeline)
-        labels = Counter(image.label or "" for image in found.train)
+        labels = Counter(image.label for image in found.train)
         trained = digest([(image.key, image.label if data.conditional else "") for image in found.train])
         ExamplesInfo(shape=data.shape, train_labels=labels, train_digest=trained).write(files.join(folder, INFO_FILE))
         found.ingest_report.write(files.join(folder, INGEST_REPORT_FILE))
@@ -67,12 +84,31 @@ class Examples:
         return _split(split_folder(self.folder, HELD_OUT), self.ingest_report.held_out)
 
 
-def for_job(train: Pictures, packs_folder: str, settings: CompleteData, folder: str) -> dict[str, Any]:
+def schema() -> Any:
+    """Returns the examples' features, as a Schema of TensorFlow Metadata."""
+    from google.protobuf import text_format
+    from tensorflow_metadata.proto.v0 import schema_pb2
+
+    text = resources.files("wgan.schemas").joinpath("examples.pbtxt").read_text("utf-8")
+    return text_format.Parse(text, schema_pb2.Schema())
+
+
+def measure(images: np.ndarray) -> dict[str, np.ndarray]:
+    """For uint8 [N, H, W, C], returns MEASURES in grey levels, and `blank` as 0 or 1, each [N].
+
+    Grey images have no saturation or colour balance.
+    """
+    size = max(1, BLOCK_PIXELS // (images.shape[1] * images.shape[2]))
+    blocks = [_measure_block(images[start : start + size]) for start in range(0, max(1, len(images)), size)]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def for_job(train: Sequence[Row], packs_folder: str, settings: CompleteData, folder: str) -> dict[str, Any]:
     """Writes training examples, and returns a task's `train` and `profile`, for training outside any pipeline."""
     from wgan.trainer import profiling
 
     _write_splits({(written := split_folder(folder, TRAIN)): train}, packs_folder, settings.shape, None)
-    classes = profiling.counted(Counter(picture.label or "" for picture in train if settings.conditional))
+    classes = profiling.counted(Counter(row.label for row in train if settings.conditional))
     split = _split(written, len(train))
     return {"train": split, "profile": profiling.measure(split, settings.shape, classes)}
 
@@ -86,29 +122,30 @@ def _split(folder: str, count: int) -> Split:
 
 
 def _write_splits(
-    splits: Mapping[str, Pictures], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None
+    splits: Mapping[str, Sequence[Row]], packs_folder: str, shape: Shape, make_pipeline: MakePipeline | None
 ) -> None:
     """Writes each split's images to the folder that is its key. The files sort in the images' order."""
-    work = [part for folder, pictures in splits.items() for part in _parts(folder, pictures, shape)]
+    work = [part for folder, rows in splits.items() for part in _parts(folder, rows, shape)]
     pipeline = make_pipeline() if make_pipeline else beam_workers.local_pipeline()
     beam_workers.run_each(pipeline, "WriteExamples", _write_file, work, packs_folder, shape)
 
 
-def _parts(folder: str, pictures: Pictures, shape: Shape) -> Iterator[tuple[str, Pictures]]:
+def _parts(folder: str, rows: Sequence[Row], shape: Shape) -> Iterator[tuple[str, list[_Example]]]:
     """Yields each file's path and images. An empty split gets one too, as TFX refuses a folder with none."""
     per_file = max(1, FILE_BYTES // max(math.prod(shape.dims), 1024))
-    starts = range(0, max(1, len(pictures)), per_file)
+    needed = operator.attrgetter(*_Example._fields)
+    starts = range(0, max(1, len(rows)), per_file)
     for number, start in enumerate(starts):
         name = f"data_tfrecord-{number:05d}-of-{len(starts):05d}.gz"
-        yield files.join(folder, name), pictures[start : start + per_file]
+        yield files.join(folder, name), list(map(_Example._make, map(needed, rows[start : start + per_file])))
 
 
-def _write_file(part: tuple[str, Pictures], packs_folder: str, shape: Shape) -> None:
+def _write_file(part: tuple[str, list[_Example]], packs_folder: str, shape: Shape) -> None:
     import tensorflow as tf
 
-    path, pictures = part
-    images = packs.read_pixels(packs_folder, pictures, shape)
-    measured = {name: values.tolist() for name, values in measures.of(images).items()}
+    path, rows = part
+    images = packs.read_pixels(packs_folder, rows, shape)
+    measured = {name: values.tolist() for name, values in measure(images).items()}
     files.make_folder(path.rpartition("/")[0])
     # One message is filled in again and again, which is several times faster than building each anew.
     example = tf.train.Example()
@@ -117,9 +154,23 @@ def _write_file(part: tuple[str, Pictures], packs_folder: str, shape: Shape) -> 
     height, width = (features[name].int64_list.value for name in ("source_height", "source_width"))
     numbers = [(features[name].float_list.value, values) for name, values in measured.items()]
     with tf.io.TFRecordWriter(path, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
-        for row, picture in enumerate(pictures):
-            pixels[:], label[:] = [images[row].tobytes()], [(picture.label or "").encode()]
-            height[:], width[:] = [picture.source_height], [picture.source_width]
+        for place, row in enumerate(rows):
+            pixels[:], label[:] = [images[place].tobytes()], [row.label.encode()]
+            height[:], width[:] = [row.source_height], [row.source_width]
             for feature, values in numbers:
-                feature[:] = [values[row]]
+                feature[:] = [values[place]]
             writer.write(example.SerializeToString())
+
+
+def _measure_block(images: np.ndarray) -> dict[str, np.ndarray]:
+    bands = np.moveaxis(transparency.on_grey(images), 3, 0).astype(np.float32, order="C")
+    grey = bands.mean(axis=0)
+    found = {
+        "brightness": grey.mean(axis=(1, 2)),
+        "contrast": grey.std(axis=(1, 2)),
+        "detail": sum(np.abs(np.diff(grey, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2)) / 2,
+    }
+    if len(bands) == 3:
+        found["saturation"] = np.ptp(bands, axis=0).mean(axis=(1, 2))
+        found["colour balance"] = (bands[0] - bands[2]).mean(axis=(1, 2))
+    return found | {"blank": (found["contrast"] < BLANK_CONTRAST).astype(np.float32)}

@@ -53,7 +53,8 @@ def compare(before: DataStats, now: DataStats, limits: GuardSettings) -> Anomali
         sentence = f"They fell from {before.count:,} to {now.count:,}, past guard.max_shrink."
         add(None, AnomalyInfo.COMPARATOR_LOW_NUM_EXAMPLES, "Fewer images", sentence)
     if now.classes and (lost := sorted(set(before.classes) - set(now.classes))):
-        sentence = f"No training image is left of {', '.join(map(excerpt, lost[:10]))}{' and more' * (len(lost) > 10)}."
+        more = " and more" if len(lost) > 10 else ""
+        sentence = f"No training image is left of {', '.join(map(excerpt, lost[:10]))}{more}."
         add("label", AnomalyInfo.FEATURE_TYPE_LOW_NUMBER_PRESENT, "A class is gone", sentence)
     if now.blank_share - before.blank_share > limits.max_blank:
         sentence = f"Blank ones rose from {before.blank_share:.0%} to {now.blank_share:.0%}, past guard.max_blank."

@@ -1,11 +1,17 @@
-"""Labels and hints taken from file names. How a file is read depends on its content."""
+"""What is taken from the names of files: labels, hints, and whether a pattern in the settings matches."""
 
+import functools
 import math
 import posixpath
 import re
 import unicodedata
+from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from wgan.runtime.events import printable
+from wgan.schemas.settings.sections import DataSettings
+
+Parts = tuple[str, ...]  # The names on the way from the source to a file, through an archive if it lies in one.
 
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _CLUTTER |= {
@@ -22,7 +28,7 @@ _LABEL_FILE = re.compile(
     r"\.(csv|tsv|jsonl|xlsx?)$|(label|target|annotation|instances|metadata|classes).*\.(json|txt|xml|mat|npy)$",
     re.IGNORECASE,
 )
-_PICTURE = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", re.IGNORECASE)
+_IMAGE = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", re.IGNORECASE)
 
 
 def is_clutter(relative_path: str) -> bool:
@@ -33,8 +39,8 @@ def is_clutter(relative_path: str) -> bool:
     )
 
 
-def claims_picture(name: str) -> bool:
-    return _PICTURE.search(name) is not None
+def claims_image(name: str) -> bool:
+    return _IMAGE.search(name) is not None
 
 
 def is_index(path: str) -> bool:
@@ -85,3 +91,23 @@ def label_names(images_name: str) -> list[str]:
         re.sub(r"(?<![a-zA-Z])X(?![a-zA-Z])", "Y", plain),
     ]
     return [guess + suffix for guess in dict.fromkeys(guesses) if guess != plain for suffix in ("", ".gz")]
+
+
+def matches(parts: Parts, patterns: Sequence[str] | None) -> bool:
+    """Whether a pattern matches the file or one of its folders, at any depth. A leading / stands for the source."""
+    if not (parts and patterns):
+        return False
+    return _folder_matches(parts[:-1], tuple(patterns)) or _ends_in_match(parts, patterns)
+
+
+def leaves_out(parts: Parts, data: DataSettings) -> bool:
+    return matches(parts, data.exclude) or bool(data.include and parts and not matches(parts, data.include))
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _folder_matches(folder: Parts, patterns: tuple[str, ...]) -> bool:
+    return any(_ends_in_match(folder[:depth], patterns) for depth in range(1, len(folder) + 1))
+
+
+def _ends_in_match(parts: Parts, patterns: Sequence[str]) -> bool:
+    return any(map(PurePosixPath(unicodedata.normalize("NFC", "/" + "/".join(parts))).match, patterns))

@@ -10,12 +10,13 @@ import math
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from wgan.components.images import similarity
-from wgan.components.images.decoding import Decoded, Trace
+from wgan.components.images.decoding import Decoded
+from wgan.components.images.manifest import Row
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.shape import Shape
@@ -23,22 +24,19 @@ from wgan.schemas.shape import Shape
 PACK_BYTES = 32 << 20
 
 
-@dataclass(slots=True)
-class PackedImage:
-    """One decoded image. In a task group's index, `path` and `label` hold only what its own file says."""
+class DamagedPackError(WganError):
+    """Cached pixels are not those that were written."""
 
-    path: str
-    label: str | None
-    key: int  # A hash of the stored pixels.
-    origin: int  # A hash of what they were decoded from.
-    source_height: int
-    source_width: int
-    trace: Trace
-    pack: str = ""
-    slot: int = 0
-    from_holdout: bool = False  # Whether it is of a data.holdout source, or of the collection's own test split.
-    split: str = ""  # `split` and `group` come from columns.
-    group: str = ""
+
+class Packed(Protocol):
+    """Where an image's pixels are, and their hash. A manifest's row is one."""
+
+    @property
+    def key(self) -> int: ...
+    @property
+    def pack(self) -> str: ...
+    @property
+    def slot(self) -> int: ...
 
 
 def short_hash(content: bytes | memoryview) -> int:
@@ -49,19 +47,16 @@ class PackWriter:
     def __init__(self, folder: str, keep_pixels: bool = True) -> None:
         """Without `keep_pixels` only the thumbnails are written, which is enough to split the images."""
         self._folder, self._keep_pixels = folder, keep_pixels
-        self._waiting: list[tuple[PackedImage, np.ndarray]] = []
+        self._waiting: list[tuple[Row, np.ndarray]] = []
 
-    def add(self, name: str, label: str | None, decoded: Decoded) -> PackedImage:
-        """Queues a new image. A later flush fills in its `pack` and `slot`."""
-        pixels = np.array(decoded.pixels, order="C")  # Copying frees the larger block that the image was sliced from.
-        origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
-        key = short_hash(pixels.tobytes())
-        picture = PackedImage(name, label, key, origin, decoded.source_height, decoded.source_width, decoded.trace)
-        self.queue(picture, pixels)
-        return picture
+    def add(self, row: Row, decoded: Decoded) -> None:
+        """Queues a decoded image, and fills in its `origin`. A later flush fills in its `pack` and `slot`."""
+        row.origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
+        # Copying frees the larger block that the image was sliced from.
+        self.queue(row, np.array(decoded.pixels, order="C"))
 
-    def queue(self, picture: PackedImage, pixels: np.ndarray) -> None:
-        self._waiting.append((picture, pixels))
+    def queue(self, row: Row, pixels: np.ndarray) -> None:
+        self._waiting.append((row, pixels))
         if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
             self.flush()
 
@@ -70,8 +65,8 @@ class PackWriter:
             return
         name = uuid.uuid4().hex[:16]
         self._waiting.sort(key=lambda item: item[0].key)
-        for slot, (picture, _) in enumerate(self._waiting):
-            picture.pack, picture.slot = name, slot
+        for slot, (row, _) in enumerate(self._waiting):
+            row.pack, row.slot = name, slot
         images = np.stack([pixels for _, pixels in self._waiting])
         if self._keep_pixels:
             files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
@@ -79,15 +74,15 @@ class PackWriter:
         self._waiting = []
 
 
-def repack(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> None:
+def repack(folder: str, rows: Sequence[Row], shape: Shape) -> None:
     """Moves the images to new packs that hold nothing else, one for each pack that they were in."""
     by_pack = defaultdict(list)
-    for picture in pictures:
-        by_pack[picture.pack].append(picture)
+    for row in rows:
+        by_pack[row.pack].append(row)
     for group in by_pack.values():
         writer = PackWriter(folder)
-        for picture, pixels in zip(group, read_pixels(folder, group, shape), strict=True):
-            writer.queue(picture, pixels)
+        for row, pixels in zip(group, read_pixels(folder, group, shape), strict=True):
+            writer.queue(row, pixels)
         writer.flush()
 
 
@@ -95,10 +90,10 @@ def is_present(folder_listing: set[str], pack: str) -> bool:
     return f"{pack}.pixels" in folder_listing and f"{pack}.thumbnails" in folder_listing
 
 
-def read_pixels(folder: str, pictures: Sequence[PackedImage], shape: Shape) -> np.ndarray:
-    rows = _read(folder, "pixels", pictures, math.prod(shape.dims))
-    _discard(folder, {each.pack for each, row in zip(pictures, rows, strict=True) if short_hash(row.data) != each.key})
-    return rows.reshape(-1, *shape.dims)
+def read_pixels(folder: str, rows: Sequence[Packed], shape: Shape) -> np.ndarray:
+    stored = _read(folder, "pixels", rows, math.prod(shape.dims))
+    _discard(folder, {each.pack for each, flat in zip(rows, stored, strict=True) if short_hash(flat.data) != each.key})
+    return stored.reshape(-1, *shape.dims)
 
 
 def scaled(pixels: np.ndarray) -> np.ndarray:
@@ -106,17 +101,17 @@ def scaled(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.float32) / 127.5 - 1
 
 
-def read_thumbnails(folder: str, pictures: Sequence[PackedImage]) -> np.ndarray:
-    return _read(folder, "thumbnails", pictures, similarity.THUMBNAIL_BYTES)
+def read_thumbnails(folder: str, rows: Sequence[Packed]) -> np.ndarray:
+    return _read(folder, "thumbnails", rows, similarity.THUMBNAIL_BYTES)
 
 
-def _read(folder: str, kind: str, pictures: Sequence[PackedImage], size: int) -> np.ndarray:
+def _read(folder: str, kind: str, rows: Sequence[Packed], size: int) -> np.ndarray:
     """Reads one range of each pack, which holds little else when the images are neighbours in hash order."""
-    result, short = np.empty((len(pictures), size), np.uint8), set()
-    by_pack = sorted(range(len(pictures)), key=lambda index: pictures[index].pack)
-    for pack, group in itertools.groupby(by_pack, key=lambda index: pictures[index].pack):
+    result, short = np.empty((len(rows), size), np.uint8), set()
+    by_pack = sorted(range(len(rows)), key=lambda index: rows[index].pack)
+    for pack, group in itertools.groupby(by_pack, key=lambda index: rows[index].pack):
         places = list(group)
-        slots = np.array([pictures[index].slot for index in places])
+        slots = np.array([rows[index].slot for index in places])
         first, count = int(slots.min()), int(slots.max() - slots.min()) + 1
         content = files.read(files.join(folder, f"{pack}.{kind}"), first * size, count * size)
         if len(content) < count * size:
@@ -132,4 +127,4 @@ def _discard(folder: str, damaged: set[str]) -> None:
     for pack in damaged:
         files.remove(files.join(folder, f"{pack}.pixels"))
     if damaged:
-        raise WganError(f"The cached pixels in {folder} were damaged, and have been removed: run again.")
+        raise DamagedPackError(f"The cached pixels in {folder} were damaged, and have been removed: run again.")

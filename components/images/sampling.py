@@ -1,21 +1,21 @@
 """An evenly spread sample of a source's images, decoded without the cache."""
 
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from wgan.components.images import collapse, decoding, names
-from wgan.components.images.catalogue import Catalogue, Labelling
-from wgan.components.images.content import Content, UnreadableError
+from wgan.components.images import decoding, names
+from wgan.components.images.content import Content
+from wgan.components.images.decode import lost_content, tasks
 from wgan.components.images.decoding import Decoded
-from wgan.components.images.packs import short_hash
-from wgan.components.images.readers import kinds
-from wgan.components.images.readers.base import Index, NoImagesError, Record, Row
-from wgan.components.images.reading import splits
-from wgan.components.images.reading.items import Item
+from wgan.components.images.formats import records
+from wgan.components.images.formats.base import Index, NoImagesError, Record
+from wgan.components.images.manifest import Manifest, Row
+from wgan.components.images.select import selecting
 from wgan.components.images.sources import listing
 from wgan.components.images.sources.listing import Entry
 from wgan.runtime import events
@@ -23,127 +23,122 @@ from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.shape import Shape
 
+_EXAMINED_SHAPE = Shape(height=64, width=64, channels=3)
+
 
 @dataclass(frozen=True)
-class ImageSample:
+class Sample:
+    """Some rows of a manifest, and the settings to read them with."""
+
     settings: DataSettings
-    items: list[Item]  # Every record, picked or not, readable or not.
-    labelling: Labelling
-    places: dict[Entry, set[int]]
+    manifest: Manifest  # With every image that could have been picked, readable or not.
+    rows: list[Row]
 
     def __len__(self) -> int:
-        return sum(map(len, self.places.values()))
+        return len(self.rows)
 
-    @property
-    def labels(self) -> Counter[str]:
-        return Counter(self.labelling.labels)
+    def contents(self) -> Iterator[tuple[Row, Content | None]]:
+        """Yields a copy of each row, with its image not yet decoded, or with None if that cannot be loaded."""
+        for row, record in _records_of(self.rows, self.settings):
+            copy = replace(row)
+            content = tasks.load(copy, record)
+            if content is not None or copy.bad:
+                yield copy, content
 
-    def contents(self) -> Iterator[tuple[Content | UnreadableError, str]]:
-        """Yields each picked image, not yet decoded, with its path."""
-        return ((content, path) for _, _, content, path in load(self.places, self.settings))
+    def first_pages(self, shape: Shape, **options: Any) -> Iterator[Decoded]:
+        """Yields each readable image, decoded with `options` in place of the settings of those names."""
+        chosen = decoding.Options.of(self.settings)._replace(**options)
+        for row, content in self.contents():
+            _, decoded = next(tasks.decode(row, content, shape, chosen))
+            if decoded:
+                yield decoded
 
     def decoded(
         self, shape: Shape | None, most_pages: int | None = None, checked: bool = True
-    ) -> Iterator[tuple[Decoded, str]]:
-        """Yields each readable image, with its path. If `checked`, it then checks them as a run does."""
-        problems, traces, options = [], [], decoding.Options.of(self.settings)
-        for content, path in self.contents():
-            pages = (
-                [("", content)]
-                if isinstance(content, UnreadableError)
-                else decoding.decode_pages(content, shape, options)
-            )
-            for page, result in itertools.islice(pages, most_pages):
-                if isinstance(result, Decoded):
-                    traces.append((path + page, short_hash(result.pixels.tobytes()), result.trace))
-                    yield result, path + page
+    ) -> Iterator[tuple[Decoded, Row]]:
+        """Yields each readable image. If `checked`, it then checks them as a run does."""
+        images, skipped, options = [], [], decoding.Options.of(self.settings)
+        for row, content in self.contents():
+            for page, decoded in itertools.islice(tasks.decode(row, content, shape, options), most_pages):
+                if decoded:
+                    images.append(page)
+                    yield decoded, page
                 else:
-                    problems.append((path + page, str(result)))
-        if not traces:
-            raise _no_images(self.settings, problems)
+                    skipped.append(page)
+        if not images:
+            sources = ", ".join(self.settings.source)
+            raise WganError(f"{sources} holds no image that can be read{selecting.commonest_reason(skipped)}.")
         if not checked:
             return
-        for remark in collapse.check(traces, self.settings):
+        for remark in lost_content.check(images, self.settings):
             events.warn(remark)
-        if pages_left_out := sum(trace.pages_left_out for *_, trace in traces):
+        if pages_left_out := sum(row.trace.pages_left_out for row in images):
             events.warn(f"{pages_left_out:,} further pages or frames are left out: set data.pages to all to read them.")
-        if problems:
-            events.warn(
-                f"Images that cannot be read are left out: {len(problems):,}, such as {': '.join(problems[0])}."
-            )
+        if skipped:
+            example = f"{skipped[0].path}: {skipped[0].skipped}"
+            events.warn(f"Images that cannot be read are left out: {len(skipped):,}, such as {example}.")
 
 
-def survey(settings: DataSettings, leave_out: Sequence[str] = ()) -> Catalogue[int]:
-    """Lists every image with its place in its file, and decodes none."""
-    found = Catalogue[int](listing.list_names(settings, leave_out))
-    for entry in (entry for entry in found.entries if not entry.problem):
-        # Opening every image just to count it would double the work.
-        records = [Record("", None, bytes)] if names.claims_picture(entry.path) else _records(entry, settings)
+def survey(data: DataSettings, leave_out: Sequence[str] = ()) -> Manifest:
+    """Returns a row for every record of the sources, and decodes none."""
+    entries, rows, indexes = listing.list_names(data, leave_out), [], []
+    for entry in (entry for entry in entries if not entry.problem):
+        if names.claims_image(entry.path):  # Opening every image just to count it would double the work.
+            rows.append(Row(entry))
+            continue
         try:
-            for place, record in enumerate(records):
+            for number, record in enumerate(records.read(entry.path, data, entry.labels_path, entry.named)):
                 if isinstance(record, Index):
-                    found.add_index(entry, record)
-                elif reason := _why_no_image(record):
-                    found.add_problem(entry, record.name, reason, False)
+                    indexes.append((entry, record))
                 else:
-                    row = Row(record.label or "", record.split, record.group)
-                    found.add_image(Item.of(entry, record.name, row, record.labels_from), place)
+                    rows.append(_surveyed(entry, number, record))
         except NoImagesError as error:
-            found.add_problem(entry, "", str(error), False)
-    return found
+            rows.append(Row(entry, skipped=str(error)))
+    return Manifest(entries, rows, indexes)
 
 
-def pick(catalogue: Catalogue[int], settings: DataSettings, count: int, held_out: bool = True) -> ImageSample:
+def pick(surveyed: Manifest, data: DataSettings, count: int, held_out: bool = True) -> Sample:
     """Picks `count` evenly spaced images. From a single shuffled file it takes the first ones, as published scores do.
 
     If `held_out` is false, it skips the images of a test split or of a data.holdout source.
     """
-    contents = catalogue.contents(settings)
-    labelled = contents.labelling(settings)
-    rows = [row for row, item in enumerate(contents.items) if held_out or not splits.is_test(item, settings)]
-    if not rows:
+    found = selecting.labelled(selecting.selected(surveyed, data), data)
+    if not (images := [row for row in found.images if held_out or not row.is_test]):
         raise SettingsError("data.test_split matches every image, so none is left to train on.")
-    items, labels = [contents.items[row] for row in rows], [labelled.labels[row] for row in rows]
+    labels = [row.label for row in images]
     runs = sum(1 for _ in itertools.groupby(labels))
-    mixed = items[0].entry == items[-1].entry and runs > 2 * len(set(labels))
-    count = min(count, len(items))
-    places: dict[Entry, set[int]] = defaultdict(set)
-    for index in np.arange(count) if mixed else np.arange(count) * len(items) // max(count, 1):
-        places[items[index].entry].add(catalogue.images[contents.places[rows[index]]])
-    return ImageSample(settings, items, labelled._replace(labels=labels), places)
+    is_shuffled = images[0].entry == images[-1].entry and runs > 2 * len(set(labels))
+    count = min(count, len(images))
+    places = np.arange(count) if is_shuffled else np.arange(count) * len(images) // max(count, 1)
+    return Sample(data, replace(found, rows=images), [images[place] for place in places])
 
 
-def load(
-    places: Mapping[Entry, set[int]], settings: DataSettings
-) -> Iterator[tuple[Entry, int, Content | UnreadableError, str]]:
-    """Reads each file once, and yields its images at these places, not yet decoded, with their paths."""
-    for entry, wanted in places.items():
-        for place, record in enumerate(itertools.islice(_records(entry, settings), max(wanted) + 1)):
-            if place in wanted and isinstance(record, Record):
-                try:
-                    yield entry, place, record.load(), entry.path + record.name
-                except UnreadableError as error:
-                    yield entry, place, error, entry.path + record.name
-                except NoImagesError:
-                    continue
+def examine(rows: Iterable[Row], data: DataSettings) -> None:
+    """Fills in the size and the trace of each of these images that can be read."""
+    options = decoding.Options.of(data)
+    for row, record in _records_of(rows, data):
+        copy = replace(row)
+        page, _ = next(tasks.decode(copy, tasks.load(copy, record), _EXAMINED_SHAPE, options))
+        row.source_height, row.source_width, row.trace = page.source_height, page.source_width, page.trace
 
 
-def _no_images(settings: DataSettings, problems: Sequence[tuple[str, str]]) -> WganError:
-    return WganError(f"{', '.join(settings.source)} holds no image that can be read{kinds.commonest_reason(problems)}.")
+def _surveyed(entry: Entry, number: int, record: Record) -> Row:
+    """Only an archive's members with other names than an image's are opened, to find the captions among them."""
+    row = Row.of(entry, number, record)
+    if record.name.startswith("/") and not names.claims_image(record.name):
+        tasks.load(row, record)
+        if row.bad:  # Like any other unreadable image, it is reported only if it is picked.
+            return Row.of(entry, number, record)
+    return row
 
 
-def _why_no_image(record: Record) -> str:
-    """Returns a reason for an archive's captions and other members that are no images."""
-    if record.name.startswith("/") and not names.claims_picture(record.name):
-        try:
-            record.load()
-        except (NoImagesError, UnreadableError) as error:
-            return str(error) if isinstance(error, NoImagesError) else ""
-    return ""
-
-
-def _records(entry: Entry, settings: DataSettings) -> Iterator[Record | Index]:
-    try:
-        yield from kinds.records(entry.path, settings, entry.labels_path, entry.named)
-    except (OSError, *kinds.DAMAGE) as error:
-        raise WganError(kinds.damaged(entry.path, error)) from error
+def _records_of(rows: Iterable[Row], data: DataSettings) -> Iterator[tuple[Row, Record]]:
+    """Reads each file once, and only as far as its last wanted record."""
+    by_entry: dict[Entry, dict[int, Row]] = defaultdict(dict)
+    for row in rows:
+        by_entry[row.entry][row.record] = row
+    for entry, wanted in by_entry.items():
+        found = records.read(entry.path, data, entry.labels_path, entry.named)
+        for number, record in enumerate(itertools.islice(found, max(wanted) + 1)):
+            if number in wanted and isinstance(record, Record):
+                yield wanted[number], record

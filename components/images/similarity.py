@@ -1,5 +1,9 @@
 """Finds twins, by comparing 16x16 grey thumbnails: images that differ by compression, mirroring, a shift or a crop."""
 
+import functools
+import hashlib
+import math
+
 import numpy as np
 
 from wgan.trainer import transparency
@@ -18,6 +22,10 @@ MAX_ROUGHNESS = 9.0
 BLUR = 0.8  # In a thumbnail's pixels.
 _AXIS = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
 _BLOCK = 512
+
+NEAR_HASHES, DIRECTIONS = 16, 64  # How many hashes an image has, and how many directions each of them has.
+_HASHED_SIDE = 8  # The thumbnails are halved first, which averages out much of the noise of compression.
+_HASHED_BLOCK = 4096
 
 
 def shrink(images: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -92,6 +100,40 @@ def twin_pairs(queries: np.ndarray, known: np.ndarray, levels: float) -> np.ndar
         closest_first = np.argsort(plain[is_twin], kind="stable")
         pairs.append(np.stack([start + is_twin.nonzero()[0] // 2, near[is_twin]])[:, closest_first])
     return np.concatenate(pairs, axis=1)
+
+
+def near_hash_scale(levels: float) -> int:
+    """Returns the grid's scale for near-duplicates that may be `levels` apart. A cell is 2^scale grey levels wide."""
+    return round(math.log2(16 * max(levels, 1 / 16)))
+
+
+def near_hashes(thumbnails: np.ndarray, scale: int) -> np.ndarray:
+    """Returns hashes [N, NEAR_HASHES] that recognise an image after it is saved again, but do not reveal what it shows.
+
+    This is locality-sensitive hashing (Datar et al. 2004). A thumbnail is projected on 64 fixed directions, and each
+    projection is rounded down to a cell of a coarse grid. Only a cryptographic hash of the 64 cells is kept.
+    Compression seldom moves a projection into another cell, so of 16 such hashes a copy almost always shares one. All
+    sums are exact, so every machine gets the same hashes.
+    """
+    directions, offsets = _grid()
+    hashes = bytearray()
+    for start in range(0, len(thumbnails), _HASHED_BLOCK):
+        block = thumbnails[start : start + _HASHED_BLOCK].reshape(-1, _HASHED_SIDE, 2, _HASHED_SIDE, 2)
+        sums = block.sum(axis=(2, 4), dtype=np.float64).reshape(len(block), -1)
+        # Each sum is of 4 pixels, and each direction has the length 8.
+        cells = np.floor(sums @ directions / (32 * 2**scale) + offsets).astype("<i2").reshape(-1, DIRECTIONS)
+        for place, row in enumerate(cells):
+            hashes += hashlib.blake2b(row.tobytes(), digest_size=8, salt=bytes([scale, place % NEAR_HASHES])).digest()
+    return np.frombuffer(hashes, "<u8").reshape(-1, NEAR_HASHES)
+
+
+@functools.cache
+def _grid() -> tuple[np.ndarray, np.ndarray]:
+    """Returns directions of +1 and -1, and each one's offset in cells. They are part of the stored format."""
+    count = NEAR_HASHES * DIRECTIONS
+    noise = np.frombuffer(hashlib.shake_256(b"wgan near hashes").digest(count * (_HASHED_SIDE**2 + 1)), np.uint8)
+    noise = noise.reshape(-1, count)
+    return np.where(noise[1:] < 128, -1.0, 1.0), noise[0] / 256
 
 
 def _likeliest(thumbnails: np.ndarray, candidates: np.ndarray) -> np.ndarray:

@@ -1,13 +1,27 @@
-"""Decides which images are held out, so that no model is scored on one that it or its ancestors trained on."""
+"""Drops duplicates, and holds images out so that no model is scored on one that it or its ancestors trained on."""
 
+import contextlib
+import io
+import re
+import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.images import similarity
-from wgan.components.images.packs import PackedImage, short_hash
+from wgan.components.images import manifest, packs, similarity
+from wgan.components.images.decode import pixel_cache
+from wgan.components.images.manifest import Manifest, Row
+from wgan.components.images.packs import short_hash
 from wgan.components.images.split_history import SplitHistory
+from wgan.runtime import code, files
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.events import printable
+from wgan.runtime.values import digest
+from wgan.schemas.settings.sections import DataSettings
 
 EARLIER = -2  # Replaces a twin's index when the match is in the image's group, or was trained on in an earlier run.
 
@@ -18,32 +32,89 @@ class Assignment(NamedTuple):
     split_history: SplitHistory
 
 
+def with_sides(found: Manifest, data: DataSettings, split_history: SplitHistory) -> Manifest:
+    """Gives each decoded image its side. It searches for no twins if the last run kept the sides of these images."""
+    used = _distinct(found.images)
+    grouped = groups(used, data)
+    sides = _kept_sides(found.folder, _question(used, grouped, data, split_history), split_history)
+    if sides is None:
+        sides = assign(used, packs.read_thumbnails(found.folder, used), grouped, _share(data), split_history)
+    for row, is_held_out, twin in zip(used, sides.held_out.tolist(), sides.twin.tolist(), strict=True):
+        if twin != -1:
+            row.side, row.twin = "near-duplicate", None if twin == EARLIER else used[twin]
+        else:
+            row.side = "held-out" if is_held_out else "train"
+    return replace(found, used=used, split_history=sides.split_history)
+
+
+def keep_sides(found: Manifest, data: DataSettings, before: SplitHistory) -> None:
+    """Stores the sides, which were made with the history `before`, for whoever splits these images with the new one.
+
+    Nothing is stored if that could give another answer. An image that has just been deleted still has its thumbnail
+    in `before`, which finds more twins than its hashes will.
+    """
+    after, held_out = found.split_history, hashes_of([row for row in found.used if row.side != "train"])
+    if after.has_lost_images_of(before) or (after.train.knows(held_out) != before.train.knows(held_out)).any():
+        return
+    places = {row: place for place, row in enumerate(found.used)}
+    twin = np.full(len(found.used), -1)
+    for row, place in places.items():
+        if row.side == "near-duplicate":
+            twin[place] = places[row.twin] if row.twin else EARLIER
+    question = _question(found.used, groups(found.used, data), data, after)
+    with files.writing(files.join(found.folder, pixel_cache.SIDES_FILE)) as stream:
+        np.savez(stream, question=question, held_out=[row.side != "train" for row in found.used], twin=twin)
+
+
+def hashes_of(images: Sequence[Row]) -> np.ndarray:
+    """Returns uint64 [N, 2], as a split history takes them."""
+    return np.array([(row.key, row.origin) for row in images], np.uint64).reshape(-1, 2)
+
+
+def groups(images: Sequence[Row], data: DataSettings) -> list[str | None]:
+    if data.group is None:
+        return [row.group or None for row in images]
+    pattern = re.compile(data.group)
+    sources = sorted(map(printable, data.source + data.holdout_sources), key=len, reverse=True)
+
+    def group(path: str) -> str | None:
+        # Without the source's own path, so that moving the collection changes no group.
+        below = next((path[len(source) :].lstrip("/") for source in sources if path.startswith(source)), path)
+        match = pattern.search(below)
+        return "/".join(match.groups("") or [match[0]]) if match else None
+
+    found = [row.group or group(row.path) for row in images]
+    if all(each is None for each in found):
+        raise SettingsError(f"data.group {data.group} matches no image's path, such as {images[0].path}.")
+    return found
+
+
 def assign(
-    pictures: Sequence[PackedImage],
+    images: Sequence[Row],
     thumbnails: np.ndarray,
     groups: Sequence[str | None],
     share: float | None,
     split_history: SplitHistory,
     salt: str = "",
 ) -> Assignment:
-    """Splits distinct images. Those marked `from_holdout` are held out, and so is `share` of the rest, if given.
+    """Splits distinct images. Those marked `is_test` are held out, and so is `share` of the rest, if given.
 
     With a `salt` the draws are independent of those without, so that one side can be split again.
     """
-    hashes = np.array([(picture.key, picture.origin) for picture in pictures], np.uint64)
+    hashes = hashes_of(images)
     levels = similarity.tolerance(thumbnails)
     trained = split_history.train.knows(hashes)
     if share is None:
-        held_out = np.array([picture.from_holdout for picture in pictures])
+        held_out = np.array([row.is_test for row in images])
     else:
         held = split_history.held_out.knows(hashes)
         # A new file that looks like a recorded image is a twin of it, and takes its side.
         new = np.flatnonzero(~trained & ~held)
         trained[new] = split_history.train.has_twins_of(thumbnails[new], levels)
         held[new] = split_history.held_out.has_twins_of(thumbnails[new], levels)
-        held |= np.array([picture.from_holdout for picture in pictures])
-        grouped = zip(pictures, groups, strict=True)
-        draws = [picture.key if group is None else short_hash(group.encode()) for picture, group in grouped]
+        held |= np.array([row.is_test for row in images])
+        grouped = zip(images, groups, strict=True)
+        draws = [row.key if group is None else short_hash(group.encode()) for row, group in grouped]
         if salt:
             draws = [short_hash(f"{salt}{draw}".encode()) for draw in draws]
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
@@ -56,13 +127,47 @@ def assign(
         split_history.train.updated(hashes[train], thumbnails[train], levels),
         split_history.held_out.updated(hashes[held_places], thumbnails[held_places], levels),
     )
-    twin = np.full(len(pictures), -1)
+    twin = np.full(len(images), -1)
     leaked = _any_in_group(trained | ~held_out, groups)[held_places]
     # In this run, deleted images still have thumbnails, which find more twins than their hashes do.
     leaked |= after.train.with_thumbnails_of(split_history.train).has_twins_of(thumbnails[held_places], levels)
     current = similarity.twins(thumbnails[held_places[leaked]], thumbnails[train], levels)
     twin[held_places[leaked]] = [train[index] if index >= 0 else EARLIER for index in current]
     return Assignment(held_out, twin, after)
+
+
+def _distinct(images: Sequence[Row]) -> list[Row]:
+    """Returns one image for each hash, in hash order, and marks the others as its duplicates."""
+    used = []
+    for _, alike in groupby(sorted(images, key=attrgetter("key")), attrgetter("key")):
+        kept, *copies = alike
+        if copies:
+            kept, *copies = sorted([kept, *copies], key=manifest.preference)
+        used.append(kept)
+        for copy in copies:
+            copy.side, copy.twin = "duplicate", kept
+    return used
+
+
+def _share(data: DataSettings) -> float | None:
+    return None if isinstance(data.holdout, tuple) else data.holdout
+
+
+def _question(images: Sequence[Row], grouped: Sequence[str | None], data: DataSettings, history: SplitHistory) -> str:
+    """Hashes all that `assign` depends on. The images' hashes stand for their thumbnails."""
+    hashes, tests = short_hash(hashes_of(images).tobytes()), [row.is_test for row in images]
+    return digest(hashes, tests, grouped, _share(data), history.digest(), code.TRAINING_VERSION)
+
+
+def _kept_sides(folder: str, question: str, split_history: SplitHistory) -> Assignment | None:
+    """Returns None if the stored sides are missing, damaged, or the answer to another question."""
+    # zipfile takes some damage for encryption, or for a kind of compression that it lacks.
+    with contextlib.suppress(OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
+        if files.exists(path := files.join(folder, pixel_cache.SIDES_FILE)):
+            with np.load(io.BytesIO(files.read(path))) as stored:
+                if stored["question"] == question:
+                    return Assignment(stored["held_out"], stored["twin"], split_history)
+    return None
 
 
 def _drawn_with_twins(drawn: np.ndarray, keys: np.ndarray, thumbnails: np.ndarray, levels: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The record of which side of the split every image has been on. An image that is gone leaves only hashes."""
 
+import hashlib
 import io
 import zipfile
 from collections.abc import Sequence
@@ -7,9 +8,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wgan.components.images import near_hashes, similarity
+from wgan.components.images import similarity
 from wgan.runtime import files
 from wgan.runtime.errors import DamagedError, NewerError, describe
+from wgan.runtime.values import digest
 from wgan.schemas import migrations
 
 FORMAT = 2
@@ -38,19 +40,19 @@ class SplitImages:
         found = similarity.twins(thumbnails, self.thumbnails, levels) >= 0
         for scale in self.scales.tolist():
             for view in (thumbnails, similarity.mirrored(thumbnails)):
-                found |= np.isin(near_hashes.of(view, scale), self.near_hashes).any(axis=1)
+                found |= np.isin(similarity.near_hashes(view, scale), self.near_hashes).any(axis=1)
         return found
 
     def updated(self, hashes: np.ndarray, thumbnails: np.ndarray, levels: float) -> "SplitImages":
         """Returns the record after a run whose images on this side are the given ones."""
         near, scales = self.near_hashes, self.scales
         if len(gone := _missing(self.thumbnails, thumbnails)):
-            scale = near_hashes.scale_for(levels)
-            near, scales = np.union1d(near, near_hashes.of(gone, scale)), np.union1d(scales, np.uint8(scale))
+            scale = similarity.near_hash_scale(levels)
+            near, scales = np.union1d(near, similarity.near_hashes(gone, scale)), np.union1d(scales, np.uint8(scale))
         # An image that has come back is matched by its thumbnail again, which is more exact.
         returned = thumbnails[self.knows(hashes)] if len(self.near_hashes) else thumbnails[:0]
         for scale in self.scales.tolist():
-            near = np.setdiff1d(near, near_hashes.of(_missing(returned, self.thumbnails), scale))
+            near = np.setdiff1d(near, similarity.near_hashes(_missing(returned, self.thumbnails), scale))
         return SplitImages(np.union1d(self.hashes, hashes), thumbnails, near, scales if len(near) else scales[:0])
 
     def hashes_only(self) -> "SplitImages":
@@ -84,6 +86,10 @@ class SplitHistory:
         for other in others:
             train = train.with_thumbnails_of(other).including(other)
         return replace(self, train=train)
+
+    def digest(self) -> str:
+        arrays = (array for side in vars(self).values() for array in vars(side).values())
+        return digest([hashlib.sha256(array.tobytes()).hexdigest() for array in arrays])
 
     def has_lost_images_of(self, earlier: "SplitHistory") -> bool:
         """Whether some image that the earlier record's run read is no longer there."""

@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 import tensorflow_data_validation as tfdv
-from tensorflow_metadata.proto.v0 import statistics_pb2
+from tensorflow_metadata.proto.v0 import schema_pb2, statistics_pb2
 
-from wgan.components.images import example_schema, measures
+from wgan.components.images import examples
 from wgan.schemas.records.ingest import DataStats
 
 MAX_CLASSES = 1_000_000
@@ -18,7 +18,8 @@ Statistics: TypeAlias = statistics_pb2.DatasetFeatureStatistics  # Of one split.
 
 def options() -> tfdv.StatsOptions:
     """Asks for percentiles, to within half of one, and for every label."""
-    schema = example_schema.without_pixels()
+    # Pixels, taken as strings, would be slow and say nothing.
+    schema = schema_pb2.Schema(feature=[feature for feature in examples.schema().feature if feature.name != "pixels"])
     return tfdv.StatsOptions(
         schema=schema,
         feature_allowlist=[feature.name for feature in schema.feature],
@@ -40,7 +41,7 @@ def summary(train: Statistics, held_out: Statistics, conditional: bool, left_out
     features = [{feature.path.step[0]: feature for feature in split.features} for split in splits]
     counts = [split.num_examples for split in splits]
     labels = features[0]["label"].string_stats.rank_histogram.buckets if conditional else ()
-    names = [name for name in measures.NAMES if name in features[0]]
+    names = [name for name in examples.MEASURES if name in features[0]]
     return DataStats(
         count=sum(counts) + left_out,
         classes=tuple(sorted(bucket.label for bucket in labels)),

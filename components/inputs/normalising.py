@@ -15,19 +15,18 @@ import tensorflow_transform as tft
 from tfx import v1 as tfx
 
 from wgan.components import channels, tfx_internals
-from wgan.components.images import collection, decoding, packs
-from wgan.components.images.collection import Collection
-from wgan.components.images.content import UnreadableError
-from wgan.components.images.decoding import Decoded, is_picture
+from wgan.components.images import decoding, gathering, packs, split
+from wgan.components.images.decode import tasks
 from wgan.components.images.examples import INFO_FILE, Examples
+from wgan.components.images.formats.signatures import is_image
+from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.names import tidy_label
-from wgan.components.images.packs import PackedImage
+from wgan.components.images.sources.listing import Entry
 from wgan.components.images.split_history import SplitHistory, SplitImages
 from wgan.components.inputs.options import Images, Options
 from wgan.runtime import files
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import SettingsError, WganError, describe
-from wgan.schemas.records.ingest import Skipped
 from wgan.schemas.records.job import SEEN_IMAGES_FILE
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.complete import CompleteData
@@ -35,7 +34,7 @@ from wgan.trainer.data import without_autotuning
 
 BATCH = 64
 
-FeatureRow = Mapping[str, Any]  # A flat sequence of values for each feature.
+Features = Mapping[str, Any]  # A flat sequence of values for each feature.
 RawImage = tuple[bytes | np.ndarray, str]  # An image file or uint8 [H, W, 1 to 4], and its label.
 
 
@@ -63,26 +62,24 @@ def normalised(inputs: channels.Artifacts, options: Options) -> Iterator[Example
         yield examples
 
 
-def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHistory, scratch: str) -> Collection:
+def gather(inputs: channels.Artifacts, options: Options, split_history: SplitHistory, scratch: str) -> Manifest:
     """Decodes both splits into the folder `scratch`, and checks that they can be trained on."""
     assert options.images is not None
     images, settings = options.images, options.images.data_settings()
     graph = inputs.get("transform_graph") if not options.transformed else None
     transform = tft.TFTransformOutput(graph[0].uri) if graph else None
-    packed, skipped = [], []
-    for split, held_out in ((images.train_split, False), (images.eval_split, True)):
+    rows = []
+    for name, held_out in ((images.train_split, False), (images.eval_split, True)):
         try:
-            raw = _raw_images(_rows(_split_files(inputs, split), transform), images, split)
-            readable, unreadable = _pack(split, raw, settings, scratch, held_out)
+            raw = _raw_images(_features(_split_files(inputs, name), transform), images, name)
+            rows += _decoded(Entry(name, name, held_out=held_out), raw, settings, scratch)
         except tf.errors.OpError as error:
             raise WganError(
-                f"The {split} examples cannot be read ({describe(error)}). With a transform graph, they must be "
+                f"The {name} examples cannot be read ({describe(error)}). With a transform graph, they must be "
                 "those that went into Transform, or its transformed_examples."
             ) from error
-        packed += readable
-        skipped += unreadable
-    found = collection.assemble(packed, skipped, scratch, settings, split_history)
-    collection.report_and_check(found, settings)
+    found = split.with_sides(Manifest((), rows, folder=scratch), settings, split_history)
+    gathering.report_and_check(found, settings)
     return found
 
 
@@ -108,7 +105,7 @@ def _split_files(inputs: channels.Artifacts, split: str) -> list[str]:
     return [files.join(folder, name) for folder in folders for name in files.names(folder)]
 
 
-def _rows(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator[FeatureRow]:
+def _features(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator[Features]:
     """Yields each example's features. With a graph, its dense outputs replace the features of the same name."""
     for path in paths:
         stored = tf.data.TFRecordDataset(path, "GZIP" if path.endswith(".gz") else "")
@@ -124,7 +121,7 @@ def _rows(paths: list[str], transform: tft.TFTransformOutput | None) -> Iterator
                 yield row | {key: values[index : index + 1].ravel() for key, values in outputs.items()}
 
 
-def _raw_images(rows: Iterator[FeatureRow], images: Images, split: str) -> Iterator[RawImage]:
+def _raw_images(rows: Iterator[Features], images: Images, split: str) -> Iterator[RawImage]:
     first = list(itertools.islice(rows, BATCH))
     if not first:
         raise WganError(f"The {split} split has no examples: give ExampleGen more, or name another split in Images.")
@@ -134,7 +131,7 @@ def _raw_images(rows: Iterator[FeatureRow], images: Images, split: str) -> Itera
             raise SettingsError(f"The {split} examples have no feature {key}, only {', '.join(offered)}.")
     # By majority, since raw pixels can begin like an image file by chance.
     heads = [value for row in first for value in row.get(images.key, ())[:1]]
-    encoded = 2 * sum(isinstance(head, bytes) and is_picture(head) for head in heads) > len(heads)
+    encoded = 2 * sum(isinstance(head, bytes) and is_image(head) for head in heads) > len(heads)
     for row in itertools.chain(first, rows):
         values = row.get(images.key, ())
         content = b"" if not len(values) else values[0] if encoded else _pixels(values, images)
@@ -163,31 +160,24 @@ def _pixels(values: Any, images: Images) -> np.ndarray:
     return levels.astype(np.uint8).reshape(shape)
 
 
-def _pack(
-    name: str, images: Iterator[RawImage], settings: CompleteData, folder: str, held_out: bool
-) -> tuple[list[PackedImage], list[Skipped]]:
-    """Decodes the split called `name` into packs in `folder`. Returns the images, and those that cannot be read."""
+def _decoded(entry: Entry, images: Iterator[RawImage], settings: CompleteData, folder: str) -> list[Row]:
+    """Decodes one split, which `entry` stands for, into packs in `folder`. Returns a row for each example."""
+    options, writer, rows = decoding.Options.of(settings), packs.PackWriter(folder), []
 
-    def decode(image: RawImage) -> Decoded | UnreadableError:
-        try:
-            return decoding.decode(image[0], settings.shape, decoding.Options.of(settings))
-        except UnreadableError as error:
-            return error
+    def decode(example: tuple[int, RawImage]) -> tuple[Row, decoding.Decoded | None]:
+        number, (content, label) = example
+        row = Row(entry, f"[{number}]", label=label, is_test=entry.held_out)
+        return next(tasks.decode(row, content, settings.shape, options))
 
-    writer = packs.PackWriter(folder)
-    packed: list[PackedImage] = []
-    skipped: list[Skipped] = []
+    numbered = enumerate(images)
     # Pillow releases the GIL. Decoding changes the warning filters, which threads could otherwise leave changed.
     with warnings.catch_warnings(), ThreadPoolExecutor(machines.cores()) as pool:
-        while batch := list(itertools.islice(images, BATCH)):
-            for (_, label), decoded in zip(batch, pool.map(decode, batch), strict=True):
-                path = f"{name}[{len(packed) + len(skipped)}]"
-                if isinstance(decoded, UnreadableError):
-                    skipped.append(Skipped(path=path, reason=str(decoded), bad=True))
-                    continue
-                packed.append(writer.add(path, label, decoded))
-                packed[-1].from_holdout = held_out
+        while batch := list(itertools.islice(numbered, BATCH)):
+            for row, decoded in pool.map(decode, batch):
+                rows.append(row)
+                if decoded:
+                    writer.add(row, decoded)
     writer.flush()
-    if not packed:
-        raise WganError(f"The {name} split holds no image that can be read ({skipped[0].path}: {skipped[0].reason}).")
-    return packed, skipped
+    if all(row.skipped for row in rows):
+        raise WganError(f"The {entry.path} split holds no image that can be read ({rows[0].path}: {rows[0].skipped}).")
+    return rows

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from wgan.components.images import collection, guard, measures, packs
+from wgan.components.images import examples, gathering, guard, packs
 from wgan.components.images.reading import choices
 from wgan.components.images.sources import listing
-from wgan.components.store import choosing
+from wgan.components.store import choosing, collection
 from wgan.components.store.root import Root
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import Card, Layout
@@ -31,8 +31,8 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
     }
     data = choosing.apply(layout, given.model_copy(update={"data": choices.applied(given.data, with_them)})).data
     entries = listing.list_collection(data, None, root.own_folders(given.destination))
-    found = collection.gather(entries, data, root.cache, collection.binding_splits(given, has_model=True))
-    measured = measures.of(packs.read_pixels(found.folder, found.used[:MEASURED_IMAGES], data.shape))
+    found = gathering.gather(entries, data, root.cache, collection.binding_splits(given, has_model=True))
+    measured = examples.measure(packs.read_pixels(found.folder, found.used[:MEASURED_IMAGES], data.shape))
     blank = measured.pop("blank")
     # A class that has lost its photos still has their masks. One that only ever had masks is as large as it was.
     counts, least = Counter(image.label for image in found.used), 1 - given.guard.max_shrink
@@ -41,7 +41,7 @@ def is_only_change(given: Settings, layout: Layout, served: Card) -> bool:
     without_masks = collection.of_root(choosing.apply(layout, given))
     with_masks = DataStats(
         count=len(found.used),
-        classes=tuple({*whole, *(image.label or "" for image in without_masks.train)}) if data.conditional else (),
+        classes=tuple({*whole, *(image.label for image in without_masks.train)}) if data.conditional else (),
         sampled=len(blank),
         blank_share=float(blank.mean()),
         percentiles={name: tuple(np.percentile(values, range(101)).tolist()) for name, values in measured.items()},

@@ -6,7 +6,7 @@ import posixpath
 import numpy as np
 
 from wgan.components.images import packs, similarity
-from wgan.components.images.collection import Collection
+from wgan.components.images.manifest import Manifest
 from wgan.components.images.split_history import SplitHistory, SplitImages
 from wgan.components.store import origin
 from wgan.components.store.root import Root
@@ -17,8 +17,10 @@ from wgan.schemas.records.runs import CARD_FILE, Card, Plan
 from wgan.schemas.settings.sections import DataSettings, Settings
 from wgan.schemas.shape import Shape
 
+_BATCH = 256
 
-def with_champions_images(found: Collection, settings: Settings, plan: Plan) -> SplitHistory:
+
+def with_champions_images(found: Manifest, settings: Settings, plan: Plan) -> SplitHistory:
     """Returns the run's split history, with the training images of a champion that another root pushed.
 
     Raises if that champion was trained on held-out images, since a model that continues it would be scored on them.
@@ -90,7 +92,7 @@ def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
 
     Our own ExampleGen never holds out such images, but examples from another pipeline may.
     """
-    from wgan.components.gate import image_streams
+    from wgan.trainer import data
 
     if not held_out.count:
         return ()
@@ -100,7 +102,8 @@ def alarms(other_folder: str, held_out: Split, shape: Shape) -> tuple[str, ...]:
             "root's splits.npz was not found. If it was, the scores flatter this model.",
         )
     keys, small = [], []
-    for images, _ in image_streams.stored(held_out, shape)():
+    for records in data.in_order(held_out).batch(_BATCH):
+        images = data.parse(records, shape)[0].numpy()
         keys += [packs.short_hash(image.tobytes()) for image in images]
         small.append(similarity.thumbnails(images))
     if not (seen := count_seen(trained[0], keys, np.concatenate(small))):

@@ -2,7 +2,7 @@
 
 import os
 
-from wgan.components.store import choosing, origin, versions
+from wgan.components.store import choosing, collection, origin, versions
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import models
 from wgan.runtime import events, files
@@ -38,7 +38,6 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     from wgan.components.gate import evaluation
     from wgan.components.gate.evaluation import Champion
     from wgan.components.gate.image_streams import RealImages
-    from wgan.components.images import collection
     from wgan.components.store import other_roots
     from wgan.trainer.exported import ExportedModel
 

@@ -12,11 +12,12 @@ from typing import IO
 
 import numpy as np
 
-from wgan.components.images import collection, packs
-from wgan.components.images.collection import Collection
+from wgan.components.images import gathering, packs
+from wgan.components.images.decode import pixel_cache
+from wgan.components.images.manifest import Manifest
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import choosing, history, line, other_roots, starting, versions
+from wgan.components.store import choosing, collection, history, line, other_roots, starting, versions
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
 from wgan.runtime import files
@@ -57,22 +58,28 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
     suffix = Path(out).suffix.lower() if out is not None else None
     if suffix not in (None, ".npz", ".png"):
         raise SettingsError(f"--out is {out}: name a .npz or a .png file.")
-    target, layout = (
-        None if out is None else outputs.file(out, settings),
-        choosing.choose(settings) if as_new else choosing.for_next_run(settings),
-    )
+    target = None if out is None else outputs.file(out, settings)
+    layout = choosing.choose(settings) if as_new else choosing.for_next_run(settings)
     reading, settings = choosing.reading_lines(layout, settings), choosing.apply(layout, settings)
-    data = settings.data
-    entries = listing.list_collection(data, None, Root(settings.root).own_folders(settings.destination))
-    with tempfile.TemporaryDirectory() as cache:
-        found = collection.gather(
-            entries, data, cache, None if as_new else _splits_of_next_run(settings), keep_pixels=target is not None
-        )
-        collection.require_fit(found.items, settings, keeps_classes=not as_new)
-        if target:
-            with files.writing(target, Readers.of(entry.path for entry in entries).file_mode(target)) as stream:
-                (_write_npz if suffix == ".npz" else _write_sheet)(stream, found, data.shape)
-    return found.ingest_report.model_copy(update={"reading": tuple(reading)})
+    root, data = Root(settings.root), settings.data
+    entries = listing.list_collection(data, root.hashes, root.own_folders(settings.destination), save=False)
+    split_history = None if as_new else _splits_of_next_run(settings)
+
+    def read(use_roots_cache: bool) -> IngestReport:
+        with tempfile.TemporaryDirectory() as cache:
+            if use_roots_cache:
+                pixel_cache.borrow(root.cache, cache, data)
+            found = gathering.gather(entries, data, cache, split_history, keep_pixels=target is not None)
+            collection.require_fit(found, settings, keeps_classes=not as_new)
+            if target:
+                with files.writing(target, Readers.of(entry.path for entry in entries).file_mode(target)) as stream:
+                    (_write_npz if suffix == ".npz" else _write_sheet)(stream, found, data.shape)
+        return found.ingest_report.model_copy(update={"reading": tuple(reading)})
+
+    try:
+        return read(use_roots_cache=True)
+    except (packs.DamagedPackError, OSError):  # The cache may also be someone else's, or a run may be pruning it.
+        return read(use_roots_cache=False)
 
 
 def _splits_of_next_run(settings: CompleteSettings) -> SplitHistory:
@@ -90,27 +97,25 @@ def _splits_of_next_run(settings: CompleteSettings) -> SplitHistory:
     return collection.binding_splits(settings, has_model).trained_on(trained)
 
 
-def _write_sheet(stream: IO[bytes], found: Collection, shape: Shape) -> None:
+def _write_sheet(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
     stream.write(sheets.png(sheets.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
 
 
-def _write_npz(stream: IO[bytes], found: Collection, shape: Shape) -> None:
-    pictures = sorted(found.used, key=lambda picture: _natural(picture.path))
-    splits = {"train": found.train, "held-out": found.held_out}
-    split_of = {picture.key: name for name, split in splits.items() for picture in split}
-    columns = {
-        "paths": [picture.path for picture in pictures],
-        "labels": [picture.label or "" for picture in pictures],
-        "splits": [split_of.get(picture.key, "near-duplicate") for picture in pictures],
+def _write_npz(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
+    rows = sorted(found.used, key=lambda row: _natural(row.path))
+    columns: dict[str, list[str]] = {
+        "paths": [row.path for row in rows],
+        "labels": [row.label for row in rows],
+        "splits": [row.side for row in rows],
     }
-    header = {"descr": "|u1", "fortran_order": False, "shape": (len(pictures), *shape.dims)}
+    header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *shape.dims)}
     block = max(1, BLOCK_BYTES // math.prod(shape.dims))
     # As np.savez writes it, but without all the pixels in memory.
     with zipfile.ZipFile(stream, "w") as archive:
         with archive.open("images.npy", "w", force_zip64=True) as member:
             np.lib.format.write_array_header_1_0(member, header)
-            for start in range(0, len(pictures), block):
-                member.write(packs.read_pixels(found.folder, pictures[start : start + block], shape).tobytes())
+            for start in range(0, len(rows), block):
+                member.write(packs.read_pixels(found.folder, rows[start : start + block], shape).tobytes())
         for name, values in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, values)

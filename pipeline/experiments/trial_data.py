@@ -10,11 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images import collection, examples, packs, split
-from wgan.components.images.collection import Collection
-from wgan.components.images.packs import PackedImage
+from wgan.components.images import examples, packs, split
+from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import lock
+from wgan.components.store import collection, lock
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, WganError
@@ -71,23 +70,21 @@ def prepare_trial_data(settings: CompleteSettings, *trained: CompleteTrain) -> I
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
         fields = examples.for_job(train, found.folder, data, scratch)
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
-        images = [(picture.key, picture.label if data.conditional else "") for picture in (*scored, *train)]
+        images = [(row.key, row.label if data.conditional else "") for row in (*scored, *train)]
         key = digest(images, len(scored), data.shape, extract.name, strategies.summary(strategy))
         yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbones)
 
 
-def _split_for_scoring(found: Collection, data: CompleteData) -> tuple[list[PackedImage], list[PackedImage]]:
+def _split_for_scoring(found: Manifest, data: CompleteData) -> tuple[list[Row], list[Row]]:
     """Returns the images to score against, and those to train on. Twins and groups stay together, as in a run."""
-    pictures = [replace(picture, from_holdout=False) for picture in found.train]
-    count = min(MAX_SCORED, max(MIN_SCORED, round(SHARE * len(pictures))))
-    if len(pictures) < 2 * count:
-        raise WganError(f"An experiment needs {2 * count} training images, and there are {len(pictures)}: add some.")
-    thumbnails, groups = packs.read_thumbnails(found.folder, pictures), collection.groups(pictures, data)
-    sides = split.assign(pictures, thumbnails, groups, count / len(pictures), SplitHistory(), salt="experiments")
-    scored, train = (
-        list(compress(pictures, sides.held_out & (sides.twin == -1))),
-        list(compress(pictures, ~sides.held_out)),
-    )
+    rows = [replace(row, is_test=False) for row in found.train]
+    count = min(MAX_SCORED, max(MIN_SCORED, round(SHARE * len(rows))))
+    if len(rows) < 2 * count:
+        raise WganError(f"An experiment needs {2 * count} training images, and there are {len(rows)}: add some.")
+    thumbnails, groups = packs.read_thumbnails(found.folder, rows), split.groups(rows, data)
+    sides = split.assign(rows, thumbnails, groups, count / len(rows), SplitHistory(), salt="experiments")
+    scored = list(compress(rows, sides.held_out & (sides.twin == -1)))
+    train = list(compress(rows, ~sides.held_out))
     if min(len(scored), len(train)) < MIN_HELD_OUT:
         raise WganError(
             f"The training images are in too few groups to split again: {len(scored):,} would be scored, and "

@@ -16,10 +16,10 @@ from wgan.components.gate import evaluation, image_streams
 from wgan.components.gate.feature_cache import FeatureCache
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.classifiers import Labelled
-from wgan.components.images import collection, near_hashes
-from wgan.components.images.packs import PackedImage
+from wgan.components.images import similarity, split
+from wgan.components.images.manifest import Row
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import choosing, history, origin
+from wgan.components.store import choosing, collection, history, origin
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, describe
@@ -69,12 +69,12 @@ class RootImages:
     def missing(self) -> int:
         """How many of the images that the model's run trained on are not among today's. A twin is no substitute."""
         root = Root(self._settings.root)
-        hashes = np.array([(image.key, image.origin) for image in self._found.train], np.uint64)
+        hashes = split.hashes_of(self._found.train)
         if own := origin.run_files(root, self._run.id, SEEN_IMAGES_FILE):
             return max(0, self._run.images - int(SplitHistory.read(own[0]).train.knows(hashes).sum()))
         # The root's record does not tell this model's images from later ones, so every image that has gone counts.
         trained = SplitHistory.read(root.split_history).train
-        deleted = math.ceil(len(trained.near_hashes) / near_hashes.TABLES)
+        deleted = math.ceil(len(trained.near_hashes) / similarity.NEAR_HASHES)
         return max(0, max(self._run.images, len(trained.thumbnails) + deleted) - int(trained.knows(hashes).sum()))
 
     def are_copied(self, small: np.ndarray) -> np.ndarray:
@@ -106,16 +106,16 @@ class RootImages:
         ratios = copying.neighbours(small, self._small_training_images(), len(own)).ratio
         return copying.threshold(*np.split(ratios, [len(own)]))
 
-    def _read(self, images: Sequence[PackedImage]) -> Iterator[image_streams.PixelBatch]:
+    def _read(self, images: Sequence[Row]) -> Iterator[image_streams.PixelBatch]:
         return image_streams.packed(self._found.folder, images, self._model.shape)
 
     def _small_training_images(self) -> Iterator[np.ndarray]:
         return evaluation.copy_targets(self._read(self._found.train), len(self._found.train))
 
-    def _embedded(self, name: str, images: Sequence[PackedImage]) -> Labelled:
+    def _embedded(self, name: str, images: Sequence[Row]) -> Labelled:
         classes = set(self._model.classes)
         images = [image for image in images if not classes or image.label in classes]
-        labels = [(image.label or "") if classes else "" for image in images]
+        labels = [image.label if classes else "" for image in images]
         if len(rows := rows_within(labels, MAX_WITH_FEATURES)) < len(images):
             events.note(f"Only {len(rows):,} of the {len(images):,} {name} images are used. Small classes stay whole.")
         features: list[np.ndarray] = []

@@ -6,7 +6,8 @@ import made
 import numpy as np
 import pytest
 
-from wgan.components.images import decoding, ingest
+from wgan.components.images import decoding
+from wgan.components.images.decode import pixel_cache
 from wgan.runtime import code
 from wgan.runtime.values import digest
 from wgan.schemas.settings import recipes
@@ -17,7 +18,7 @@ from wgan.schemas.shape import Shape
 def keys():
     """The fingerprint, the pixel cache's key and the build."""
     code._text_digest.cache_clear()
-    found = code.fingerprint(), ingest.cache_folder("cache", made.settings("source")), code.build()
+    found = code.fingerprint(), pixel_cache.folder_for("cache", made.settings("source")), code.build()
     code._text_digest.cache_clear()
     return found
 
@@ -61,15 +62,15 @@ def test_an_edit_to_the_users_own_network_retrains(tmp_path):
 def test_the_training_version_was_raised_with_any_change_to_a_recipe_or_a_default():
     """If this fails, raise code.TRAINING_VERSION, and only then write the new hash here."""
     defaults = [recipes.resolve(name, {}) for name in sorted(recipes.RECIPES)], DataSettings(source="a")
-    assert (code.TRAINING_VERSION, digest(defaults)) == (1, "f3c9b0ac168c13cf95a5cf6b58019eba")
+    assert (code.TRAINING_VERSION, digest(defaults)) == (3, "d71e519e4297dd18ffd0f8abc9b97ce7")
 
 
 def test_the_decoding_version_was_raised_with_any_change_to_the_pixels():
     """If this fails and Pillow is as it was, raise code.DECODING_VERSION, and only then write the new hash here."""
     ramp = (np.arange(20 * 30 * 4) * 7 % 256).astype(np.uint8).reshape(20, 30, 4)
-    pictures = [made.encoded(ramp), made.encoded(ramp[..., :3]), made.tiff(ramp[..., :3].astype("<u2") * 200)]
+    images = [made.encoded(ramp), made.encoded(ramp[..., :3]), made.tiff(ramp[..., :3].astype("<u2") * 200)]
     shapes = [Shape(height=8, width=8, channels=channels) for channels in (1, 3)]
     fits = [decoding.Options(fit=fit) for fit in ("crop", "pad", "stretch")]
-    pixels = [decoding.decode(each, shape, fit).pixels for each in pictures for shape in shapes for fit in fits]
+    pixels = [decoding.decode(each, shape, fit).pixels for each in images for shape in shapes for fit in fits]
     found = hashlib.sha256(b"".join(each.tobytes() for each in pixels)).hexdigest()[:16]
-    assert (code.DECODING_VERSION, found) == (1, "4831322e95b5e761")
+    assert (code.DECODING_VERSION, found) == (3, "4831322e95b5e761")

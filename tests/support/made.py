@@ -1,4 +1,4 @@
-"""Small collections of pictures, and what ExampleGen makes of them."""
+"""Small collections of images, and what ExampleGen makes of them."""
 
 import contextlib
 import io
@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from wgan.components.images import beam_workers, collection, packs
+from wgan.components.images import beam_workers, gathering, packs
 from wgan.components.images.sources import listing
 from wgan.schemas.settings.complete import CompleteData
 
@@ -124,14 +124,14 @@ class Taken:
     def __init__(self, source, split_history=None, cache=None, beam=False, **changes):
         self.settings = settings(source, **changes)
         with tempfile.TemporaryDirectory() as scratch, contextlib.nullcontext() if beam else without_beam():
-            self.collection = collection.gather(
+            self.collection = gathering.gather(
                 listing.list_collection(self.settings), self.settings, str(cache or scratch), split_history
             )
             used, train, held_out = (
                 [image.tobytes() for image in packs.read_pixels(self.collection.folder, side, self.settings.shape)]
                 for side in (self.collection.used, self.collection.train, self.collection.held_out)
             )
-        self.found = dict(zip(used, (picture.label for picture in self.collection.used), strict=True))
+        self.found = dict(zip(used, (row.label for row in self.collection.used), strict=True))
         self.train, self.held_out = set(train), set(held_out)
         self.ingest_report, self.split_history = self.collection.ingest_report, self.collection.split_history
 

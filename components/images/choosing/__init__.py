@@ -1,1 +1,1 @@
-"""What is decided once for a collection: by `wgan init`, or by a first run for the settings that are left out."""
+"""Part of the image library."""

@@ -1,33 +1,21 @@
 """Decides how a collection is read, for the settings that are left out. Where there is doubt, it stops and asks."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from wgan.components.images import decoding, names, patterns, sampling, split_names
-from wgan.components.images.catalogue import Catalogue
-from wgan.components.images.content import UnreadableError
-from wgan.components.images.reading import choices, companions, labels, splits
-from wgan.components.images.reading.choices import Choice, Choices, DoubtError
-from wgan.components.images.reading.items import Item
-from wgan.components.images.sources.listing import Entry
+from wgan.components.images import names, sampling, split_names
+from wgan.components.images.reading import choices
+from wgan.components.images.reading.choices import Choice, Choices, DoubtError, Earlier
+from wgan.components.images.select import labels, masks, own_split, selecting
 from wgan.runtime.text import excerpt
 from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings
-from wgan.schemas.shape import Shape
 
 MIN_PER_CLASS = 20
 MAX_CLASSES = 1000
 MAX_UNLABELLED_SHARE = 0.01  # This allows for strays such as a cover image, which runs skip and report.
-_SHAPE = Shape(height=64, width=64, channels=3)
 _AS_BEFORE = "that gives the classes of the served model"
-
-
-class Earlier(NamedTuple):
-    """How a root's earlier models read the images, for a root whose layout does not record it."""
-
-    classes: Mapping[str, int]  # With their numbers of images. Empty for a model without classes.
-    reads_indexes: bool  # False for models from release 0.1.0.
 
 
 class Reading:
@@ -35,56 +23,45 @@ class Reading:
 
     def __init__(self, data: DataSettings, leave_out: Sequence[str] = ()) -> None:
         self.given, self.data, self.choices = data, data, Choices()
-        self._leave_out, self.catalogue = leave_out, sampling.survey(data, leave_out)
-        self.items = self.catalogue.contents(data).items
+        self._leave_out, self.surveyed = leave_out, sampling.survey(data, leave_out)
+        self.images = selecting.selected(self.surveyed, data).images
 
     def decide(self, may_add_classes: bool = False) -> None:
         """Decides how a new collection is read. With `may_add_classes`, as in `init`, also chooses data.conditional."""
-        self.leave_out_companions()
+        self.leave_out_masks()
         self.decide_test_split()
         if self.data.group is None:
-            self._take({"data.group": splits.choose_group(self.items)})
+            self._take({"data.group": own_split.choose_group(self.images)})
         if may_add_classes and "conditional" not in self.given.model_fields_set:
             self._choose_conditional()
         elif self.data.conditional:
-            self._take(labels.choose(self.items, self.data))
+            self._take(labels.choose(self.images, self.data))
         if self.data.conditional:
             self._leave_out_tests_without_classes()
-        tests = [item for item in self.items if splits.is_test(item, self.data)]
+        tests = [row for row in self.images if own_split.is_test(row, self.data)]
         if self.data.conditional:
             classes = self.training_labels().keys() - {""}
-            tests = [item for item in tests if labels.label_of(item, self.data).text in classes]
+            tests = [row for row in tests if labels.label_of(row, self.data).text in classes]
         if len(tests) >= MIN_HELD_OUT and "holdout" not in self.given.model_fields_set:
             self._take({"data.holdout": Choice(0, "its own test images are enough")})
 
     def decide_test_split(self) -> None:
         if self.data.test_split is None:
-            own = [item for item in self.items if not item.entry.held_out]
-            self._take({"data.test_split": splits.choose_test_split(own, self.data)})
+            own = [row for row in self.images if not row.entry.held_out]
+            self._take({"data.test_split": own_split.choose_test_split(own, self.data)})
 
     def decide_labels(self, earlier: Earlier | None) -> None:
         """Decides the labels for a root that has a model, preferring the reading that gives that model's classes."""
         if not (earlier and earlier.classes and self._take_like(earlier)):
-            self._take(labels.choose(self.items, self.data))
+            self._take(labels.choose(self.images, self.data))
 
-    def leave_out_companions(self, only_certain: bool = False) -> None:
-        contents = self.catalogue.contents(self.data)
-        singles = [
-            (item, place)
-            for item, place in zip(contents.items, contents.places, strict=True)
-            if item.parts and not item.is_row
-        ]
-        paths = [item.parts for item, _ in singles]
-        found = companions.find(
-            paths,
-            lambda wanted: _looks(self.catalogue, self.data, {index: singles[index] for index in wanted}),
-            self.data,
-        )
+    def leave_out_masks(self, only_certain: bool = False) -> None:
+        found = masks.find(self.images, self.data, lambda rows: sampling.examine(rows, self.data))
         found = [family for family in found if family.is_certain or not only_certain]
         if not found:
             return
         more = [family.pattern for family in found]
-        choice = Choice(more, found[0].sentence, found[0].pair(paths))
+        choice = Choice(more, found[0].sentence, found[0].example)
         if not all(family.is_certain for family in found):
             readings = [
                 ("Leave them out.", {"data.exclude": [*(self.data.exclude or ()), *more]}),
@@ -94,7 +71,7 @@ class Reading:
         self._take({"data.exclude": choice})
 
     def training_labels(self) -> Counter[str]:
-        return labels.counts([item for item in self.items if not splits.is_test(item, self.data)], self.data)
+        return labels.counts([row for row in self.images if not own_split.is_test(row, self.data)], self.data)
 
     def _take(self, chosen: Choices) -> None:
         chosen = {name: choice for name, choice in chosen.items() if choice.value not in (None, [])}
@@ -102,22 +79,22 @@ class Reading:
         values = choices.values_of(chosen)
         self.data = choices.applied(self.data, values | choices.added_to(self.given, values))
         if "data.exclude" in chosen:
-            self.items = self.catalogue.contents(self.data).items
+            self.images = selecting.selected(self.surveyed, self.data).images
 
     def _choose_conditional(self) -> None:
         """Doubt about the labels matters only if one of the readings would give the model classes."""
-        training = [item for item in self.items if not splits.is_test(item, self.data)]
-        readings = (choices.applied(self.data, option.values) for option in labels.options(self.items, self.data))
+        training = [row for row in self.images if not own_split.is_test(row, self.data)]
+        readings = (choices.applied(self.data, option.values) for option in labels.options(self.images, self.data))
         verdicts = [conditional(labels.counts(training, data)) for data in readings]
         if any(verdict.value for verdict in verdicts):
-            self._take(labels.choose(self.items, self.data))
+            self._take(labels.choose(self.images, self.data))
         self._take({"data.conditional": max(verdicts, key=lambda verdict: verdict.value)})
 
     def _leave_out_tests_without_classes(self) -> None:
         """A competition's test images have no labels, so they can be neither scored nor trained on."""
         classes, unusable = self.training_labels().keys() - {""}, []
         for pattern in self.data.test_split or ():
-            tests = [item for item in self.items if not item.split and patterns.matches(item.parts, [pattern])]
+            tests = [row for row in self.images if not row.split and names.matches(row.parts, [pattern])]
             if tests and classes.isdisjoint(labels.counts(tests, self.data)):
                 unusable.append(pattern)
         if not unusable:
@@ -128,22 +105,22 @@ class Reading:
 
     def _take_like(self, earlier: Earlier) -> bool:
         """Takes the reading whose classes best match the earlier model's, if at least half of them match."""
-        spare = next((entry.spare for entry in self.catalogue.entries if entry.spare), None)
+        spare = next((entry.spare for entry in self.surveyed.entries if entry.spare), None)
         if (
             spare
-            and not earlier.classes.keys() & {each.label for each in self.items}
+            and not earlier.classes.keys() & {each.own_label for each in self.images}
             and self._take_column(spare, earlier)
         ):
             return True
         listed: dict[str, Any] = {"data.labels": "indexes"}
         own_folder = {"data.label_level": labels.OWN_FOLDER}
-        by_names = [option.values for option in labels.by_names(self.items, self.data)]
+        by_names = [option.values for option in labels.by_names(self.images, self.data)]
         by_names += [own_folder, *({"data.label_level": level} for level in (-2, -3, 1, 2, 3, labels.FILE_NAME))]
         by_names.append(listed | own_folder)
         known = Counter({names.tidy_label(label): count for label, count in earlier.classes.items()})
 
         def likeness(values: Mapping[str, object]) -> tuple[int, int]:
-            found = labels.counts(self.items, choices.applied(self.data, values))
+            found = labels.counts(self.images, choices.applied(self.data, values))
             return len(known.keys() & found.keys()), (known & found).total()
 
         best: dict[str, Any] = max([listed, *by_names] if earlier.reads_indexes else [own_folder], key=likeness)
@@ -160,25 +137,9 @@ class Reading:
         other = Reading(choices.applied(self.data, values), self._leave_out)
         if 2 * len(other.training_labels().keys() & earlier.classes.keys()) < len(earlier.classes):
             return False
-        self.catalogue, self.items = other.catalogue, other.items
+        self.surveyed, self.images = other.surveyed, other.images
         self._take({name: Choice(value, _AS_BEFORE) for name, value in values.items()})
         return True
-
-
-def _looks(
-    catalogue: Catalogue[int], data: DataSettings, wanted: Mapping[int, tuple[Item, int]]
-) -> dict[int, companions.Look]:
-    indexes = {(item.entry, catalogue.images[place]): index for index, (item, place) in wanted.items()}
-    places: dict[Entry, set[int]] = defaultdict(set)
-    for entry, place in indexes:
-        places[entry].add(place)
-    found = {}
-    for entry, place, content, _ in sampling.load(places, data):
-        if not isinstance(content, UnreadableError):
-            _, image = next(decoding.decode_pages(content, _SHAPE, decoding.Options.of(data)))
-            if isinstance(image, decoding.Decoded):
-                found[indexes[entry, place]] = companions.Look(image.trace, image.source_height / image.source_width)
-    return found
 
 
 def conditional(labels: Mapping[str, int]) -> Choice:

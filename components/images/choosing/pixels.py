@@ -3,16 +3,16 @@
 import contextlib
 import dataclasses
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.images import decoding, depth, sampling
+from wgan.components.images import decoding, sampling
 from wgan.components.images.choosing.deciding import Reading
-from wgan.components.images.content import Content, UnreadableError, Values
+from wgan.components.images.content import MAX_PIXELS, UnreadableError, Values, usual_span
+from wgan.components.images.decode import depth
 from wgan.components.images.reading import choices
 from wgan.components.images.reading.choices import Choice, Choices, DoubtError
-from wgan.components.images.sampling import ImageSample
+from wgan.components.images.sampling import Sample
 from wgan.schemas.shape import Shape
 
 PROBED_IMAGES = 200
@@ -24,20 +24,23 @@ MIN_CLEAR = 0.02  # The share of an image's pixels that must be clear. Rounded c
 _SHAPE = Shape(height=16, width=16, channels=3)
 
 
-class _Picture(NamedTuple):
-    pages: int
+@dataclasses.dataclass(frozen=True)
+class _Pages:
+    """The pages of one image file."""
+
+    count: int
     is_stack: bool  # A TIFF whose pages are alike in size and kind.
     span: tuple[float, float] | None  # Its least and greatest value, if it is deeper than 8 bits.
     is_whole: bool  # Whether its values are whole numbers.
 
 
-def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[ImageSample, Choices]:
+def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[Sample, Choices]:
     """Chooses the settings that are left out, and returns a sample of the training images that is read with them."""
-    sample, given = sampling.pick(reading.catalogue, reading.data, PROBED_IMAGES, held_out=False), reading.given
-    pictures = _pictures(sample)
+    sample, given = sampling.pick(reading.surveyed, reading.data, PROBED_IMAGES, held_out=False), reading.given
+    measured = _measured(sample)
     found = {
-        "data.range": None if given.range else _range(reading, sample, pictures) or _range_of_arrays(sample),
-        "data.pages": None if "pages" in given.model_fields_set else _pages(pictures),
+        "data.range": None if given.range else _range(reading, sample, measured) or _range_of_arrays(sample),
+        "data.pages": None if "pages" in given.model_fields_set else _pages(measured),
     }
     if "background" not in given.model_fields_set and given.channels != 4:
         if may_keep_alpha and given.channels is None and _are_transparent(sample):
@@ -48,48 +51,48 @@ def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[Im
     return dataclasses.replace(sample, settings=choices.applied(reading.data, choices.values_of(chosen))), chosen
 
 
-def pages_per_file(sample: ImageSample) -> float:
-    return 1 + sum(picture.pages - 1 for picture in _pictures(sample)) / len(sample)
+def pages_per_file(sample: Sample) -> float:
+    return 1 + sum(each.count - 1 for each in _measured(sample)) / len(sample)
 
 
-def _pictures(sample: ImageSample) -> list[_Picture]:
+def _measured(sample: Sample) -> list[_Pages]:
     found = []
-    for content, _ in sample.contents():
+    for _, content in sample.contents():
         if isinstance(content, bytes):
             with contextlib.suppress(UnreadableError), decoding.explained(content):
                 found.append(_measure(content))
     return found
 
 
-def _measure(content: bytes) -> _Picture:
+def _measure(content: bytes) -> _Pages:
     image, pages = decoding.open_pages(content)
     kinds, extremes, is_whole = set(), [], image.mode != "F"
     for page in pages if image.format == "TIFF" else pages[:1]:
         if page != image.tell():
             image.seek(page)
         kinds.add((image.size, image.mode))
-        values = depth.stored_values(image, content) if math.prod(image.size) <= decoding.MAX_PIXELS else None
+        values = depth.stored_values(image, content) if math.prod(image.size) <= MAX_PIXELS else None
         if values is not None and values.dtype != np.int8 and (finite := values[np.isfinite(values)]).size:
             extremes += [float(finite.min()), float(finite.max())]
     span = (min(extremes), max(extremes)) if extremes else None
-    return _Picture(len(pages), image.format == "TIFF" and len(kinds) == 1, span, is_whole)
+    return _Pages(len(pages), image.format == "TIFF" and len(kinds) == 1, span, is_whole)
 
 
-def _pages(pictures: list[_Picture]) -> Choice | None:
-    several = [picture for picture in pictures if picture.pages > 1]
-    are_stacks = several and all(each.is_stack for each in several) and max(each.pages for each in several) >= MIN_STACK
+def _pages(measured: list[_Pages]) -> Choice | None:
+    several = [each for each in measured if each.count > 1]
+    are_stacks = several and all(each.is_stack for each in several) and max(each.count for each in several) >= MIN_STACK
     return Choice("all", "the TIFF files are stacks of images") if are_stacks else None
 
 
-def _range_of_arrays(sample: ImageSample) -> Choice | None:
+def _range_of_arrays(sample: Sample) -> Choice | None:
     """Chooses one range for all float arrays. Otherwise 0.0 could be black in one file and grey in another."""
-    if all(item.entry.named for item in sample.items) and len(sample.settings.source) == 1:
+    if all(row.entry.named for row in sample.manifest.rows) and len(sample.settings.source) == 1:
         return None
     spans = {}
-    for content, path in sample.contents():
+    for row, content in sample.contents():
         if not (isinstance(content, Values) and content.values.dtype.kind == "f"):
             return None
-        spans[content.span] = path
+        spans[content.span] = row.path
     readings = [
         (f"{low:g} is black and {high:g} is white, as in {path}.", {"data.range": [low, high]})
         for (low, high), path in spans.items()
@@ -99,15 +102,15 @@ def _range_of_arrays(sample: ImageSample) -> Choice | None:
     return next((Choice(list(span), "the arrays' values fill that range") for span in spans), None)
 
 
-def _range(reading: Reading, sample: ImageSample, pictures: list[_Picture]) -> Choice | None:
-    if len(pictures) < 0.9 * len(sample) or not all(picture.span for picture in pictures):
+def _range(reading: Reading, sample: Sample, measured: list[_Pages]) -> Choice | None:
+    if len(measured) < 0.9 * len(sample) or not all(each.span for each in measured):
         return None
-    if len(sample) < len(reading.items):
-        sample = sampling.pick(reading.catalogue, sample.settings, MAX_MEASURED)
-        pictures = _pictures(sample)
-    extremes = [value for picture in pictures for value in picture.span or ()]
-    low, high, is_whole = min(extremes), max(extremes), all(picture.is_whole for picture in pictures)
-    reason, usual = f"the values run from {low:g} to {high:g}", depth.usual_span(low, high)
+    if len(sample) < len(reading.images):
+        sample = sampling.pick(reading.surveyed, sample.settings, MAX_MEASURED)
+        measured = _measured(sample)
+    extremes = [value for each in measured for value in each.span or ()]
+    low, high, is_whole = min(extremes), max(extremes), all(each.is_whole for each in measured)
+    reason, usual = f"the values run from {low:g} to {high:g}", usual_span(low, high)
     if low == high or (usual == (0, 65535) if is_whole else low >= 0 and high <= 1 and usual is not None):
         return None  # The default range already fits.
     if usual and not is_whole:
@@ -117,32 +120,21 @@ def _range(reading: Reading, sample: ImageSample, pictures: list[_Picture]) -> C
         return Choice([0, white], reason)
     # Fall back on the values' own bounds, which are known only if every image was measured.
     bounds = [int(value) if value.is_integer() else value for value in (low, high)]
-    return Choice(bounds, reason) if len(sample) == len(sample.items) else None
+    return Choice(bounds, reason) if len(sample) == len(sample.manifest.rows) else None
 
 
-def _are_transparent(sample: ImageSample) -> bool:
-    options = decoding.Options.of(sample.settings)._replace(fit="stretch")
-    shape, count = _SHAPE.model_copy(update={"channels": 4}), 0
-    for content, _ in sample.contents():
-        with contextlib.suppress(UnreadableError):
-            if not isinstance(content, UnreadableError):
-                count += (decoding.decode(content, shape, options).pixels[..., 3] < 128).mean() >= MIN_CLEAR
+def _are_transparent(sample: Sample) -> bool:
+    images = sample.first_pages(_SHAPE.model_copy(update={"channels": 4}), fit="stretch")
+    count = sum(1 for image in images if (image.pixels[..., 3] < 128).mean() >= MIN_CLEAR)
     return count >= MIN_TRANSPARENT * len(sample)
 
 
-def _background(sample: ImageSample) -> Choice | None:
+def _background(sample: Sample) -> Choice | None:
     """Chooses a colour on which every image shows, if some vanish on white."""
-    options = decoding.Options.of(sample.settings)
-
-    def vanishes(content: Content | UnreadableError, colour: str) -> bool:
-        with contextlib.suppress(UnreadableError):
-            if not isinstance(content, UnreadableError):
-                trace = decoding.decode(content, _SHAPE, options._replace(background=colour)).trace
-                return trace.emptied and trace.suspect == "background"
-        return False
 
     def lost_on(colour: str) -> int:
-        return sum(vanishes(content, colour) for content, _ in sample.contents())
+        traces = (image.trace for image in sample.first_pages(_SHAPE, background=colour))
+        return sum(trace.emptied and trace.suspect == "background" for trace in traces)
 
     if (on_white := lost_on("white")) < MIN_VANISHING * len(sample):
         return None

@@ -1,10 +1,10 @@
-"""Values that are chosen for settings, and the error that lets the user choose where there is doubt."""
+"""Values that are chosen for settings, what they are chosen from, and the error that lets the user choose."""
 
 import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.events import printable
@@ -26,6 +26,24 @@ Choices = dict[str, Choice]  # By setting, such as "data.size".
 Values = Mapping[str, Any]  # By setting too.
 
 
+class Earlier(NamedTuple):
+    """How a root's earlier models read the images, for a root whose kept choices do not record it."""
+
+    classes: Mapping[str, int]  # With their numbers of images. Empty for a model without classes.
+    reads_indexes: bool  # False for models from release 0.1.0.
+
+
+class Probe(NamedTuple):
+    """What a sample of the images showed."""
+
+    images: int  # In the whole source.
+    sizes: list[tuple[int, int]]  # Height and width.
+    channels: int
+    pixel_art: tuple[int, int] | None  # If the images are pixel art, the size that holds them.
+    decoding_seconds: float  # An estimate for the whole source.
+    mirror: Choice
+
+
 class DoubtError(SettingsError):
     """The collection can be read in several ways."""
 
@@ -42,6 +60,10 @@ def as_options(values: Values) -> str:
         name: each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for name, each in values.items()
     }
     return " ".join(f"--set {shlex.quote(f'{name}={text}')}" for name, text in texts.items())
+
+
+def labels_are_decided(data: DataSettings) -> bool:
+    return data.labels != "auto" or data.label_level is not None
 
 
 def values_of(choices: Choices) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Lists and fingerprints the files of the user's sources."""
+"""Part of the image library."""

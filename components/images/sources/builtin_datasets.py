@@ -12,8 +12,6 @@ import zlib
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from wgan.runtime import downloads, events, files
 from wgan.runtime.errors import WganError, describe
 
@@ -46,6 +44,7 @@ def _digits() -> str:
     """scikit-learn's 1,797 handwritten digits of 8x8."""
     path = downloads.cache_path("samples", "digits.npz")
     if not _is_whole_zip(path):
+        import numpy as np
         from sklearn.datasets import load_digits
 
         digits = load_digits()

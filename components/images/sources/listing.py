@@ -1,30 +1,35 @@
-"""Lists and fingerprints a collection's files without decoding any."""
+"""Lists and fingerprints a collection's files without decoding any. A run that has nothing to do does only this."""
 
+import contextlib
 import gzip
 import hashlib
 import itertools
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from wgan.components.images import names, patterns, split_names
-from wgan.components.images.readers import kinds, path_table
-from wgan.components.images.readers.base import Source
+from wgan.components.images import names, split_names
+from wgan.components.images.formats import signatures
 from wgan.components.images.sources import builtin_datasets
-from wgan.components.images.sources.hashing import Hasher
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings
 
 LEFT_OUT = "data.include or data.exclude leaves it out"
+# A file system's clock is coarse: a file this fresh could change again and keep its stamp.
+SETTLING_SECONDS = 2
 LookUp = Callable[[str], files.FileInfo | None]
 
 
 class Entry(NamedTuple):
+    """One listed file. Runs store these fields by position, so a new one goes last and has a default."""
+
     path: str
     source: str  # As the settings give it.
     label: str = ""  # From the list that names it.
@@ -48,14 +53,16 @@ class Entry(NamedTuple):
     spare: str = ""  # The list's only other column, if it was not taken for the labels. Only its first entry has this.
 
     @property
-    def parts(self) -> patterns.Parts:
+    def parts(self) -> names.Parts:
         return tuple(filter(None, self.below.split("/")))
 
     @property
     def key(self) -> str:
         """The cache key. Entries with the same key decode to the same records, so it includes the kind of file name."""
         name = posixpath.basename(self.path).lower()
-        kind = "picture" if names.claims_picture(name) else name if name in names.INDEXES else names.suffix(name)
+        kind = name if name in names.INDEXES else names.suffix(name)
+        if names.claims_image(name):
+            kind = "picture"  # Stored fingerprints and cached results hold this word.
         return f"{self.digest}:{self.labels_digest}:{self.named:d}{kind}"
 
     def takes(self, name: str, settings: DataSettings) -> bool:
@@ -67,13 +74,53 @@ class Entry(NamedTuple):
         return name.startswith(f"{self.inside}/") and not (self.path + name).startswith(tuple(elsewhere))
 
 
+class Hasher:
+    """Hashes a file again only when its stamp has changed."""
+
+    def __init__(self, path: str | None) -> None:
+        self._path = path
+        self._known: dict[str, str] = {}
+        self._seen: dict[str, str] = {}
+        self._settled_before = time.time_ns() - SETTLING_SECONDS * 10**9
+        with contextlib.suppress(OSError, ValueError, TypeError, EOFError, zlib.error):  # It is a cache.
+            if path and files.exists(path):
+                self._known = dict(json.loads(gzip.decompress(files.read(path))))
+
+    def all(self, found: list[files.FileInfo]) -> Iterator[tuple[str, str]]:
+        chunks = (found[start : start + 64] for start in range(0, len(found), 64))
+        with ThreadPoolExecutor() as pool:
+            for results in pool.map(lambda chunk: [self.one(file) for file in chunk], chunks):
+                yield from results
+
+    def one(self, file: files.FileInfo) -> tuple[str, str]:
+        """Returns the file's digest, and why it cannot be read if it cannot."""
+        if file.problem or file.stamp_is_checksum:
+            return file.stamp, file.problem
+        key = f"{file.stamp}:{file.path}"
+        try:
+            digest = self._known.get(key) or files.sha256(file.path)
+        except OSError as error:
+            return "", f"it cannot be opened ({error.strerror})"
+        if file.changed_ns < self._settled_before:
+            self._seen[key] = digest
+        return digest, ""
+
+    def save(self) -> None:
+        if self._path and self._seen != self._known:
+            files.write(self._path, gzip.compress(json.dumps(self._seen).encode(), 1))
+
+
 def list_collection(
-    settings: DataSettings, hashes_path: str | None = None, leave_out: Sequence[str] = ()
+    settings: DataSettings, hashes_path: str | None = None, leave_out: Sequence[str] = (), *, save: bool = True
 ) -> list[Entry]:
-    """Lists and hashes every source, except the folders in `leave_out`. `hashes_path` keeps hashes between runs."""
+    """Lists and hashes every source, except the folders in `leave_out`.
+
+    `hashes_path` keeps hashes between runs. Without `save`, it is only read.
+    """
     hasher = Hasher(hashes_path)
     entries = _list_sources(settings, hasher, leave_out)
-    hasher.save()
+    if save:
+        hasher.save()
     return entries
 
 
@@ -104,10 +151,10 @@ def fingerprint(entries: Sequence[Entry], settings: DataSettings) -> str:
     indexed = any(names.is_index(entry.path) for entry in entries)
 
     def name(entry: Entry) -> tuple[object, ...]:
-        place = entry.below if indexed or not names.claims_picture(entry.path) else posixpath.dirname(entry.below)
+        place = entry.below if indexed or not names.claims_image(entry.path) else posixpath.dirname(entry.below)
         return (
             settings.conditional and (entry.label, entry.top + place),
-            settings.test_split and (entry.split, place, patterns.matches(entry.parts, settings.test_split)),
+            settings.test_split and (entry.split, place, names.matches(entry.parts, settings.test_split)),
             (settings.group and entry.path) or (settings.group_column and (entry.group, place)),
         )
 
@@ -115,6 +162,20 @@ def fingerprint(entries: Sequence[Entry], settings: DataSettings) -> str:
         ascii((each.key, each.inside, each.held_out, name(each))) for each in entries if each.problem != LEFT_OUT
     )
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:32]
+
+
+def were_withdrawn(first: Sequence[Entry], second: Sequence[Entry], now: Sequence[Entry]) -> bool:
+    """Whether files that were new in the second listing have been removed or changed since.
+
+    An archive, array or index changes whenever images are added, so one that has grown does not count.
+    """
+
+    def identity(entry: Entry) -> tuple[str, ...]:
+        return entry.top + entry.below, entry.key, entry.label
+
+    not_withdrawn = set(map(identity, (*first, *now)))
+    sizes = {entry.path: entry.size for entry in now if not names.claims_image(entry.path)}
+    return any(identity(entry) not in not_withdrawn and sizes.get(entry.path, 0) <= entry.size for entry in second)
 
 
 def write(entries: Iterable[Entry], path: str) -> None:
@@ -152,7 +213,7 @@ def _list_source(source: str, settings: DataSettings, hasher: Hasher | None, lea
         entries = _entries_below(path, source, list(found.values()), settings, hasher, found.get)
         above = _entries(source, _indexes_above(path), hasher, found.get) if entries else []
         return entries + [entry._replace(outside=True) for entry in above]
-    except (OSError, *kinds.DAMAGE) as error:
+    except signatures.DAMAGE as error:
         raise WganError(f"Cannot read {source} ({excerpt(describe(error), 300)}).") from error
 
 
@@ -174,18 +235,33 @@ def _list_file(
     leave_out: Sequence[str],
 ) -> list[Entry]:
     """Lists a source that is one file: the file itself, or those that it lists."""
-    with kinds.opened(file.path) as (stream, head):
-        is_table = kinds.is_table(file.path, head)
-        listed = path_table.read(Source(file.path, stream, settings), leave_out) if is_table else None
-    if listed is None:
-        return [entry._replace(named=True) for entry in _entries(source, [file], hasher, files.stat_file)]
-    rows = listed.rows
+    with signatures.opened(file.path) as (stream, head):
+        if signatures.is_table(file.path, head):
+            entries = _list_table(source, file.path, stream, settings, hasher, leave_out)
+            if entries is not None:
+                return entries
+    return [entry._replace(named=True) for entry in _entries(source, [file], hasher, files.stat_file)]
+
+
+def _list_table(
+    source: str, path: str, stream: IO[bytes], settings: DataSettings, hasher: Hasher | None, leave_out: Sequence[str]
+) -> list[Entry] | None:
+    """Returns None if the table is no list of files."""
+    from wgan.components.images.formats import base, path_table  # They import numpy, which no other listing needs.
+
+    def look_up(row: path_table.ListedFile) -> files.FileInfo:
+        found = files.stat_file(row.path) if row.path else None
+        problem = f"listed on line {row.line}, but missing"
+        return found or files.FileInfo(row.path or f"{path} line {row.line}", problem=problem)
+
+    if (listed := path_table.read(base.Source(path, stream, settings), leave_out)) is None:
+        return None
     with ThreadPoolExecutor(16) as pool:  # In a bucket, each file takes a request.
-        found = list(pool.map(lambda row: _listed_file(file.path, row), rows))
-    entries = _entries_below(posixpath.dirname(file.path), source, found, settings, hasher, files.stat_file)
+        found = list(pool.map(look_up, listed.rows))
+    entries = _entries_below(posixpath.dirname(path), source, found, settings, hasher, files.stat_file)
     entries = [
         entry._replace(label=label, split=split, group=group, labels_from=listed.labels_from, by_id=listed.by_id)
-        for entry, (label, split, group) in zip(entries, (each.row for each in rows), strict=True)
+        for entry, (label, split, group) in zip(entries, (each.row for each in listed.rows), strict=True)
     ]
     spare = listed.spare[0] if len(listed.spare) == 1 else ""
     return [entry._replace(unused=listed.unused, spare=spare) for entry in entries[:1]] + entries[1:]
@@ -199,19 +275,11 @@ def _entries_below(
     taken = []
     for file, path in zip(found, below, strict=True):
         parts = tuple(path.split("/"))
-        is_left_out = (
-            patterns.leaves_out(parts, data) if names.claims_picture(path) else patterns.matches(parts, data.exclude)
-        )
+        is_left_out = names.leaves_out(parts, data) if names.claims_image(path) else names.matches(parts, data.exclude)
         taken.append(files.FileInfo(file.path, problem=LEFT_OUT) if is_left_out else file)
     return [
         entry._replace(below=path) for entry, path in zip(_entries(source, taken, hasher, look_up), below, strict=True)
     ]
-
-
-def _listed_file(table: str, row: path_table.ListedFile) -> files.FileInfo:
-    found = files.stat_file(row.path) if row.path else None
-    problem = f"listed on line {row.line}, but missing"
-    return found or files.FileInfo(row.path or f"{table} line {row.line}", problem=problem)
 
 
 def _entries(source: str, found: list[files.FileInfo], hasher: Hasher | None, look_up: LookUp) -> list[Entry]:
@@ -227,19 +295,5 @@ def _entries(source: str, found: list[files.FileInfo], hasher: Hasher | None, lo
 
 def _labels_beside(path: str, look_up: LookUp) -> files.FileInfo | None:
     folder, name = posixpath.split(path)
-    guesses = [] if names.claims_picture(name) else names.label_names(name)
+    guesses = [] if names.claims_image(name) else names.label_names(name)
     return next(filter(None, (look_up(posixpath.join(folder, guess)) for guess in guesses)), None)
-
-
-def were_withdrawn(first: Sequence[Entry], second: Sequence[Entry], now: Sequence[Entry]) -> bool:
-    """Whether files that were new in the second listing have been removed or changed since.
-
-    An archive, array or index changes whenever images are added, so one that has grown does not count.
-    """
-
-    def identity(entry: Entry) -> tuple[str, ...]:
-        return entry.top + entry.below, entry.key, entry.label
-
-    not_withdrawn = set(map(identity, (*first, *now)))
-    sizes = {entry.path: entry.size for entry in now if not names.claims_picture(entry.path)}
-    return any(identity(entry) not in not_withdrawn and sizes.get(entry.path, 0) <= entry.size for entry in second)

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from wgan.components.images import ingest, near_hashes, similarity
+from wgan.components.images import similarity
+from wgan.components.images.decode import pixel_cache
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory, SplitImages
 
@@ -27,7 +28,7 @@ def test_the_split_and_the_cache_hold_the_pixels_of_just_the_images_that_remain(
         for number in gone:
             (source / f"all/{number:04d}.png").unlink()
         taken = made.Taken(source, history, top / "root", size=16, holdout=0.3)
-        ingest.prune(taken.collection.folder, listing.list_collection(taken.settings), taken.settings.shape)
+        pixel_cache.prune(taken.collection.folder, listing.list_collection(taken.settings), taken.settings.shape)
         taken.split_history.write(str(top / "root/splits.npz"))
         history = SplitHistory.read(str(top / "root/splits.npz"))
     remaining = {image.tobytes() for number, image in enumerate(images) if number not in deleted}
@@ -54,18 +55,18 @@ def test_images_that_all_look_alike_are_not_taken_for_the_deleted_ones():
 def test_an_image_that_returns_is_judged_by_its_thumbnail_again():
     thumbnails = similarity.thumbnails(made.pictures(20))
     gone = recorded(thumbnails).hashes_only()
-    assert (len(gone.thumbnails), len(gone.near_hashes)) == (0, 20 * near_hashes.TABLES)
-    assert len(recorded(thumbnails[:15], gone).near_hashes) == 5 * near_hashes.TABLES
+    assert (len(gone.thumbnails), len(gone.near_hashes)) == (0, 20 * similarity.NEAR_HASHES)
+    assert len(recorded(thumbnails[:15], gone).near_hashes) == 5 * similarity.NEAR_HASHES
 
 
 def test_the_hashes_of_an_image_that_differs_visibly_tell_nothing_of_it():
     image = made.smooth_pictures(1)
     blurred = Image.open(io.BytesIO(made.encoded(image[0]))).resize((3, 3)).resize((48, 48), Image.Resampling.BICUBIC)
-    hashes = near_hashes.of(similarity.thumbnails(np.stack([image[0], blurred])), 6)
+    hashes = similarity.near_hashes(similarity.thumbnails(np.stack([image[0], blurred])), 6)
     assert 0.4 < np.unpackbits((hashes[0] ^ hashes[1]).view(np.uint8)).mean() < 0.6
 
 
 def test_the_hashes_are_those_that_stored_roots_hold():
     """They are part of format 2 of splits.npz: other ones would silently recognise nothing."""
     ramp = np.arange(256, dtype=np.uint8)[None]
-    assert near_hashes.of(ramp, 6)[0, [0, -1]].tolist() == [15697103285950227234, 10854708834523113120]
+    assert similarity.near_hashes(ramp, 6)[0, [0, -1]].tolist() == [15697103285950227234, 10854708834523113120]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wgan.components.images import guard, measures
+from wgan.components.images import examples, guard
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.settings.operation import GuardSettings
 
@@ -13,7 +13,7 @@ PHOTOS = (made.smooth_pictures(600) * np.array([1, 0.8, 0.6])).astype(np.uint8)
 
 
 def of(images, classes=()):
-    values = measures.of(images)
+    values = examples.measure(images)
     blank_share = float(values.pop("blank").mean())
     percentiles = {name: np.percentile(each, range(101)).tolist() for name, each in values.items()}
     count = len(images)

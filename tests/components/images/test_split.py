@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from wgan.components.images import split
-from wgan.components.images.decoding import Trace
-from wgan.components.images.packs import PackedImage
+from wgan.components.images.manifest import Row
+from wgan.components.images.sources.listing import Entry
 from wgan.components.images.split_history import SplitHistory
 
 THUMBNAILS = made.pictures(4, 16).reshape(4, 256)
@@ -14,11 +14,9 @@ LOW, HIGH = 1, 2**64 - 2**20
 
 
 def assign(keys, share, split_history=None, groups=None, looks=None, origins=None):
-    pictures = [
-        PackedImage("", None, key, origin, 8, 8, Trace()) for key, origin in zip(keys, origins or keys, strict=True)
-    ]
+    rows = [Row(Entry("", ""), key=key, origin=origin) for key, origin in zip(keys, origins or keys, strict=True)]
     thumbnails = THUMBNAILS[looks or range(len(keys))]
-    return split.assign(pictures, thumbnails, groups or [None] * len(keys), share, split_history or SplitHistory())
+    return split.assign(rows, thumbnails, groups or [None] * len(keys), share, split_history or SplitHistory())
 
 
 @pytest.mark.parametrize(("before", "now", "held"), [(0.0, 1.0, False), (1.0, 0.0, True)])
@@ -54,6 +52,6 @@ def test_twins_that_their_groups_keep_apart_are_not_scored():
 
 def test_a_holdout_sources_image_is_not_scored_if_its_group_was_trained_on_earlier():
     split_history = assign([HIGH], 0.5).split_history
-    pictures = [PackedImage("", None, key, key, 8, 8, Trace(), from_holdout=True) for key in (HIGH, LOW, LOW + 1)]
-    twins = split.assign(pictures, THUMBNAILS[:3], ["a", "a", "b"], None, split_history).twin
+    rows = [Row(Entry("", ""), key=key, origin=key, is_test=True) for key in (HIGH, LOW, LOW + 1)]
+    twins = split.assign(rows, THUMBNAILS[:3], ["a", "a", "b"], None, split_history).twin
     assert twins.tolist() == [split.EARLIER, split.EARLIER, -1]

@@ -9,7 +9,7 @@ from tfx.v1.dsl import Channel
 from tfx.v1.types import standard_artifacts
 
 from wgan.components import Images, Trainer
-from wgan.components.images import beam_workers, collection, packs
+from wgan.components.images import beam_workers, gathering, packs
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.inputs import normalising
@@ -46,7 +46,7 @@ def gather(inputs, folder, split_history=None, transformed=False, **images):
     options = Options(images=Images(**NAMES | images), transformed=transformed)
     found = normalising.gather(inputs, options, split_history or SplitHistory(), str(folder))
     pixels = packs.read_pixels(found.folder, found.train, options.images.data_settings().shape)
-    return found, {image.tobytes(): picture.label for image, picture in zip(pixels, found.train, strict=True)}
+    return found, {image.tobytes(): row.label for image, row in zip(pixels, found.train, strict=True)}
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -61,7 +61,7 @@ def test_examples_give_the_collection_that_the_same_files_give_as_a_source(tmp_p
     found, _ = gather(inputs, tmp_path / "scratch", label_key="kind", size=16)
     sources = {"source": (f"{tmp_path}/Split-learn/data.gz",), "holdout": (f"{tmp_path}/Split-test/data.gz",)}
     data = Images(size=16).data_settings().model_copy(update={**sources, "label_column": "kind"})
-    expected = collection.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
+    expected = gathering.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
 
     def described(each):
         splits = [[(image.key, image.origin, image.label) for image in part] for part in (each.train, each.held_out)]

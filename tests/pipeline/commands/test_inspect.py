@@ -4,9 +4,13 @@ import pytest
 import stored
 
 from wgan import pipeline
+from wgan.components.images import similarity
+from wgan.components.images.decode import tasks
+from wgan.components.store import collection
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import inspect
 from wgan.runtime import files
+from wgan.schemas.records.runs import Plan
 
 IMAGES = made.pictures(50)
 
@@ -57,3 +61,51 @@ def test_images_that_the_model_to_start_from_was_trained_on_are_not_held_out(set
     data = {"source": f"{tmp_path}/set.npy", "size": 8, "channels": 1, "holdout": 0.5}
     assert len(splits(stored.settings(settings.root, data), tmp_path / "a.npz")) > len(theirs.held_out) > 0
     assert splits(stored.settings(settings.root, data, start_from=served.folder), tmp_path / "b.npz") == theirs.held_out
+
+
+@pytest.fixture
+def after_a_run(tmp_path):
+    """Returns the settings of a root that has read its images, recorded their split, and pushed a model."""
+    data = {"source": str(made.folder(tmp_path / "photos", IMAGES)), "size": 8, "channels": 1, "holdout": 0.4}
+    settings = stored.settings(tmp_path / "root", data)
+    plan = Plan(run_id="1", fingerprints=stored.FINGERPRINTS, champion=None, champion_competes=False, start=None)
+    with made.without_beam():
+        found = collection.of_run(collection.list_files(settings), settings, plan, None)
+        found.split_history.write(Root(settings.root).split_history)
+        stored.push(stored.model(tmp_path / "model"), settings.destination)
+        yield settings, found.ingest_report
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_after_a_run_nothing_is_decoded_and_no_twins_are_searched_for(after_a_run, monkeypatch):
+    settings, runs_report = after_a_run
+    monkeypatch.setattr(tasks, "run", None)
+    monkeypatch.setattr(similarity, "twin_pairs", None)
+    assert pipeline.inspect(settings).model_copy(update={"reading": ()}) == runs_report
+    assert collection.of_root(settings).ingest_report == runs_report
+
+
+def test_files_that_changed_since_the_run_are_noticed_and_the_root_stays_as_it_was(after_a_run, tmp_path):
+    before, new = contents(tmp_path / "root"), made.pictures(2, seed=1)
+    (tmp_path / "photos/cat/0000.png").unlink()
+    made.write(tmp_path / "photos/dog/0001.png", made.encoded(new[0]))
+    made.write(tmp_path / "photos/dog/new.png", made.encoded(new[1]))
+    (tmp_path / "photos/cat/0002.png").rename(tmp_path / "photos/cat/renamed.png")
+    pipeline.inspect(after_a_run[0], tmp_path / "out.npz")
+    with np.load(tmp_path / "out.npz") as written:
+        assert set(map(bytes, written["images"])) == set(map(bytes, [*IMAGES[2:], *new]))
+        assert f"{tmp_path}/photos/cat/renamed.png" in written["paths"]
+    assert contents(tmp_path / "root") == before
+
+
+@pytest.mark.parametrize("pattern", ["*.pixels", "*.thumbnails", "*.json", "sides.npz"])
+def test_a_damaged_cache_gives_the_same_images_and_is_left_as_it_is(after_a_run, tmp_path, pattern):
+    expected = splits(after_a_run[0], tmp_path / "whole.npz")
+    [path] = (tmp_path / "root/cache/pixels").rglob(pattern)
+    path.write_bytes(path.read_bytes()[:100])
+    before = contents(tmp_path / "root")
+    assert splits(after_a_run[0], tmp_path / "damaged.npz") == expected
+    assert contents(tmp_path / "root") == before

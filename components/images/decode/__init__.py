@@ -1,0 +1,1 @@
+"""Turns records into pixels, and keeps those between runs."""

@@ -1,1 +1,0 @@
-"""One small reader per kind of file. `kinds` picks one by content."""
