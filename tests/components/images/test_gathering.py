@@ -187,7 +187,7 @@ def test_reading_leaves_the_limits_of_pillow_and_csv_as_they_were(tmp_path, monk
 def test_listing_imports_no_reader_and_no_decoder(tmp_path):
     np.savez(tmp_path / "a.npz", images=IMAGES[:4])
     program = (
-        "import sys; from wgan.components.images import examining, listing; "
+        f"import sys, wgan.components.images.examining, {listing.__name__} as listing; "
         "listing.list_collection(listing.DataSettings(source=sys.argv[1:])); "
         "sys.exit(sorted({'numpy', 'PIL.Image', 'pyarrow', 'h5py'} & sys.modules.keys()) or None)"
     )
