@@ -12,7 +12,7 @@ from wgan.components.gate.feature_cache import FeatureCache
 from wgan.components.gate.metrics.distances import PAIRWISE_LIMIT
 from wgan.components.gate.metrics.pixels import detail
 from wgan.components.images import packs
-from wgan.components.images.collection import Collection
+from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.similarity import shrink
 from wgan.runtime import events
 from wgan.schemas.records.job import Split
@@ -41,7 +41,7 @@ class RealImages(NamedTuple):
         return cls(shape, stored(train, shape), stored(held_out, shape), held_out.count, train.count)
 
     @classmethod
-    def of_collection(cls, found: Collection, shape: Shape) -> "RealImages":
+    def of_collection(cls, found: Manifest, shape: Shape) -> "RealImages":
         train, held_out = (partial(packed, found.folder, part, shape) for part in (found.train, found.held_out))
         return cls(shape, train, held_out, len(found.held_out), len(found.train))
 
@@ -92,7 +92,7 @@ def stored(split: Split, shape: Shape) -> Stream:
     return stream
 
 
-def packed(folder: str, pictures: Sequence[packs.PackedImage], shape: Shape) -> Iterator[PixelBatch]:
+def packed(folder: str, pictures: Sequence[Row], shape: Shape) -> Iterator[PixelBatch]:
     size = batch_size(shape)
     for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
         yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])

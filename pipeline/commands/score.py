@@ -102,17 +102,17 @@ def _as_data(source: str | DataSettings) -> DataSettings:
     return settings_from_values({"data.source": source}).data if isinstance(source, str) else source
 
 
-def _picked(data: DataSettings, count: int) -> sampling.ImageSample:
+def _picked(data: DataSettings, count: int) -> sampling.Sample:
     """Reads a source as a run would, but takes its test images too, and needs no labels."""
     reading = Reading(data.model_copy(update={"conditional": False}))
-    reading.leave_out_companions()
+    reading.leave_out_masks()
     sample, for_pixels = pixels.sample_and_choose(reading, may_keep_alpha=False)
     for name, choice in (reading.choices | for_pixels).items():
         events.note(f"For {data.source[0]}, {name} is {choice.value}, because {choice.reason}.")
-    return sampling.pick(reading.catalogue, sample.settings, count)
+    return sampling.pick(reading.surveyed, sample.settings, count)
 
 
-def _usual_shape(picked: sampling.ImageSample) -> Shape:
+def _usual_shape(picked: sampling.Sample) -> Shape:
     """The median height and width of the first images."""
     count = min(MEASURED, (len(picked) + 1) // 2)  # Reading all would give their warnings twice.
     sizes = [item.pixels.shape[:2] for item, _ in itertools.islice(picked.decoded(None), count)]
@@ -131,7 +131,7 @@ def _common_shape(a: Shape, b: Shape) -> tuple[Shape | None, Shape | None]:
 
 
 def _features(
-    picked: sampling.ImageSample, shape: Shape | None, name: str, extractor: Callable[[np.ndarray], np.ndarray]
+    picked: sampling.Sample, shape: Shape | None, name: str, extractor: Callable[[np.ndarray], np.ndarray]
 ) -> FeatureSet:
     def batches() -> Iterator[list[np.ndarray]]:
         images = (item.pixels for item, _ in picked.decoded(shape))

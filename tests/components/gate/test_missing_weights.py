@@ -4,7 +4,7 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.images import collection
+from wgan.components.store import collection
 from wgan.runtime.errors import WganError
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.trainer import exported

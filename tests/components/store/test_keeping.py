@@ -16,7 +16,7 @@ from layouts import KINDS, each_photo, evenly, mask, photos, write
 
 from wgan import pipeline
 from wgan.components import survey
-from wgan.components.images import collection
+from wgan.components.images import gathering
 from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import choosing
@@ -40,7 +40,7 @@ def play(written):
         shutil.copy(f"{folder}/plan/layout.json", root.layout)
     data = plan.complete_settings().data
     with made.without_beam():
-        found = collection.gather(
+        found = gathering.gather(
             listing.list_collection(data), data, root.cache, SplitHistory.read(root.split_history)
         )
     found.split_history.write(root.split_history)
@@ -83,11 +83,11 @@ def test_later_files_without_a_label_are_skipped_and_fail_a_run_only_past_the_sh
     play(chosen := layouts.settings(source, CLASSES))
     write(source, {"stray.png": PHOTOS[30]})
     found = play(chosen)[1]
-    collection.require_trainable(found, chosen.data)
+    gathering.require_trainable(found, chosen.data)
     assert [(item.path, item.bad) for item in found.ingest_report.skipped] == [(f"{source}/stray.png", True)]
     write(source, {"another.png": PHOTOS[31]})
     with pytest.raises(WganError, match=r"2 of 32 images .* do not fit.*no label"):
-        collection.require_trainable(play(chosen)[1], chosen.data)
+        gathering.require_trainable(play(chosen)[1], chosen.data)
 
 
 def test_a_level_that_is_set_later_replaces_the_one_that_was_chosen(tmp_path):

@@ -3,9 +3,7 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.images import ingest
-from wgan.components.images.sources import listing
-from wgan.components.store import attempts, lock, versions
+from wgan.components.store import attempts, collection, lock, versions
 from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.schemas.records.job import STATE_FILE
@@ -116,7 +114,8 @@ def test_lineage_is_kept_however_large_it_grows(settings, tmp_path):
 def test_the_pixel_cache_follows_the_collection(tmp_path):
     def cached(source, **changes):
         taken = made.Taken(source, cache=tmp_path / "cache", **changes)
-        ingest.prune(taken.collection.folder, listing.list_collection(taken.settings), taken.settings.shape)
+        settings = stored.settings(tmp_path).model_copy(update={"data": taken.settings})
+        collection.prune(taken.collection.entries, settings)
         return {path: path.stat().st_size for path in (tmp_path / "cache").rglob("*.pixels")}
 
     first = cached(made.folder(tmp_path / "a", made.pictures(20)))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import stored
 
-from wgan.components.images.sources import hashing, listing
+from wgan.components.images.sources import listing
 from wgan.components.store import surveying
 from wgan.components.store.root import Root
 from wgan.components.store.starting import SavedModels
@@ -19,7 +19,7 @@ from wgan.schemas.settings.complete import CompleteSettings
 
 
 def test_a_deep_file_added_removed_or_overwritten_with_the_same_size_and_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(hashing, "SETTLING_SECONDS", 0)
+    monkeypatch.setattr(listing, "SETTLING_SECONDS", 0)
     settings, images = made.settings(tmp_path / "photos"), made.pictures(12)
     made.folder(tmp_path / "photos", images[:10])
     deep = tmp_path / "photos/a/b/c/deep.bmp"

@@ -10,7 +10,7 @@ import yaml
 
 from wgan import pipeline
 from wgan.components.gate import image_streams
-from wgan.components.images import collection, examples, packs
+from wgan.components.images import examples, gathering, packs
 from wgan.components.images.sources import listing
 from wgan.components.store import choosing
 from wgan.pipeline.cli import experiments
@@ -35,7 +35,7 @@ def test_experiments_neither_train_nor_score_on_the_gates_images(settings, tmp_p
     monkeypatch.setattr(Extractor, "__call__", lambda self, images: scored.append(images) or extract(self, images))
     with trial_data.prepare_trial_data(complete) as prepared:
         trained = np.concatenate([images for images, _ in image_streams.stored(prepared.train, data.shape)()])
-    found = collection.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
+    found = gathering.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
     allowed = packs.read_pixels(found.folder, found.train, data.shape)
     assert len(scored[0]) == pytest.approx(len(allowed) / 10, abs=3 * (0.09 * len(allowed)) ** 0.5)
     assert sorted(image.tobytes() for image in (*trained, *scored[0])) == sorted(image.tobytes() for image in allowed)
