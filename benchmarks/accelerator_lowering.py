@@ -12,6 +12,7 @@ from typing import Any
 import accelerator_products
 import numpy as np
 
+from wgan.pipeline.tpu_check import lowering
 from wgan.schemas.records.job import TrainingTask
 from wgan.trainer import data
 from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
@@ -87,10 +88,9 @@ def _write_program(
     path: Path,
 ) -> dict[str, Any]:
     """Returns the program's part of the plan, and adds to `values` the tensors that the function captured."""
-    compiled = tf.function(function, jit_compile=True, autograph=False)
-    hlo = bytes(compiled.experimental_get_compiler_ir(*arguments.values())(stage="hlo_serialized"))
+    hlo, concrete = lowering.lowered(function, *arguments.values())
     path.write_bytes(hlo)
-    concrete, inputs = compiled.get_concrete_function(*arguments.values()), list(arguments)
+    inputs = list(arguments)
     names = {id(variable.handle): name for name, variable in variables.items()}
     for place, captured in enumerate(concrete.captured_inputs):
         if captured.dtype == tf.resource:

@@ -1,4 +1,4 @@
-"""All that we need of TFX beyond its public API, `tfx.v1`. Check this module first when TFX is upgraded."""
+"""All that we need of TFX beyond its public API, `tfx.v1`. On an upgrade, check this module and tfx_patches.py."""
 
 from collections.abc import Callable
 from typing import Any

@@ -25,7 +25,7 @@ import offline  # noqa: E402
 import serving  # noqa: E402
 
 from wgan import pipeline  # noqa: E402
-from wgan.pipeline.vertex import gcloud  # noqa: E402
+from wgan.components.cloud import gcloud  # noqa: E402
 
 SERVICES = ("artifactregistry", "cloudbuild", "cloudresourcemanager", "iam", "secretmanager", "serviceusage", "storage")
 SETTINGS = """\
@@ -122,7 +122,7 @@ def check(folder: Path) -> bool:
         print("FAILED" if found else "ok    ", line, found, flush=True)
         is_right &= not found
 
-    wrong = [*gcloud.enable(["iam.googleapis.com"], "my-project"), WRONG_FLAG]
+    wrong = ["gcloud", "services", "enable", "iam.googleapis.com", "--project=my-project", WRONG_FLAG]
     caught = [problem(command) for command in (wrong, ["gcloud", "auth", "login", "--no-such-thing"])]
     print("Wrong flags:", *(" ".join(said.partition("\n\n")[0].split()) or "NOT CAUGHT" for said in caught), sep="\n  ")
     return is_right and all(caught)

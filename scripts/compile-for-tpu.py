@@ -7,12 +7,15 @@ import itertools
 import sys
 
 from wgan.pipeline import WganError, load_settings, tpu_check
+from wgan.schemas.settings.complete import CompleteSettings
 
 
 def compiled(tpu: str, **chosen: object) -> str:
-    overrides = ["data.source=unused", *(f"{name.replace('_', '.', 1)}={value}" for name, value in chosen.items())]
+    overrides = ["data.source=unused", "data.channels=3"]
+    overrides += [f"{name.replace('_', '.', 1)}={value}" for name, value in chosen.items()]
+    written = load_settings(None, overrides, default_file=False).model_dump(exclude_unset=True)
     try:
-        found = tpu_check.for_settings(load_settings(None, overrides, default_file=False), tpu)
+        found = tpu_check.for_settings(CompleteSettings.model_validate(written), tpu)
     except WganError as error:
         found = str(error)
     print(*chosen.values(), "-", found, flush=True)

@@ -1,12 +1,14 @@
-"""Tells a webhook how a run ended."""
+"""Tells a webhook how a run ended. Chat services are recognised by their address, and get the format that they need."""
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
 
 import tenacity
 
-from wgan.components.aftermath import messages
 from wgan.components.store import run
 from wgan.runtime import events
 from wgan.runtime.errors import LockedError, WganError, explain
@@ -17,6 +19,11 @@ from wgan.schemas.settings.sections import Settings
 TIMEOUT_SECONDS = 10
 TRIES = 3
 PAUSE_SECONDS = 1.0
+MAX_CHAT_CHARACTERS = 2000  # Discord's limit, which is the lowest.
+_DISCORD = (".discord.com", ".discordapp.com")
+_TEAMS = (".logic.azure.com", ".api.powerplatform.com")
+# Chat services would read <, > and & in a file's name as markup.
+_NO_MARKUP = str.maketrans("<>&", "\u2039\u203a+")
 
 
 def send(settings: Settings, record: RunRecord) -> None:
@@ -27,9 +34,9 @@ def address(notify: NotifySettings, vertex_endpoint: str | None = None) -> str:
     """Returns the address of a webhook that is set, from Secret Manager if it is kept there."""
     if notify.secret_version is None:
         return str(notify.webhook)
-    from wgan.components.cloud import secrets
+    from wgan.components.cloud import api
 
-    if not is_web_address(url := secrets.read(notify.secret_version, vertex_endpoint)):
+    if not is_web_address(url := api.read_secret(notify.secret_version, vertex_endpoint)):
         raise WganError(
             f"{notify.secret_version} does not hold an address that starts with https://: add one that does."
         )
@@ -45,7 +52,7 @@ def tell(notify: NotifySettings, name: str, record: RunRecord, vertex_endpoint: 
     except WganError as error:
         events.warn(f"The webhook was not told. {error}")
         return
-    body = json.dumps(messages.body(url, name, record))
+    body = json.dumps(_body(url, name, record))
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_result(bool),
         stop=tenacity.stop_after_attempt(TRIES),
@@ -81,3 +88,28 @@ def _post(url: str, body: str) -> str:
             return "" if 200 <= response.status_code < 300 else f"status {response.status_code}"
     except (OSError, ValueError) as error:
         return type(error).__name__
+
+
+def _body(url: str, name: str, record: RunRecord) -> dict[str, Any]:
+    text = f"{name}: {record.outcome}. {record.reason}".translate(_NO_MARKUP)
+    host, path = f".{urlsplit(url).hostname}", urlsplit(url).path
+    if host.endswith(_DISCORD) and not path.endswith("/slack"):  # At that path, Discord takes Slack's format.
+        escaped = re.sub(r"[\\*_~`|\[\]]", r"\\\g<0>", events.printable(text))
+        return {"content": _shortened(escaped), "allowed_mentions": {"parse": []}}
+    if host == ".chat.googleapis.com":  # It refuses any key that it does not know.
+        return {"text": _shortened(events.printable(text))}
+    whole = {"name": name, "text": text, **record.model_dump()}
+    # These hosts also run workflows other than Teams, which may read the record.
+    return whole | _adaptive_card(_shortened(events.printable(text))) if host.endswith(_TEAMS) else whole
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_CHAT_CHARACTERS else f"{text[: MAX_CHAT_CHARACTERS - 3]}..."
+
+
+def _adaptive_card(text: str) -> dict[str, Any]:
+    """A TextRun, unlike a TextBlock, is not read as Markdown."""
+    block = {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}
+    card = {"type": "AdaptiveCard", "version": "1.2", "body": [block]}
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+    return {"type": "message", "attachments": [attachment]}

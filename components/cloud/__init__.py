@@ -1,1 +1,1 @@
-"""Vertex AI, through its generated clients. The higher-level SDK would also create buckets and change their access."""
+"""Every call to Google Cloud, except those for files in Cloud Storage, which are in runtime/bucket.py."""

@@ -1,8 +1,5 @@
 """The Dataflow jobs of a pipeline job. They outlive the steps that start them, so cancelling finds them by name."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from google.api_core import exceptions
 
 from wgan.components.cloud import api
@@ -10,36 +7,48 @@ from wgan.runtime.values import digest
 from wgan.schemas.settings.vertex import VertexSettings
 
 STEPS = ("ExampleGen", "StatisticsGen", "Transform")
-LABEL = "wgan-dataflow"  # On a pipeline job whose steps use Dataflow.
+RETRY_SECONDS = 20
 
 
 def name(pipeline_job: str, step: str = "") -> str:
     return f"wgan-{digest(pipeline_job)[:16]}-{step.lower()}"
 
 
+def beam_arguments(vertex: VertexSettings) -> list[str]:
+    """Returns the arguments that make Beam run a step on Dataflow."""
+    options = {
+        "runner": "DataflowRunner",
+        "project": vertex.project,
+        "region": vertex.region,
+        "temp_location": f"{vertex.root}/dataflow",
+        "sdk_container_image": vertex.image,
+        "sdk_location": "container",
+        "machine_type": vertex.dataflow_machine,
+        "max_num_workers": vertex.dataflow_workers,
+        "disk_size_gb": 100,  # The image does not fit the default.
+        "service_account_email": vertex.service_account,
+        "subnetwork": vertex.dataflow_subnetwork,
+        "dataflow_kms_key": vertex.encryption_key,
+    }
+    labels = [f"--labels={label}={value}" for label, value in sorted(vertex.labels.items())]
+    return [*(f"--{option}={value}" for option, value in options.items() if value is not None), *labels]
+
+
 def cancel(vertex: VertexSettings, pipeline_job: str) -> list[str]:
     """Cancels a pipeline job's unfinished Dataflow jobs, and returns their names."""
+    from google.cloud.dataflow_v1beta3 import JobState, JobsV1Beta3Client
+
+    client = JobsV1Beta3Client(credentials=api.credentials(), transport="rest")
+    place, options = {"project_id": vertex.project, "location": vertex.region}, api.retry_options(RETRY_SECONDS)
     cancelled = []
-    with api.explaining_errors("cancel the Dataflow jobs, which go on and are billed"):
-        for job in list(_active(vertex)):
-            if job["name"].startswith(name(pipeline_job)) and job.get("currentState") != "JOB_STATE_CANCELLING":
-                try:
-                    _call(vertex, "PUT", f"jobs/{job['id']}", json={"requestedState": "JOB_STATE_CANCELLED"})
-                except exceptions.BadRequest:  # It has just ended.
-                    continue
-                cancelled.append(job["name"])
+    with client, api.explaining_errors("cancel the Dataflow jobs, which go on and are billed"):
+        for job in list(client.list_jobs({**place, "filter": "ACTIVE"}, **options)):
+            if not job.name.startswith(name(pipeline_job)) or job.current_state == JobState.JOB_STATE_CANCELLING:
+                continue
+            request = {**place, "job_id": job.id, "job": {"requested_state": JobState.JOB_STATE_CANCELLED}}
+            try:
+                client.update_job(request, **options)
+            except exceptions.BadRequest:  # It has just ended.
+                continue
+            cancelled.append(job.name)
     return cancelled
-
-
-def _active(vertex: VertexSettings) -> Iterator[dict[str, Any]]:
-    query = {"filter": "ACTIVE"}
-    while True:
-        page = _call(vertex, "GET", "jobs", params=query)
-        yield from page.get("jobs", [])
-        if not page.get("nextPageToken"):
-            return
-        query["pageToken"] = page["nextPageToken"]
-
-
-def _call(vertex: VertexSettings, method: str, path: str, **options: Any) -> dict[str, Any]:
-    return api.rest(method, f"dataflow.googleapis.com/v1b3/{vertex.parent}/{path}", retry_seconds=20, **options)

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-from google.api_core import exceptions
-
 from wgan.components.cloud import api, model_registry
 from wgan.components.store import versions
 from wgan.runtime import events
@@ -58,8 +56,10 @@ def withdrawn_problem(settings: Settings) -> str | None:
     """Returns a sentence if an endpoint that no longer follows the served version has one that a rollback withdrew."""
     numbers = versions.withdrawn_numbers(settings.destination, versions.cards(settings.destination))
     aliases = {model_registry.alias(number): number for number in numbers}
+    if not aliases:
+        return None
     with api.explaining_errors("read the endpoint"):
-        for endpoint in _endpoints_of_root(settings) if aliases else ():
+        for endpoint in _endpoints_of_root(settings):
             for name in aliases.keys() & {each.display_name for each in _own_models(endpoint)}:
                 return (
                     f"{endpoint.name} still serves version {aliases[name]}, which a rollback withdrew. Set "
@@ -82,7 +82,7 @@ def _deploy(settings: Settings, model: str, number: int) -> None:
         request = {"endpoint": endpoint.name, "deployed_model": deployed, "traffic_split": {"0": 100}}
         try:
             with api.explaining_errors(f"deploy version {number}"):
-                client.deploy_model(request, timeout=api.CALL_SECONDS).result(timeout=api.OPERATION_SECONDS)
+                api.complete(client.deploy_model, request)
         except WganError as error:
             raise WganError(f"{error} The endpoint still serves {before}, and the next run tries again.") from error
         events.note(f"Deployed version {number} to {endpoint.name}.")
@@ -106,7 +106,7 @@ def _undeploy(settings: Settings, endpoint_name: str, deployed_id: str) -> None:
         else:  # In that request, an empty split would mean no change.
             change = {"endpoint": {"name": endpoint_name}, "update_mask": {"paths": ["traffic_split"]}}
             client.update_endpoint(change, **api.retry_options())
-    client.undeploy_model(request, timeout=api.CALL_SECONDS).result(timeout=api.OPERATION_SECONDS)
+    api.complete(client.undeploy_model, request)
 
 
 def _own_models(endpoint: Any) -> list[Any]:
@@ -121,9 +121,8 @@ def _own_models(endpoint: Any) -> list[Any]:
 
 def _endpoints_of_root(settings: Settings) -> list[Any]:
     """Returns the root's endpoints. There are several if the pipeline's name has changed."""
-    vertex = settings.vertex
-    request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
-    return list(api.client(vertex, "Endpoint").list_endpoints(request, **api.retry_options()))
+    client = api.client(settings.vertex, "Endpoint")
+    return list(client.list_endpoints(api.of_root(settings.vertex), **api.retry_options()))
 
 
 def _serving(endpoint: Any) -> str:
@@ -134,15 +133,11 @@ def _serving(endpoint: Any) -> str:
 
 def _find(settings: Settings) -> Any:
     name = f"{settings.vertex.parent}/endpoints/{model_registry.resource_id(settings)}"
-    try:
-        return api.client(settings.vertex, "Endpoint").get_endpoint(name=name, **api.retry_options())
-    except exceptions.NotFound:
-        return None
+    return api.find(api.client(settings.vertex, "Endpoint").get_endpoint, name)
 
 
 def _create(settings: Settings) -> Any:
     vertex = settings.vertex
     endpoint = {"display_name": settings.name, **api.common_fields(vertex)}
     request = {"parent": vertex.parent, "endpoint": endpoint, "endpoint_id": model_registry.resource_id(settings)}
-    operation = api.client(vertex, "Endpoint").create_endpoint(request, timeout=api.CALL_SECONDS)
-    return operation.result(timeout=api.OPERATION_SECONDS)
+    return api.complete(api.client(vertex, "Endpoint").create_endpoint, request)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from google.api_core import exceptions
-
 from wgan.components.cloud import api
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
@@ -46,7 +44,7 @@ def register(settings: Settings, served: ServedVersion) -> str:
     version = f"{name}@{alias(number)}"
     with api.explaining_errors(f"add version {number} to the Model Registry"):
         client = api.client(vertex, "Model")
-        if _exists(client, version):
+        if api.find(client.get_model, version) is not None:
             return version
         model = Model(
             display_name=settings.name,
@@ -55,10 +53,10 @@ def register(settings: Settings, served: ServedVersion) -> str:
             **_serving_fields(settings, served),
             **api.common_fields(vertex, run=served.card.run_id),
         )
-        place = {"parent_model": name} if _exists(client, name) else {"model_id": resource_id(settings)}
+        is_first = api.find(client.get_model, name) is None
+        place = {"model_id": resource_id(settings)} if is_first else {"parent_model": name}
         # With no service account, Vertex's own agent reads the image and the files, and needs no further role.
-        request = {"parent": vertex.parent, "model": model, **place}
-        client.upload_model(request, timeout=api.CALL_SECONDS).result(timeout=api.OPERATION_SECONDS)
+        api.complete(client.upload_model, {"parent": vertex.parent, "model": model, **place})
     events.note(f"Registered {version}.")
     return version
 
@@ -82,11 +80,3 @@ def _serving_fields(settings: Settings, served: ServedVersion) -> dict[str, Any]
         container = {"image_uri": image, "command": ["tensorflow_model_server"], "args": arguments}
         container |= {"health_route": "/v1/models/wgan", **routes}
     return {"artifact_uri": folder, "container_spec": container}
-
-
-def _exists(client: Any, name: str) -> bool:
-    try:
-        client.get_model(name=name, **api.retry_options())
-    except exceptions.NotFound:
-        return False
-    return True

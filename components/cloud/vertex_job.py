@@ -36,8 +36,7 @@ def run(job: Job, context: VertexJobContext) -> None:
     vertex, build = context.vertex, code.build(custom_code.sources(job.recipe.own_networks))
     # The job exports into its work folder, because a retried step may be given another output folder.
     folders = {"model_folder": files.join(job.work_folder, "model"), "code_folder": None}
-    strategy = "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single"  # Never auto, which could take a CPU.
-    devices = {"strategy": strategy, "replicas": None, "machine": digest(_machine(vertex), vertex.job_image)}
+    devices = {"strategy": strategy(vertex), "replicas": None, "machine": digest(_machine(vertex), vertex.job_image)}
     remote = job.model_copy(update={**folders, **devices, "build": build})
     _write_job(remote, context.flags.force)
     try:
@@ -60,6 +59,13 @@ def cancel(vertex: VertexSettings, work_folder: str | None = None) -> list[str]:
             with contextlib.suppress(exceptions.FailedPrecondition):  # It has just ended.
                 api.client(vertex, "Job").cancel_custom_job(name=name, **api.retry_options(20))
     return names
+
+
+def strategy(vertex: VertexSettings) -> str:
+    """Returns the job's tf.distribute strategy. It is never auto, which could take a CPU."""
+    if vertex.tpu:
+        return "tpu"
+    return "mirrored" if vertex.gpu else "single"
 
 
 def _write_job(job: Job, force: bool) -> None:
@@ -234,8 +240,7 @@ def _jobs_of_root(vertex: VertexSettings, retry_seconds: float) -> list[Any]:
 
     Each step of a pipeline is a custom job too, with the run's labels. Only training jobs name a work folder.
     """
-    request = {"parent": vertex.parent, "filter": f'labels.{api.ROOT_LABEL}="{api.root_label(vertex)}"'}
-    jobs = api.client(vertex, "Job").list_custom_jobs(request, **api.retry_options(retry_seconds))
+    jobs = api.client(vertex, "Job").list_custom_jobs(api.of_root(vertex), **api.retry_options(retry_seconds))
     return sorted((job for job in jobs if _WORK_LABEL in job.labels), key=lambda job: job.create_time)
 
 

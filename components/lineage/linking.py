@@ -1,6 +1,6 @@
 """Joins the runs in the metadata store. TFX records what passes between the steps of one run, and nothing more.
 
-Survey copies the served model and the model to continue from, so their artifacts become inputs of its execution. A
+Survey finds the served model and the model to continue from, so their artifacts become inputs of its execution. A
 rollback becomes an execution of its own. Only what is missing is added, so a later run makes up for a failure.
 """
 

@@ -102,7 +102,7 @@ class LocalStore:
         self._client.put_artifacts(gone)
 
     def _has_files(self, artifact: mlmd.Artifact) -> bool:
-        """Examples and copies of models are removed before the rest of their run."""
+        """Examples and models are removed before the rest of their run."""
         kind = self._kinds[artifact.type_id]
         if kind == "Examples":
             return bool(files.names(split_folder(artifact.uri, TRAIN)))

@@ -50,8 +50,9 @@ def _print(context: Context, schedule: "Schedule") -> None:
         headline = f"The schedule {'would be' if schedule.dry_run else 'is'} {schedule.action}."
     else:
         headline = "There is no schedule." if schedule.state == "none" else f"The schedule is {schedule.state}."
+    paused = ", paused" if schedule.state == "paused" else ""
     rows = {
-        "When": schedule.cron and f"{schedule.cron} in {schedule.timezone}{', paused' * (schedule.state == 'paused')}",
+        "When": schedule.cron and f"{schedule.cron} in {schedule.timezone}{paused}",
         "Next": ", ".join(schedule.next_times) or None,
         "Entry": schedule.entry,
         "Last run": run_outcome(schedule.last),

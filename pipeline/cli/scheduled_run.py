@@ -6,7 +6,7 @@ Its arguments come from that file, because they may hold a secret, and every use
 import sys
 
 from wgan.pipeline import cli
-from wgan.pipeline.schedule.tick import LocalSchedule
+from wgan.schemas.records.schedule import LocalSchedule
 
 if __name__ == "__main__":
     cli.app(["run", *LocalSchedule.read(sys.argv[1]).arguments], prog_name="wgan")

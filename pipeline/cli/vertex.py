@@ -38,7 +38,7 @@ def setup(
     else:
         lines = ["The project is set up." if done.commands else "The project needed no change."]
         lines += (["Added to the settings:", *added] if added else []) + by_hand
-        lines.append(f"Next: wgan vertex images{' --cloud-build' * cloud_build}")
+        lines.append("Next: wgan vertex images --cloud-build" if cloud_build else "Next: wgan vertex images")
     context.terminal.result(done, lines)
 
 

@@ -4,20 +4,19 @@ import itertools
 import os
 from collections.abc import Iterable
 from datetime import datetime, timezone
-from typing import Literal
+from typing import Any, Literal
 
 from wgan.components.store import history
 from wgan.components.store.root import Root
-from wgan.pipeline.schedule.schedulers import AppliedSchedule, CronScheduler, VertexScheduler
+from wgan.pipeline.schedule import schedulers
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.values import Frozen
-from wgan.schemas.records.runs import RunRecord
+from wgan.schemas.records.runs import RunFlags, RunRecord
+from wgan.schemas.records.schedule import AppliedSchedule
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_overrides, load_settings
 from wgan.schemas.settings.sections import Settings
-
-Scheduler = CronScheduler | VertexScheduler
 
 
 class Schedule(Frozen):
@@ -64,15 +63,18 @@ def schedule_apply(
     settings = load_settings(path, overrides)
     if (line := settings.schedule.cron) is None:
         raise SettingsError('schedule.cron is not set: write when to retrain, such as "0 3 * * 1" for Mondays at 3:00.')
-    if not local:
-        vertex = VertexScheduler(settings)
-        return _result(vertex, *vertex.apply(line, dry_run), dry_run)
-    file = path or (DEFAULT_FILE if os.path.exists(DEFAULT_FILE) else None)
-    arguments = ["--config", os.path.abspath(file)] if file else []
-    # The root is fixed, so that the schedule and its runs stay together when the file changes.
-    arguments += [f"--set={each}" for each in absolute_overrides([*overrides, f"root={settings.root}"])]
-    here = CronScheduler(settings)
-    return _result(here, *here.apply(line, arguments, dry_run), dry_run)
+    scheduler = schedulers.of(settings, local)
+    if isinstance(scheduler, schedulers.CronScheduler):
+        file = path or (DEFAULT_FILE if os.path.exists(DEFAULT_FILE) else None)
+        arguments = ["--config", os.path.abspath(file)] if file else []
+        # The root is fixed, so that the schedule and its runs stay together when the file changes.
+        arguments += [f"--set={each}" for each in absolute_overrides([*overrides, f"root={settings.root}"])]
+        action, applied = scheduler.apply(line, arguments, dry_run)
+    else:
+        from wgan.pipeline.vertex import spec, validation
+
+        action, applied = scheduler.apply(line, spec.job_request(validation.require(settings), RunFlags()), dry_run)
+    return _result(applied, action=action, dry_run=dry_run)
 
 
 def schedule_show(settings: Settings, *, local: bool = False) -> Schedule:
@@ -94,13 +96,13 @@ def schedule_show(settings: Settings, *, local: bool = False) -> Schedule:
         schedule = pipeline.schedule_show(pipeline.load_settings(), local=True)
         print(schedule.state, schedule.next_times)
     """
-    scheduler = _scheduler(settings, local)
+    scheduler = schedulers.of(settings, local)
     applied, wanted = scheduler.applied(), settings.schedule
     if applied and wanted.cron and (applied.cron, applied.timezone) != (wanted.cron, wanted.timezone):
         events.warn(f"The settings say {wanted.cron} in {wanted.timezone}: run `wgan schedule apply` to use that.")
     if problem := scheduler.problem():
         events.warn(problem)
-    return _result(scheduler, "", applied, False)
+    return _result(applied, last=next(history.newest_first(Root(scheduler.settings.root)), None))
 
 
 def schedule_pause(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
@@ -121,7 +123,7 @@ def schedule_pause(settings: Settings, *, local: bool = False, dry_run: bool = F
     Example:
         pipeline.schedule_pause(pipeline.load_settings(), local=True)
     """
-    return _set_paused(_scheduler(settings, local), True, dry_run)
+    return _set_paused(settings, local, True, dry_run)
 
 
 def schedule_resume(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
@@ -142,7 +144,7 @@ def schedule_resume(settings: Settings, *, local: bool = False, dry_run: bool = 
     Example:
         print(pipeline.schedule_resume(pipeline.load_settings(), local=True).next_times)
     """
-    return _set_paused(_scheduler(settings, local), False, dry_run)
+    return _set_paused(settings, local, False, dry_run)
 
 
 def schedule_delete(settings: Settings, *, local: bool = False, dry_run: bool = False) -> Schedule:
@@ -163,37 +165,30 @@ def schedule_delete(settings: Settings, *, local: bool = False, dry_run: bool = 
     Example:
         pipeline.schedule_delete(pipeline.load_settings(), local=True)
     """
-    scheduler = _scheduler(settings, local)
+    scheduler = schedulers.of(settings, local)
     action = "deleted" if scheduler.applied() or scheduler.problem() else "unchanged"
     if not dry_run:
         scheduler.delete()
-    return _result(scheduler, action, None, dry_run)
+    return _result(None, action=action, dry_run=dry_run)
 
 
-def _scheduler(settings: Settings, local: bool) -> Scheduler:
-    return CronScheduler(settings) if local else VertexScheduler(settings)
-
-
-def _set_paused(scheduler: Scheduler, paused: bool, dry_run: bool) -> Schedule:
+def _set_paused(settings: Settings, local: bool, paused: bool, dry_run: bool) -> Schedule:
+    scheduler = schedulers.of(settings, local)
     if (applied := scheduler.applied()) is None:
         raise WganError(f"{scheduler.settings.root} has no schedule: make one with `wgan schedule apply`.")
     if applied.paused == paused:
-        return _result(scheduler, "unchanged", applied, dry_run)
+        return _result(applied, action="unchanged", dry_run=dry_run)
     if not dry_run:
         scheduler.set_paused(paused)
-    return _result(scheduler, "paused" if paused else "resumed", applied.model_copy(update={"paused": paused}), dry_run)
+    action = "paused" if paused else "resumed"
+    return _result(applied.model_copy(update={"paused": paused}), action=action, dry_run=dry_run)
 
 
-def _result(scheduler: Scheduler, action: str, applied: AppliedSchedule | None, dry_run: bool) -> Schedule:
-    last = None if action else next(history.newest_first(Root(scheduler.settings.root)), None)
+def _result(applied: AppliedSchedule | None, **fields: Any) -> Schedule:
     if applied is None:
-        return Schedule(state="none", action=action, dry_run=dry_run, last=last)
-    times = () if applied.paused else cron.times_after(applied.cron, applied.timezone, datetime.now(timezone.utc))
-    return Schedule(
-        state="paused" if applied.paused else "active",
-        action=action,
-        dry_run=dry_run,
-        next_times=tuple(each.isoformat() for each in itertools.islice(times, 3)),
-        last=last,
-        **applied.model_dump(include={"cron", "timezone", "entry"}),
-    )
+        return Schedule(state="none", **fields)
+    fields |= applied.model_dump(include={"cron", "timezone", "entry"})
+    if applied.paused:
+        return Schedule(state="paused", **fields)
+    times = itertools.islice(cron.times_after(applied.cron, applied.timezone, datetime.now(timezone.utc)), 3)
+    return Schedule(state="active", next_times=tuple(each.isoformat() for each in times), **fields)

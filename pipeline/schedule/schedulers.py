@@ -4,29 +4,29 @@ import contextlib
 import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from wgan.components.store.root import Root
 from wgan.pipeline.schedule import crontab, tick
-from wgan.pipeline.schedule.tick import LocalSchedule
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError
-from wgan.runtime.values import Frozen
-from wgan.schemas.records.runs import RunFlags
+from wgan.schemas.records.schedule import AppliedSchedule, LocalSchedule
 from wgan.schemas.settings.sections import Settings
+
+if TYPE_CHECKING:
+    from wgan.components.cloud.schedules import VertexScheduler
 
 # Cron's environment lacks these variables, and without them a run would lose its GPU, caches or credentials.
 KEPT_VARIABLES = ["PATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "XDG_CACHE_HOME", "HF_HOME", "SSL_CERT_FILE"]
 KEPT_VARIABLES += ["REQUESTS_CA_BUNDLE", "GOOGLE_APPLICATION_CREDENTIALS"]
 
 
-class AppliedSchedule(Frozen):
-    """A schedule as it is installed, which may differ from what the settings now say."""
+def of(settings: Settings, local: bool) -> "CronScheduler | VertexScheduler":
+    if local:
+        return CronScheduler(settings)
+    from wgan.components.cloud.schedules import VertexScheduler  # Google's libraries are slow to import.
 
-    cron: str
-    timezone: str
-    paused: bool
-    since: float  # Scheduled times up to this one, in seconds since 1970, are no longer due.
-    entry: str  # The crontab's line, or the schedule's name on Vertex.
+    return VertexScheduler(settings)
 
 
 class CronScheduler:
@@ -59,7 +59,8 @@ class CronScheduler:
             raise SettingsError(f"root is {root.path}, but --local needs a folder on this machine.")
         entry = crontab.entry(root.path, [sys.executable, "-m", tick.__name__, root.schedule], root.schedule_log)
         same_times = before is not None and (before.cron, before.timezone) == (line, zone)
-        since, paused = before.since if before and same_times else time.time(), bool(before and before.paused)
+        since = before.since if before and same_times else time.time()
+        paused = before is not None and before.paused
         applied = AppliedSchedule(cron=line, timezone=zone, paused=paused, since=since, entry=entry)
         stored = LocalSchedule(
             **applied.model_dump(exclude={"entry"}),
@@ -72,7 +73,9 @@ class CronScheduler:
         if not dry_run:
             stored.write(root.schedule)
             crontab.replace(root.path, entry)
-        return "unchanged" if same else "replaced" if before else "created", applied
+        if before is None:
+            return "created", applied
+        return "unchanged" if same else "replaced", applied
 
     def set_paused(self, paused: bool) -> None:
         tick.update(self._root.schedule, paused=paused, since=time.time())
@@ -80,46 +83,3 @@ class CronScheduler:
     def delete(self) -> None:
         crontab.replace(self._root.path, None)
         files.remove(self._root.schedule)
-
-
-class VertexScheduler:
-    def __init__(self, settings: Settings) -> None:
-        from wgan.components.cloud import schedules
-
-        if settings.vertex.root is None:
-            raise SettingsError("vertex.root is not set: set up Vertex, or pass --local to use this machine's cron.")
-        self.settings, self._vertex, self._api = settings.on_vertex(), settings.vertex, schedules
-
-    def applied(self) -> AppliedSchedule | None:
-        found = [each for each in self._api.of_root(self._vertex) if each.state.name != "COMPLETED"]
-        if not found:
-            return None
-        schedule = found[0]
-        zone, _, line = schedule.cron.partition(" ") if "=" in schedule.cron else ("UTC", "", schedule.cron)
-        since = (schedule.last_resume_time or schedule.create_time).timestamp()
-        paused = self._api.is_paused(schedule)
-        zone = zone.rpartition("=")[2]  # From TZ=ZONE or CRON_TZ=ZONE.
-        return AppliedSchedule(cron=line, timezone=zone, paused=paused, since=since, entry=schedule.name)
-
-    def problem(self) -> None:
-        """Always None: a schedule on Vertex depends on no file that could be lost."""
-
-    def apply(self, line: str, dry_run: bool) -> tuple[str, AppliedSchedule | None]:
-        from wgan.pipeline.vertex import spec, validation
-
-        zone, job = self.settings.schedule.timezone, spec.pipeline_job(validation.require(self.settings), RunFlags())
-        if dry_run:  # A dry run makes no request to Vertex.
-            entry = f"a schedule called {job.display_name} in {self._vertex.parent}"
-            return "applied", AppliedSchedule(cron=line, timezone=zone, paused=False, since=time.time(), entry=entry)
-        existing, timed = self._api.of_root(self._vertex, self.settings.name), f"TZ={zone} {line}"
-        same = len(existing) == 1 and self._api.matching(existing, job, timed) is not None
-        self._api.apply(self._vertex, existing, job, timed)
-        return "unchanged" if same else "replaced" if existing else "created", self.applied()
-
-    def set_paused(self, paused: bool) -> None:
-        for schedule in self._api.of_root(self._vertex):
-            self._api.set_paused(self._vertex, schedule, paused)
-
-    def delete(self) -> None:
-        for schedule in self._api.of_root(self._vertex):
-            self._api.delete(self._vertex, schedule)

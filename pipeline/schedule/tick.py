@@ -4,7 +4,6 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
 from datetime import datetime, timezone
 
 import filelock
@@ -14,33 +13,9 @@ from wgan.runtime import files, processes
 from wgan.runtime.access import NOBODY
 from wgan.runtime.errors import LockedError, SettingsError, WganError
 from wgan.schemas.records.runs import new_run_id
-from wgan.schemas.records.stored import Stored
-from wgan.schemas.settings import cron
-from wgan.schemas.settings.operation import NotifySettings
+from wgan.schemas.records.schedule import LocalSchedule
 
 LOG_BYTES = 1 << 20
-
-
-class LocalSchedule(Stored):
-    """A root's schedule.json."""
-
-    cron: str
-    timezone: str
-    arguments: tuple[str, ...]  # The arguments for `wgan run`.
-    environment: dict[str, str]
-    since: float  # Scheduled times up to this one, in seconds since 1970, are no longer due.
-    paused: bool = False
-    # Copied from the settings, so that the webhook can be told even if the settings become unreadable.
-    name: str = ""
-    notify: NotifySettings = NotifySettings()
-
-    def write(self, path: str) -> None:
-        # A webhook's address is a secret, so only the owner may read it.
-        with files.writing(path, 0o600 if self.notify.webhook else 0o666) as stream:
-            stream.write(self.encoded())
-
-    def times(self) -> Iterator[datetime]:
-        return cron.times_after(self.cron, self.timezone, datetime.fromtimestamp(self.since, timezone.utc))
 
 
 def update(path: str, **changes: object) -> None:

@@ -18,7 +18,8 @@ def stable_hlo(hlo: bytes) -> Any:
     copies: list[Any] = []
 
     def collect(operation: Any) -> Any:
-        copies.extend([operation] if operation.name == "mhlo.copy" else [])
+        if operation.name == "mhlo.copy":
+            copies.append(operation)
         return ir.WalkResult.ADVANCE
 
     module.operation.walk(collect)

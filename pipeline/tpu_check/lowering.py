@@ -1,5 +1,6 @@
 """One replica's training step as an XLA program, with the sums across replicas that TPUStrategy would add."""
 
+from collections.abc import Callable
 from typing import Any
 
 from wgan.schemas.records.job import DataProfile, Weights
@@ -43,9 +44,16 @@ def step_as_hlo(recipe: Recipe, profile: DataProfile, backbone: Weights | None, 
     with strategy.scope():
         stepper = Stepper(strategy, State.fresh(recipe, profile, 0, backbone), recipe, profile.class_shares, 0)
 
-    @tf.function(jit_compile=True, autograph=False)
     def step(batch: Batch, number: tf.Tensor) -> tf.Tensor:
         return strategy.run(stepper.both_updates, (batch, number, number))
 
     batch = tf.zeros([rows, *profile.shape.dims]), tf.zeros([rows], tf.int32)
-    return bytes(step.experimental_get_compiler_ir(batch, tf.constant(0))(stage="hlo_serialized"))
+    hlo, _ = lowered(step, batch, tf.constant(0))
+    return hlo
+
+
+def lowered(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, Any]:
+    """Returns a function's HLO, and its concrete function, which lists the variables that the HLO also takes."""
+    compiled = tf.function(function, jit_compile=True, autograph=False)
+    hlo = bytes(compiled.experimental_get_compiler_ir(*arguments)(stage="hlo_serialized"))
+    return hlo, compiled.get_concrete_function(*arguments)

@@ -3,11 +3,11 @@
 import shlex
 from pathlib import Path
 
-from wgan.pipeline.vertex import needs
+from wgan.components.cloud import needs
 from wgan.runtime import code, custom_code, events
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import recipes
-from wgan.schemas.settings.sections import Settings, TrainSettings
+from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import VertexSettings
 
 OWN_FOLDER = "own"  # In the checkout. The Dockerfile puts it on the import path.
@@ -43,15 +43,7 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
     if not (checkout / "Dockerfile").exists():
         events.note(f"Run these in a checkout of the code that is installed here, {code.build()}.")
         checkout = Path()
-    trains_on_gpu, backbone = vertex.gpu is not None, _backbone(settings.train)
-    needs_cuda = vertex.evaluator_gpu is not None or (trains_on_gpu and vertex.job_image == vertex.image)
-    targets = {vertex.image: ("pipeline", needs_cuda)}
-    if vertex.trainer_image and vertex.trainer_image != vertex.image:
-        targets[vertex.trainer_image] = ("trainer-tpu", False) if vertex.tpu else ("pipeline", trains_on_gpu)
-    elif vertex.tpu:
-        raise SettingsError(
-            "A TPU's TensorFlow cannot share an image with TFX: give vertex.trainer_image its own name."
-        )
+    targets = _targets(vertex)
     hosts = sorted({image.partition("/")[0] for image in targets})
     commands = [] if cloud_build else [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
     for name, path in own.items():
@@ -65,15 +57,37 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
         if "@" in image:
             raise SettingsError(f"{image} names a digest, which a build cannot be given: set a tag for this command.")
         arguments = {"GPU": "1"} if cuda else {}
-        if image == vertex.image and settings.evaluate.weights is None:
-            arguments["FEATURES"] = settings.evaluate.features
-        if image == vertex.image and backbone != "none" and settings.train.backbone_weights is None:
-            arguments["BACKBONE"] = backbone
+        if image == vertex.image:
+            arguments |= _weights_to_bake_in(settings)
         if cloud_build:
             commands.append(_cloud_build(checkout, build_options, {"TARGET": target, "IMAGE": image, **arguments}))
         else:
             commands += _docker(checkout, target, image, arguments)
     return [shlex.join(command) for command in commands]
+
+
+def _targets(vertex: VertexSettings) -> dict[str, tuple[str, bool]]:
+    """Returns each image's target in the Dockerfile, and whether it needs CUDA."""
+    trains_on_gpu, scores_on_gpu = vertex.gpu is not None, vertex.evaluator_gpu is not None
+    if vertex.job_image != vertex.image:
+        trainer = ("trainer-tpu", False) if vertex.tpu else ("pipeline", trains_on_gpu)
+        return {str(vertex.image): ("pipeline", scores_on_gpu), str(vertex.job_image): trainer}
+    if vertex.tpu:
+        raise SettingsError(
+            "A TPU's TensorFlow cannot share an image with TFX: give vertex.trainer_image its own name."
+        )
+    return {str(vertex.image): ("pipeline", trains_on_gpu or scores_on_gpu)}
+
+
+def _weights_to_bake_in(settings: Settings) -> dict[str, str]:
+    train, arguments = settings.train, dict[str, str]()
+    if settings.evaluate.weights is None:
+        arguments["FEATURES"] = settings.evaluate.features
+    # If the recipe is left out, a run may choose `photo`, so the image gets that recipe's backbone.
+    recipe = recipes.resolve(train.recipe if "recipe" in train.model_fields_set else "photo", train.written)
+    if recipe.backbone != "none" and train.backbone_weights is None:
+        arguments["BACKBONE"] = recipe.backbone
+    return arguments
 
 
 def _docker(checkout: Path, target: str, image: str, arguments: dict[str, str]) -> list[list[str]]:
@@ -107,8 +121,3 @@ def _cloud_build(checkout: Path, options: list[str], substitutions: dict[str, st
     listed = ",".join(f"_{name}={value}" for name, value in substitutions.items())
     config = f"--config={checkout / 'cloudbuild.yaml'}"
     return ["gcloud", "builds", "submit", str(checkout), *options, config, f"--substitutions={listed}"]
-
-
-def _backbone(train: TrainSettings) -> str:
-    """If the recipe is left out, a run may choose `photo`, so the image gets that recipe's backbone."""
-    return recipes.resolve(train.recipe if "recipe" in train.model_fields_set else "photo", train.written).backbone

@@ -1,20 +1,22 @@
-"""Submits the pipeline to Vertex, follows it, and cancels it."""
+"""Submits the pipeline to Vertex, as a full run or a smoke run, and shows or cancels its jobs."""
 
-import time
 from typing import Any
 
 from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs, vertex_job
+from wgan.components.cloud.pipeline_jobs import PipelineJob
+from wgan.components.images.sources import builtin_datasets
 from wgan.components.store import choosing, history
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
-from wgan.pipeline.vertex import smoke_run, spec, validation
-from wgan.runtime import events
+from wgan.pipeline.vertex import spec, validation
+from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.values import Frozen
 from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
 from wgan.schemas.settings.sections import Settings
 
-MAX_POLL_SECONDS = 30.0
+SMOKE_STEPS, SMOKE_SAMPLES, SMOKE_HOURS = 1000, 1000, 1  # The most that a smoke run may have.
+SMOKE_TRAINING_SHARE = 1 / 6  # Of the job's time limit. On CPUs, a large recipe would not finish its steps within it.
 
 
 class VertexJob(Frozen):
@@ -67,22 +69,25 @@ def vertex_submit(
         job = pipeline.vertex_submit(pipeline.load_settings(), smoke=True, wait=True)
         print(job.state, job.url)
     """
-    if smoke and not dry_run:  # Settings that are left out must be chosen for the user's images, not for the digits.
+    # Otherwise the user's images are not read, since a smoke run may come before they are copied to a bucket.
+    if smoke and not dry_run and _networks_depend_on_images(settings):
         settings = choosing.filled(validation.require(settings))
-    remote = validation.require(smoke_run.settings_for(settings) if smoke else settings)
+    remote = validation.require(_for_smoke_run(settings) if smoke else settings)
     flags = RunFlags(force=force or smoke, reset=reset or smoke, accept_data=accept_data, self_test=smoke)
     job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"
-    if not dry_run:
-        pipeline_jobs.require_root_is_free(remote.vertex)
-    job = spec.pipeline_job(remote, flags)
+    url = pipeline_jobs.page(remote.vertex, job_id)
     if dry_run:
-        return VertexJob(job=job_id, state="not sent", url=_url(remote, job_id), request=spec.as_fields(job))
+        fields = pipeline_jobs.as_fields(spec.job_request(remote, flags))
+        return VertexJob(job=job_id, state="not sent", url=url, request=fields)
+    pipeline_jobs.require_root_is_free(remote.vertex)
+    request = spec.job_request(remote, flags)
     if smoke:
-        smoke_run.upload_digits(remote)
-    job = pipeline_jobs.create(remote.vertex, job, job_id)
+        files.copy(builtin_datasets.locate("sample:digits"), remote.data.source[0])
+    job = pipeline_jobs.create(remote.vertex, request, job_id)
     if wait:
-        events.note(f"Following {_url(remote, job_id)}. Ctrl-C stops only the waiting.")
-    return _describe(remote, _follow(remote, job) if wait else job)
+        events.note(f"Following {url}. Ctrl-C stops only the waiting.")
+        job = pipeline_jobs.follow(remote.vertex, job)
+    return _describe(remote, job)
 
 
 def vertex_status(settings: Settings, job: str | None = None) -> VertexJob:
@@ -125,66 +130,69 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
         print(pipeline.vertex_cancel(pipeline.load_settings()).state)
     """
     remote, found = _find_job(settings, job, running=True)
-    name, root = api.short_name(found.name), Root(remote.root)
     if not pipeline_jobs.is_over(found):
-        pipeline_jobs.cancel(remote.vertex, found)
+        pipeline_jobs.cancel(remote.vertex, found.id)
+    root = Root(remote.root)
     record = next(history.newest_first(root), None)
-    if record and record.job == name:  # Otherwise any training job belongs to a later run.
+    if record and record.job == found.id:  # Otherwise any training job belongs to a later run.
         for cancelled in vertex_job.cancel(remote.vertex):
             events.note(f"Cancelled the training job {cancelled}.")
         Run(root, remote.destination, record).fail("It was cancelled. The next run carries on.")
-    if dataflow_jobs.LABEL in found.labels:
-        for cancelled in dataflow_jobs.cancel(remote.vertex, name):
+    if pipeline_jobs.DATAFLOW_LABEL in found.labels:
+        for cancelled in dataflow_jobs.cancel(remote.vertex, found.id):
             events.note(f"Cancelled the Dataflow job {cancelled}.")
-    return _describe(remote, pipeline_jobs.get(remote.vertex, name))
+    return _describe(remote, pipeline_jobs.get(remote.vertex, found.id))
 
 
-def _find_job(settings: Settings, job: str | None, running: bool = False) -> tuple[Settings, Any]:
+def _networks_depend_on_images(settings: Settings) -> bool:
+    """Whether settings are left out that a smoke run must choose for the user's images, and not for the digits."""
+    return None in (settings.data.size, settings.data.channels) or "recipe" not in settings.train.model_fields_set
+
+
+def _for_smoke_run(settings: Settings) -> Settings:
+    """Returns the settings of a short run on digits, in a root of its own, with the user's recipe and machines.
+
+    It compiles the same training step as a full run, and cannot touch the user's model.
+    """
+    root, hours = settings.vertex.root and f"{settings.vertex.root}/smoke", min(SMOKE_HOURS, settings.vertex.hours)
+    data = settings.data.model_dump(include={"size", "channels", "conditional"})
+    data |= {"source": f"{root or 'gs://unset'}/digits.npz", "holdout": 0.2}
+    steps = min(SMOKE_STEPS, settings.train.written.get("steps", SMOKE_STEPS))
+    samples = min(SMOKE_SAMPLES, settings.evaluate.samples)
+    changes: dict[str, dict[str, Any]] = {
+        "train": {"steps": steps, "minutes": 60 * hours * SMOKE_TRAINING_SHARE, "start_from": None},
+        # The limits on the scores were chosen for the user's own images.
+        "evaluate": {"samples": samples, "max_fid": None, "max_wasserstein": None},
+        "vertex": {"root": root, "registry": False, "deploy": False, "hours": hours},
+    }
+    written = settings.model_dump(exclude_unset=True)
+    sections = {name: written.get(name, {}) | changed for name, changed in changes.items()}
+    return Settings.model_validate({"name": f"{settings.name[:57]}-smoke", "data": data, **sections})
+
+
+def _find_job(settings: Settings, job_id: str | None, running: bool = False) -> tuple[Settings, PipelineJob]:
     """Returns the settings of the job's root, which may be that of the smoke runs, and the job."""
-    remote, smoke = settings.on_vertex(), smoke_run.settings_for(settings).on_vertex()
-    if job is None:
+    remote, smoke = settings.on_vertex(), _for_smoke_run(settings).on_vertex()
+    if job_id is None:
         recent = [each for root in (remote, smoke) for each in pipeline_jobs.recent(root.vertex)]
         if not recent:
             raise WganError(f"No job has used {remote.root} yet: start one with `wgan vertex submit`.")
         active = [each for each in recent if running and not pipeline_jobs.is_over(each)]
         if len(active) > 1:
-            names = " and ".join(api.short_name(each.name) for each in active)
+            names = " and ".join(each.id for each in active)
             raise SettingsError(f"The jobs {names} are running: name the one to cancel.")
-        job = max(active or recent, key=lambda each: each.create_time).name
-    found = pipeline_jobs.get(remote.vertex, str(job))
-    return (smoke if found.labels.get(api.ROOT_LABEL) == api.root_label(smoke.vertex) else remote), found
+        job_id = max(active or recent, key=lambda each: each.created).id
+    job = pipeline_jobs.get(remote.vertex, job_id)
+    return (smoke if job.labels.get(api.ROOT_LABEL) == api.root_label(smoke.vertex) else remote), job
 
 
-def _follow(settings: Settings, job: Any) -> Any:
-    began, shown = time.monotonic(), set[tuple[str, str]]()
-    while not pipeline_jobs.is_over(job):
-        time.sleep(min(MAX_POLL_SECONDS, 0.5 + (time.monotonic() - began) / 100))
-        job = pipeline_jobs.get(settings.vertex, job.name, retry_seconds=3600)
-        for step, state in _steps(job).items():
-            if (step, state) not in shown and state in ("running", "failed"):
-                shown.add((step, state))
-                events.note(f"{step}: {state}.")
-    return job
-
-
-def _steps(job: Any) -> dict[str, str]:
-    # Skip the sub-graphs that contain the steps.
-    tasks = (task for task in job.job_detail.task_details if task.task_name[:1].isupper())
-    return {task.task_name: task.state.name.lower().replace("_", " ") for task in tasks}
-
-
-def _describe(settings: Settings, job: Any) -> VertexJob:
-    name, run = api.short_name(job.name), None
+def _describe(settings: Settings, job: PipelineJob) -> VertexJob:
+    record = None
     if pipeline_jobs.is_over(job):
         try:
-            found = Run.of_job(Root(settings.root), settings.destination, name)
-            run = found.record if found else None
+            run = Run.of_job(Root(settings.root), settings.destination, job.id)
+            record = run.record if run else None
         except (OSError, WganError) as error:
             events.warn(f"The run's record cannot be read ({error}): check your access to {settings.root}.")
-    state, error_text = pipeline_jobs.state(job), job.error.message or None
-    return VertexJob(job=name, state=state, url=_url(settings, name), steps=_steps(job), error=error_text, run=run)
-
-
-def _url(settings: Settings, job: str) -> str:
-    place = f"vertex-ai/locations/{settings.vertex.region}/pipelines/runs/{job}"
-    return f"https://console.cloud.google.com/{place}?project={settings.vertex.project}"
+    url = pipeline_jobs.page(settings.vertex, job.id)
+    return VertexJob(job=job.id, state=job.state, url=url, steps=job.steps, error=job.error, run=record)

@@ -1,26 +1,22 @@
-"""Makes what the settings need in a Google Cloud project. It only ever adds."""
+"""`wgan vertex setup`: sets up the Google Cloud project, and adds the names that it chose to the settings file."""
 
+import json
 import os
 import re
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-import tenacity
+import yaml
 
+from wgan.components.cloud import gcloud, needs
 from wgan.pipeline import outputs
-from wgan.pipeline.vertex import gcloud, needs, settings_file
-from wgan.pipeline.vertex.needs import Resource
-from wgan.runtime import events, files
+from wgan.runtime import files
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.values import Frozen
+from wgan.schemas.settings import yaml_document
 from wgan.schemas.settings.loading import DEFAULT_FILE, load_settings
-from wgan.schemas.settings.sections import Settings
+from wgan.schemas.settings.vertex import VertexSettings
 
-# Google takes a minute or more to recognise a new account or a newly enabled API everywhere.
-TRIES = 13
-PAUSE_SECONDS = 10.0
-_NOT_YET = re.compile(r"not exist|NOT_FOUND|SERVICE_DISABLED|has not been used in project|concurrent policy")
 _MEMBER = re.compile(r"(user|group|serviceAccount):[\w.+'-]+@[\w.-]+", re.ASCII)
 
 
@@ -73,11 +69,11 @@ def vertex_setup(
         raise SettingsError("--member must be user:EMAIL, group:EMAIL or serviceAccount:EMAIL.")
     file, content, added = Path(path or DEFAULT_FILE), b"", dict[str, str]()
     if names := needs.usual_names(settings):
-        content, added = settings_file.with_names(file if file.exists() else None, settings.vertex, names)
+        content, added = _with_names(file, settings.vertex, names)
         settings = settings.model_copy(update={"vertex": settings.vertex.model_copy(update=names)})
         if not dry_run:
             outputs.file(file, option="-c")
-    setup = _Setup(settings, dry_run)
+    setup = gcloud.Setup(settings, dry_run)
     setup.make(cloud_build, member)
     if added and not dry_run:  # Written last, so that the file never names a bucket that belongs to someone else.
         files.write(str(file.absolute()), content)
@@ -85,121 +81,55 @@ def vertex_setup(
         dry_run=dry_run,
         commands=tuple(setup.commands),
         settings={f"vertex.{name}": value for name, value in added.items()},
-        by_hand=(*setup.by_hand, *needs.by_hand(settings.vertex)),
+        by_hand=tuple(setup.by_hand),
     )
 
 
-class _Setup:
-    """Looks at each thing, and makes it if it is missing. A dry run takes everything to be missing."""
+def _with_names(path: Path, vertex: VertexSettings, names: dict[str, str]) -> tuple[bytes, dict[str, str]]:
+    """Returns the file's new content and what it adds: `names`, and the project and region that they come from."""
+    if not path.exists():
+        raise _by_hand("There is no settings file to add to", names)
+    content = path.read_bytes()
+    before = yaml_document.parse(content, str(path)).values
+    section, added = before.get("vertex") or {}, {}
+    for name in ("project", "region"):
+        if name not in section:
+            added[name] = getattr(vertex, name)
+        elif section[name] != getattr(vertex, name):
+            raise _by_hand(f"vertex.{name} in --set differs from {path}, so nothing is added to that file", names)
+    added |= names
+    try:
+        content = _inserted(content.decode(), added).encode()
+        is_sound = yaml_document.parse(content, str(path)).values == before | {"vertex": section | added}
+    except (UnicodeError, yaml.YAMLError, SettingsError):
+        is_sound = False
+    if not is_sound:
+        raise _by_hand(f"{path} is written in a way that cannot be added to safely", names)
+    return content, added
 
-    def __init__(self, settings: Settings, dry_run: bool) -> None:
-        self._settings, self._dry_run = settings, dry_run
-        self._vertex, self._project = settings.vertex, str(settings.vertex.project)
-        self.commands: list[str] = []
-        self.by_hand: list[str] = []
 
-    def make(self, cloud_build: bool, member: str | None) -> None:
-        account = str(self._vertex.service_account)
-        wanted = needs.of_runs(self._settings, account)
-        members = {"runs": f"serviceAccount:{account}", "submitter": member}
-        if cloud_build:
-            builds = needs.of_builds(self._vertex)
-            wanted = needs.Needs(wanted.apis + builds.apis, wanted.grants + builds.grants)
-            members["builds"] = f"serviceAccount:{needs.builds_account(self._vertex).name}"
-        self._enable([*wanted.apis, *needs.TOOL_APIS])
-        for resource in wanted.resources:
-            if resource.may_create and (self._dry_run or not self._exists(resource)):
-                self._change(gcloud.create(resource, self._project, str(self._vertex.region)))
-        if (secret := needs.webhook_secret(self._settings)) and secret.may_create:
-            self._fill(secret)
-        for resource in wanted.resources:
-            grants = (grant for grant in wanted.grants if grant.resource == resource)
-            if bindings := [(who, grant.role) for grant in grants if (who := members[grant.holder])]:
-                self._grant(resource, list(dict.fromkeys(bindings)))
+def _inserted(text: str, values: dict[str, str]) -> str:
+    """Adds to the `vertex` section, and keeps all other text. A YAML library would indent the user's lines anew."""
+    end = "\r\n" if "\r\n" in text else "\n"
 
-    def _enable(self, apis: list[str]) -> None:
-        listed = [] if self._dry_run else gcloud.ask(gcloud.enabled_apis(self._project))
-        enabled = {service["config"]["name"] for service in listed}
-        if missing := [api for api in apis if api not in enabled]:
-            self._change(gcloud.enable(missing, self._project))
+    def lines(indent: str) -> str:
+        return "".join(f"{indent}{name}: {value}{end}" for name, value in values.items())
 
-    def _exists(self, resource: Resource) -> bool:
-        listed = self._patiently()(gcloud.ask, gcloud.listing(resource, self._project))
-        if resource.name in {each["name"].rpartition("/")[2] for each in listed}:
-            return True
-        # A bucket that the user named may be in another project. If we chose the name, a bucket in another project
-        # belongs to someone else.
-        ours = (needs.usual_bucket(self._vertex), needs.builds_bucket(self._vertex).name)
-        if resource.kind != "bucket" or resource.name in ours:
-            return False
-        try:
-            gcloud.ask(gcloud.describe(resource, self._project))
-        except gcloud.GcloudError:  # If it does exist, creating it fails and says so.
-            return False
-        return True
+    text += "" if text.endswith("\n") else end
+    top = yaml.compose(text, yaml.SafeLoader)
+    entries = [(key, value) for key, value in (top.value if top else ()) if key.value == "vertex"]
+    if not entries:
+        return f"{text}vertex:{end}" + lines("  ")
+    key, section = entries[0]
+    is_mapping = isinstance(section, yaml.MappingNode)
+    if is_mapping and section.flow_style:
+        at = section.start_mark.index + 1
+        return text[:at] + "".join(f"{name}: {json.dumps(value)}, " for name, value in values.items()) + text[at:]
+    indent = " " * (section.start_mark.column if is_mapping else key.start_mark.column + 2)
+    at = text.index("\n", key.end_mark.index) + 1
+    return text[:at] + lines(indent) + text[at:]
 
-    def _fill(self, secret: Resource) -> None:
-        """Stores the webhook's address in an empty secret. A secret with a value is left alone: others may use it."""
-        notify, command = self._settings.notify, gcloud.add_version(secret)
-        is_empty = self._dry_run or not self._patiently()(gcloud.ask, gcloud.versions(secret))
-        how = f"run `{shlex.join(command)}`, paste the address, then press Enter and Ctrl-D"
-        if notify.holds_address:
-            if is_empty:
-                self._change(command, str(notify.webhook))
-                if self._dry_run:
-                    self.by_hand.append(f"The address is not shown. To store it yourself, {how}.")
-            else:
-                self.by_hand.append(f"The secret {secret.name} is left as it is. If it holds another address, {how}.")
-            self.by_hand.append(f"Set notify.webhook to {secret.path}.")
-        elif is_empty:
-            self.by_hand.append(f"If the secret {secret.name} holds no address yet, {how}.")
 
-    def _grant(self, resource: Resource, bindings: list[tuple[str, str]]) -> None:
-        """Grants the roles. If that fails on someone else's resource, such as a public bucket, the user is told."""
-        try:
-            self._add_bindings(resource, bindings)
-        except gcloud.GcloudError as error:
-            if resource.may_create or resource.kind == "project":
-                raise
-            commands = (shlex.join(gcloud.grant(resource, *binding, self._project)) for binding in bindings)
-            self.by_hand.append(
-                f"Roles could not be granted on {resource}: {error.said}\nCheck its name. Unless it is public, ask "
-                f"its owner to run: {'; '.join(commands)}"
-            )
-
-    def _add_bindings(self, resource: Resource, bindings: list[tuple[str, str]]) -> None:
-        ask = self._patiently().wraps(gcloud.ask) if resource.may_create else gcloud.ask
-        policy = {} if self._dry_run else ask(gcloud.policy(resource, self._project))
-        for member, role in bindings:
-            # Version 1 of a policy shows a condition only as an ending of the role's name.
-            held = [
-                binding
-                for binding in policy.get("bindings", ())
-                if binding["role"].partition("_withcond_")[0] == role
-                and member.lower() in map(str.lower, binding.get("members", ()))
-            ]
-            if not held:
-                self._change(gcloud.grant(resource, member, role, self._project))
-            elif all("condition" in binding or binding["role"] != role for binding in held):
-                self.by_hand.append(
-                    f"{member} has {role} on {resource} only under a condition, which is left as it is. "
-                    "Make sure that it allows the runs."
-                )
-
-    def _change(self, command: gcloud.Command, secret: str = "") -> None:
-        if not self._dry_run:
-            events.note(shlex.join(command))
-            self._patiently()(gcloud.run, command, secret)
-        self.commands.append(shlex.join(command))
-
-    def _patiently(self) -> tenacity.Retrying:
-        """Returns a retrier that waits for new resources to appear. If nothing was created, it tries only once."""
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(
-                lambda error: isinstance(error, gcloud.GcloudError) and bool(_NOT_YET.search(error.said))
-            ),
-            stop=tenacity.stop_after_attempt(TRIES if self.commands else 1),
-            wait=tenacity.wait_fixed(PAUSE_SECONDS),
-            before_sleep=lambda _: events.note("Waiting for Google Cloud to catch up with the last changes."),
-            reraise=True,
-        )
+def _by_hand(cause: str, names: dict[str, str]) -> SettingsError:
+    lines = "".join(f"\n  vertex.{name}={value}" for name, value in names.items())
+    return SettingsError(f"{cause}. Set these yourself, and run this again:{lines}")

@@ -6,17 +6,16 @@ from typing import Any
 
 import yaml
 
-from wgan.components.cloud import api, dataflow_jobs
+from wgan.components import tfx_patches
+from wgan.components.cloud import dataflow_jobs, pipeline_jobs
 from wgan.components.store.root import Root
 from wgan.pipeline import outputs
-from wgan.pipeline.vertex import console, parameters, validation
+from wgan.pipeline.vertex import console, validation
 from wgan.runtime import code, files
 from wgan.runtime.errors import SettingsError
-from wgan.runtime.values import digest
 from wgan.schemas.records.runs import RunFlags
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.sections import Settings
-from wgan.schemas.settings.vertex import VertexSettings
 from wgan.trainer import quiet
 
 # Retries help when the step's machine was lost. A step that failed by itself has recorded that, and ends at once when
@@ -44,27 +43,18 @@ def vertex_compile(settings: Settings, out: str | os.PathLike[str]) -> None:
         raise SettingsError(f"--out is {out}: name a .json or a .yaml file.")
     if files.exists(path) and b"deploymentSpec" not in files.read(path):
         raise SettingsError(f"{out} exists and is not a compiled pipeline, so it is left alone: choose another --out.")
-    fields = as_fields(pipeline_job(validation.require(settings), RunFlags()))
+    fields = pipeline_jobs.as_fields(job_request(validation.require(settings), RunFlags()))
     is_json = path.endswith(".json")
     text = json.dumps(fields, indent=2, sort_keys=True) + "\n" if is_json else yaml.safe_dump(fields["pipelineSpec"])
     files.write(path, text.encode())
 
 
-def as_fields(message: Any) -> dict[str, Any]:
-    from google.protobuf import json_format
-
-    return dict(json_format.MessageToDict(type(message).pb(message)))
-
-
-def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
+def job_request(settings: Settings, flags: RunFlags) -> Any:
     """Returns the API's PipelineJob, for settings that `validation.require` returned."""
     quiet.import_tensorflow()
-    from google.cloud.aiplatform_v1 import PipelineJob
-
     build = code.build(settings.train.own_sources())  # This also makes the user's modules importable.
     vertex, spec = settings.vertex, _compiled(settings, RunFlags(self_test=flags.self_test))
-    parameters.declare(spec, settings)
-    console.declare(spec)
+    console.declare(spec, settings)
     # What a step needs in order to record a failure, even in an image that cannot read the settings.
     context = {"destination": settings.destination, "vertex": vertex.model_dump(exclude_defaults=True)}
     context["networks"] = settings.train.own_networks
@@ -72,11 +62,7 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
     del tasks["tfx-dag"]
     tasks["Trainer"]["retryPolicy"] = TRAINER_RETRIES
     for step, task in tasks.items():
-        # Vertex's cache never expires, and does not look into buckets.
-        task["cachingOptions"] = {"enableCache": False}
-        if "plan" in task["inputs"].get("artifacts", {}):
-            # In the first step under a Cond, TFX calls this input by a name that the step does not have.
-            task["triggerPolicy"]["condition"] = task["triggerPolicy"]["condition"].replace("_Survey.plan", "plan")
+        tfx_patches.repair_task(task)
         container = spec["deploymentSpec"]["executors"][spec["components"][step]["executorLabel"]]["container"]
         container["command"] = ["python", "-m", "wgan.pipeline.vertex.step", build, step, json.dumps(context)]
         container["command"].append("{{$.pipeline_job_resource_name}}")
@@ -84,38 +70,7 @@ def pipeline_job(settings: Settings, flags: RunFlags) -> Any:
         if step == "Evaluator" and vertex.evaluator_gpu:
             accelerator = machines.GPUS[vertex.evaluator_gpu].accelerator
             container["resources"]["accelerator"] = {"type": accelerator, "count": 1}
-    fields = api.common_fields(vertex, spec=digest(spec))
-    fields["labels"] |= {dataflow_jobs.LABEL: "yes"} if vertex.dataflow else {}
-    job = PipelineJob(
-        display_name=settings.name,
-        runtime_config={"gcs_output_directory": Root(settings.root).artifacts},
-        service_account=vertex.service_account,
-        network=vertex.network,
-        **fields,
-    )
-    for name in (name for name in parameters.FLAGS if getattr(flags, name)):
-        PipelineJob.pb(job).runtime_config.parameter_values[name].bool_value = True
-    PipelineJob.pb(job).pipeline_spec.update(spec)
-    return job
-
-
-def dataflow_arguments(vertex: VertexSettings) -> list[str]:
-    options = {
-        "runner": "DataflowRunner",
-        "project": vertex.project,
-        "region": vertex.region,
-        "temp_location": f"{vertex.root}/dataflow",
-        "sdk_container_image": vertex.image,
-        "sdk_location": "container",
-        "machine_type": vertex.dataflow_machine,
-        "max_num_workers": vertex.dataflow_workers,
-        "disk_size_gb": 100,  # The image does not fit the default.
-        "service_account_email": vertex.service_account,
-        "subnetwork": vertex.dataflow_subnetwork,
-        "dataflow_kms_key": vertex.encryption_key,
-    }
-    labels = [f"--labels={name}={value}" for name, value in sorted(vertex.labels.items())]
-    return [*(f"--{name}={value}" for name, value in options.items() if value is not None), *labels]
+    return pipeline_jobs.request(settings, spec, [name for name in console.FLAGS if getattr(flags, name)])
 
 
 def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
@@ -129,7 +84,7 @@ def _compiled(settings: Settings, flags: RunFlags) -> dict[str, Any]:
     pipeline = graph.build(settings, Root(settings.root).artifacts, flags=flags)
     for step in pipeline.components:
         if settings.vertex.dataflow and step.id in dataflow_jobs.STEPS:
-            step.with_beam_pipeline_args(dataflow_arguments(settings.vertex))
+            step.with_beam_pipeline_args(dataflow_jobs.beam_arguments(settings.vertex))
     # Under the default spec version, the values that a driver writes never reach the executor.
     runners = tfx.orchestration.experimental
     config = runners.KubeflowV2DagRunnerConfig(default_image=settings.vertex.image, use_pipeline_spec_2_1=True)

@@ -1,8 +1,7 @@
 """Finds settings that would fail on Vertex, before anything is sent."""
 
-from wgan.components.cloud import model_registry
+from wgan.components.cloud import model_registry, needs, vertex_job
 from wgan.components.training import launching
-from wgan.pipeline.vertex import needs
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings import machines
@@ -27,8 +26,7 @@ def problems(settings: Settings) -> list[str]:
     for name, path in weights.items():
         if path and not path.startswith(("gs://", BAKED_WEIGHTS)):
             found.append(f"{name} is {path}: on Vertex it must be under gs:// or, baked in, {BAKED_WEIGHTS}.")
-    suited = ("auto", "tpu" if vertex.tpu else "mirrored" if vertex.gpu else "single")
-    if train.strategy not in suited or train.replicas:
+    if train.strategy not in ("auto", vertex_job.strategy(vertex)) or train.replicas:
         found.append(
             "On Vertex the devices follow from vertex.tpu or vertex.gpu: remove train.strategy and train.replicas."
         )

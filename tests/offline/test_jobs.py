@@ -18,10 +18,9 @@ from commands import wgan
 from google.cloud import aiplatform_v1 as v1
 
 from wgan import pipeline
-from wgan.components.cloud import api, dataflow_jobs
+from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs
 from wgan.components.store.root import Root
 from wgan.pipeline.vertex import validation
-from wgan.pipeline.vertex.spec import as_fields
 from wgan.runtime import code
 
 KEY = "projects/p/locations/us-central1/keyRings/r/cryptoKeys/k"
@@ -32,6 +31,11 @@ def containers(spec):
     return {
         name.removesuffix("_executor"): each["container"] for name, each in spec["deploymentSpec"]["executors"].items()
     }
+
+
+def shown_settings(request):
+    survey = request["pipelineSpec"]["components"]["tfx-dag"]["dag"]["tasks"]["Survey"]
+    return survey["inputs"]["parameters"]["written_settings"]["runtimeValue"]["constant"]
 
 
 @pytest.mark.slow
@@ -161,13 +165,21 @@ def test_cancel_stops_every_dataflow_job_of_the_run_and_no_other(vertex, bucket,
     dataflow, job = fake_dataflow.Dataflow(bucket), pipeline.vertex_submit(settings("vertex.dataflow=yes")).job
     dataflow.start("somebody-elses")
     dataflow.start(dataflow_jobs.name("another-run", "Transform"))
-    dataflow.start(dataflow_jobs.name(job, "ExampleGen"), "JOB_STATE_DONE")
+    dataflow.start(dataflow_jobs.name(job, "ExampleGen"), "DONE")
     for step in ("StatisticsGen", "Transform"):
         dataflow.start(dataflow_jobs.name(job, step))
     api.credentials.cache_clear()
     pipeline.vertex_cancel(settings())
-    states = [each["currentState"].removeprefix("JOB_STATE_") for each in dataflow.jobs]
-    assert states == ["RUNNING", "RUNNING", "DONE", "CANCELLING", "CANCELLING"]
+    assert dataflow.states() == ["RUNNING", "RUNNING", "DONE", "CANCELLING", "CANCELLING"]
+
+
+def test_a_dataflow_job_that_ends_just_before_it_is_cancelled_does_not_stop_the_cancelling(bucket, settings):
+    dataflow = fake_dataflow.Dataflow(bucket)
+    for step in dataflow_jobs.STEPS:
+        dataflow.start(dataflow_jobs.name("run", step), "CANCELLING" if step == "Transform" else "RUNNING")
+    dataflow.after_listing = lambda: setattr(dataflow.jobs[0], "current_state", "JOB_STATE_DONE")
+    assert dataflow_jobs.cancel(settings().vertex, "run") == [dataflow_jobs.name("run", "StatisticsGen")]
+    assert dataflow.states() == ["DONE", "CANCELLING", "CANCELLING"]
 
 
 def test_the_spec_has_the_settings_as_defaults_and_a_submit_gives_its_flags_as_values(settings):
@@ -176,19 +188,21 @@ def test_the_spec_has_the_settings_as_defaults_and_a_submit_gives_its_flags_as_v
     defaults = {"source": "gs://bucket/images", "steps": 400, "force": False, "reset": False, "accept_data": False}
     assert {name: each["defaultValue"] for name, each in declared.items()} == defaults
     assert sent["runtimeConfig"]["parameterValues"] == {"force": True}
-    survey = sent["pipelineSpec"]["components"]["tfx-dag"]["dag"]["tasks"]["Survey"]["inputs"]["parameters"]
-    assert survey["resolved_settings"]["runtimeValue"]["constant"]["train"]["batch_size"] == 32
+    assert shown_settings(sent)["train"] == {"recipe": "fast", "steps": 400, "warm_up": 80, "width": 16}
 
 
 def test_a_smoke_run_takes_the_recipe_and_size_that_the_users_own_images_would_get(vertex, bucket, settings):
     bucket.objects |= made.named(lambda n: f"images/{n}.png", made.smooth_pictures(8))
     pipeline.vertex_submit(settings("train.recipe=null", "data.size=null"), smoke=True)
-    [job] = vertex.all(v1.PipelineJob)
-    shown = as_fields(job)["pipelineSpec"]["components"]["tfx-dag"]["dag"]["tasks"]["Survey"]["inputs"]["parameters"][
-        "resolved_settings"
-    ]
-    chosen = shown["runtimeValue"]["constant"]
+    chosen = shown_settings(pipeline_jobs.as_fields(*vertex.all(v1.PipelineJob)))
     assert (chosen["train"]["recipe"], chosen["data"]["size"]) == ("photo", [48, 48])
+
+
+def test_a_smoke_run_can_come_before_the_images_are_copied_to_a_bucket(vertex, settings):
+    pipeline.vertex_submit(settings("data.source=photos", "train.steps=5000"), smoke=True)
+    chosen = shown_settings(pipeline_jobs.as_fields(*vertex.all(v1.PipelineJob)))
+    assert chosen["data"]["source"] == ["gs://bucket/root/smoke/digits.npz"]
+    assert (chosen["data"]["size"], chosen["train"]["width"], chosen["train"]["steps"]) == ([8, 8], 16, 1000)
 
 
 def test_cancel_finds_a_smoke_run_and_does_not_guess_between_two(vertex, settings):

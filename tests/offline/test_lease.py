@@ -11,7 +11,7 @@ import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from wgan.components.cloud import dataflow_jobs
-from wgan.pipeline.vertex import spec, step
+from wgan.pipeline.vertex import step
 from wgan.schemas.records import lease
 from wgan.trainer.__main__ import main
 
@@ -70,18 +70,14 @@ def test_a_dataflow_worker_cancels_its_own_job_once_the_lease_has_lapsed(bucket,
     dataflow = fake_dataflow.Dataflow(bucket)
     for run in ("this-run", "another-run"):
         dataflow.start(dataflow_jobs.name(run, "Transform"))
-    flags = [*spec.dataflow_arguments(settings().vertex), *step.dataflow_options("this-run", "Transform", LEASE)]
+    flags = [*dataflow_jobs.beam_arguments(settings().vertex), *step.dataflow_options("this-run", "Transform", LEASE)]
     options = json.dumps({"options": PipelineOptions(flags).get_all_options(drop_default=True)})
-
-    def states():
-        return [each["currentState"].removeprefix("JOB_STATE_") for each in dataflow.jobs]
-
     lease.Lease(until=time.time() + 1000).write(LEASE)
     with subprocess.Popen([sys.executable, "-c", DATAFLOW_WORKER, options]) as worker:
         try:
             jobs.wait_for(lambda: len(bucket.downloads) > 2, worker)
-            assert states() == ["RUNNING", "RUNNING"]
+            assert dataflow.states() == ["RUNNING", "RUNNING"]
             lease.Lease(until=time.time() - 1).write(LEASE)
-            jobs.wait_for(lambda: states() == ["CANCELLING", "RUNNING"], worker)
+            jobs.wait_for(lambda: dataflow.states() == ["CANCELLING", "RUNNING"], worker)
         finally:
             worker.kill()

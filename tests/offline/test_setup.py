@@ -13,7 +13,8 @@ import yaml
 from commands import WGAN, wgan
 
 from wgan import pipeline
-from wgan.pipeline.vertex import project_setup, validation
+from wgan.components.cloud import gcloud
+from wgan.pipeline.vertex import validation
 
 ACCOUNT = "wgan-runs@project.iam.gserviceaccount.com"
 RUNS, BUILDS = f"serviceAccount:{ACCOUNT}", "serviceAccount:wgan-builds@project.iam.gserviceaccount.com"
@@ -33,7 +34,7 @@ vertex:  # Also mine.
 
 @pytest.fixture
 def cloud(tmp_path, monkeypatch):
-    monkeypatch.setattr(project_setup, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(gcloud, "PAUSE_SECONDS", 0)
     return fake_gcloud.Cloud.install(tmp_path / "bin", monkeypatch)
 
 
@@ -117,7 +118,7 @@ def test_a_setup_that_failed_midway_names_the_cause_and_carries_on_when_run_agai
 
 def test_setup_waits_for_a_new_account_but_not_for_ever(cloud, file):
     with cloud.editing() as state:
-        state["lag"] = project_setup.TRIES + 2
+        state["lag"] = gcloud.TRIES + 2
     with pytest.raises(pipeline.WganError, match="does not exist"):
         pipeline.vertex_setup(file)
     pipeline.vertex_setup(file, ["vertex.service_account=another@project.iam.gserviceaccount.com"])
@@ -252,6 +253,16 @@ def test_cloud_build_runs_in_a_region_that_every_project_may_use_and_says_so(fil
     )
     assert [f" --region={used} " in command for command in commands] == [True, True]
     assert any(f"They run in {used}" in event.text for event in heard) == (region != used)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "baked"),
+    [([], True), (["train.recipe=photo"], True), (["train.recipe=fast"], False), (["train.backbone=none"], False)],
+)
+def test_the_image_gets_a_backbone_if_a_run_may_choose_a_recipe_that_has_one(file, overrides, baked):
+    images = ["vertex.image=a.example/p:1", "vertex.trainer_image=a.example/t:1"]
+    _, steps, _, trainer, _ = pipeline.vertex_images(pipeline.load_settings(file, [*images, *overrides]))
+    assert ("BACKBONE=vit-tiny" in steps, "BACKBONE" in trainer) == (baked, False)
 
 
 @pytest.mark.slow

@@ -24,6 +24,7 @@ from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.job import TRAINING_FILE, Job, TrainingSummary
 from wgan.schemas.records.lease import LEASE_FILE, LEASE_SECONDS, Lease
 from wgan.schemas.records.runs import CARD_FILE
+from wgan.schemas.settings.complete import CompleteSettings
 
 STEPS = ["Survey", "ExampleGen", "StatisticsGen", "ExampleValidator", "Transform", "Trainer", "Evaluator", "Pusher"]
 
@@ -121,7 +122,8 @@ def test_a_smoke_run_trains_the_users_own_recipe_in_a_root_of_its_own(vertex, bu
     assert (job.failed, job.run and job.run.outcome) == (False, "pushed"), runner.log()[-5000:]
     assert "Self-test on 1 x CPU" in runner.log()
     trained = TrainingSummary.read(f"gs://bucket/root/smoke/serving/1/{TRAINING_FILE}")
-    assert (trained.recipe, trained.profile.shape) == (chosen.train.resolved, chosen.data.shape)
+    complete = CompleteSettings.model_validate(chosen.model_dump(exclude_unset=True))
+    assert (trained.recipe, trained.profile.shape) == (complete.train.resolved, complete.data.shape)
     assert job.run.metrics.features == chosen.evaluate.features
     assert all(name.startswith("root/smoke/") or name == "root/" for name in bucket.objects)
     assert pipeline.vertex_status(settings(), job.job) == job

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from wgan import pipeline
 from wgan.components.aftermath import webhook
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.loading import setting_names
 
 SECRET = "s3cr3tw0rd"
@@ -120,7 +121,9 @@ def test_a_card_holds_no_setting_that_names_a_place_or_an_account():
     places += ["train.backbone_weights", "train.python", "train.start_from"]
     others = [f"name={SECRET}", f"vertex.service_account={SECRET}@a.example", f"vertex.project={SECRET}"]
     others += [f"vertex.encryption_key=projects/p/locations/l/keyRings/r/cryptoKeys/{SECRET}", "train.steps=77"]
-    chosen = pipeline.load_settings(None, [*(f"{name}=/{SECRET}" for name in places), *others], default_file=False)
+    others += ["data.size=8", "data.channels=1"]
+    written = pipeline.load_settings(None, [*(f"{name}=/{SECRET}" for name in places), *others], default_file=False)
+    chosen = CompleteSettings.model_validate(written.model_dump(exclude_unset=True))
     assert SECRET not in json.dumps(chosen.describing_model())
     assert chosen.describing_model()["train"]["steps"] == 77
 

@@ -2,27 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wgan.runtime import code
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import VertexSettings
 
-Kind = Literal["project", "bucket", "repository", "account", "secret"]
 Holder = Literal["runs", "builds", "submitter"]
 
 # Setup and the check use these themselves.
 TOOL_APIS = tuple(
     f"{name}.googleapis.com" for name in ("cloudresourcemanager", "iam", "policytroubleshooter", "storage")
 )
-_SERVICES = {
-    "project": "cloudresourcemanager",
-    "bucket": "storage",
-    "repository": "artifactregistry",
-    "account": "iam",
-    "secret": "secretmanager",
-}
+BUILD_API = "cloudbuild.googleapis.com"
 _PROJECT_ID = re.compile(r"[a-z][a-z0-9-]*")
 _BUCKET = re.compile(r"gs://([a-z0-9][a-z0-9._-]*)(/|$)")
 _REPOSITORY = re.compile(r"(?P<location>[a-z0-9-]+)-docker\.pkg\.dev/(?P<project>[^/.]+)/(?P<name>[^/]+)/")
@@ -31,11 +24,42 @@ _READ = ("storage.objects.get", "storage.objects.list")
 _WRITE = (*_READ, "storage.objects.create", "storage.objects.delete")
 
 
+class Kind(NamedTuple):
+    service: str
+    path: str  # The name of one, in that service's API.
+    group: str  # Of gcloud's commands.
+    creating: str = ""  # The options of gcloud's `create`.
+
+
+KINDS = {
+    "project": Kind("cloudresourcemanager", "projects/{project}", "projects"),
+    "bucket": Kind(
+        "storage",
+        "projects/_/buckets/{name}",
+        "storage buckets",
+        "--location={region} --uniform-bucket-level-access --public-access-prevention",
+    ),
+    "repository": Kind(
+        "artifactregistry",
+        "projects/{project}/locations/{location}/repositories/{name}",
+        "artifacts repositories",
+        "--repository-format=docker",
+    ),
+    "account": Kind("iam", "projects/{project}/serviceAccounts/{name}", "iam service-accounts"),
+    "secret": Kind(
+        "secretmanager",
+        "projects/{project}/secrets/{name}",
+        "secrets",
+        "--replication-policy=user-managed --locations={region}",
+    ),
+}
+
+
 @dataclass(frozen=True)
 class Resource:
-    kind: Kind
+    kind: str  # A key of KINDS.
     name: str
-    project: str = ""  # Empty for a bucket, because its name does not include the project.
+    project: str  # For a bucket, whose name does not tell its project, this is vertex.project.
     location: str = ""
     may_create: bool = field(default=False, compare=False)
 
@@ -44,23 +68,20 @@ class Resource:
             raise SettingsError(f"The name of {self} starts with -, and would be read as an option: choose another.")
 
     def __str__(self) -> str:
-        return f"the {self.kind} {'gs://' * (self.kind == 'bucket')}{self.name}"
+        return f"the {self.kind} {self.address}"
+
+    @property
+    def address(self) -> str:
+        """What people and gcloud call it."""
+        return f"gs://{self.name}" if self.kind == "bucket" else self.name
+
+    @property
+    def host(self) -> str:
+        return f"{KINDS[self.kind].service}.googleapis.com"
 
     @property
     def path(self) -> str:
-        project = f"projects/{self.project}"
-        return {
-            "project": project,
-            "bucket": f"projects/_/buckets/{self.name}",
-            "repository": f"{project}/locations/{self.location}/repositories/{self.name}",
-            "account": f"{project}/serviceAccounts/{self.name}",
-            "secret": f"{project}/secrets/{self.name}",
-        }[self.kind]
-
-    @property
-    def full_name(self) -> str:
-        """The name by which IAM knows it."""
-        return f"//{_SERVICES[self.kind]}.googleapis.com/{self.path}"
+        return KINDS[self.kind].path.format(name=self.name, project=self.project, location=self.location)
 
 
 @dataclass(frozen=True)
@@ -74,18 +95,21 @@ class Grant:
     only_for: str = ""  # What the role is for, if a run can be submitted without it.
 
 
-@dataclass(frozen=True)
-class Needs:
-    apis: tuple[str, ...]
-    grants: tuple[Grant, ...]
+def apis(settings: Settings) -> list[str]:
+    """Returns the APIs that runs use."""
+    vertex = settings.vertex
+    is_used = {
+        "aiplatform": True,
+        "compute": True,
+        "artifactregistry": bool(_repositories(vertex, vertex.image, vertex.trainer_image)),
+        "secretmanager": webhook_secret(settings) is not None,
+        "dataflow": vertex.dataflow,
+    }
+    return [f"{name}.googleapis.com" for name in is_used if is_used[name]]
 
-    @property
-    def resources(self) -> list[Resource]:
-        return list(dict.fromkeys(grant.resource for grant in self.grants))
 
-
-def of_runs(settings: Settings, account: str) -> Needs:
-    """Returns what is needed to submit runs, and to run them as `account`."""
+def of_runs(settings: Settings, account: str) -> list[Grant]:
+    """Returns the roles that are needed to submit runs, and to run them as `account`."""
     vertex, project = settings.vertex, _project(settings.vertex)
     grants = [
         Grant("runs", project, "roles/aiplatform.user", _aiplatform(vertex, "runs")),
@@ -98,33 +122,28 @@ def of_runs(settings: Settings, account: str) -> Needs:
             only_for="check the APIs and the account's permissions",
         ),
     ]
-    apis, secret = ["aiplatform", "compute"], webhook_secret(settings)
     holders: tuple[Holder, ...] = ("runs", "submitter")
     for holder in holders:
         # The Trainer step starts its job as the account, so the account needs this on itself.
         actor = _account(account, vertex)
         grants.append(Grant(holder, actor, "roles/iam.serviceAccountUser", ("iam.serviceAccounts.actAs",)))
         grants += _storage(settings, holder)
-        if secret:
+        if secret := webhook_secret(settings):
             purpose = "check the webhook" if holder == "submitter" else ""
             access = ("secretmanager.versions.access",)
             grants.append(Grant(holder, secret, "roles/secretmanager.secretAccessor", access, purpose))
     for repository in _repositories(vertex, vertex.image, vertex.trainer_image):
         upload = ("artifactregistry.repositories.uploadArtifacts",)
         grants.append(Grant("submitter", repository, "roles/artifactregistry.writer", upload, "push images"))
-        apis.append("artifactregistry")
-    if secret:
-        apis.append("secretmanager")
     if vertex.dataflow:
-        apis.append("dataflow")
         grants += _dataflow(vertex)
-    return Needs(tuple(f"{name}.googleapis.com" for name in dict.fromkeys(apis)), tuple(grants))
+    return grants
 
 
-def of_builds(vertex: VertexSettings) -> Needs:
+def of_builds(vertex: VertexSettings) -> list[Grant]:
     """Returns what Cloud Build needs. Builds have their own account and bucket, so that they cannot read the data."""
     project, account, bucket = _project(vertex), builds_account(vertex), builds_bucket(vertex)
-    grants = [
+    return [
         Grant("builds", bucket, "roles/storage.admin"),  # Cloud Build asks for this role on a bucket for logs.
         *(
             Grant("builds", repository, "roles/artifactregistry.writer")
@@ -136,7 +155,6 @@ def of_builds(vertex: VertexSettings) -> Needs:
         Grant("submitter", bucket, "roles/storage.legacyBucketReader"),
         Grant("submitter", bucket, "roles/storage.objectUser"),
     ]
-    return Needs(("cloudbuild.googleapis.com",), tuple(grants))
 
 
 def by_hand(vertex: VertexSettings) -> list[str]:
@@ -174,7 +192,7 @@ def usual_bucket(vertex: VertexSettings) -> str:
 
 
 def builds_bucket(vertex: VertexSettings) -> Resource:
-    return Resource("bucket", f"{usual_bucket(vertex)}-builds", may_create=True)
+    return Resource("bucket", f"{usual_bucket(vertex)}-builds", str(vertex.project), may_create=True)
 
 
 def builds_account(vertex: VertexSettings) -> Resource:
@@ -234,7 +252,7 @@ def _storage(settings: Settings, holder: Holder) -> list[Grant]:
     )
     grants = []
     for name in written:
-        bucket = Resource("bucket", name, may_create=True)
+        bucket = Resource("bucket", name, str(vertex.project), may_create=True)
         grants.append(Grant(holder, bucket, "roles/storage.objectUser", _WRITE))
         if holder == "runs":  # TensorFlow's and Beam's clients look the bucket up.
             grants.append(Grant(holder, bucket, "roles/storage.legacyBucketReader", ("storage.buckets.get",)))
@@ -242,7 +260,7 @@ def _storage(settings: Settings, holder: Holder) -> list[Grant]:
             # Google documents no narrower role for TensorBoard.
             grants.append(Grant(holder, bucket, "roles/storage.admin"))
     for name in (name for name in read if name not in written):
-        grants.append(Grant(holder, Resource("bucket", name), "roles/storage.objectViewer", _READ))
+        grants.append(Grant(holder, Resource("bucket", name, str(vertex.project)), "roles/storage.objectViewer", _READ))
     return grants
 
 
