@@ -1,5 +1,6 @@
 """All that we need of TFX beyond its public API, `tfx.v1`. On an upgrade, check this module and tfx_patches.py."""
 
+# ruff: noqa: F401 - Most names are imported only for other modules to use.
 from collections.abc import Callable
 from typing import Any
 
@@ -18,32 +19,6 @@ from tfx.types.artifact_utils import decode_split_names, encode_split_names, get
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 from tfx.types.experimental.simple_artifacts import Dataset, File
 from tfx.utils.path_utils import serving_model_dir
-
-__all__ = [
-    "ANOMALIES_FILE",
-    "HYPERPARAMETERS_FILE",
-    "STATISTICS_FILE",
-    "BaseExecutor",
-    "BeamExecutor",
-    "BeamExecutorSpec",
-    "ChannelParameter",
-    "ComponentSpec",
-    "Dataset",
-    "ExecutionParameter",
-    "ExecutorClassSpec",
-    "File",
-    "ObservedNode",
-    "StockEvaluatorExecutor",
-    "blessing_constants",
-    "decode_split_names",
-    "encode_split_names",
-    "get_payload_format",
-    "get_split_uri",
-    "get_split_uris",
-    "run_on_beam",
-    "serving_model_dir",
-    "set_payload_format",
-]
 
 HYPERPARAMETERS_FILE = "best_hyperparameters.txt"  # As the stock Tuner names it.
 
