@@ -24,13 +24,6 @@ def local_pipeline(workers: int = 1) -> Any:
     return beam.Pipeline(FN_API_RUNNER, PipelineOptions([], **options))
 
 
-def use_plain_local_runner() -> None:
-    """Sets Beam's default runner, since TFX lets us choose none and newer Beam would try to download Prism."""
-    from apache_beam.options.pipeline_options import StandardOptions
-
-    StandardOptions.DEFAULT_RUNNER = FN_API_RUNNER
-
-
 def run_each(pipeline: Any, label: str, function: Callable[..., None], items: Sequence[Any], *arguments: Any) -> None:
     """Calls `function(item, *arguments)` for each item, spread over the pipeline's workers."""
     import apache_beam as beam

@@ -1,7 +1,6 @@
 """The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
 
 import gc
-import os
 from typing import Annotated, Any
 
 import typer
@@ -53,11 +52,12 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    pass
+    from wgan.components import tfx_patches
+
+    tfx_patches.use_tensorflow_in_keras()  # Compiling for Vertex imports TFX in this process.
 
 
 def main() -> None:
-    os.environ["KERAS_BACKEND"] = "tensorflow"  # As in step_process, since compiling for Vertex imports TFX here.
     try:
         app(prog_name="wgan")
     finally:

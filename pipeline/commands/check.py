@@ -190,7 +190,7 @@ def _tpu(settings: CompleteSettings, name: str) -> str:
 
 
 def _permissions(settings: Settings, warnings: list[str]) -> str:
-    from wgan.pipeline.vertex import permissions
+    from wgan.components.cloud import permissions
 
     return permissions.check(settings, warnings)
 

@@ -9,7 +9,7 @@ from wgan.components.store.history import read_all
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
 from wgan.pipeline.commands import progress
-from wgan.pipeline.schedule.schedulers import CronScheduler, VertexScheduler
+from wgan.pipeline.schedule import schedulers
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.runtime.values import Frozen
@@ -83,7 +83,7 @@ def status(settings: Settings) -> Status:
     except WganError as error:
         if str(error) not in "".join(problems):  # The last run may have failed for this reason.
             problems.append(str(error))
-    if not files.is_remote(root.path) and (problem := CronScheduler(settings).problem()):
+    if not files.is_remote(root.path) and (problem := schedulers.CronScheduler(settings).problem()):
         problems.append(problem)
     warnings = list(_lasting_refusals(ended))
     if settings.is_on_vertex and champion and not _job_is_running(settings, runs):
@@ -175,8 +175,7 @@ def _job_is_running(settings: Settings, runs: Sequence[RunRecord]) -> bool:
 def _due(settings: Settings, runs: Sequence[RunRecord]) -> datetime | None:
     """Returns when the next run is due: by the applied schedule if there is one, and else by schedule.cron."""
     is_local, wanted = not files.is_remote(settings.root), settings.schedule
-    scheduler = CronScheduler if is_local else VertexScheduler
-    applied = scheduler(settings).applied() if is_local or settings.is_on_vertex else None
+    applied = schedulers.of(settings, is_local).applied() if is_local or settings.is_on_vertex else None
     # If a scheduled time falls during a run, Vertex skips it, while the local schedule runs it afterwards.
     starts = [start_time(run.run_id if is_local else run.ended or run.run_id) for run in runs[:1]]
     if applied:

@@ -7,7 +7,7 @@ import sys
 import threading
 import traceback
 
-from wgan.pipeline import step_process
+from wgan.components import tfx_patches
 from wgan.runtime import events, processes
 from wgan.runtime.errors import exit_status
 from wgan.schemas.records.runs import RunFlags
@@ -19,7 +19,7 @@ def main() -> int:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         with processes.large_imports():
-            step_process.prepare()
+            tfx_patches.prepare_process()
             from wgan.pipeline.local import beam_runner
 
         beam_runner.run(Settings(**arguments["settings"]), arguments["run_id"], RunFlags(**arguments["flags"]))

@@ -8,34 +8,30 @@ import json
 import os
 import posixpath
 import re
-import runpy
 import signal
 import sys
 import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from wgan.components import tfx_patches
 from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run, raise_if_failed
-from wgan.pipeline import step_process
-from wgan.pipeline.vertex import console, parameters
+from wgan.pipeline.vertex import console
 from wgan.runtime import code
 from wgan.runtime.errors import WganError, exit_status, explain
 from wgan.schemas.records import lease
 from wgan.schemas.settings.vertex import VertexSettings
 
-TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
-INVOCATION = "--json_serialized_invocation_args"  # Followed by the step's ExecutorInput.
-
 
 def main(build: str, step: str, context_json: str, job_name: str, *arguments: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the Trainer cancels its job.
     context, job, run = json.loads(context_json), api.short_name(job_name), None
-    place = arguments.index(INVOCATION) + 1
+    place = arguments.index(tfx_patches.INVOCATION) + 1
     invocation = _with_bucket_paths(json.loads(arguments[place]))
     try:
-        step_process.prepare()
+        tfx_patches.prepare_process()
         if step != "Finish":  # Finish runs even in the wrong image, in order to report that.
             run = _run_of_job(context, job, invocation)
             if run.record.finished and run.record.outcome == "failed":
@@ -43,7 +39,7 @@ def main(build: str, step: str, context_json: str, job_name: str, *arguments: st
             code.require(build, context["networks"])
         if step == "Evaluator" and context["vertex"].get("evaluator_gpu"):
             _require_gpu()
-        parameters.apply(invocation["inputs"].get("parameterValues", {}))
+        console.apply_parameters(invocation["inputs"].get("parameterValues", {}))
         outputs = invocation["outputs"]
         with console.filled_in(outputs), _on_dataflow(context["vertex"], job, step, outputs) as options:
             _run_executor(job, run, [*arguments[:place], json.dumps(invocation), *arguments[place + 1 :], *options])
@@ -122,12 +118,7 @@ def _run_executor(job: str, run: Run | None, arguments: list[str]) -> None:
     from wgan.components import channels
 
     os.environ.update({channels.JOB_VARIABLE: job, channels.RUN_ID_VARIABLE: run.id if run else ""})
-    sys.argv = [TFX_ENTRY_POINT, *arguments]
-    try:
-        runpy.run_module(TFX_ENTRY_POINT, run_name="__main__")
-    except SystemExit as ending:
-        if ending.code:
-            raise
+    tfx_patches.run_entry_point(arguments)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,7 @@ import steps
 import stored
 from tfx import v1 as tfx
 
-from wgan.components import Images, Trainer, channels, tfx_internals
-from wgan.components.images import beam_workers
+from wgan.components import Images, Trainer, channels, tfx_internals, tfx_patches
 from wgan.components.images.examples import Examples
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.training import classes, launching
@@ -52,7 +51,7 @@ def job_of(tmp_path, monkeypatch):
         }
         artifacts.plan(settings := stored.settings(tmp_path / "root", data))
         artifacts.examples(settings)
-        beam_workers.use_plain_local_runner()
+        tfx_patches.use_plain_local_runner()
         transform = class_transform(examples=channel("examples"), schema=channel("schema"), conditional=conditional)
         inputs = {name: artifacts[name] for name in ("examples", "schema")}
         outputs = {"transform_graph": [artifacts.one("transform_graph")]}
