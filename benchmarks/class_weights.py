@@ -13,8 +13,8 @@ from fashion import EVALUATE, FOLDER, SETTINGS, SHAPE
 
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images import examples, gathering, packs
-from wgan.components.images.sources import listing
+from wgan.components.images import examples, gathering, listing
+from wgan.components.images.decode import packs
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings import recipes
 from wgan.trainer.backbones import weights

@@ -17,7 +17,7 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.datasets import load_digits
 
-from wgan.components.gate import evaluation, gate, image_streams
+from wgan.components.gate import evaluation, image_streams, rules
 from wgan.components.gate.metrics import copying
 from wgan.components.images import similarity
 from wgan.components.images.split_history import SplitImages
@@ -86,7 +86,7 @@ def refusals(images: np.ndarray, train_count: int, held_out_count: int, with_twi
         for name, share in COPIED_SHARES.items():
             made = np.where(RANDOM.random(len(honest)) < share, RANDOM.choice(of_copies, len(honest)), honest)
             found = copying.excess(made, np.concatenate([held_out, of_leaked]), of_train)
-            refused[name] += found.value > gate.COPYING_ERRORS * found.error
+            refused[name] += found.value > rules.COPYING_ERRORS * found.error
     return refused
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import stages
 
-from wgan.components.images import examples, gathering, packs
-from wgan.components.images.sources import listing
-from wgan.runtime import code, downloads
+from wgan.components.images import examples, gathering, listing
+from wgan.components.images.decode import packs
+from wgan.runtime import code, files
 from wgan.schemas.records.job import DataProfile, Split, TrainingTask
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
@@ -16,7 +16,7 @@ from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.exported import ExportedModel
 
-FOLDER = downloads.cache_path("benchmarks", code.version())
+FOLDER = files.cache_path("benchmarks", code.version())
 SETTINGS = DataSettings(source=("sample:fashion-mnist",))
 SHAPE = SETTINGS.shape
 EVALUATE = EvaluateSettings(features="resnet18")

@@ -22,7 +22,7 @@ from photo_set import Photos
 from wgan.components.gate import checks, evaluation
 from wgan.components.gate.evaluation import Champion
 from wgan.components.gate.image_streams import PixelBatch, RealImages
-from wgan.components.gate.metrics import classifiers, copying, distances, fresh_critic, pixels
+from wgan.components.gate.metrics import classifiers, copying, critics, distances, pixels
 from wgan.components.gate.metrics.classifiers import Hits, Labelled
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, Statistic
 from wgan.schemas.records.verdict import Scores, Spreads
@@ -110,9 +110,9 @@ class Side:
         return list(map(distances.kid_from_means, own, within, to_generated, to_real))
 
     @functools.cached_property
-    def pixel_distances(self) -> list[fresh_critic.MeanDistances]:
+    def pixel_distances(self) -> list[critics.MeanDistances]:
         real, made = pixels.flat(self.real.small), pixels.flat(self.pool.small)
-        return list(map(fresh_critic.MeanDistances, *self._means(fresh_critic.distances, real, made)))
+        return list(map(critics.MeanDistances, *self._means(critics.distances, real, made)))
 
     @functools.cached_property
     def spreads(self) -> np.ndarray:
@@ -125,7 +125,7 @@ class Side:
 def spreads(pool: Pool, rows: np.ndarray) -> np.ndarray:
     """For all trials at once. A variance is half the mean squared distance between two different images."""
     flat = pixels.flat(pool.small)
-    squared = np.square(fresh_critic.distances(flat, flat)) / flat.shape[1]
+    squared = np.square(critics.distances(flat, flat)) / flat.shape[1]
     return mean_kernels(squared, rows, rows, same=True).mean(axis=1) / 2
 
 
@@ -183,9 +183,7 @@ class Trials:
             comparison={
                 "champion": {"kid": old.kids[trial].estimate},
                 "kid_gain": (old.kids[trial] - new.kids[trial]).estimate,
-                "fresh_critic_gain": fresh_critic.gain_from_means(
-                    new.pixel_distances[trial], old.pixel_distances[trial]
-                ),
+                "fresh_critic_gain": critics.gain_from_means(new.pixel_distances[trial], old.pixel_distances[trial]),
                 "spreads": Spreads(
                     real=self.real_spreads[trial], candidate=new.spreads[trial], champion=old.spreads[trial]
                 ),

@@ -15,7 +15,7 @@ from scipy import ndimage
 from wgan.components.gate import evaluation, image_streams
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.pixels import detail
-from wgan.runtime import code, downloads
+from wgan.runtime import code, files
 from wgan.trainer.exported import ExportedModel
 
 # isort: split
@@ -28,7 +28,7 @@ FEWEST_HELD_OUT = 25  # Every draw has the class shares of this many images.
 
 def cached(name: str, images: np.ndarray, compute: Callable[[], np.ndarray]) -> np.ndarray:
     key = hashlib.sha256(images.tobytes()).hexdigest()[:12]
-    path = Path(downloads.cache_path("benchmarks", code.version(), f"{name}-{key}.npy"))
+    path = Path(files.cache_path("benchmarks", code.version(), f"{name}-{key}.npy"))
     if not path.exists():
         np.save(path, compute())
     return np.load(path)

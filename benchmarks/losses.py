@@ -9,7 +9,7 @@ import fashion
 from matplotlib.figure import Figure
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 
 SAMPLES = 3000
 
@@ -43,7 +43,7 @@ def main(out: str) -> None:
             axes.set_ylabel(label, color=colour)
             axes.set_ylim(bottom=min(0, *values))
         curves.set(title=loss, xlabel="step")
-        picture.imshow(sheets.sheet(fashion.images(stages[-1][0], 49))[..., 0], cmap="gray")
+        picture.imshow(bitmaps.sheet(fashion.images(stages[-1][0], 49))[..., 0], cmap="gray")
         picture.set_axis_off()
     figure.savefig(out, dpi=90)
 

@@ -10,10 +10,9 @@ import numpy as np
 import stages
 from PIL import Image, ImageOps
 
-from wgan.components.images import examples, gathering
-from wgan.components.images.sources import listing
+from wgan.components.images import examples, gathering, listing
 from wgan.pipeline import load_settings
-from wgan.runtime import code, downloads
+from wgan.runtime import code, files
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer.backbones import weights
@@ -72,7 +71,7 @@ def task(photos: Photos, chosen: Settings, scratch: str) -> TrainingTask:
 
 def one_long_run(archive: Path) -> list[ExportedModel]:
     """A conditional model of all the training photos: after a tenth of STEPS, after a third, and after all of them."""
-    cache = downloads.cache_path("benchmarks", code.version(), archive.stem)
+    cache = files.cache_path("benchmarks", code.version(), archive.stem)
     with tempfile.TemporaryDirectory() as scratch:
         chosen = settings("data.conditional=true", f"train.steps={STEPS}")
         found = stages.trained(task(read(archive)[0], chosen, scratch), [STEPS // 10, STEPS // 3, STEPS], cache)

@@ -25,9 +25,9 @@ from wgan.components.gate.metrics import classifiers, copying
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.pipeline.experiments.trial_data import TrialData
 from wgan.pipeline.experiments.trial_run import TrialRun
-from wgan.runtime import code, downloads
+from wgan.runtime import code, files
 from wgan.schemas.settings.sections import Settings
-from wgan.trainer import sheets, timing
+from wgan.trainer import bitmaps, timing
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.devices import strategy
@@ -102,7 +102,7 @@ def measure(archive: Path, contender: str, stem: Path) -> dict[str, Any]:
     else:
         result = train_ours(photos, settings, 60 * float(minutes), extract, real, f"{stem}.npy")
     made = np.load(f"{stem}.npy")
-    Path(f"{stem}.png").write_bytes(sheets.png(beside(sheets.sheet(train[:64]), sheets.sheet(made[:64]))))
+    Path(f"{stem}.png").write_bytes(bitmaps.png(beside(bitmaps.sheet(train[:64]), bitmaps.sheet(made[:64]))))
     if settings.data.conditional:
         result["agreement"] = agreement(np.load(f"{stem}-by-class.npy"), uncut, extract)
     found = FeatureComparison(real, FeatureSet(extract(made))).distances()
@@ -142,7 +142,7 @@ def plot(lines: dict[str, list[tuple[float, float]]], out: str) -> None:
 
 
 def main(archive: Path, out: str, contenders: list[str]) -> None:
-    folder, results = Path(downloads.cache_path("benchmarks", code.fingerprint()[:8], archive.stem)), {}
+    folder, results = Path(files.cache_path("benchmarks", code.fingerprint()[:8], archive.stem)), {}
     folder.mkdir(parents=True, exist_ok=True)
     for contender in contenders:
         if not (path := folder / f"{contender}.json").exists():

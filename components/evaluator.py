@@ -24,7 +24,7 @@ from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import log_rows
 from wgan.schemas.records.runs import Metrics
 from wgan.schemas.records.verdict import REPORT_FILE, SAMPLES_FILE, VERDICT_FILE, Verdict
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 from wgan.trainer.exported import ExportedModel
 
 
@@ -152,7 +152,7 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         page = run_report.render(title, result, candidate.training, log_rows(model), ingest_report, run.earlier_runs)
         files.write(report, page, self._readers.file_mode(report))
         samples = self.path("blessing", SAMPLES_FILE)
-        files.write(samples, sheets.png(sheets.sheet(result.images.candidate)), self._readers.file_mode(samples))
+        files.write(samples, bitmaps.png(bitmaps.sheet(result.images.candidate)), self._readers.file_mode(samples))
 
     def _bless(self, verdict: Verdict, scored_digest: str) -> None:
         verdict.write(self.path("blessing", VERDICT_FILE))

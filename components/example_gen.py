@@ -7,9 +7,8 @@ from google.protobuf import text_format
 from tfx import v1 as tfx
 
 from wgan.components import channels, tfx_internals
-from wgan.components.images import examples
+from wgan.components.images import examples, listing
 from wgan.components.images.examples import HELD_OUT, TRAIN, Examples
-from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitImages
 from wgan.components.store import collection, other_roots
 from wgan.runtime import files

@@ -3,11 +3,11 @@
 from wgan.components import channels
 from wgan.components.channels import Channel
 from wgan.components.images.examples import Examples
-from wgan.components.lineage.store import pushed_properties
 from wgan.components.store import pushing
 from wgan.runtime import events, files
 from wgan.runtime.errors import describe
 from wgan.schemas.records.ingest import DataStats
+from wgan.schemas.records.lineage import pushed_properties
 from wgan.schemas.records.verdict import REPORT_FILE, SAMPLES_FILE, VERDICT_FILE, Verdict
 
 

@@ -5,7 +5,7 @@ import os
 import posixpath
 
 from wgan.components import channels, tfx_internals
-from wgan.components.images.sources import listing
+from wgan.components.images import listing
 from wgan.components.store import choosing, dropped_masks, surveying
 from wgan.components.store.state import RootState
 from wgan.components.store.versions import ServedVersion

@@ -13,8 +13,8 @@ from wgan.components.images import names
 from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.runtime import files
-from wgan.runtime.addresses import has_address
 from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import has_address
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.settings.sections import Settings
 

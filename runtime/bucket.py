@@ -16,9 +16,9 @@ import uuid
 from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
 
-from wgan.runtime.addresses import hidden
 from wgan.runtime.disk import FileInfo
 from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import hidden
 
 CHUNK_BYTES = 8 << 20
 LOCK_SECONDS = 900

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from wgan.runtime import events, files
 from wgan.schemas.records.job import LOG_FILE, SAMPLES_FOLDER, Job, log_rows
-from wgan.trainer import alarms, data, sheets
+from wgan.trainer import alarms, bitmaps, data
 from wgan.trainer.data import Batch
 from wgan.trainer.snapshot import Snapshot, quantised
 from wgan.trainer.state import State
@@ -104,8 +104,8 @@ class Monitor:
     def _draw_sheet(self, state: State, step: int) -> np.ndarray:
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES)
         classes = tf.range(SHEET_IMAGES) // 8 % max(1, len(self._job.profile.classes))
-        sheet = sheets.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
-        files.write(files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png"), sheets.png(sheet))
+        sheet = bitmaps.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
+        files.write(files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png"), bitmaps.png(sheet))
         return sheet
 
     def _latent(self, count: int) -> tf.Tensor:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Split
 from wgan.schemas.shape import Shape
-from wgan.trainer import data, transparency
+from wgan.trainer import bitmaps, data
 
 MAX_WEIGHT = 4
 SAMPLE_IMAGES, SAMPLE_BYTES = 4096, 32 << 20
@@ -54,5 +54,5 @@ def measure(train: Split, shape: Shape, classes: Sequence[Class]) -> DataProfile
         classes=tuple(each.name for each in classes),
         class_shares=tuple(each.size / train.count for each in classes),
         class_weights=tuple(each.weight for each in classes),
-        hard_edges=transparency.have_hard_edges(pixels.numpy()),
+        hard_edges=bitmaps.have_hard_edges(pixels.numpy()),
     )

@@ -8,9 +8,9 @@ from typing import Any
 from google.api_core import exceptions
 
 from wgan.components.cloud import api
-from wgan.components.lineage.store import Artifact, Execution
 from wgan.runtime import files
 from wgan.runtime.values import digest
+from wgan.schemas.records.lineage import Artifact, Execution
 from wgan.schemas.settings.sections import Settings
 
 RETRY_SECONDS = 20

@@ -6,7 +6,7 @@ docs/gate.md explains each row. `wgan status` reads the table, so it imports no 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from wgan.components.gate import gate
+from wgan.components.gate import rules
 from wgan.runtime.text import figure
 from wgan.schemas.records.runs import Condition
 from wgan.schemas.records.verdict import Check, Group, Scores, Verdict, distance_name
@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
     name: str
     group: Group
-    rule: gate.Rule
+    rule: rules.Rule
     passed: str
     failed: str
     line: Condition = "sound"  # What a failure makes of the training line,
@@ -40,36 +40,36 @@ _ADD_IMAGES = "trains again, once you have added images"
 
 CHECKS = (
     Row(
-        "finite", "sound", gate.finite,
+        "finite", "sound", rules.finite,
         passed="Every score is finite.",
         failed="Some scores are missing or not finite: {names}.",
         line="unsound",
     ),
     Row(
-        "critic_alive", "sound", gate.critic_alive,
+        "critic_alive", "sound", rules.critic_alive,
         passed="The critic is alive: its Wasserstein estimate is {estimate}.",
         failed="The critic is dead: it gives every image the same score, so its estimate means nothing.",
         line="unsound",
     ),
     Row(
-        "max_wasserstein", "sound", gate.max_wasserstein,
+        "max_wasserstein", "sound", rules.max_wasserstein,
         passed="The Wasserstein estimate is {value}, within evaluate.max_wasserstein ({limit}).",
         failed="The Wasserstein estimate is {value}, over evaluate.max_wasserstein ({limit}).",
     ),
     Row(
-        "max_fid", "sound", gate.max_fid,
+        "max_fid", "sound", rules.max_fid,
         passed="{distance} is {value}, within evaluate.max_fid ({limit}).",
         failed="{distance} is {value}, over evaluate.max_fid ({limit}).",
     ),
     Row(
-        "no_collapse", "sound", gate.no_collapse,
+        "no_collapse", "sound", rules.no_collapse,
         passed="The model has not collapsed: its images have {variety} of the real images' variety.",
         failed="The model has collapsed or has barely trained: its images have {variety} of the real images' variety.",
         line="unsound",
         line_from_step=YOUNG_STEPS,
     ),
     Row(
-        "no_copying", "sound", gate.no_copying,
+        "no_copying", "sound", rules.no_copying,
         passed="The model does not copy, beyond sampling noise: {excess} of its images than of real ones lie very near "
         "a training image.",
         failed="The model copies: {excess} of its images than of real ones lie very near a training image. Add images, "
@@ -78,25 +78,25 @@ CHECKS = (
         remedy=Remedy((), _ADD_IMAGES),
     ),
     Row(
-        "labels_used", "sound", gate.labels_used,
+        "labels_used", "sound", rules.labels_used,
         passed="Its images follow their labels: {agreement}. Chance is {chance}.",
         failed="Its images do not follow their labels: {agreement}. Chance is {chance}. Try more train.steps.",
     ),
     Row(
-        "labels", "sound", gate.labels,
+        "labels", "sound", rules.labels,
         passed="Each of {classes} classes matches its label better than chance.",
         failed="These classes match their labels no better than chance: {names}. Chance is {chance}. Try more "
         "train.steps.",
     ),
     Row(
-        "enough_held_out", "no worse", gate.enough_held_out,
+        "enough_held_out", "no worse", rules.enough_held_out,
         passed="{held_out} held-out images are enough to compare it with {served}.",
         failed="It cannot be compared with {served}: that needs {least} held-out images of classes that both have. Add "
         "images, or give data.holdout a source of its own.",
         remedy=Remedy((), _ADD_IMAGES, lasting="add images, or give data.holdout a source of its own"),
     ),
     Row(
-        "classes_kept", "no worse", gate.classes_kept,
+        "classes_kept", "no worse", rules.classes_kept,
         passed="It lacks {names}, which {served} serves, and that loss was accepted.",
         failed="It lacks {names}, which {served} serves. Bring those images back, or run with --force --accept-data to "
         "drop or rename a class.",
@@ -107,59 +107,59 @@ CHECKS = (
         ),
     ),
     Row(
-        "no_loss", "no worse", gate.no_loss,
+        "no_loss", "no worse", rules.no_loss,
         passed="It is no worse than {served}{images}: {distances}.",
         failed="It is worse than {served}{images}: {distances}.",
         line="worse",
     ),
     Row(
-        "fresh_critic", "no worse", gate.fresh_critic,
+        "fresh_critic", "no worse", rules.fresh_critic,
         passed="By a fresh critic it is no worse than {served} (gain {estimate}).",
         failed="By a fresh critic it is worse than {served} (gain {estimate}).",
     ),
     Row(
-        "coverage", "no worse", gate.coverage,
+        "coverage", "no worse", rules.coverage,
         passed="In covering the real images it is no worse than {served} (gain {estimate}).",
         failed="In covering the real images it is worse than {served} (gain {estimate}).",
     ),
     Row(
-        "sharpness", "no worse", gate.sharpness,
+        "sharpness", "no worse", rules.sharpness,
         passed="Blur or noise does not explain a gain over {served}: its fine detail is {candidate} dB from the real "
         "images', against {champion}.",
         failed="It is more blurred or more noisy than {served}: its fine detail is {candidate} dB from the real "
         "images', against {champion}.",
     ),
     Row(
-        "spread", "no worse", gate.spread,
+        "spread", "no worse", rules.spread,
         passed="Less variety does not explain a gain over {served}: its pixels have a variance of {candidate}, against "
         "{champion}, and {real} in real images.",
         failed="Its images vary less than those of {served}: their pixels have a variance of {candidate}, against "
         "{champion}, and {real} in real images.",
     ),
     Row(
-        "classes", "no worse", gate.classes,
+        "classes", "no worse", rules.classes,
         passed="None of {classes} classes is worse than in {served}.",
         failed="It is worse than {served} on: {names}.",
     ),
     Row(
-        "beats_trivial", "better", gate.beats_trivial,
+        "beats_trivial", "better", rules.beats_trivial,
         passed="It passes every check for a first model, and beats a trivial generator: its distance from the real "
         "images is {share} of that one's.",
         failed="It does not beat a trivial generator: its distance from the real images is {share} of that one's. Try "
         "more train.steps.",
     ),
     Row(
-        "new_classes", "better", gate.new_classes,
+        "new_classes", "better", rules.new_classes,
         passed="It {change}, and is no worse than {served}{images}: {distances}.",
         failed="",  # It never fails.
     ),
     Row(
-        "lower_fid", "better", gate.lower_fid,
+        "lower_fid", "better", rules.lower_fid,
         passed="It scores lower than {served}: {distance} {candidate} against {champion}.",
         failed="It is no better than {served}: {distance} {candidate} against {champion}.",
     ),
     Row(
-        "kid_gain", "better", gate.kid_gain,
+        "kid_gain", "better", rules.kid_gain,
         passed="It beats {served} by more than sampling noise: {distances}.",
         failed="It does not beat {served} by more than sampling noise: {distances}.",
     ),
@@ -168,7 +168,7 @@ CHECKS = (
 
 def decide(scores: Scores, limits: EvaluateSettings, may_lose_classes: bool = False) -> Verdict:
     """Blesses the candidate if it passes every check that applies."""
-    case, checks = gate.Case(scores, limits, may_lose_classes), []
+    case, checks = rules.Case(scores, limits, may_lose_classes), []
     for row in CHECKS:
         if found := row.rule(case):
             checks.append(_check(row, found, scores))
@@ -203,7 +203,7 @@ def lasting_remedy(check_name: str) -> str | None:
     return found.lasting if found else None
 
 
-def _check(row: Row, found: gate.Finding, scores: Scores) -> Check:
+def _check(row: Row, found: rules.Finding, scores: Scores) -> Check:
     figures = {name: f"{value:,}" if isinstance(value, int) else figure(value) for name, value in found.numbers.items()}
     common = {"served": f"version {scores.champion_version}", "distance": distance_name(scores.features)}
     sentence = (row.passed if found.passed else row.failed).format(**figures, **found.phrases, **common)
@@ -215,13 +215,13 @@ def _not_checked(scores: Scores) -> Iterator[str]:
     if scores.critic is None:
         yield "The critic and its Wasserstein estimate: only the root that trained the model has its critic."
     found = scores.classifiers
-    judged = gate.judged_classes(found) if found else {}
+    judged = rules.judged_classes(found) if found else {}
     if len(scores.classes) > 1 and (unchecked := [label for label in scores.classes if label not in judged]):
         yield (
             f"The labels of {len(unchecked):,} of {len(scores.classes):,} classes, whose images are too few or too "
-            f"like those of the others: {gate.listed(unchecked)}. Add images, or raise evaluate.samples."
+            f"like those of the others: {rules.listed(unchecked)}. Add images, or raise evaluate.samples."
         )
-    if found and not gate.can_judge_overall(found):
+    if found and not rules.can_judge_overall(found):
         yield "Whether it uses its labels: the real classes cannot be told apart clearly on these images."
     if scores.comparison and scores.comparison.without_labels:
         yield f"Each class against version {scores.champion_version}: too few classes are left in common."

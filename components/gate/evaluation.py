@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.gate import checks, gate, image_streams
-from wgan.components.gate.feature_cache import FeatureCache
-from wgan.components.gate.image_streams import EmbeddedImages, PixelBatch, RealImages, Stream
-from wgan.components.gate.metrics import classifiers, copying, fresh_critic, pixels
+from wgan.components.gate import checks, image_streams, rules
+from wgan.components.gate.image_streams import EmbeddedImages, FeatureCache, PixelBatch, RealImages, Stream
+from wgan.components.gate.metrics import classifiers, copying, critics, pixels
 from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, class_kids
 from wgan.runtime import events, files
@@ -118,13 +117,13 @@ def evaluate(
     if candidate.classes:
         accuracies = classifiers.scores(*(Labelled(each.features, each.labels) for each in (train, real, new)))
     if contest:
-        learnt = gate.learnt_classes(accuracies) if accuracies else set()
+        learnt = rules.learnt_classes(accuracies) if accuracies else set()
         comparison = _compare(contest, to_real, copying.excess(near_old.ratio, *real_ratios), candidate.classes, learnt)
     if champion is None:
         trivial = _baseline_fid(to_real, extractor(pixels.trivial_images(train.small, min(len(new), BASELINE_IMAGES))))
     if candidate.has_critic:
-        count = fresh_critic.OWN_CRITIC_IMAGES
-        critic = fresh_critic.read_own(candidate, read(data.held_out, count), read(data.train, count))
+        count = critics.OWN_CRITIC_IMAGES
+        critic = critics.read_own(candidate, read(data.held_out, count), read(data.train, count))
     scores = Scores(
         features=extractor.name,
         held_out=len(real),
@@ -216,7 +215,7 @@ def _compare(
         real_variance=candidate.real.variance,
         kid_gain=(champion.kid - candidate.kid).estimate,
         coverage_gain=(candidate.coverage - champion.coverage).estimate,
-        fresh_critic_gain=fresh_critic.gain(*small),
+        fresh_critic_gain=critics.gain(*small),
         spreads=pixels.spreads(*small),
         detail_gaps=pixels.detail_gaps(real.detail, new.detail, old.detail),
         class_gains={label: (theirs - ours).estimate for label, (ours, theirs) in kids.items()},

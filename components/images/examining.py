@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wgan.components.images.reading import choices
-from wgan.components.images.reading.choices import Choices, Earlier, Probe
+from wgan.components.images import choices
+from wgan.components.images.choices import Choices, Earlier, Probe
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.complete import CompleteData
 from wgan.schemas.settings.sections import DataSettings
@@ -27,8 +27,7 @@ class Findings(NamedTuple):
 
 def examine(data: DataSettings, leave_out: Sequence[str] = (), *, for_init: bool = False) -> Findings:
     """Decides how a new collection is read. For `init`, it also chooses data.conditional, and warns of bad images."""
-    from wgan.components.images.choosing import deciding, pixels
-    from wgan.components.images.infer import probing
+    from wgan.components.images.infer import deciding, pixels, probing
 
     began = time.monotonic()
     reading = deciding.Reading(data, leave_out)
@@ -52,7 +51,7 @@ def labels_are_decided(data: DataSettings) -> bool:
 
 def choose_labels(data: DataSettings, leave_out: Sequence[str], earlier: Earlier | None) -> Choices:
     """Decides the labels of a collection that has been read without any, preferring the classes of `earlier`."""
-    from wgan.components.images.choosing import deciding
+    from wgan.components.images.infer import deciding
 
     reading = deciding.Reading(data, leave_out)
     reading.decide_labels(earlier)
@@ -64,7 +63,7 @@ def choose_for_upgrade(data: DataSettings, leave_out: Sequence[str]) -> Choices:
 
     The images keep their sides, so a test split that has been trained on is not held out now.
     """
-    from wgan.components.images.choosing import deciding
+    from wgan.components.images.infer import deciding
 
     reading = deciding.Reading(data, leave_out)
     reading.leave_out_masks(only_certain=True)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wgan.components.images import beam_workers, packs
+from wgan.components.images import beam_workers
 from wgan.components.images.beam_workers import MakePipeline
+from wgan.components.images.decode import packs
 from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.split_history import SplitHistory
 from wgan.runtime import files
@@ -21,7 +22,7 @@ from wgan.schemas.records.ingest import ExamplesInfo, IngestReport
 from wgan.schemas.records.job import Split
 from wgan.schemas.settings.complete import CompleteData
 from wgan.schemas.shape import Shape
-from wgan.trainer import transparency
+from wgan.trainer import bitmaps
 
 TRAIN, HELD_OUT = "train", "eval"
 INFO_FILE, INGEST_REPORT_FILE, SPLIT_HISTORY_FILE = "examples.json", "account.json", "split_history.npz"
@@ -163,7 +164,7 @@ def _write_file(part: tuple[str, list[_Example]], packs_folder: str, shape: Shap
 
 
 def _measure_block(images: np.ndarray) -> dict[str, np.ndarray]:
-    bands = np.moveaxis(transparency.on_grey(images), 3, 0).astype(np.float32, order="C")
+    bands = np.moveaxis(bitmaps.on_grey(images), 3, 0).astype(np.float32, order="C")
     grey = bands.mean(axis=0)
     found = {
         "brightness": grey.mean(axis=(1, 2)),

@@ -6,9 +6,9 @@ from dataclasses import replace
 from wgan.components.images import split
 from wgan.components.images.beam_workers import MakePipeline
 from wgan.components.images.decode import lost_content, pixel_cache
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Manifest
 from wgan.components.images.select import masks, selecting
-from wgan.components.images.sources.listing import Entry
 from wgan.components.images.split_history import SplitHistory
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError, WganError

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from wgan.components.images import names
 from wgan.components.images.formats.base import Annotation, Index, Record
+from wgan.components.images.listing import Entry
 from wgan.components.images.names import Parts
-from wgan.components.images.sources.listing import Entry
 from wgan.components.images.split_history import SplitHistory
 from wgan.runtime.events import printable
 from wgan.runtime.values import digest

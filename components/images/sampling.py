@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from wgan.components.images import decoding, names
-from wgan.components.images.content import Content
-from wgan.components.images.decode import lost_content, tasks
-from wgan.components.images.decoding import Decoded
+from wgan.components.images import listing, names
+from wgan.components.images.decode import decoding, lost_content, tasks
+from wgan.components.images.decode.decoding import Decoded
 from wgan.components.images.formats import records
 from wgan.components.images.formats.base import Index, NoImagesError, Record
+from wgan.components.images.formats.content import Content
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.select import selecting
-from wgan.components.images.sources import listing
-from wgan.components.images.sources.listing import Entry
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.sections import DataSettings

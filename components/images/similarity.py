@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from wgan.trainer import transparency
+from wgan.trainer import bitmaps
 
 SIDE = 16
 THUMBNAIL_BYTES = SIDE * SIDE
@@ -45,7 +45,7 @@ def shrink(images: np.ndarray, height: int, width: int) -> np.ndarray:
 
 def thumbnails(images: np.ndarray) -> np.ndarray:
     """uint8 [N, H, W, C] to uint8 [N, THUMBNAIL_BYTES]."""
-    small = shrink(transparency.on_grey(images), SIDE, SIDE)
+    small = shrink(bitmaps.on_grey(images), SIDE, SIDE)
     grey = small[..., 0] if small.shape[3] == 1 else np.rint(small @ np.array([0.299, 0.587, 0.114], np.float32))
     return grey.astype(np.uint8).reshape(-1, THUMBNAIL_BYTES)
 

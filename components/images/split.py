@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.images import manifest, packs, similarity
-from wgan.components.images.decode import pixel_cache
+from wgan.components.images import manifest, similarity
+from wgan.components.images.decode import packs, pixel_cache
+from wgan.components.images.decode.packs import short_hash
 from wgan.components.images.manifest import Manifest, Row
-from wgan.components.images.packs import short_hash
 from wgan.components.images.split_history import SplitHistory
 from wgan.runtime import code, files
 from wgan.runtime.errors import SettingsError

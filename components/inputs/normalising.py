@@ -15,13 +15,13 @@ import tensorflow_transform as tft
 from tfx import v1 as tfx
 
 from wgan.components import channels, tfx_internals
-from wgan.components.images import decoding, gathering, packs, split
-from wgan.components.images.decode import tasks
+from wgan.components.images import gathering, split
+from wgan.components.images.decode import decoding, packs, tasks
 from wgan.components.images.examples import INFO_FILE, Examples
 from wgan.components.images.formats.signatures import is_image
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.names import tidy_label
-from wgan.components.images.sources.listing import Entry
 from wgan.components.images.split_history import SplitHistory, SplitImages
 from wgan.components.inputs.options import Images, Options
 from wgan.runtime import files

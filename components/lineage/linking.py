@@ -8,11 +8,11 @@ import itertools
 import posixpath
 from typing import Any
 
-from wgan.components.lineage.store import Artifact, Store, pushed_properties
 from wgan.components.store import history, versions
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import describe
+from wgan.schemas.records.lineage import Artifact, Store, pushed_properties
 from wgan.schemas.records.runs import Card, RunRecord
 from wgan.schemas.settings.sections import Settings
 

@@ -10,10 +10,10 @@ from ml_metadata.metadata_store import MetadataStore
 from ml_metadata.proto import metadata_store_pb2 as mlmd
 
 from wgan.components.images.examples import TRAIN, split_folder
-from wgan.components.lineage.store import Artifact, Execution
 from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.runtime.errors import WganError, describe
+from wgan.schemas.records.lineage import Artifact, Execution
 from wgan.schemas.records.runs import EMPTY
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wgan.components.images import examining
-from wgan.components.images.reading.choices import Choice, Choices, added_to, applied, values_of
+from wgan.components.images.choices import Choice, Choices, added_to, applied, values_of
 from wgan.components.store import defaults, upgrade
 from wgan.components.store.defaults import Machine
 from wgan.components.store.state import RootState
@@ -193,6 +193,3 @@ def reading_lines(layout: Layout, written: Settings) -> list[str]:
             reason = "you set it" if value == written.value(name) else f"you set a part of it, and {reason}"
         lines.append(f"{name} is {shown}, because {reason}.")
     return lines
-
-
-filled = complete

@@ -9,8 +9,8 @@ import posixpath
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from wgan.components.images.sources import listing
-from wgan.components.images.sources.listing import Entry
+from wgan.components.images import listing
+from wgan.components.images.listing import Entry
 from wgan.components.store import privacy, sweeping, versions
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
@@ -67,15 +67,15 @@ def of_run(
     root, data = Root(settings.root), settings.data
     if plan.champion and not files.exists(root.split_history):
         events.warn(f"{root.split_history} is missing, so the split is made by hash alone.")
-    split_history = binding_splits(settings, plan.root_has_model).trained_on(trained)
+    split_history = binding_splits(settings, plan.keeps_split).trained_on(trained)
     found = gathering.gather(entries, data, root.cache, split_history, make_pipeline)
-    require_fit(found, settings, plan.root_has_model and not plan.flags.reset, plan.flags.accept_data)
+    require_fit(found, settings, plan.keeps_split and not plan.flags.reset, plan.flags.accept_data)
     gathering.report_and_check(found, data)
     if len(found.held_out) < MIN_HELD_OUT:
         advice = "Add images, or raise data.holdout"
         if data.holdout_sources:
             advice = "Add images to the source in data.holdout"
-        elif plan.root_has_model:  # The images so far keep their sides.
+        elif plan.keeps_split:  # The images so far keep their sides.
             advice = f"Add images, of which a share of {data.holdout} is held out (data.holdout)"
         raise WganError(
             f"Only {len(found.held_out)} images are held out, and judging a model needs {MIN_HELD_OUT}, so none is "

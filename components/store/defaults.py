@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.images.reading.choices import Choice, Choices, Probe
+from wgan.components.images.choices import Choice, Choices, Probe
 
 CPU_SIDE = 32
 MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.

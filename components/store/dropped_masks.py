@@ -4,9 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from wgan.components.images import examples, gathering, guard, packs
-from wgan.components.images.reading import choices
-from wgan.components.images.sources import listing
+from wgan.components.images import choices, examples, gathering, guard, listing
+from wgan.components.images.decode import packs
 from wgan.components.store import choosing, collection
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState

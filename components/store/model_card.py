@@ -2,7 +2,7 @@
 
 import re
 
-from wgan.components.store import summary
+from wgan.components.gate import summary
 from wgan.runtime.text import figure
 from wgan.schemas.records.runs import Card, Metrics
 from wgan.schemas.records.verdict import distance_name

@@ -5,7 +5,8 @@ import posixpath
 
 import numpy as np
 
-from wgan.components.images import packs, similarity
+from wgan.components.images import similarity
+from wgan.components.images.decode import packs
 from wgan.components.images.manifest import Manifest
 from wgan.components.images.split_history import SplitHistory, SplitImages
 from wgan.components.store import origin

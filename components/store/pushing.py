@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from wgan.components.gate import checks
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
@@ -65,7 +66,7 @@ def push_or_keep(candidate: Candidate, settings: CompleteSettings, plan: Plan) -
 def _line_end(candidate: Candidate, settings: CompleteSettings, plan: Plan) -> LineEnd:
     training = TrainingSummary.read(files.join(candidate.folder, TRAINING_FILE))
     return LineEnd(
-        condition=condition(candidate.verdict.failed_checks, training.total_steps),
+        condition=checks.condition(candidate.verdict.failed_checks, training.total_steps),
         parent_version=plan.start.version if plan.start and training.total_steps > training.steps else None,
         listing=plan.listing,
         signature=settings.data.signature,
@@ -96,8 +97,3 @@ def _card(
         data_stats=candidate.data_stats,
         withdrawn=state.champion.card.withdrawn if state.champion else (),
     )
-
-
-def condition(failed_checks, total_steps):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-    faults = {"finite", "critic_alive", "no_copying", *(["no_collapse"] if total_steps >= 1000 else [])}
-    return "unsound" if faults.intersection(failed_checks) else "worse" if "no_loss" in failed_checks else "sound"

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 
-from wgan.runtime import downloads, files
+from wgan.runtime import files
 from wgan.runtime.files import join
 from wgan.runtime.values import digest
 
@@ -40,7 +40,7 @@ class Root:
 
     def link(self) -> str:
         """Returns a symbolic link to this local root in the user's cache, by which `with_id` finds it."""
-        link = downloads.cache_path("roots", self.id)
+        link = files.cache_path("roots", self.id)
         files.make_folder(os.path.dirname(link))
         with contextlib.suppress(FileExistsError):
             os.symlink(self.path, link)
@@ -53,7 +53,7 @@ class Root:
     @classmethod
     def with_id(cls, root_id: str) -> "Root | None":
         """Returns the root, if this user has run in it on this machine."""
-        link = downloads.cache_path("roots", root_id)
+        link = files.cache_path("roots", root_id)
         return cls(os.readlink(link)) if os.path.islink(link) else None
 
     def record(self, run_id: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from wgan.components.store import attempts, history, summary, versions
+from wgan.components.gate import summary
+from wgan.components.store import attempts, history, versions
 from wgan.components.store.root import Root
 from wgan.runtime import code, events, files
 from wgan.runtime.errors import WganError, describe

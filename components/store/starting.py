@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wgan.components.images.sources import listing
-from wgan.components.images.sources.listing import Entry
+from wgan.components.images import listing
+from wgan.components.images.listing import Entry
 from wgan.components.store import origin, versions
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState

@@ -5,8 +5,8 @@ A local run asks before it starts TFX, so this imports no TFX or TensorFlow.
 
 from typing import NamedTuple
 
-from wgan.components.images.sources import listing
-from wgan.components.images.sources.listing import Entry
+from wgan.components.images import listing
+from wgan.components.images.listing import Entry
 from wgan.components.store import choosing, collection, planning
 from wgan.components.store.starting import SavedModels
 from wgan.components.store.state import RootState

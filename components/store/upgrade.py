@@ -6,7 +6,7 @@ and gives the choices that an earlier release made without recording them.
 
 import json
 
-from wgan.components.images.reading.choices import Earlier
+from wgan.components.images.choices import Earlier
 from wgan.components.store import lock, origin, versions
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion

@@ -7,7 +7,7 @@ import typer
 import typer.core
 
 from wgan.pipeline.cli import experiments, maintenance, schedule, scoring, training, using, vertex
-from wgan.runtime.addresses import hidden
+from wgan.runtime.text import hidden
 
 
 class _Commands(typer.core.TyperGroup):

@@ -17,7 +17,7 @@ def table(rows: Mapping[str, str | None]) -> list[str]:
 
 
 def run_lines(record: "RunRecord") -> list[str]:
-    from wgan.components.store import summary
+    from wgan.components.gate import summary
 
     lines = [f"{summary.headline(record)} {record.reason}"]
     if record.outcome == "failed":

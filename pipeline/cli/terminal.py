@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from pydantic import BaseModel
 
-from wgan.runtime import downloads, events, files
+from wgan.runtime import events, files
 from wgan.runtime.errors import describe, exit_status, foreseen
 from wgan.runtime.events import Event
 
@@ -123,7 +123,7 @@ class Terminal:
 @contextlib.contextmanager
 def open_terminal(as_json: bool, verbose: bool) -> Iterator[Terminal]:
     """Yields the terminal for one command. If the command raises, prints one sentence and exits with its status."""
-    with _diverted(None if verbose else downloads.cache_path("last-command.log")) as (output, errors):
+    with _diverted(None if verbose else files.cache_path("last-command.log")) as (output, errors):
         display = Display(errors)
         terminal = Terminal(display, output, errors, as_json)
         # SIGTERM and SIGHUP end a command as Ctrl-C does, unless something like nohup has turned them off.
@@ -151,7 +151,7 @@ def _reason(error: BaseException) -> str:
         return sentence
     # The traceback gets its own file, because the next command overwrites last-command.log.
     with contextlib.suppress(OSError):
-        path = downloads.cache_path("last-error.log")
+        path = files.cache_path("last-error.log")
         files.write(path, events.printable(traceback.format_exc()).encode(), 0o600)
         return f"{describe(error)} (the traceback is in {path})"
     return f"{describe(error)} (--verbose shows the traceback)"

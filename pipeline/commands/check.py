@@ -5,8 +5,7 @@ import tempfile
 from collections.abc import Callable
 
 from wgan.components.aftermath import webhook
-from wgan.components.images import examining
-from wgan.components.images.sources import listing
+from wgan.components.images import examining, listing
 from wgan.components.store import choosing, planning, starting
 from wgan.components.store.root import Root
 from wgan.components.store.starting import SavedModels

@@ -41,7 +41,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     from wgan.components.store import other_roots
     from wgan.trainer.exported import ExportedModel
 
-    folder, settings = models.find(settings, model), choosing.filled(settings)
+    folder, settings = models.find(settings, model), choosing.complete(settings)
     folder = folder if files.is_remote(folder) else os.path.abspath(folder)
     candidate, shape = ExportedModel(folder, origin.private_folder(folder, settings.root)), settings.data.shape
     if candidate.shape != shape:

@@ -15,12 +15,12 @@ from wgan.pipeline.generation.image_folder import Row
 from wgan.pipeline.generation.screening import Screened
 from wgan.pipeline.generation.selection import DEFAULT_COUNT, DEFAULT_SEED, FILE_SUFFIXES, End, Selection
 from wgan.runtime import events, files
-from wgan.runtime.addresses import has_address, hidden
 from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import has_address, hidden
 from wgan.schemas.records.latent import SUFFIX as LATENT_SUFFIX
 from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.settings.sections import Settings
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator
@@ -124,8 +124,8 @@ def _write_file(target: str, model: "Generator", selection: Selection, screened:
                 f"The sheet has a full row for each class, so it holds {count:,} images, not {selection.count:,}."
             )
         images = np.concatenate([images for images, _ in batches])
-        sheet = image_file.captioned(images, list(groups)) if by_class else sheets.sheet(images)
-        files.write(target, sheets.png(sheet))
+        sheet = image_file.captioned(images, list(groups)) if by_class else bitmaps.sheet(images)
+        files.write(target, bitmaps.png(sheet))
 
 
 def _write_folder(
@@ -170,7 +170,7 @@ def _write_interpolation(target: str, model: "Generator", selection: Selection) 
     elif selection.suffix == ".gif":
         image_file.gif(target, np.concatenate(list(batches())))
     else:
-        files.write(target, sheets.png(sheets.sheet(np.concatenate(list(batches())), columns=count)))
+        files.write(target, bitmaps.png(bitmaps.sheet(np.concatenate(list(batches())), columns=count)))
 
 
 def _end(model: "Generator", selection: Selection, end: End) -> tuple[np.ndarray, str]:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import yaml
 
-from wgan.components.images.reading.choices import Choice, Choices, added_to, values_of
+from wgan.components.images.choices import Choice, Choices, added_to, values_of
 from wgan.components.store import choosing
 from wgan.pipeline import outputs
 from wgan.runtime import files
-from wgan.runtime.addresses import hidden
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.events import printable
+from wgan.runtime.text import hidden
 from wgan.runtime.values import Frozen
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.loading import DEFAULT_FILE, absolute_path, override_values, settings_from_values

@@ -11,10 +11,9 @@ from typing import IO
 
 import numpy as np
 
-from wgan.components.images import gathering, packs
-from wgan.components.images.decode import pixel_cache
+from wgan.components.images import gathering, listing
+from wgan.components.images.decode import packs, pixel_cache
 from wgan.components.images.manifest import Manifest
-from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import choosing, collection, other_roots, planning, starting
 from wgan.components.store.root import Root
@@ -27,7 +26,7 @@ from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 
 SHEET_IMAGES = 256
 BLOCK_BYTES = 64 << 20
@@ -93,7 +92,7 @@ def _splits_of_next_run(settings: CompleteSettings) -> SplitHistory:
 
 
 def _write_sheet(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
-    stream.write(sheets.png(sheets.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
+    stream.write(bitmaps.png(bitmaps.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
 
 
 def _write_npz(stream: IO[bytes], found: Manifest, shape: Shape) -> None:

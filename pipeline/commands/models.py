@@ -5,8 +5,8 @@ import os
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.runtime import files
-from wgan.runtime.addresses import has_address
 from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.text import has_address
 from wgan.schemas.settings.sections import Settings
 
 Choice = str | os.PathLike[str] | int | None  # A version's number, a model's folder, or None for the served one.

@@ -7,14 +7,14 @@ from pathlib import PurePath
 
 import numpy as np
 
-from wgan.components.images import decoding
-from wgan.components.images.content import UnreadableError
+from wgan.components.images.decode import decoding
+from wgan.components.images.formats.content import UnreadableError
 from wgan.components.store import versions
 from wgan.pipeline import generation, outputs
 from wgan.pipeline.commands import models
 from wgan.runtime import events, files
-from wgan.runtime.addresses import has_address
 from wgan.runtime.errors import SettingsError, describe
+from wgan.runtime.text import has_address
 from wgan.runtime.values import Frozen
 from wgan.schemas.records import latent
 from wgan.schemas.records.job import Weights
@@ -23,7 +23,7 @@ from wgan.schemas.records.runs import Card
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 from wgan.trainer.backbones import weights
 
 IMAGE_SUFFIX = ".projected.png"
@@ -83,7 +83,7 @@ def project(
             _require_free(stem, files.sha256(path))
         for path, stem in stems.items():
             found = projector.project(wanted[path])
-            content = sheets.png(found.image)
+            content = bitmaps.png(found.image)
             result = Projection(
                 image=path,
                 latent=stem + latent.SUFFIX,

@@ -8,8 +8,8 @@ import numpy as np
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.images import sampling
-from wgan.components.images.choosing import pixels
-from wgan.components.images.choosing.deciding import Reading
+from wgan.components.images.infer import pixels
+from wgan.components.images.infer.deciding import Reading
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.values import Frozen

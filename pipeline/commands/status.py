@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
+from wgan.components.gate import checks
 from wgan.components.store import choosing, lock, planning, surveying, versions
 from wgan.components.store.history import read_all
 from wgan.components.store.root import Root
@@ -20,11 +21,6 @@ from wgan.schemas.settings.sections import Settings
 STUCK_AFTER = timedelta(days=1)  # How long a run may keep the next one waiting.
 FULL_DISK_BYTES = 16 << 20
 REFUSALS_TO_WARN = 3
-# The gate's checks that more training cannot fix, each with its remedy.
-_REMEDIES = {
-    "enough_held_out": "add images, or give data.holdout a source of its own",
-    "classes_kept": "bring the lost classes back, or run once with --force --accept-data",
-}
 
 
 class Status(Frozen):
@@ -149,9 +145,9 @@ def _require_ready(state: RootState, written: Settings) -> None:
 
 def _lasting_refusals(runs: Sequence[RunRecord]) -> Iterator[str]:
     verdicts = [run.failed_checks for run in runs if run.has_model]
-    for check, remedy in _REMEDIES.items():
+    for check in verdicts[0] if verdicts else ():
         count = next((place for place, failed in enumerate(verdicts) if check not in failed), len(verdicts))
-        if count >= REFUSALS_TO_WARN:
+        if count >= REFUSALS_TO_WARN and (remedy := checks.lasting_remedy(check)):
             yield f"The last {count} models were refused by {check}, which more training cannot fix: {remedy}."
 
 

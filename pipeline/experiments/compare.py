@@ -15,16 +15,15 @@ from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
 from wgan.pipeline.experiments.trial_run import TrialRun
 from wgan.runtime import code, events, files
 from wgan.runtime.access import EVERYONE, Readers
-from wgan.runtime.addresses import hidden
 from wgan.runtime.errors import SettingsError
-from wgan.runtime.text import figure
+from wgan.runtime.text import figure, hidden
 from wgan.runtime.values import digest
 from wgan.schemas.records.experiments import Budget, ComparisonResult, Contender, Point, TrainingCurve
 from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
 from wgan.schemas.settings.loading import load_train_settings, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings
-from wgan.trainer import network_checks, sheets, timing
+from wgan.trainer import bitmaps, network_checks, timing
 from wgan.trainer.step import DivergedError
 
 MINUTES = 2.0
@@ -77,7 +76,7 @@ def compare(
     _check_arguments(names, seeds, minutes, steps)
     if {"train.steps", "train.minutes"} & override_values(overrides).keys():
         raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
-    settings = choosing.filled(settings)
+    settings = choosing.complete(settings)
     chosen = {name: _train_settings(name, settings, overrides) for name in names}
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
     recipes = {name: each.resolved for name, each in chosen.items()}
@@ -195,7 +194,7 @@ def _training_curve(
         curve = TrainingCurve(seed=seed, points=tuple(points), diverged=True)
     else:
         if not files.exists(f"{stem}.png"):
-            files.write(f"{stem}.png", sheets.png(sheets.sheet(trial_run.images(64))))
+            files.write(f"{stem}.png", bitmaps.png(bitmaps.sheet(trial_run.images(64))))
         weights, norms = trial_run.layer_statistics()
         curve = TrainingCurve(seed=seed, points=tuple(points), weights=weights, gradient_norms=norms)
     curve.write(path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from wgan.components.gate.report import charts, templates
+from wgan.components.gate.report import pages
 from wgan.schemas.records.experiments import ComparisonResult, TrainingCurve
 from wgan.schemas.records.verdict import distance_name
 from wgan.schemas.settings.recipes import Recipe
@@ -21,7 +21,7 @@ def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, 
     distance, first, second = distance_name(compared.features), *(each.recipe for each in compared.contenders)
 
     def chart(line: Callable[[TrainingCurve], Line], x_label: str, log: bool = False) -> bytes | None:
-        return charts.families({name: list(map(line, runs)) for name, runs in runs_by_name.items()}, x_label, log)
+        return pages.families({name: list(map(line, runs)) for name, runs in runs_by_name.items()}, x_label, log)
 
     def curve(measure: str, log: bool = False) -> bytes | None:
         def line(run: TrainingCurve) -> Line:
@@ -32,7 +32,7 @@ def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, 
     def weights(runs: Sequence[TrainingCurve], network: str) -> bytes | None:
         # From the first seed that has them. Seeds cannot be pooled, since their bins differ.
         found = next((run.weights[network] for run in runs if run.weights), None)
-        return charts.histogram(found.edges, found.shares) if found else None
+        return pages.histogram(found.edges, found.shares) if found else None
 
     def layers(network: str) -> bytes | None:
         return chart(lambda run: list(enumerate(run.gradient_norms.get(network, ()), 1)), "layer", log=True)
@@ -48,16 +48,16 @@ def html(compared: ComparisonResult, runs_by_name: Curves, sheets: Mapping[str, 
         },
         "Gradient norm by layer, at the end": {network.capitalize(): layers(network) for network in NETWORKS},
     }
-    return templates.render(
+    return pages.render(
         __package__,
         "comparison.html",
         compared=compared,
         budget=budget,
         distance=distance,
         differing=[key for key in Recipe.model_fields if getattr(first, key) != getattr(second, key)],
-        sheets={name: templates.address("png", sheet) for name, sheet in sheets.items()},
+        sheets={name: pages.address("png", sheet) for name, sheet in sheets.items()},
         sections={
-            heading: {title: templates.address("svg+xml", drawn) for title, drawn in figures.items() if drawn}
+            heading: {title: pages.address("svg+xml", drawn) for title, drawn in figures.items() if drawn}
             for heading, figures in sections.items()
         },
     )

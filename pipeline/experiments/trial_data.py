@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images import examples, packs, split
+from wgan.components.images import examples, split
+from wgan.components.images.decode import packs
 from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import collection, lock

@@ -58,7 +58,7 @@ def tune(
     for name, value in {"--minutes": minutes, "--trial-seconds": trial_seconds, "--trials": trials}.items():
         if value is not None and not 0 < value < math.inf:
             raise SettingsError(f"{name} is {value:g}: give a number above 0.")
-    settings = choosing.filled(settings)
+    settings = choosing.complete(settings)
     began, start = time.monotonic(), settings.train.resolved
     source = code.fingerprint(settings.train.own_sources())
     with prepare_trial_data(settings, settings.train) as trial_data:

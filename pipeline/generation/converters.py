@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from wgan.pipeline.generation.generator import Generator
 from wgan.runtime.errors import WganError, describe
-from wgan.trainer import transparency
+from wgan.trainer import bitmaps
 
 OPSET = 17
 MAX_LEVELS = 1
@@ -68,7 +68,7 @@ def _largest_difference(model: Generator, run: Runtime, count: int) -> int:
         expected = model.pixels(latents[rows], [names[index] for index in classes])
         if images.shape != expected.shape:
             raise ValueError(f"it gives the shape {images.shape} in place of {expected.shape}")
-        largest = max(largest, transparency.levels_apart(images, expected))
+        largest = max(largest, bitmaps.levels_apart(images, expected))
     return largest
 
 

@@ -13,8 +13,8 @@ from tensorflow.python.util import deprecation
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.runs import CARD_FILE, Card
+from wgan.trainer import bitmaps
 from wgan.trainer import seeds as seed_rule
-from wgan.trainer import sheets
 from wgan.trainer.exported import ExportedModel, batch_size
 
 
@@ -57,7 +57,7 @@ class Generator(ExportedModel):
         images = self.pixels(latents * truncation, drawn)
         if signature == "images":
             return {"images": images}
-        return {"png_bytes": np.array([sheets.png(image) for image in images], object)}
+        return {"png_bytes": np.array([bitmaps.png(image) for image in images], object)}
 
     def require_label(self, label: str) -> None:
         if label not in self.classes:

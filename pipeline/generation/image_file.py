@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from wgan.runtime import files
 from wgan.schemas.shape import Shape
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 
 CAPTION_SIZE = 12
 MAX_CAPTION_CHARACTERS = 40
@@ -70,7 +70,7 @@ def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     for row, caption in enumerate(captions):
         ImageDraw.Draw(text).text((CAPTION_SIZE // 2, (row + 0.5) * row_height), caption, 0, font, anchor="lm")
     names = np.atleast_3d(np.asarray(text.convert({1: "L", 3: "RGB", 4: "RGBA"}[images.shape[3]])))
-    return np.hstack([names, sheets.sheet(padded, columns)])
+    return np.hstack([names, bitmaps.sheet(padded, columns)])
 
 
 def _write_array(

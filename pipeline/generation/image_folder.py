@@ -25,7 +25,7 @@ from wgan.pipeline.generation.screening import Screened
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.runs import Card
-from wgan.trainer import sheets, transparency
+from wgan.trainer import bitmaps
 
 METADATA_FILE = "metadata.jsonl"
 TABLES = (METADATA_FILE, "metadata.csv", "metadata.parquet")  # Hugging Face's loader takes only one of them.
@@ -109,7 +109,7 @@ def write(folder: str, wanted: Sequence[Row], draw: Draw, section: str | None) -
             if not _shows(path := files.join(folder, row.file_name), image):
                 raise outputs.in_the_way(path)
         missing = [row for row in wanted if row.file_name not in present]
-        new = ((row, sheets.png(image)) for row, image in zip(missing, draw(missing), strict=True))
+        new = ((row, bitmaps.png(image)) for row, image in zip(missing, draw(missing), strict=True))
         if section is None:
             for row, content in new:
                 files.write(files.join(folder, row.file_name), content)
@@ -157,7 +157,7 @@ def _shows(path: str, image: np.ndarray) -> bool:
     with contextlib.suppress(OSError, ValueError), Image.open(io.BytesIO(files.read(path)), formats=["PNG"]) as file:
         if file.size == (image.shape[1], image.shape[0]):
             stored = np.atleast_3d(np.asarray(file, int))
-            return stored.shape == image.shape and transparency.levels_apart(stored, image) <= 1
+            return stored.shape == image.shape and bitmaps.levels_apart(stored, image) <= 1
     return False
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from wgan.components.images.packs import scaled
+from wgan.components.images.decode.packs import scaled
 from wgan.pipeline.generation.generator import Generator
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import Weights

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.gate import evaluation, image_streams
-from wgan.components.gate.feature_cache import FeatureCache
+from wgan.components.gate.image_streams import FeatureCache
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.components.images import similarity, split
@@ -50,7 +50,7 @@ class RootImages:
     def __init__(self, settings: Settings | None, model: ExportedModel) -> None:
         settings, self._run = _origin(settings, model.folder)
         try:
-            filled = choosing.filled(settings)
+            filled = choosing.complete(settings)
             # After --reset, the root may read its images at another shape than this model's.
             shape = {
                 "size": model.shape.dims[:2],

@@ -7,7 +7,7 @@ import subprocess
 
 import filelock
 
-from wgan.runtime import downloads, files
+from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.values import digest
 
@@ -36,8 +36,8 @@ def find(root: str) -> str | None:
 
 def replace(root: str, line: str | None) -> None:
     """Sets the root's line, or removes it if `line` is None."""
-    files.make_folder(downloads.cache_path())
-    with filelock.FileLock(downloads.cache_path("crontab.lock")):
+    files.make_folder(files.cache_path())
+    with filelock.FileLock(files.cache_path("crontab.lock")):
         before = _lines()
         after = [each for each in before if not _is_ours(each, root)] + ([os.fsencode(line)] if line else [])
         if sorted(after) != sorted(before):

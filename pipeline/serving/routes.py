@@ -17,7 +17,7 @@ from wgan.runtime import events
 from wgan.runtime.errors import SettingsError, explain
 from wgan.schemas.records.runs import Metrics
 from wgan.schemas.records.verdict import distance_name
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 
 if TYPE_CHECKING:
     from wgan.pipeline.generation.generator import Generator
@@ -109,7 +109,7 @@ class _Routes:
         truncation = _share(query, "truncation", self._truncation)
 
         def draw() -> bytes:
-            return sheets.png(model.between(*model.latents(np.array(seeds), labels, truncation), share)[0])
+            return bitmaps.png(model.between(*model.latents(np.array(seeds), labels, truncation), share)[0])
 
         content = await self._batcher.run(model, draw)
         return _answer(content, "image/png", model)

@@ -14,7 +14,7 @@ from typing import Any
 
 import filelock
 
-from wgan.runtime import custom_code, downloads, events
+from wgan.runtime import custom_code, events, files
 from wgan.runtime.errors import WganError, describe_exit
 from wgan.runtime.values import digest
 from wgan.schemas.records.job import DataProfile
@@ -67,7 +67,7 @@ def for_settings(settings: CompleteSettings, tpu: str) -> str:
 
 def _environment() -> Path:
     """Installs the environment if need be, and returns the path of its Python."""
-    folder = Path(downloads.cache_path("tpu-compiler", digest(_REQUIREMENTS.read_text())[:8]))
+    folder = Path(files.cache_path("tpu-compiler", digest(_REQUIREMENTS.read_text())[:8]))
     python = folder / "bin/python"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(f"{folder}.lock"):

@@ -4,7 +4,7 @@ from typing import Any
 
 from wgan.components.cloud import api, dataflow_jobs, pipeline_jobs, vertex_job
 from wgan.components.cloud.pipeline_jobs import PipelineJob
-from wgan.components.images.sources import builtin_datasets
+from wgan.components.images import builtin_datasets
 from wgan.components.store import choosing, history
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
@@ -71,7 +71,7 @@ def vertex_submit(
     """
     # Otherwise the user's images are not read, since a smoke run may come before they are copied to a bucket.
     if smoke and not dry_run and _networks_depend_on_images(settings):
-        settings = choosing.filled(validation.require(settings))
+        settings = choosing.complete(validation.require(settings))
     remote = validation.require(_for_smoke_run(settings) if smoke else settings)
     flags = RunFlags(force=force or smoke, reset=reset or smoke, accept_data=accept_data, self_test=smoke)
     job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"

@@ -199,10 +199,6 @@ class Plan(Stored):
     warnings: tuple[str, ...] = ()
     earlier_runs: tuple[RunSummary, ...] = ()  # Oldest first, without the unchanged ones.
 
-    @property
-    def root_has_model(self) -> bool:
-        return self.keeps_split
-
     def complete_settings(self) -> CompleteSettings:
         return CompleteSettings.model_validate(self.settings)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from wgan.runtime.addresses import has_address
+from wgan.runtime.text import has_address
 from wgan.runtime.values import Frozen
 
 Text = Annotated[str, Field(min_length=1)]

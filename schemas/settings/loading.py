@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from wgan.runtime import events, files
-from wgan.runtime.addresses import has_address, hidden
 from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import has_address, hidden
 from wgan.schemas import migrations
 from wgan.schemas.settings import yaml_document
 from wgan.schemas.settings.base import as_share

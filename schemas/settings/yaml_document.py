@@ -9,9 +9,8 @@ from typing import Any
 
 import yaml
 
-from wgan.runtime.addresses import hidden
 from wgan.runtime.errors import SettingsError
-from wgan.runtime.text import decoded
+from wgan.runtime.text import decoded, hidden
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 10

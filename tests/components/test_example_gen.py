@@ -8,7 +8,7 @@ import stored
 
 from wgan.components import channels
 from wgan.components.example_gen import ExampleGen
-from wgan.components.images.sources import listing
+from wgan.components.images import listing
 from wgan.runtime.errors import WganError
 
 

@@ -7,7 +7,7 @@ import pytest
 import steps
 import stored
 
-from wgan.components.images.sources import listing
+from wgan.components.images import listing
 from wgan.components.store import surveying
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState

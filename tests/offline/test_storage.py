@@ -11,10 +11,10 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.images.sources import listing
+from wgan.components.images import listing
 from wgan.components.store import versions
 from wgan.pipeline.generation import image_folder
-from wgan.pipeline.generation.labelled_folder import Row
+from wgan.pipeline.generation.image_folder import Row
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError, explain
 

@@ -6,8 +6,7 @@ import made
 import numpy as np
 import pytest
 
-from wgan.components.images import decoding
-from wgan.components.images.decode import pixel_cache
+from wgan.components.images.decode import decoding, pixel_cache
 from wgan.runtime import code
 from wgan.runtime.values import digest
 from wgan.schemas.settings import recipes
@@ -40,7 +39,7 @@ def test_the_image_check_covers_all_four_packages_and_their_templates():
 
 def test_an_edit_to_our_source_needs_a_new_image_but_does_not_retrain(tmp_path, monkeypatch):
     before, edited = keys(), made.write(tmp_path / "step.py", b"x = 1")
-    sources = code.sources() | {"trainer/step.py": edited, "components/images/decoding.py": edited}
+    sources = code.sources() | {"trainer/step.py": edited, "components/images/decode/decoding.py": edited}
     monkeypatch.setattr(code, "sources", lambda: sources)
     assert changed(before) == [False, False, True]
 

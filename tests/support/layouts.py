@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from wgan import pipeline
-from wgan.components.images.reading.choices import DoubtError
+from wgan.components.images.choices import DoubtError
 from wgan.pipeline.commands import init as init_command
 
 KINDS = ("cat", "dog", "owl")

@@ -12,8 +12,8 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from wgan.components.images import beam_workers, gathering, packs
-from wgan.components.images.sources import listing
+from wgan.components.images import beam_workers, gathering, listing
+from wgan.components.images.decode import packs
 from wgan.schemas.settings.complete import CompleteData
 
 

@@ -38,7 +38,7 @@ class Artifacts(dict):
         import made
 
         from wgan.components.example_gen import ExampleGen
-        from wgan.components.images.sources import listing
+        from wgan.components.images import listing
 
         listing.write(listing.list_collection(settings.data), f"{self.one('source').uri}/{channels.LISTING_FILE}")
         files.remove(self.one("examples").uri)

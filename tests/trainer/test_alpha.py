@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from wgan.trainer import profiling, transparency
+from wgan.trainer import bitmaps, profiling
 from wgan.trainer.state import State
 
 
@@ -51,11 +51,11 @@ def test_the_edges_are_hard_if_those_of_most_images_are(tmp_path, soft_images, h
 
 def test_scores_see_transparent_images_on_grey():
     pixels = np.array([[255, 0, 0, 255], [255, 0, 0, 0], [255, 0, 0, 51]], np.uint8)
-    assert transparency.on_grey(pixels).tolist() == [[255, 0, 0], [128, 128, 128], [153, 102, 102]]
+    assert bitmaps.on_grey(pixels).tolist() == [[255, 0, 0], [128, 128, 128], [153, 102, 102]]
 
 
 def test_two_drawings_agree_if_one_pixel_tips_over_the_edge_but_not_if_two_do():
     opaque = np.full((1, 4, 4, 4), 255, np.uint8)
     one, two = opaque.copy(), opaque.copy()
     one[0, 0, :1], two[0, 0, :2] = 0, 0
-    assert [transparency.levels_apart(opaque, each) for each in (one, two)] == [0, 255]
+    assert [bitmaps.levels_apart(opaque, each) for each in (one, two)] == [0, 255]

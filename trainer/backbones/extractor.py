@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import Weights
 from wgan.schemas.settings import registry
-from wgan.trainer import transparency
+from wgan.trainer import bitmaps
 from wgan.trainer.backbones import state_dict
 
 
@@ -27,7 +27,7 @@ class Extractor:
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """uint8 [N, H, W, C] to float32 [N, D]. Grey is repeated to RGB, and transparent images are laid on grey."""
-        rgb = np.broadcast_to(transparency.on_grey(images), (*images.shape[:3], 3))
+        rgb = np.broadcast_to(bitmaps.on_grey(images), (*images.shape[:3], 3))
         batches = (rgb[start : start + self._batch] for start in range(0, len(rgb), self._batch))
         with ThreadPoolExecutor(2) as pool:  # Two threads keep the cores busy during the serial parts of each batch.
             return np.concatenate(list(pool.map(lambda batch: self._network(tf.cast(batch, tf.float32)), batches)))

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from wgan.runtime import downloads, events, files
+from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, describe
 from wgan.schemas.records.job import Weights
 from wgan.schemas.settings.complete import CompleteTrain
@@ -66,9 +66,9 @@ def _download(network: str, backbone: Backbone) -> str:
     notice = f"Downloading the {network} weights ({backbone.megabytes} MB)."
     if not (hub := _HUB_URL.fullmatch(backbone.url)):
         place = ("weights", backbone.url.rpartition("/")[2])
-        if not files.exists(downloads.cache_path(*place)):
+        if not files.exists(files.cache_path(*place)):
             events.note(notice)
-        return downloads.fetch(backbone.url, backbone.sha256, *place)
+        return files.fetch(backbone.url, backbone.sha256, *place)
     import huggingface_hub
 
     cached = huggingface_hub.try_to_load_from_cache(**hub.groupdict())

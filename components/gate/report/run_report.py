@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from wgan.components.gate import summary
 from wgan.components.gate.evaluation import Evaluation
-from wgan.components.gate.report import charts, templates
-from wgan.components.store import summary
+from wgan.components.gate.report import pages
 from wgan.schemas.records.ingest import IngestReport
 from wgan.schemas.records.job import TrainingSummary
 from wgan.schemas.records.runs import Metrics, RunSummary
 from wgan.schemas.records.verdict import distance_name
-from wgan.trainer import sheets
+from wgan.trainer import bitmaps
 
 LISTED = 200
 _CURVES = {
@@ -38,9 +38,9 @@ def render(
     curves = {}
     for heading, keys in _CURVES.items():
         series = {label: [[(row["step"], row[key]) for row in rows if key in row]] for label, key in keys.items()}
-        curves[heading] = charts.families(series, "step")
+        curves[heading] = pages.families(series, "step")
     history = _history_chart([record.metrics for record in earlier if record.metrics] + [Metrics.of(verdict.scores)])
-    return templates.render(
+    return pages.render(
         __package__,
         "report.html",
         title=title,
@@ -58,8 +58,8 @@ def render(
         candidate=_png(shown.candidate),
         class_rows={label: _png(images, len(images)) for label, images in shown.by_class.items()},
         nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),
-        curves={heading: templates.address("svg+xml", chart) for heading, chart in curves.items() if chart},
-        history=history and templates.address("svg+xml", history),
+        curves={heading: pages.address("svg+xml", chart) for heading, chart in curves.items() if chart},
+        history=history and pages.address("svg+xml", history),
     )
 
 
@@ -70,8 +70,8 @@ def _history_chart(scored: Sequence[Metrics]) -> bytes | None:
         return None
     candidate = [(number, run.fid) for number, run in runs]
     champion = [(number, run.champion_fid) for number, run in runs if run.champion_fid is not None]
-    return charts.families({"candidate": [candidate], "champion": [champion]}, "scored run")
+    return pages.families({"candidate": [candidate], "champion": [champion]}, "scored run")
 
 
 def _png(images: np.ndarray, columns: int = 8) -> str:
-    return templates.address("png", sheets.png(sheets.sheet(images, columns)))
+    return pages.address("png", bitmaps.png(bitmaps.sheet(images, columns)))

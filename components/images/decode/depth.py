@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, SAMPLEFORMAT
 
-from wgan.components.images.content import Span, UnreadableError
+from wgan.components.images.formats.content import Span, UnreadableError
 
 _SIGNED = 2
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from wgan.components.images.decoding import FLAT_LEVELS
+from wgan.components.images.decode.decoding import FLAT_LEVELS
 from wgan.components.images.manifest import Row
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.settings.sections import DataSettings

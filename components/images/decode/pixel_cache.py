@@ -11,12 +11,12 @@ from dataclasses import replace
 
 import PIL
 
-from wgan.components.images import beam_workers, decoding, names, packs
+from wgan.components.images import beam_workers, names
 from wgan.components.images.beam_workers import MakePipeline
-from wgan.components.images.decode import tasks
+from wgan.components.images.decode import decoding, packs, tasks
 from wgan.components.images.decode.tasks import NO_FILE, Result, Task, TaskGroup
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Manifest, Row
-from wgan.components.images.sources.listing import Entry
 from wgan.runtime import code, files, processes
 from wgan.runtime.errors import WganError, with_status
 from wgan.runtime.values import digest

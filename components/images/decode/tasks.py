@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from wgan.components.images import decoding, packs
-from wgan.components.images.content import Content, UnreadableError
-from wgan.components.images.decoding import Decoded
+from wgan.components.images.decode import decoding, packs
+from wgan.components.images.decode.decoding import Decoded
+from wgan.components.images.decode.packs import PackWriter
 from wgan.components.images.formats import records, signatures
 from wgan.components.images.formats.base import Annotation, Index, NoImagesError, Record
+from wgan.components.images.formats.content import Content, UnreadableError
+from wgan.components.images.listing import Entry, Hasher
 from wgan.components.images.manifest import Row, Trace
-from wgan.components.images.packs import PackWriter
-from wgan.components.images.sources.listing import Entry, Hasher
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.settings.complete import CompleteData

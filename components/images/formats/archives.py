@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from wgan.components.images import names
-from wgan.components.images.content import UnreadableError
 from wgan.components.images.formats import arrays, indexes, signatures
 from wgan.components.images.formats.base import MAX_MEMBER_BYTES, Index, NoImagesError, Record, Source
+from wgan.components.images.formats.content import UnreadableError
 
 _UTF8_NAMES, _ENCRYPTED = 0x800, 0x1
 

@@ -11,7 +11,6 @@ from typing import IO, NamedTuple, Protocol
 import numpy as np
 
 from wgan.components.images import names, split_names
-from wgan.components.images.content import Values
 from wgan.components.images.formats import numbers
 from wgan.components.images.formats.base import (
     LABEL_COLUMNS,
@@ -22,6 +21,7 @@ from wgan.components.images.formats.base import (
     ask_for_labels,
     read_exactly,
 )
+from wgan.components.images.formats.content import Values
 from wgan.components.images.formats.signatures import IDX_TYPES, NPY_MAGIC, is_array
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.text import excerpt

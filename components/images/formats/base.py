@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
 from wgan.components.images import split_names
-from wgan.components.images.content import Content
+from wgan.components.images.formats.content import Content
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.images.content import ASK_FOURTH_BAND, MAX_PIXELS, Span, usual_span
 from wgan.components.images.formats.base import NoImagesError, Source
+from wgan.components.images.formats.content import ASK_FOURTH_BAND, MAX_PIXELS, Span, usual_span
 from wgan.runtime.errors import SettingsError
 
 _CHANNELS = (1, 3, 4)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from wgan.components.images import names
-from wgan.components.images.content import UnreadableError
 from wgan.components.images.formats.base import LABEL_COLUMNS, Record, Source, from_column
+from wgan.components.images.formats.content import UnreadableError
 
 
 def read(source: Source) -> Iterator[Record]:

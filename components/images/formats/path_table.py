@@ -15,8 +15,8 @@ from wgan.components.images.formats import pixel_table
 from wgan.components.images.formats.base import LABEL_COLUMNS, Annotation, Source
 from wgan.components.images.formats.tables import Table, TableRow
 from wgan.runtime import files
-from wgan.runtime.addresses import hidden
 from wgan.runtime.errors import SettingsError
+from wgan.runtime.text import hidden
 
 _PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
 _FOLDER_OF_LISTS = re.compile(r"anno(tations?)?|labels?|lists?|meta(data)?|splits?|csvs?", re.IGNORECASE)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.images import names, split_names
-from wgan.components.images.content import UnreadableError, Values
 from wgan.components.images.formats import numbers
 from wgan.components.images.formats.base import Index, NoImagesError, Record, Source, ask_for_labels, from_column
+from wgan.components.images.formats.content import UnreadableError, Values
 from wgan.components.images.formats.tables import Table, TableRow
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.text import excerpt

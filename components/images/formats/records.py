@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 
 from wgan.components.images import names
-from wgan.components.images.content import UnreadableError
 from wgan.components.images.formats import archives, arrays, hdf5, indexes, parquet, pixel_table, signatures, tfrecords
 from wgan.components.images.formats.base import MAX_MEMBER_BYTES, Index, NoImagesError, Reader, Record, Source
+from wgan.components.images.formats.content import UnreadableError
 from wgan.runtime import files
 from wgan.runtime.errors import WganError, describe
 from wgan.runtime.text import excerpt

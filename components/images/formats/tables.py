@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from wgan.components.images.content import LiftedLimit
+from wgan.components.images.formats.content import LiftedLimit
 from wgan.runtime.text import encoding_of
 
 BYTES_TO_PROBE = 1 << 20

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from wgan.components.images import names
-from wgan.components.images.content import UnreadableError
 from wgan.components.images.formats import base
 from wgan.components.images.formats.base import (
     MAX_MEMBER_BYTES,
@@ -17,6 +16,7 @@ from wgan.components.images.formats.base import (
     Source,
     read_exactly,
 )
+from wgan.components.images.formats.content import UnreadableError
 from wgan.components.images.formats.signatures import is_image, is_tfrecord, tfrecord_checksum
 
 _LABELS = ("image/class/text", "image/class/label", *base.LABEL_COLUMNS)

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wgan.components.images import decoding
-from wgan.components.images.choosing import pixels
-from wgan.components.images.content import UnreadableError
-from wgan.components.images.reading.choices import Choice, Probe
+from wgan.components.images.choices import Choice, Probe
+from wgan.components.images.decode import decoding
+from wgan.components.images.formats.content import UnreadableError
+from wgan.components.images.infer import pixels
 from wgan.components.images.sampling import Sample
 from wgan.schemas.settings import machines
 from wgan.schemas.shape import Shape
-from wgan.trainer import transparency
+from wgan.trainer import bitmaps
 
 _SIDE = 32
 
@@ -108,7 +108,7 @@ def _score(products: np.ndarray) -> float:
 
 def _edges(images: np.ndarray) -> np.ndarray:
     """Returns the strength of each orientation in each cell of a grid, as rows of length 1."""
-    down, right = np.gradient(transparency.on_grey(images).astype(np.float32), axis=(1, 2))
+    down, right = np.gradient(bitmaps.on_grey(images).astype(np.float32), axis=(1, 2))
     strength, angle = np.hypot(down, right)[..., None], np.arctan2(down, right)[..., None]
     likeness = np.cos(2 * (angle - np.linspace(0, np.pi, ORIENTATIONS, endpoint=False, dtype=np.float32)))
     count, side = len(images), images.shape[1] // CELLS

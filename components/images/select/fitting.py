@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from wgan.components.images import names
+from wgan.components.images import choices, names
+from wgan.components.images.choices import DoubtError
 from wgan.components.images.manifest import Row
 from wgan.components.images.names import Parts
-from wgan.components.images.reading import choices
-from wgan.components.images.reading.choices import DoubtError
 from wgan.components.images.select import labels, own_split
 from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings

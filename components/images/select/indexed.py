@@ -5,11 +5,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from wgan.components.images import names
+from wgan.components.images import choices, names
 from wgan.components.images.formats.base import Annotation, Index
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Row
-from wgan.components.images.reading import choices
-from wgan.components.images.sources.listing import Entry
 from wgan.runtime.errors import WganError
 from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings

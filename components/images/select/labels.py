@@ -6,10 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from wgan.components.images import names, split_names
+from wgan.components.images import choices, names, split_names
+from wgan.components.images.choices import Choice, Choices, DoubtError
 from wgan.components.images.manifest import Row
-from wgan.components.images.reading import choices
-from wgan.components.images.reading.choices import Choice, Choices, DoubtError
 from wgan.components.images.select import own_split
 from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from wgan.components.images import names, split_names
+from wgan.components.images.choices import Choice, DoubtError
 from wgan.components.images.manifest import Row
 from wgan.components.images.names import Parts
-from wgan.components.images.reading.choices import Choice, DoubtError
 from wgan.schemas.settings.sections import DataSettings
 
 # Tools that export augmented copies, such as Roboflow, give each copy the photo's name and a hash.

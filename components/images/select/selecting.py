@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wgan.components.images import names
+from wgan.components.images import choices, names
+from wgan.components.images.choices import DoubtError
 from wgan.components.images.formats import signatures
+from wgan.components.images.listing import LEFT_OUT
 from wgan.components.images.manifest import Manifest, Row
-from wgan.components.images.reading import choices
-from wgan.components.images.reading.choices import DoubtError
 from wgan.components.images.select import indexed, labels, own_split
-from wgan.components.images.sources.listing import LEFT_OUT
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.events import printable
 from wgan.schemas.settings.sections import DataSettings

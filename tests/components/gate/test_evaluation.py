@@ -6,7 +6,7 @@ import pytest
 from blobs import CLASSES, Generator, noisy
 from scipy.spatial.distance import cdist, pdist
 
-from wgan.components.gate.metrics import fresh_critic
+from wgan.components.gate.metrics import critics
 from wgan.runtime.errors import WganError
 
 
@@ -155,7 +155,7 @@ def test_the_fresh_critics_gain_is_that_in_the_energy_distance():
     shifted = (same.astype(int) + 25).clip(0, 255).astype(np.uint8)
     r, a, b = (images.reshape(len(images), -1).astype(float) for images in (real, same, shifted))
     ours, theirs = (2 * cdist(r, g).mean() - pdist(g).mean() - pdist(r).mean() for g in (a, b))
-    gain = fresh_critic.gain(real, same, shifted)
+    gain = critics.gain(real, same, shifted)
     assert gain.value == pytest.approx((theirs - ours) / cdist(r, b).mean(), rel=1e-4)
     assert 0 < gain.error < gain.value / 10
 

@@ -1,7 +1,7 @@
 import made
 import numpy as np
 
-from wgan.components.gate.feature_cache import FeatureCache
+from wgan.components.gate.image_streams import FeatureCache
 
 
 def test_the_cache_computes_only_images_that_it_has_not_kept(tmp_path):

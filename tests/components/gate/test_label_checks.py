@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wgan.components.gate import checks, gate
+from wgan.components.gate import checks, rules
 from wgan.components.gate.metrics import classifiers
 from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.schemas.settings.sections import EvaluateSettings
@@ -107,7 +107,7 @@ def test_a_perfect_generator_passes_whatever_the_classes_sizes_and_likeness(deci
 @given(st.integers(0, 1000), st.integers(2, 30))
 def test_exactly_the_classes_that_are_drawn_rightly_count_as_learnt(seed, count):
     def learnt(real, model):
-        return gate.learnt_classes(scored([real] * count, [real // 3] * count, [60] * count, MODELS[model], seed=seed))
+        return rules.learnt_classes(scored([real] * count, [real // 3] * count, [60] * count, MODELS[model], seed=seed))
 
     assert len(learnt(40, "right")) == count
     assert learnt(40, "ignores") == learnt(3, "right") == set()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import serving
 
-from wgan.components.images.sources import builtin_datasets
+from wgan.components.images import builtin_datasets
 from wgan.runtime.errors import WganError
 
 NAME, CONTENT, SOURCE = "train-images-idx3-ubyte.gz", b"the images", "sample:fashion-mnist"

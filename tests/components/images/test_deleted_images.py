@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from wgan.components.images import similarity
+from wgan.components.images import listing, similarity
 from wgan.components.images.decode import pixel_cache
-from wgan.components.images.sources import listing
 from wgan.components.images.split_history import SplitHistory, SplitImages
 
 

@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from made import Taken, expected
 from PIL import Image, PngImagePlugin
 
-from wgan.components.images import gathering, packs, split
-from wgan.components.images.decode import pixel_cache, tasks
-from wgan.components.images.sources import listing
+from wgan.components.images import gathering, listing, split
+from wgan.components.images.decode import packs, pixel_cache, tasks
 from wgan.components.images.split_history import SplitHistory
 from wgan.runtime.errors import SettingsError, WganError
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from wgan.components.images import split
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Row
-from wgan.components.images.sources.listing import Entry
 from wgan.components.images.split_history import SplitHistory
 
 THUMBNAILS = made.pictures(4, 16).reshape(4, 256)

@@ -9,8 +9,8 @@ from tfx.v1.dsl import Channel
 from tfx.v1.types import standard_artifacts
 
 from wgan.components import Images, Trainer
-from wgan.components.images import beam_workers, gathering, packs
-from wgan.components.images.sources import listing
+from wgan.components.images import beam_workers, gathering, listing
+from wgan.components.images.decode import packs
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.inputs import normalising
 from wgan.components.inputs.options import Options

@@ -16,8 +16,7 @@ from layouts import KINDS, each_photo, evenly, mask, photos, write
 
 from wgan import pipeline
 from wgan.components import survey
-from wgan.components.images import gathering
-from wgan.components.images.sources import listing
+from wgan.components.images import gathering, listing
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import choosing
 from wgan.components.store.root import Root
@@ -40,9 +39,7 @@ def play(written):
         shutil.copy(f"{folder}/plan/layout.json", root.layout)
     data = plan.complete_settings().data
     with made.without_beam():
-        found = gathering.gather(
-            listing.list_collection(data), data, root.cache, SplitHistory.read(root.split_history)
-        )
+        found = gathering.gather(listing.list_collection(data), data, root.cache, SplitHistory.read(root.split_history))
     found.split_history.write(root.split_history)
     stored.finished(root, plan.run_id, "kept", "")
     return plan, found

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import stored
 
-from wgan.components.images.sources import listing
+from wgan.components.images import listing
 from wgan.components.store import surveying
 from wgan.components.store.root import Root
 from wgan.components.store.starting import SavedModels

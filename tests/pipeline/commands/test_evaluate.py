@@ -7,7 +7,7 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.gate.metrics import fresh_critic
+from wgan.components.gate.metrics import critics
 from wgan.components.store.root import Root
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.records.verdict import Estimate
@@ -32,7 +32,7 @@ def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(
         exported, "ExportedModel", lambda folder, *_: champion if folder == served.folder else candidate
     )
-    monkeypatch.setattr(fresh_critic, "gain", lambda *_: Estimate(value=0, error=1))  # It is slow.
+    monkeypatch.setattr(critics, "gain", lambda *_: Estimate(value=0, error=1))  # It is slow.
     verdict = pipeline.evaluate(settings, "candidate")
     assert [check.name for check in verdict.checks if not check.passed] == ["classes_kept"]
     assert (verdict.blessed, "It lacks se, sw" in verdict.reason) == (False, True)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wgan import pipeline
-from wgan.components.images.choosing import deciding
-from wgan.components.images.reading.choices import Choice
+from wgan.components.images.choices import Choice
+from wgan.components.images.infer import deciding
 from wgan.components.store import choosing, defaults
 from wgan.components.store.defaults import Probe
 from wgan.schemas.settings.complete import CompleteSettings

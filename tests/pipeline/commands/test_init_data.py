@@ -30,7 +30,7 @@ def test_a_test_split_is_never_trained_on(tmp_path, name, layout):
     assert (written.images, written.labels_from, settings.data.conditional) == (60, ("the folders' names",), True)
     assert (taken.found, taken.train) == (expected(IMAGES, KINDS), set(expected(IMAGES[:60])))
     check.preflight(pipeline.load_settings(written.path, ["train.strategy=auto"]))
-    assert "90 of its 90 images" in check._data(choosing.filled(settings))
+    assert "90 of its 90 images" in check._data(choosing.complete(settings))
 
 
 def test_a_stray_image_or_splits_in_files_do_not_put_the_test_images_in_training(tmp_path):

@@ -10,8 +10,8 @@ import yaml
 
 from wgan import pipeline
 from wgan.components.gate import image_streams
-from wgan.components.images import examples, gathering, packs
-from wgan.components.images.sources import listing
+from wgan.components.images import examples, gathering, listing
+from wgan.components.images.decode import packs
 from wgan.components.store import choosing
 from wgan.pipeline.cli import experiments
 from wgan.pipeline.experiments import compare, trial_data
@@ -30,7 +30,7 @@ def settings(tmp_path):
 
 
 def test_experiments_neither_train_nor_score_on_the_gates_images(settings, tmp_path, monkeypatch):
-    complete = choosing.filled(settings())
+    complete = choosing.complete(settings())
     data, scored, extract = complete.data, [], Extractor.__call__
     monkeypatch.setattr(Extractor, "__call__", lambda self, images: scored.append(images) or extract(self, images))
     with trial_data.prepare_trial_data(complete) as prepared:

@@ -7,7 +7,7 @@ from scipy import ndimage, stats
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
-from wgan.components.gate import gate
+from wgan.components.gate import rules
 from wgan.components.gate.image_streams import smaller
 from wgan.components.gate.metrics import copying
 
@@ -16,7 +16,7 @@ SEEDS = st.integers(0, 10**6)
 
 def is_refused(generated, *real):
     found = copying.excess(generated, *real)
-    return found.value > gate.COPYING_ERRORS * found.error
+    return found.value > rules.COPYING_ERRORS * found.error
 
 
 @given(SEEDS, st.integers(1, 40), st.integers(3, 6), st.sampled_from([1, 3]))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, PngImagePlugin
 
-from wgan.components.images import decoding
+from wgan.components.images.decode import decoding
 from wgan.schemas.shape import Shape
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from made import Taken, expected
 from PIL import Image
 
-from wgan.components.images import decoding
+from wgan.components.images.decode import decoding
 from wgan.runtime.errors import SettingsError, WganError
 
 GREY, COLOUR = made.pictures(12), made.pictures(12, channels=3)

@@ -16,11 +16,10 @@ from layouts import KINDS, each_photo, evenly, mask, photos, write
 from PIL import Image
 
 from wgan import pipeline
-from wgan.components.images import gathering
+from wgan.components.images import choices, gathering
+from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Row
-from wgan.components.images.reading import choices
 from wgan.components.images.select import labels, own_split
-from wgan.components.images.sources.listing import Entry
 from wgan.runtime.errors import WganError
 
 FLAT = each_photo(60, lambda n, p: (f"{n}.png", p))

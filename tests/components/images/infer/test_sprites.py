@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from wgan import pipeline
-from wgan.components.images import decoding
+from wgan.components.images.decode import decoding
 from wgan.components.store import choosing
 from wgan.schemas.shape import Shape
 
@@ -37,7 +37,7 @@ def read(source):
 
 
 def chosen(source, *overrides):
-    settings = choosing.filled(layouts.settings(source, *overrides))
+    settings = choosing.complete(layouts.settings(source, *overrides))
     return settings.data.shape.dims, settings.data.fit, settings.train.recipe
 
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from made import Taken, expected
 
-from wgan.components.images.sources import listing
+from wgan.components.images import listing
 from wgan.runtime.errors import SettingsError, WganError
 
 IMAGES = made.pictures(12)

@@ -12,7 +12,7 @@ import zlib
 from functools import partial
 from pathlib import Path
 
-from wgan.runtime import downloads, events, files
+from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, describe
 
 INSTALLED = "/usr/share/datasets/fashion-mnist"
@@ -42,7 +42,7 @@ def locate(source: str) -> str:
 
 def _digits() -> str:
     """scikit-learn's 1,797 handwritten digits of 8x8."""
-    path = downloads.cache_path("samples", "digits.npz")
+    path = files.cache_path("samples", "digits.npz")
     if not _is_whole_zip(path):
         import numpy as np
         from sklearn.datasets import load_digits
@@ -60,7 +60,7 @@ def _is_whole_zip(path: str) -> bool:
 
 
 def _fashion(wanted: dict[str, str]) -> str:
-    cache, images = downloads.cache_path(*_FASHION_CACHE), next(iter(wanted))
+    cache, images = files.cache_path(*_FASHION_CACHE), next(iter(wanted))
     for folder in (cache, INSTALLED):
         if _whole(folder, wanted):
             return os.path.join(folder, images)
@@ -94,7 +94,7 @@ def _whole(folder: str, wanted: dict[str, str]) -> bool:
 def _download(folder: str, names: list[str]) -> None:
     for name in names:
         files.remove(os.path.join(folder, name))  # With no checksum of the compressed bytes, a damaged copy would stay.
-        downloads.fetch(f"{OFFICIAL}/{name}", None, *_FASHION_CACHE, name)
+        files.fetch(f"{OFFICIAL}/{name}", None, *_FASHION_CACHE, name)
 
 
 def _unpack_package(folder: str) -> None:

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wgan.components.images import names, sampling, split_names
-from wgan.components.images.reading import choices
-from wgan.components.images.reading.choices import Choice, Choices, DoubtError, Earlier
+from wgan.components.images import choices, names, sampling, split_names
+from wgan.components.images.choices import Choice, Choices, DoubtError, Earlier
 from wgan.components.images.select import labels, masks, own_split, selecting
 from wgan.runtime.text import excerpt
 from wgan.schemas.records.verdict import MIN_HELD_OUT

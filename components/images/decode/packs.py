@@ -15,7 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from wgan.components.images import similarity
-from wgan.components.images.decoding import Decoded
+from wgan.components.images.decode.decoding import Decoded
 from wgan.components.images.manifest import Row
 from wgan.runtime import files
 from wgan.runtime.errors import WganError

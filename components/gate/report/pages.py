@@ -1,14 +1,17 @@
-"""The pages' charts, as SVG."""
+"""HTML pages that need no other file, with all text escaped, and their charts as SVG."""
 
+import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import Any, cast
 
+import jinja2
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from wgan.runtime.events import printable
+from wgan.runtime.text import figure
 
 Line = Sequence[tuple[float, float]]
 
@@ -53,3 +56,21 @@ def _svg(axes: Axes, x_label: str) -> bytes:
     buffer = io.BytesIO()
     cast(Figure, axes.figure).savefig(buffer, format="svg", metadata={"Date": None})
     return buffer.getvalue()
+
+
+def render(package: str | None, template: str, **values: Any) -> bytes:
+    """Renders a package's template, which may extend page.html."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(str(name), ".") for name in (package, __package__)]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": figure, "count": lambda value: f"{value:,}"}
+    return environment.get_template(template).render(**values).encode(errors="backslashreplace")
+
+
+def address(kind: str, content: bytes) -> str:
+    """Returns an image as a data URL."""
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

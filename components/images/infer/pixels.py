@@ -6,12 +6,11 @@ import math
 
 import numpy as np
 
-from wgan.components.images import decoding, sampling
-from wgan.components.images.choosing.deciding import Reading
-from wgan.components.images.content import MAX_PIXELS, UnreadableError, Values, usual_span
-from wgan.components.images.decode import depth
-from wgan.components.images.reading import choices
-from wgan.components.images.reading.choices import Choice, Choices, DoubtError
+from wgan.components.images import choices, sampling
+from wgan.components.images.choices import Choice, Choices, DoubtError
+from wgan.components.images.decode import decoding, depth
+from wgan.components.images.formats.content import MAX_PIXELS, UnreadableError, Values, usual_span
+from wgan.components.images.infer.deciding import Reading
 from wgan.components.images.sampling import Sample
 from wgan.schemas.shape import Shape
 

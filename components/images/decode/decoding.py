@@ -13,7 +13,9 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageError
 
-from wgan.components.images.content import (
+from wgan.components.images.decode import depth, tiffs
+from wgan.components.images.formats import signatures
+from wgan.components.images.formats.content import (
     ASK_FOURTH_BAND,
     MAX_PIXELS,
     Content,
@@ -22,8 +24,6 @@ from wgan.components.images.content import (
     UnreadableError,
     Values,
 )
-from wgan.components.images.decode import depth, tiffs
-from wgan.components.images.formats import signatures
 from wgan.components.images.manifest import Trace
 from wgan.runtime.errors import describe
 from wgan.runtime.text import excerpt

@@ -5,7 +5,8 @@ import pytest
 import stored
 
 from wgan import pipeline
-from wgan.components.store import attempts, lock, model_card, summary, versions
+from wgan.components.gate import summary
+from wgan.components.store import attempts, lock, model_card, versions
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
 from wgan.pipeline.cli.formatting import run_lines

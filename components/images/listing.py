@@ -13,9 +13,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
 
-from wgan.components.images import names, split_names
+from wgan.components.images import builtin_datasets, names, split_names
 from wgan.components.images.formats import signatures
-from wgan.components.images.sources import builtin_datasets
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.runtime.text import excerpt
