@@ -34,7 +34,7 @@ from wgan.trainer.state import State
 # What `wgan init` chooses for one accelerator. The rates are constant, so every stage is a finished model.
 CHOICES = [
     f"data.size={defaults.PHOTO_ACCELERATOR_SIDE}",
-    *(f"{name}={choice.value}" for name, choice in defaults.for_photos(1, scores_on_gpu=False).items()),
+    *(f"{name}={choice.value}" for name, choice in defaults.for_machine(chips=1, photo=True).items()),
     "train.steps=10000000",
 ]
 CONTENDERS = ["residual:86:train.precision=bfloat16", "photo:86:train.precision=bfloat16:train.generator=photo"]

@@ -13,8 +13,9 @@ from fashion import EVALUATE, FOLDER, SETTINGS, SHAPE
 
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images import examples, gathering, listing
+from wgan.components.images import gathering, listing
 from wgan.components.images.decode import packs
+from wgan.components.training import profiling
 from wgan.schemas.records.job import TrainingTask
 from wgan.schemas.settings import recipes
 from wgan.trainer.backbones import weights
@@ -42,7 +43,7 @@ def main(large: int = 3000, small: int = 300, steps: int = 4000, seeds: int = 2)
         groups[name] = [image.label for image in unseen], FeatureSet(extract(pixels)), ratios
 
     with tempfile.TemporaryDirectory() as scratch:
-        fields = examples.for_job(train, found.folder, data, scratch)
+        fields = profiling.for_job(train, found.folder, data, scratch)
         print(
             f"{', '.join(cut)} have {small} images, and the others {large}. Weights: {fields['profile'].class_weights}"
         )

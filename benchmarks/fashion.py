@@ -6,18 +6,20 @@ from functools import cached_property
 import numpy as np
 import stages
 
-from wgan.components.images import examples, gathering, listing
+from wgan.components.images import gathering, listing
 from wgan.components.images.decode import packs
+from wgan.components.training import profiling
 from wgan.runtime import code, files
 from wgan.schemas.records.job import DataProfile, Split, TrainingTask
+from wgan.schemas.settings.complete import CompleteData
 from wgan.schemas.settings.recipes import Recipe
-from wgan.schemas.settings.sections import DataSettings, EvaluateSettings
+from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.exported import ExportedModel
 
 FOLDER = files.cache_path("benchmarks", code.version())
-SETTINGS = DataSettings(source=("sample:fashion-mnist",))
+SETTINGS = CompleteData(source=("sample:fashion-mnist",), size=(28, 28), channels=1)
 SHAPE = SETTINGS.shape
 EVALUATE = EvaluateSettings(features="resnet18")
 # The models that the losses are measured on, whatever `fast` is tuned to.
@@ -32,14 +34,14 @@ class Fashion:
     def __init__(self) -> None:
         self._found, test = (
             gathering.gather(listing.list_collection(each), each, FOLDER)
-            for each in (SETTINGS, DataSettings(source=("sample:fashion-mnist-test",)))
+            for each in (SETTINGS, SETTINGS.model_copy(update={"source": ("sample:fashion-mnist-test",)}))
         )
         self.train = packs.read_pixels(self._found.folder, self._found.train, SHAPE)
         self.test = packs.read_pixels(test.folder, test.used, SHAPE)
         self.unseen = np.concatenate([packs.read_pixels(self._found.folder, self._found.held_out, SHAPE), self.test])
         pixels = packs.scaled(self.train)
         self.profile = DataProfile(shape=SHAPE, mean=(pixels.mean(),), deviation=(pixels.std(),))
-        counts = Counter(picture.label or "" for picture in self._found.train)
+        counts = Counter(row.label for row in self._found.train)
         shares = {name: counts[name] / len(self.train) for name in sorted(counts)}
         classes = {"classes": tuple(shares), "class_shares": tuple(shares.values())}
         self.conditional_profile = self.profile.model_copy(update=classes)
@@ -47,7 +49,7 @@ class Fashion:
 
     @cached_property
     def examples(self) -> Split:
-        return examples.for_job(self._found.train, self._found.folder, SETTINGS, f"{FOLDER}/examples")["train"]
+        return profiling.for_job(self._found.train, self._found.folder, SETTINGS, f"{FOLDER}/examples")["train"]
 
     def stages(self, recipe: Recipe) -> list[tuple[ExportedModel, float]]:
         """One run, exported at each sixth of its steps, with the critic's estimate over the steps just before."""

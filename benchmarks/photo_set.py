@@ -10,11 +10,12 @@ import numpy as np
 import stages
 from PIL import Image, ImageOps
 
-from wgan.components.images import examples, gathering, listing
+from wgan.components.images import gathering, listing
+from wgan.components.training import profiling
 from wgan.pipeline import load_settings
 from wgan.runtime import code, files
 from wgan.schemas.records.job import TrainingTask
-from wgan.schemas.settings.sections import Settings
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.trainer.backbones import weights
 from wgan.trainer.exported import ExportedModel
 
@@ -39,8 +40,8 @@ class Photos(NamedTuple):
         return Photos(self.images[rows], self.labels[rows])
 
 
-def settings(*overrides: str) -> Settings:
-    return load_settings(None, ["data.source=unused", *CHOICES, *overrides], default_file=False)
+def settings(*overrides: str) -> CompleteSettings:
+    return CompleteSettings.of(load_settings(None, ["data.source=unused", *CHOICES, *overrides], default_file=False))
 
 
 def read(archive: Path, size: tuple[int, int] = (64, 64)) -> tuple[Photos, Photos]:
@@ -54,12 +55,12 @@ def read(archive: Path, size: tuple[int, int] = (64, 64)) -> tuple[Photos, Photo
     return found.part(order[UNSEEN:]), found.part(order[:UNSEEN])
 
 
-def task(photos: Photos, chosen: Settings, scratch: str) -> TrainingTask:
+def task(photos: Photos, chosen: CompleteSettings, scratch: str) -> TrainingTask:
     """Reads all of `photos` as a run would, into examples in the folder `scratch`."""
     np.savez(source := f"{scratch}/train.npz", **photos._asdict())
     data = chosen.data.model_copy(update={"source": (source,), "holdout": 0})
     found = gathering.gather(listing.list_collection(data), data, scratch)
-    fields = examples.for_job(found.train, found.folder, data, scratch)
+    fields = profiling.for_job(found.train, found.folder, data, scratch)
     return TrainingTask(
         recipe=chosen.train.resolved,
         profile=fields["profile"],

@@ -95,7 +95,8 @@ CONTENDERS = {
 
 def measure(names: list[str]) -> None:
     devices, data = strategy.create("single", None), fashion.Fashion()
-    real, backbone = FeatureSet(data.extract(data.test)), weights.fetch_backbone(CompleteTrain(backbone="resnet18"))
+    real = FeatureSet(data.extract(data.test))
+    backbone = weights.fetch_backbone(CompleteTrain.model_validate({"backbone": "resnet18"}))
     bench = TrialData("", devices, data.profile, data.examples, data.extract, real, (backbone,))
     for name in names:
         points = CONTENDERS[name][1](bench, data)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 from tfx import v1 as tfx
 
 from wgan.components import tfx_internals
-from wgan.components.inputs.options import Options
+from wgan.components.options import Options
 from wgan.components.store import versions
 from wgan.components.store.run import OUTCOME_FILE
 from wgan.components.tfx_internals import ChannelParameter, ExecutionParameter

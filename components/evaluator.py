@@ -6,14 +6,13 @@ from typing import Any
 
 from tfx import v1 as tfx
 
-from wgan.components import channels, tfx_internals
+from wgan.components import channels, normalising, tfx_internals
 from wgan.components.channels import Channel
 from wgan.components.gate import evaluation
 from wgan.components.gate.evaluation import Champion, Evaluation
 from wgan.components.gate.image_streams import RealImages
 from wgan.components.gate.report import run_report
-from wgan.components.inputs import normalising
-from wgan.components.inputs.options import Images, Options
+from wgan.components.options import Images, Options
 from wgan.components.store import origin, versions
 from wgan.components.store.root import Root
 from wgan.components.tfx_internals import blessing_constants as stock

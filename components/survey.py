@@ -14,9 +14,8 @@ from wgan.schemas.records.job import DataProfile
 from wgan.schemas.records.runs import LAYOUT_FILE, PLAN_FILE, Plan, RunFlags
 from wgan.schemas.settings.complete import OPERATIONAL, CompleteSettings, CompleteTrain
 from wgan.schemas.settings.sections import Settings
-from wgan.trainer import network_checks
+from wgan.trainer import network_checks, probe
 from wgan.trainer.backbones import weights
-from wgan.trainer.devices import probe
 
 
 class Survey(channels.Component):
@@ -60,7 +59,7 @@ class Executor(channels.Executor):
         for warning in plan.warnings:
             events.warn(warning)
         _check_before_reading(settings)
-        if state.champion and not flags.reset and dropped_masks.is_only_change(written, layout, state.champion.card):
+        if not flags.reset and dropped_masks.is_only_change(state, written, layout):
             flags = flags.model_copy(update={"accept_data": True})
 
         listing.write(entries, listed := self.path("source", channels.LISTING_FILE))

@@ -5,22 +5,21 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from wgan.components import channels, tfx_internals
+from wgan.components import channels, normalising, tfx_internals
 from wgan.components.channels import Channel
 from wgan.components.images.examples import Examples
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.inputs import normalising
-from wgan.components.inputs.options import Images, Options
+from wgan.components.options import Images, Options
 from wgan.components.store import attempts
 from wgan.components.store.run import failure
-from wgan.components.training import classes, launching
+from wgan.components.training import launching, profiling
 from wgan.runtime import code, custom_code, events, files
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import LOG_FILE, SEEN_IMAGES_FILE, STATE_FILE, DataProfile, PrivateFiles
 from wgan.schemas.records.runs import LineEnd, VertexJobContext
 from wgan.schemas.settings.complete import CompleteTrain
-from wgan.trainer import network_checks, profiling
+from wgan.trainer import network_checks
 
 
 class Trainer(channels.Component):
@@ -157,7 +156,7 @@ class Executor(channels.Executor):
     def _profile(self, examples: Examples) -> DataProfile:
         images, labels = self.options.images, examples.info.train_labels
         if images is None:
-            found = classes.from_graph(self.artifact("transform_graph").uri, list(labels))
+            found = profiling.from_transform(self.artifact("transform_graph").uri, list(labels))
         else:
             found = profiling.counted(labels if images.label_key else {})
         return profiling.measure(examples.train, examples.info.shape, found)

@@ -3,7 +3,7 @@
 from tfx import v1 as tfx
 
 from wgan.components.images.examples import TRAIN
-from wgan.components.training import classes
+from wgan.components.training import profiling
 
 
 def class_transform(
@@ -20,7 +20,7 @@ def class_transform(
         examples=examples,
         schema=schema,
         # An import path: a module file would be built into a wheel and installed with pip on every run.
-        preprocessing_fn=f"{classes.__name__}.{classes.preprocessing_fn.__name__}",
+        preprocessing_fn=f"{profiling.__name__}.{profiling.preprocessing_fn.__name__}",
         custom_config={"conditional": conditional},
         splits_config=tfx.proto.SplitsConfig(analyze=[TRAIN]),
         materialize=False,

@@ -1,17 +1,16 @@
 # lazy-loader reads this file at run time, and takes only relative imports.
 # ruff: noqa: TID251, TID252
 from .commands.check import check as check
-from .commands.clean import clean as clean
 from .commands.evaluate import evaluate as evaluate
 from .commands.export import export as export
 from .commands.generate import generate as generate
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
-from .commands.plan import plan as plan
+from .commands.maintenance import clean as clean
+from .commands.maintenance import release as release
+from .commands.maintenance import report as report
+from .commands.maintenance import rollback as rollback
 from .commands.project import project as project
-from .commands.report import report as report
-from .commands.rollback import release as release
-from .commands.rollback import rollback as rollback
 from .commands.schedule import schedule_apply as schedule_apply
 from .commands.schedule import schedule_delete as schedule_delete
 from .commands.schedule import schedule_pause as schedule_pause
@@ -24,6 +23,7 @@ from .commands.status import status as status
 from .commands.usefulness import usefulness as usefulness
 from .experiments.compare import compare as compare
 from .experiments.tune import tune as tune
+from .local.run import plan as plan
 from .local.run import run as run
 from .reexports import LockedError as LockedError
 from .reexports import SettingsError as SettingsError

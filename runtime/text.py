@@ -1,4 +1,4 @@
-"""Text: files as editors and spreadsheets save them, and excerpts and figures for messages."""
+"""Text: files as editors and spreadsheets save them, and excerpts, figures and hidden addresses for messages."""
 
 import re
 

@@ -135,10 +135,10 @@ def stored(split: Split, shape: Shape) -> Stream:
     return stream
 
 
-def packed(folder: str, pictures: Sequence[Row], shape: Shape) -> Iterator[PixelBatch]:
+def packed(folder: str, rows: Sequence[Row], shape: Shape) -> Iterator[PixelBatch]:
     size = batch_size(shape)
-    for part in (pictures[start : start + size] for start in range(0, len(pictures), size)):
-        yield packs.read_pixels(folder, part, shape), np.array([picture.label or "" for picture in part])
+    for part in (rows[start : start + size] for start in range(0, len(rows), size)):
+        yield packs.read_pixels(folder, part, shape), np.array([row.label for row in part])
 
 
 def generated(model: ExportedModel, seeds: np.ndarray, labels: np.ndarray, shape: Shape) -> Iterator[PixelBatch]:

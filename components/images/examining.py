@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wgan.components.images import choices
 from wgan.components.images.choices import Choices, Earlier, Probe
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.complete import CompleteData
@@ -45,10 +44,6 @@ def examine(data: DataSettings, leave_out: Sequence[str] = (), *, for_init: bool
     )
 
 
-def labels_are_decided(data: DataSettings) -> bool:
-    return choices.labels_are_decided(data)
-
-
 def choose_labels(data: DataSettings, leave_out: Sequence[str], earlier: Earlier | None) -> Choices:
     """Decides the labels of a collection that has been read without any, preferring the classes of `earlier`."""
     from wgan.components.images.infer import deciding
@@ -72,16 +67,14 @@ def choose_for_upgrade(data: DataSettings, leave_out: Sequence[str]) -> Choices:
     return reading.choices
 
 
-def try_some(data: CompleteData, leave_out: Sequence[str], known_classes: set[str] | None) -> str:
+def try_some(data: CompleteData, leave_out: Sequence[str], known_classes: Sequence[str] | None) -> str:
     """Lists every image but decodes only a few, and raises what a run would. `known_classes` must not have moved."""
     from wgan.components.images import sampling
     from wgan.components.images.select import fitting, selecting
 
     surveyed = sampling.survey(data, leave_out)
     images = selecting.selected(surveyed, data).images
-    fitting.require_test_split(images, data)
-    if known_classes is not None:
-        fitting.require_labels(images, data, known_classes, may_lose_all=False)
+    fitting.require(images, data, known_classes)
     sample = sampling.pick(surveyed, data, TRIED_IMAGES)
     read = sum(1 for _ in sample.decoded(data.shape, most_pages=1))
     if (bad := len(sample) - read) > max(1, data.max_bad_share * len(sample)):

@@ -104,14 +104,11 @@ def measure(images: np.ndarray) -> dict[str, np.ndarray]:
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
-def for_job(train: Sequence[Row], packs_folder: str, settings: CompleteData, folder: str) -> dict[str, Any]:
-    """Writes training examples, and returns a task's `train` and `profile`, for training outside any pipeline."""
-    from wgan.trainer import profiling
-
-    _write_splits({(written := split_folder(folder, TRAIN)): train}, packs_folder, settings.shape, None)
-    classes = profiling.counted(Counter(row.label for row in train if settings.conditional))
-    split = _split(written, len(train))
-    return {"train": split, "profile": profiling.measure(split, settings.shape, classes)}
+def write_train(rows: Sequence[Row], packs_folder: str, shape: Shape, folder: str) -> Split:
+    """Writes a training split alone, for training outside any pipeline."""
+    written = split_folder(folder, TRAIN)
+    _write_splits({written: rows}, packs_folder, shape, None)
+    return _split(written, len(rows))
 
 
 def split_folder(folder: str, split: str) -> str:

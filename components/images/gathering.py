@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wgan.components.images import split
 from wgan.components.images.beam_workers import MakePipeline
-from wgan.components.images.decode import lost_content, pixel_cache
+from wgan.components.images.decode import pixel_cache, tasks
 from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Manifest
 from wgan.components.images.select import masks, selecting
@@ -34,7 +34,7 @@ def gather(
     if not (images := found.images):
         cause = f"No image can be used, such as {readable[-1].path}: {readable[-1].skipped}."
         raise SettingsError(" ".join([cause, *found.unused_indexes[:1]]))
-    found = replace(found, remarks=tuple(lost_content.check(images, data)))
+    found = replace(found, remarks=tuple(tasks.check_for_lost_content(images, data)))
     return split.with_sides(found, data, split_history)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wgan.components.images import listing, names
-from wgan.components.images.decode import decoding, lost_content, tasks
+from wgan.components.images.decode import decoding, tasks
 from wgan.components.images.decode.decoding import Decoded
 from wgan.components.images.formats import records
 from wgan.components.images.formats.base import Index, NoImagesError, Record
@@ -69,7 +69,7 @@ class Sample:
             raise WganError(f"{sources} holds no image that can be read{selecting.commonest_reason(skipped)}.")
         if not checked:
             return
-        for remark in lost_content.check(images, self.settings):
+        for remark in tasks.check_for_lost_content(images, self.settings):
             events.warn(remark)
         if pages_left_out := sum(row.trace.pages_left_out for row in images):
             events.warn(f"{pages_left_out:,} further pages or frames are left out: set data.pages to all to read them.")

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wgan.components.images import examining
-from wgan.components.images.choices import Choice, Choices, added_to, applied, values_of
+from wgan.components.images.choices import Choice, Choices, added_to, applied, labels_are_decided, values_of
 from wgan.components.store import defaults, upgrade
 from wgan.components.store.defaults import Machine
 from wgan.components.store.state import RootState
@@ -21,8 +21,8 @@ from wgan.schemas.records.runs import Card, Layout
 from wgan.schemas.settings import machines, recipes
 from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import Settings
+from wgan.trainer import probe
 from wgan.trainer.backbones import weights
-from wgan.trainer.devices import probe
 
 _SHAPE = ("data.size", "data.channels")
 KEPT = (*_SHAPE, "data.holdout", "train.recipe")
@@ -58,7 +58,7 @@ def for_next_run(state: RootState, written: Settings, *, afresh: bool = False, t
     if not layout.has_reading:
         layout = _with_choices(layout, examining.choose_for_upgrade(apply(layout, written).data, state.own_folders))
     data = apply(layout, written).data
-    if data.conditional and not examining.labels_are_decided(data):
+    if data.conditional and not labels_are_decided(data):
         classes = upgrade.earlier_classes(state.served(may_be_gone=True))
         layout = _with_choices(layout, examining.choose_labels(data, state.own_folders, classes))
     return layout
@@ -155,7 +155,7 @@ def _with_choices(layout: Layout, chosen: Choices) -> Layout:
 def apply(layout: Layout, written: Settings) -> CompleteSettings:
     """Returns the written settings, with the layout's choice for each one that is left out."""
     values = dict(layout.values)
-    if examining.labels_are_decided(written.data):  # They take the place of all that was chosen for the labels.
+    if labels_are_decided(written.data):  # They take the place of all that was chosen for the labels.
         values = {name: value for name, value in values.items() if name not in _LABELS}
     if not written.leaves_out("train.recipe") and written.train.recipe != values.get("train.recipe"):
         values = {name: value for name, value in values.items() if name not in (*TRAINING, "train.backbone")}

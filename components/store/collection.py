@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 
 from wgan.components.images import listing
 from wgan.components.images.listing import Entry
-from wgan.components.store import privacy, sweeping, versions
+from wgan.components.store import privacy, sweeping
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import WganError
-from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.runs import Plan
 from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.complete import CompleteSettings
@@ -63,13 +62,14 @@ def of_run(
 ) -> Manifest:
     """Gathers the files that Survey listed, with none of `trained` held out. Raises if they cannot be trained on."""
     from wgan.components.images import gathering, split
+    from wgan.components.images.select import fitting
 
     root, data = Root(settings.root), settings.data
     if plan.champion and not files.exists(root.split_history):
         events.warn(f"{root.split_history} is missing, so the split is made by hash alone.")
     split_history = binding_splits(settings, plan.keeps_split).trained_on(trained)
     found = gathering.gather(entries, data, root.cache, split_history, make_pipeline)
-    require_fit(found, settings, plan.keeps_split and not plan.flags.reset, plan.flags.accept_data)
+    fitting.require(found.readable, data, plan.known_classes, plan.flags.accept_data)
     gathering.report_and_check(found, data)
     if len(found.held_out) < MIN_HELD_OUT:
         advice = "Add images, or raise data.holdout"
@@ -83,18 +83,6 @@ def of_run(
         )
     split.keep_sides(found, data, split_history)
     return found
-
-
-def require_fit(found: Manifest, settings: CompleteSettings, keeps_classes: bool, accept_data: bool = False) -> None:
-    """Raises if the images have moved in a way that would change their sides or, with `keeps_classes`, their labels."""
-    from wgan.components.images.select import fitting
-
-    images = found.readable
-    fitting.require_test_split(images, settings.data)
-    if keeps_classes and settings.data.conditional:
-        served = (card.data_stats for card in versions.cards(settings.destination).values())
-        if accepted := DataStats.read_if_valid(Root(settings.root).passed) or next(served, None):
-            fitting.require_labels(images, settings.data, set(accepted.classes), accept_data)
 
 
 def prune(entries: Sequence[Entry], settings: CompleteSettings) -> None:

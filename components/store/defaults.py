@@ -1,11 +1,10 @@
 """The choices of `wgan init` and of a first run, as pure functions of the images and the machine."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from wgan.components.images.choices import Choice, Choices, Probe
 
@@ -112,7 +111,7 @@ def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
         and 8 <= min(height, width) <= max(height, width) <= 256
     ):
         return Choice(height if height == width else [height, width], "the images' own size")
-    aspect = float(np.median([h / w for h, w in sizes]))
+    aspect = statistics.median(height / width for height, width in sizes)
     side = min(side, _median_side(sizes))
     height, width = (min(256, max(8, 4 * round(side * aspect**power / 4))) for power in (0.5, -0.5))
     reason = "their usual proportions, at a size that this machine trains well"
@@ -123,11 +122,11 @@ def _photo_size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:
     """Makes the shorter side `side`, unless that would enlarge the images. The longer is at most twice that."""
     if _median_side(sizes) < side:
         return _size(sizes, side)
-    aspect = float(np.median([h / w for h, w in sizes]))
+    aspect = statistics.median(height / width for height, width in sizes)
     longer = 16 * int(side * min(2, max(aspect, 1 / aspect)) / 16)
     size = side if longer == side else [longer, side] if aspect > 1 else [side, longer]
     return Choice(size, "their usual proportions, at a size that this machine trains well")
 
 
 def _median_side(sizes: Sequence[tuple[int, int]]) -> int:
-    return int(np.median([math.sqrt(height * width) for height, width in sizes]))
+    return int(statistics.median(math.sqrt(height * width) for height, width in sizes))

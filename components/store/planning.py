@@ -62,6 +62,7 @@ def decide(state: RootState, request: Request, saved_models: Callable[[], SavedM
         start=start.model or starting.other_model(models.other, settings.train, settings.data.shape),
         abandoned=start.abandoned,
         keeps_split=keeps_split(state, start),
+        known_classes=state.known_classes if keeps_split(state, start) and not flags.reset else None,
         notes=start.notes,
         warnings=start.warnings,
         earlier_runs=tuple(RunSummary(run_id=run.run_id, outcome=run.outcome, metrics=run.metrics) for run in earlier),

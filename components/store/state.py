@@ -134,11 +134,12 @@ class RootState:
         if self.layout_damage and self.has_model:
             raise self.layout_damage
 
-    def known_classes(self) -> set[str] | None:
-        """Returns the classes of the images that last passed the guard, or else those of the served model."""
+    @property
+    def known_classes(self) -> tuple[str, ...] | None:
+        """The classes of the images that last passed the guard, or else those of the served model."""
         served = (card.data_stats for card in self.cards.values())
         stats = self.passed or next(served, None)
-        return set(stats.classes) if stats else None
+        return stats.classes if stats else None
 
     @property
     def _model_makers(self) -> dict[str, str | None]:

@@ -29,12 +29,12 @@ def survey(state: RootState, written: Settings, run_id: str, flags: RunFlags, *,
     state.served(may_be_gone=flags.reset)  # Before the source is read, which can take long.
     layout = choosing.for_next_run(state, written, afresh=flags.reset, timed=True)
     settings = choosing.apply(layout, written)
-    entries = (
-        listing.list_collection(settings.data, None, state.own_folders) if dry_run else collection.list_files(settings)
-    )
-    request = planning.Request(
-        run_id, settings, fingerprints(settings, listing.fingerprint(entries, settings.data)), flags
-    )
+    if dry_run:
+        entries = listing.list_collection(settings.data, state.root.hashes, state.own_folders, save=False)
+    else:
+        entries = collection.list_files(settings)
+    now = fingerprints(settings, listing.fingerprint(entries, settings.data))
+    request = planning.Request(run_id, settings, now, flags)
     decision = planning.decide(state, request, lambda: SavedModels.read(state, settings.train.start_from, entries))
     return Surveyed(decision, settings, layout, entries)
 

@@ -28,8 +28,8 @@ from wgan.schemas.records.runs import ModelRef, VertexJobContext
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.recipes import uneven_batch
 from wgan.schemas.settings.vertex import VertexSettings
+from wgan.trainer import probe
 from wgan.trainer.backbones import weights
-from wgan.trainer.devices import probe
 
 
 class UnsoundError(WganError):

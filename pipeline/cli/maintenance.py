@@ -11,8 +11,7 @@ from wgan.pipeline.cli.options import Context, DryRun, command
 from wgan.runtime.text import figure
 
 if TYPE_CHECKING:
-    from wgan.pipeline.commands.progress import Progress
-    from wgan.pipeline.commands.status import History
+    from wgan.pipeline.commands.status import History, Progress
     from wgan.schemas.records.runs import Card, Metrics, RunRecord
 
 _SHARED_HEADINGS = ["Images", "Data", "Settings", "Code", "Score", ""]

@@ -14,7 +14,7 @@ from wgan.runtime.text import excerpt
 
 if TYPE_CHECKING:
     from wgan.pipeline.commands.init import InitResult
-    from wgan.pipeline.commands.plan import PlanResult
+    from wgan.pipeline.local.run import PlanResult
     from wgan.schemas.records.ingest import IngestReport
     from wgan.schemas.settings.sections import Settings
 

@@ -17,8 +17,7 @@ from wgan.schemas.records.job import DataProfile
 from wgan.schemas.settings import machines
 from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import SAMPLES, Settings
-from wgan.trainer import quiet
-from wgan.trainer.devices import probe
+from wgan.trainer import probe, quiet
 
 MIN_FREE_BYTES = 200 << 20
 COMFORTABLE_BYTES = 2 << 30
@@ -113,7 +112,7 @@ def preflight(settings: Settings) -> None:
 
 
 def _data(state: RootState, settings: CompleteSettings) -> str:
-    return examining.try_some(settings.data, state.own_folders, state.known_classes())
+    return examining.try_some(settings.data, state.own_folders, state.known_classes)
 
 
 def _weights(settings: CompleteSettings) -> str:
@@ -142,7 +141,8 @@ def _networks(settings: CompleteSettings, warnings: list[str], on_tpu: bool) -> 
 
 
 def _start_from(state: RootState, settings: CompleteSettings) -> str:
-    train, entries = settings.train, listing.list_collection(settings.data, None, state.own_folders)
+    train = settings.train
+    entries = listing.list_collection(settings.data, state.root.hashes, state.own_folders, save=False)
     models = SavedModels.read(state, train.start_from, entries)
     if own := planning.take_up_line(state, settings, models).model:
         return f"It is not used, because a run continues from {own.name}."

@@ -14,9 +14,9 @@ import numpy as np
 from wgan.components.images import gathering, listing
 from wgan.components.images.decode import packs, pixel_cache
 from wgan.components.images.manifest import Manifest
+from wgan.components.images.select import fitting
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import choosing, collection, other_roots, planning, starting
-from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
 from wgan.pipeline import outputs
 from wgan.runtime import files
@@ -58,18 +58,19 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
     if suffix not in (None, ".npz", ".png"):
         raise SettingsError(f"--out is {out}: name a .npz or a .png file.")
     target = None if out is None else outputs.file(out, settings)
-    layout = choosing.for_next_run(RootState.read(settings), settings, afresh=as_new)
+    state = RootState.read(settings)
+    layout = choosing.for_next_run(state, settings, afresh=as_new)
     reading, settings = choosing.reading_lines(layout, settings), choosing.apply(layout, settings)
-    root, data = Root(settings.root), settings.data
-    entries = listing.list_collection(data, root.hashes, root.own_folders(settings.destination), save=False)
-    split_history = None if as_new else _splits_of_next_run(settings)
+    root, data = state.root, settings.data
+    entries = listing.list_collection(data, root.hashes, state.own_folders, save=False)
+    split_history = None if as_new else _splits_of_next_run(state, settings, entries)
 
     def read(use_roots_cache: bool) -> IngestReport:
         with tempfile.TemporaryDirectory() as cache:
             if use_roots_cache:
                 pixel_cache.borrow(root.cache, cache, data)
             found = gathering.gather(entries, data, cache, split_history, keep_pixels=target is not None)
-            collection.require_fit(found, settings, keeps_classes=not as_new)
+            fitting.require(found.readable, data, None if as_new else state.known_classes)
             if target:
                 with files.writing(target, Readers.of(entry.path for entry in entries).file_mode(target)) as stream:
                     (_write_npz if suffix == ".npz" else _write_sheet)(stream, found, data.shape)
@@ -81,9 +82,8 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
         return read(use_roots_cache=False)
 
 
-def _splits_of_next_run(settings: CompleteSettings) -> SplitHistory:
-    state = RootState.read(settings)
-    models = starting.SavedModels.read(state, settings.train.start_from, [])
+def _splits_of_next_run(state: RootState, settings: CompleteSettings, entries: list[listing.Entry]) -> SplitHistory:
+    models = starting.SavedModels.read(state, settings.train.start_from, entries)
     keeps, trained = planning.keeps_split(state, planning.take_up_line(state, settings, models)), []
     with contextlib.suppress(WganError):
         if not keeps and (other := starting.other_model(models.other, settings.train, settings.data.shape)):

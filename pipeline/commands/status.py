@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
 from wgan.components.gate import checks
-from wgan.components.store import choosing, lock, planning, surveying, versions
+from wgan.components.store import attempts, choosing, lock, planning, surveying, versions
 from wgan.components.store.history import read_all
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
-from wgan.pipeline.commands import progress
 from wgan.pipeline.schedule import schedulers
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.runtime.values import Frozen
+from wgan.schemas.records.job import JOB_FILE, SAMPLES_FOLDER, Job, log_rows
 from wgan.schemas.records.runs import Card, RunRecord, start_time
 from wgan.schemas.settings import cron
 from wgan.schemas.settings.sections import Settings
@@ -21,6 +21,13 @@ from wgan.schemas.settings.sections import Settings
 STUCK_AFTER = timedelta(days=1)  # How long a run may keep the next one waiting.
 FULL_DISK_BYTES = 16 << 20
 REFUSALS_TO_WARN = 3
+
+
+class Progress(Frozen):
+    step: int
+    steps: int
+    seconds_left: float | None  # Training time only. None until a row has been logged.
+    samples: str | None  # The latest sheet.
 
 
 class Status(Frozen):
@@ -34,7 +41,7 @@ class Status(Frozen):
     next_time: str | None
     last: RunRecord | None  # The last run that has ended.
     warnings: tuple[str, ...] = ()
-    training: progress.Progress | None = None  # The progress of the current run, once it has started training.
+    training: Progress | None = None  # The progress of the current run, once it has started training.
 
 
 class History(Frozen):
@@ -62,7 +69,7 @@ def status(settings: Settings) -> Status:
 
     Example:
         status = pipeline.status(pipeline.load_settings())
-        print(status.version if status.ok else status.problems)
+        print(version if ok else problems)
     """
     state, now, problems = RootState.read(settings), datetime.now(timezone.utc), []
     root, runs, champion = state.root, state.runs, state.champion
@@ -109,7 +116,7 @@ def status(settings: Settings) -> Status:
         next_time=due.isoformat() if due else None,
         last=ended[0] if ended else None,
         warnings=tuple(warnings),
-        training=progress.of_run(root, running) if running else None,
+        training=_progress(root, running) if running else None,
     )
 
 
@@ -182,3 +189,20 @@ def _due(settings: Settings, runs: Sequence[RunRecord]) -> datetime | None:
     if not (wanted.cron and starts and applies):
         return None
     return next(cron.times_after(wanted.cron, wanted.timezone, starts[0]))
+
+
+def _progress(root: Root, run_id: str) -> Progress | None:
+    """Returns None before the run's training has begun, and for a user who may not read its folder."""
+    try:
+        folder = next((each for each in attempts.newest_first(root) if attempts.last_run(each) == run_id), None)
+        if folder is None or (job := Job.read_if_valid(files.join(folder, JOB_FILE))) is None:
+            return None
+        rows, names = log_rows(folder), files.names(files.join(folder, SAMPLES_FOLDER))
+    except PermissionError:
+        return None
+    sheets = [files.join(folder, SAMPLES_FOLDER, name) for name in sorted(names) if name.endswith(".png")]
+    step, left = int(rows[-1]["step"]) if rows else 0, None
+    if step:
+        left = (job.recipe.steps - step) * rows[-1]["seconds"] / step
+        left = min(left, max(0.0, 60 * job.minutes - rows[-1]["seconds"])) if job.minutes else left
+    return Progress(step=step, steps=job.recipe.steps, seconds_left=left, samples=sheets[-1] if sheets else None)

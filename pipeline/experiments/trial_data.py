@@ -10,12 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
-from wgan.components.images import examples, split
+from wgan.components.images import split
 from wgan.components.images.decode import packs
 from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import collection, lock
 from wgan.components.store.root import Root
+from wgan.components.training import profiling
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.values import digest
@@ -69,7 +70,7 @@ def prepare_trial_data(settings: CompleteSettings, *trained: CompleteTrain) -> I
         found = collection.of_root(settings)
         scored, train = _split_for_scoring(found, data)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
-        fields = examples.for_job(train, found.folder, data, scratch)
+        fields = profiling.for_job(train, found.folder, data, scratch)
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
         images = [(row.key, row.label if data.conditional else "") for row in (*scored, *train)]
         key = digest(images, len(scored), data.shape, extract.name, strategies.summary(strategy))

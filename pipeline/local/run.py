@@ -1,4 +1,7 @@
-"""A local run. The graph runs in a child process, so that the libraries' output and settings stay out of the caller."""
+"""A local run, and its dry run.
+
+The graph runs in a child process, so that the libraries' output and settings stay out of the caller.
+"""
 
 import contextlib
 import json
@@ -8,10 +11,10 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, Any
 
 from wgan.components.aftermath import ending, webhook
-from wgan.components.store import lock, privacy, retention, surveying
+from wgan.components.store import choosing, lock, privacy, retention, surveying
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
 from wgan.components.store.state import RootState
@@ -20,7 +23,8 @@ from wgan.runtime import events, files, processes
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import SettingsError, WganError, exit_status, explain
 from wgan.runtime.events import Event, Listener
-from wgan.schemas.records.runs import RunFlags, RunRecord
+from wgan.runtime.values import Frozen
+from wgan.schemas.records.runs import Plan, RunFlags, RunRecord, new_run_id
 from wgan.schemas.settings.sections import Settings
 
 INTERRUPTED = "It was interrupted. The same command continues from the last checkpoint."
@@ -109,6 +113,53 @@ def run(
             raise
         ending.after_run(settings, this_run.record, unlock=locked.close)
     return this_run.record
+
+
+class PlanResult(Frozen):
+    trains: bool
+    reason: str
+    start: str | None  # The model that training starts from. None if it starts from scratch, or does not train.
+    baseline: int | None  # The version that the new model must beat.
+    notes: tuple[str, ...]
+    settings: dict[str, Any]
+
+
+def plan(settings: Settings, *, force: bool = False, reset: bool = False) -> PlanResult:
+    """Says what a run would do: why it trains, where training starts, and with which settings. The root is not changed.
+
+    It does not decode the images, so it cannot tell whether the guard would stop the run.
+
+    Args:
+        settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
+        force: As for `run`.
+        reset: As for `run`.
+
+    Returns:
+        A result with `trains` and its `reason`, the model to `start` from, the `baseline` version to beat, and the
+        complete `settings`, with the recipe's values and a choice for each setting that is left out.
+
+    Raises:
+        SettingsError: The source is missing or can be read in several ways, or the settings need `reset`.
+        WganError: The run would be refused, as when a part of the root is missing.
+
+    Example:
+        planned = pipeline.plan(pipeline.load_settings())
+        print(planned.reason, planned.settings["train"]["steps"])
+    """
+    state, flags = RootState.read(settings), RunFlags(force=force, reset=reset)
+    decision, complete, layout, _ = surveying.survey(state, settings, new_run_id(), flags, dry_run=True)
+    values = complete.model_dump(mode="json", exclude={"notify": {"webhook"}})
+    values["train"] |= complete.train.resolved.model_dump()
+    if not isinstance(decision, Plan):
+        return PlanResult(trains=False, reason=decision.reason, start=None, baseline=None, notes=(), settings=values)
+    return PlanResult(
+        trains=True,
+        reason=f"It would train, because {decision.reason}.",
+        start=decision.start.name if decision.start else None,
+        baseline=decision.champion.number if decision.champion and decision.champion_competes else None,
+        notes=(*choosing.explained(layout, settings), *decision.notes, *decision.warnings, *complete.warnings()),
+        settings=values,
+    )
 
 
 def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progress) -> None:

@@ -194,6 +194,7 @@ class Plan(Stored):
     start: ModelRef | None
     abandoned: str | None = None  # If the training line goes back, the last run whose training is given up.
     keeps_split: bool = False  # Whether the images and the split of earlier runs bind this one.
+    known_classes: tuple[str, ...] | None = None  # Those of earlier runs, whose folders must not have moved.
     listing: str | None = None  # The list of the files that this run reads.
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Literal
 
 from pydantic import ValidationError, model_validator
@@ -57,7 +58,7 @@ class CompleteSettings(Settings):
     train: CompleteTrain = CompleteTrain()
 
     @classmethod
-    def of(cls, settings: Settings, choices: Mapping[str, Any]) -> "CompleteSettings":
+    def of(cls, settings: Settings, choices: Mapping[str, Any] = MappingProxyType({})) -> "CompleteSettings":
         """Takes the choice for each setting that is left out. Between them, they must give the size and channels."""
         fields = settings.model_dump(exclude_unset=True)
         for name in filter(settings.leaves_out, choices):

@@ -12,11 +12,10 @@ from tfx import v1 as tfx
 from wgan.components import Images, Trainer, channels, tfx_internals, tfx_patches
 from wgan.components.images.examples import Examples
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.training import classes, launching
+from wgan.components.training import launching, profiling
 from wgan.components.transform import class_transform
 from wgan.runtime import files
 from wgan.schemas.records.job import LOG_FILE, STATE_FILE
-from wgan.trainer import profiling
 
 SIZES = {"zebra": 90, "\u00e9t\u00e9": 20, "Ant, red": 9, "owl": 2}
 IMAGES = made.pictures(sum(SIZES.values()), channels=3) // np.array([1, 2, 4], np.uint8)
@@ -74,7 +73,7 @@ def test_each_class_and_its_weight_come_from_the_graph(job_of):
     pixels = IMAGES.reshape(-1, 3) / 127.5 - 1
     assert [*profile.mean, *profile.deviation] == pytest.approx([*pixels.mean(axis=0), *pixels.std(axis=0)], abs=1e-4)
     graph = job_of.artifacts.one("transform_graph").uri
-    assert [each.name for each in classes.from_graph(graph, ["zebra", "unseen", "", "owl"])] == ["owl", "zebra"]
+    assert [each.name for each in profiling.from_graph(graph, ["zebra", "unseen", "", "owl"])] == ["owl", "zebra"]
 
 
 def test_another_graph_gives_other_weights_for_the_same_examples(job_of):

@@ -46,14 +46,14 @@ def file(tmp_path):
 
 @pytest.fixture
 def check(cloud, file, iam, vertex):
-    """Returns the finding on permissions, and the warnings."""
+    """Returns the finding on permissions, and the warnings, other than that this project has no images."""
     iam.cloud = cloud
 
     def checked(*overrides):
         settings = pipeline.load_settings(file, [f"vertex.endpoint={vertex.endpoint}", *overrides])
         result = pipeline.check(settings, vertex=True)
         [finding] = (each for each in result.checks if each.name == "permissions")
-        return finding, result.warnings
+        return finding, tuple(each for each in result.warnings if not each.startswith("What depends on the images"))
 
     return checked
 

@@ -111,7 +111,7 @@ def test_links_and_paths_exist(page):
 
 
 def test_the_architecture_page_shows_every_subpackage():
-    tree = (TOP / "docs/architecture.md").read_text().split("```")[3]
+    tree = (TOP / "docs/architecture.md").read_text().partition("## The tree")[2].split("```")[1]
     shown = {block.partition("/")[0]: block for block in re.split(r"\n(?=\w)", tree)}
     for package in ("components", "pipeline", "schemas", "trainer"):
         folders = {path.parent.name for path in TOP.glob(f"{package}/*/__init__.py")}

@@ -11,7 +11,7 @@ from PIL import Image
 
 from wgan import pipeline
 from wgan.components.images.choices import DoubtError
-from wgan.pipeline.commands import init as init_command
+from wgan.components.store import choosing
 
 KINDS = ("cat", "dog", "owl")
 
@@ -54,7 +54,7 @@ def inspect(source, *overrides):
 
 def init(source, *overrides):
     """Returns what init chose, and what a run with its file would read."""
-    with mock.patch.object(init_command, "_seconds_per_step", return_value=1.0), made.without_beam():
+    with mock.patch.object(choosing, "_seconds_per_step", return_value=1.0), made.without_beam():
         written = pipeline.init(source, f"{source}.yaml", overrides=overrides, overwrite=True)
         return written.settings, pipeline.inspect(pipeline.load_settings(written.path))
 

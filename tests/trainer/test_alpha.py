@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from wgan.trainer import bitmaps, profiling
+from wgan.components.training import profiling
+from wgan.trainer import bitmaps
 from wgan.trainer.state import State
 
 

@@ -2,12 +2,13 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from wgan.components.images.decode import decoding, packs
-from wgan.components.images.decode.decoding import Decoded
+from wgan.components.images.decode.decoding import FLAT_LEVELS, Decoded
 from wgan.components.images.decode.packs import PackWriter
 from wgan.components.images.formats import records, signatures
 from wgan.components.images.formats.base import Annotation, Index, NoImagesError, Record
@@ -15,11 +16,21 @@ from wgan.components.images.formats.content import Content, UnreadableError
 from wgan.components.images.listing import Entry, Hasher
 from wgan.components.images.manifest import Row, Trace
 from wgan.runtime import files
-from wgan.runtime.errors import WganError
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.complete import CompleteData
+from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.shape import Shape
 
 NO_FILE = Entry("", "")  # Results are cached by content, so their rows belong to no file until a listing claims them.
+MIN_FILES = 3  # When just two files come out alike, they are usually an image and its smaller copy.
+NEARLY_ALL = 0.9
+_ADVICE = {
+    "range": "Their values fill little of their range: set data.range to the values of black and white",
+    "background": "They have transparency, and may be the same colour as the background: set data.background",
+    "pages": "Only their first pages are read: set data.pages to all",
+    "fit": "They may differ only in what is cropped away: set data.fit to pad, or change data.size",
+    "size": "They may differ only in fine detail or in hue: raise data.size or data.channels",
+}
 
 
 def load(row: Row, record: Record) -> Content | None:
@@ -176,3 +187,28 @@ def _is_as_listed(entry: Entry) -> bool:
 
     labels_hold = not entry.labels_path or holds(entry.labels_path, "", entry.labels_digest)
     return labels_hold and holds(entry.path, entry.stamp, entry.digest)
+
+
+def check_for_lost_content(images: Iterable[Row], settings: DataSettings) -> list[str]:
+    """Raises if decoding made too many images blank or identical, and returns warnings if it did so to a few."""
+    distinct = {(row.trace.checksum, row.key): row for row in images}.values()
+    alike = Counter(row.key for row in distinct)
+    lost = defaultdict(list)
+    for row in distinct:
+        if row.trace.emptied or alike[row.key] >= MIN_FILES:
+            lost[row.trace.suspect].append(row)
+    # A few dark images are normal. If nearly all are dark, their values are probably small numbers, as in a mask.
+    dark = [row for row in distinct if row.trace.spread > 0 and row.trace.brightest < FLAT_LEVELS]
+    if len(dark) > NEARLY_ALL * len(distinct):
+        lost = defaultdict(list, range=dark)
+    count = sum(map(len, lost.values()))
+    if count >= MIN_FILES:
+        suspect, rows = max(lost.items(), key=lambda pair: len(pair[1]))
+        text = f"{count:,} of {len(distinct):,} distinct images come out blank or identical, such as {rows[0].path}"
+        if count > settings.max_collapsed_share * len(distinct):
+            raise SettingsError(f"{text}. {_ADVICE[suspect]}. If that is right, raise data.max_collapsed_share.")
+        return [f"{text}. {_ADVICE[suspect]}."]
+    dim = [row for row in distinct if row.trace.suspect == "range" and row.trace.brightest < 128]
+    if settings.range is None and len(dim) > NEARLY_ALL * len(distinct):
+        return [f"{len(dim):,} images come out dark, such as {dim[0].path}. {_ADVICE['range']}."]
+    return []

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wgan.components.images import names
-from wgan.components.images.formats import columns, signatures
+from wgan.components.images.formats import signatures, tables
 from wgan.components.images.formats.base import Annotation, Index, NoImagesError, Source
 from wgan.components.images.formats.tables import Table
 from wgan.runtime.errors import SettingsError
@@ -82,7 +82,7 @@ def _class(content: bytes) -> str:
     return names.tidy_label(lines[0])
 
 
-def _stylegan(source: Source, content: bytes) -> columns.Annotations:
+def _stylegan(source: Source, content: bytes) -> tables.Annotations:
     _require_within_limits(len(content), content.count(b",") // 2)  # Each pair has a comma inside it and one after it.
     document = json.loads(decoded(content))
     pairs = document.get("labels") if isinstance(document, dict) else None
@@ -90,19 +90,19 @@ def _stylegan(source: Source, content: bytes) -> columns.Annotations:
     if not pairs or not isinstance(pairs, list) or not isinstance(pairs[0], list):
         raise NoImagesError("it has no `labels` that pair each file with its class")
     unnamed = source.settings.model_copy(update=dict.fromkeys(("label_column", "split_column", "group_column")))
-    return columns.read(
+    return tables.annotations(
         source._replace(settings=unnamed), ["label"], [(str(name).strip(), {"label": label}) for name, label in pairs]
     )
 
 
-def _metadata(source: Source, name: str, content: bytes) -> columns.Annotations:
+def _metadata(source: Source, name: str, content: bytes) -> tables.Annotations:
     readers = {"csv": _csv_rows, "jsonl": _json_rows, "parquet": _parquet_rows}
     rows = [{key.strip(): cell for key, cell in row.items()} for row in readers[name.rpartition(".")[2]](content)]
     header = list(dict.fromkeys(key for row in rows for key in row))
     if (file := _file_column(header)) is None:
         raise NoImagesError("it has no column file_name" if rows else "it has no rows under a column file_name")
     others = [column for column in header if column != file]
-    return columns.read(source, others, [(str(row[file]).strip(), row) for row in rows if row.get(file)])
+    return tables.annotations(source, others, [(str(row[file]).strip(), row) for row in rows if row.get(file)])
 
 
 def _file_column(header: Sequence[str]) -> str | None:

@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from wgan.components.images import names, split_names
-from wgan.components.images.formats import columns as roles
-from wgan.components.images.formats import pixel_table
+from wgan.components.images.formats import pixel_table, tables
 from wgan.components.images.formats.base import LABEL_COLUMNS, Annotation, Source
 from wgan.components.images.formats.tables import Table, TableRow
 from wgan.runtime import files
@@ -126,7 +125,7 @@ def _file_list(source: Source, table: Table, columns: _Columns, find: Callable[[
     # A row that names no file is keyed by its line, so that each such row is reported.
     keys = [path or f"line {row.line}" for path, row in zip(paths, body, strict=True)]
     cells = (dict(zip(header, row.cells, strict=False)) for row in body)
-    found = roles.read(source, others, list(zip(keys, cells, strict=True)))
+    found = tables.annotations(source, others, list(zip(keys, cells, strict=True)))
     first = {key: (path, row.line) for key, path, row in zip(keys[::-1], paths[::-1], body[::-1], strict=True)}
     rows = [ListedFile(first[key][0], row, first[key][1]) for key, row in found.by_file.items()]
     origin = found.labels_from if columns.header or not found.labels_from else "the list's other column"

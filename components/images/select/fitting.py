@@ -11,7 +11,16 @@ from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings
 
 
-def require_test_split(images: Sequence[Row], data: DataSettings) -> None:
+def require(
+    images: Sequence[Row], data: DataSettings, known_classes: Collection[str] | None, may_lose_all: bool = False
+) -> None:
+    """Raises if the images have moved in a way that would change their sides, or the labels of `known_classes`."""
+    _require_test_split(images, data)
+    if known_classes is not None:
+        _require_labels(images, data, set(known_classes), may_lose_all)
+
+
+def _require_test_split(images: Sequence[Row], data: DataSettings) -> None:
     """Raises if data.test_split has lost sight of the test images, which would then be trained on."""
     if not (wanted := list(data.test_split or ())):
         return
@@ -34,7 +43,7 @@ def require_test_split(images: Sequence[Row], data: DataSettings) -> None:
         )
 
 
-def require_labels(images: Sequence[Row], data: DataSettings, classes: Collection[str], may_lose_all: bool) -> None:
+def _require_labels(images: Sequence[Row], data: DataSettings, classes: Collection[str], may_lose_all: bool) -> None:
     """Raises if the folders give a new class, in a place that belongs to one of the known `classes`.
 
     A class that data.rename_labels names is meant. So is a whole new set of classes, with `may_lose_all`.

@@ -14,7 +14,7 @@ from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
 from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.settings.complete import CompleteSettings
-from wgan.trainer.devices import probe
+from wgan.trainer import probe
 
 
 def write_photos(folder, count, side=100):

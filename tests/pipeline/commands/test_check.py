@@ -19,7 +19,7 @@ from wgan.components.aftermath import webhook
 from wgan.components.store import history
 from wgan.pipeline.commands import check
 from wgan.schemas.settings.complete import CompleteTrain
-from wgan.trainer.devices import probe
+from wgan.trainer import probe
 
 
 @pytest.fixture
@@ -112,7 +112,13 @@ def test_cloud_build_is_given_every_substitution_that_its_file_needs_and_no_othe
     [command] = map(shlex.split, pipeline.vertex_images(chosen, cloud_build=True))
     options = dict(word.split("=", 1) for word in command if word.startswith("--"))
     given = dict(pair.split("=") for pair in options["--substitutions"].split(","))
-    assert given == {"_TARGET": "pipeline", "_IMAGE": "a.example/p:1", "_GPU": "1", "_FEATURES": "resnet18"}
+    assert given == {
+        "_TARGET": "pipeline",
+        "_IMAGE": "a.example/p:1",
+        "_GPU": "1",
+        "_FEATURES": "resnet18",
+        "_BACKBONE": "vit-tiny",
+    }
     text = Path(options["--config"]).read_text()
     assert set(re.findall(r"\$\{(\w+)\}", text)) == {*given, *yaml.safe_load(text)["substitutions"]}
 

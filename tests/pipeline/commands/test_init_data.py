@@ -6,6 +6,7 @@ import pytest
 from made import expected
 
 from wgan import pipeline
+from wgan.components.images import examining
 from wgan.components.store import choosing
 from wgan.pipeline.commands import check
 
@@ -30,7 +31,7 @@ def test_a_test_split_is_never_trained_on(tmp_path, name, layout):
     assert (written.images, written.labels_from, settings.data.conditional) == (60, ("the folders' names",), True)
     assert (taken.found, taken.train) == (expected(IMAGES, KINDS), set(expected(IMAGES[:60])))
     check.preflight(pipeline.load_settings(written.path, ["train.strategy=auto"]))
-    assert "90 of its 90 images" in check._data(choosing.complete(settings))
+    assert "90 of its 90 images" in examining.try_some(choosing.complete(settings).data, [], None)
 
 
 def test_a_stray_image_or_splits_in_files_do_not_put_the_test_images_in_training(tmp_path):

@@ -10,9 +10,10 @@ import yaml
 
 from wgan import pipeline
 from wgan.components.gate import image_streams
-from wgan.components.images import examples, gathering, listing
+from wgan.components.images import gathering, listing
 from wgan.components.images.decode import packs
 from wgan.components.store import choosing
+from wgan.components.training import profiling
 from wgan.pipeline.cli import experiments
 from wgan.pipeline.experiments import compare, trial_data
 from wgan.schemas.records.experiments import Contender
@@ -57,13 +58,13 @@ def test_experiments_keep_related_images_on_one_side(settings, tmp_path, monkeyp
     chosen += [r"data.group=(\d+)\.png"] if related == "groups" else []
     scored, extract = [], Extractor.__call__
     monkeypatch.setattr(Extractor, "__call__", lambda self, images: scored.append(images) or extract(self, images))
-    trained, write = [], examples.for_job
+    trained, write = [], profiling.for_job
 
     def for_job(train, folder, data, scratch):
         trained.extend(packs.read_pixels(folder, train, data.shape))
         return write(train, folder, data, scratch)
 
-    monkeypatch.setattr(examples, "for_job", for_job)
+    monkeypatch.setattr(profiling, "for_job", for_job)
     pipeline.compare(settings(*chosen), "fast", "paper-wgan-gp", seeds=1, steps=2)
     real, seen = ({(image[:2] | 1).tobytes() for image in side} for side in (scored[0], trained))
     assert (len(real) > 10, len(seen) > 60, real & seen) == (True, True, set())

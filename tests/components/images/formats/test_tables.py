@@ -131,3 +131,14 @@ def test_a_listed_file_that_is_missing_is_reported(tmp_path):
     assert [(item.reason, item.bad) for item in taken.ingest_report.skipped] == [
         ("listed on line 3, but missing", True)
     ]
+
+
+@given(
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["café", "Größe", "niño", "œuf", "ä", "l’été", "5 €"]),  # noqa: RUF001
+    st.sampled_from([0, 3, tables.BYTES_TO_PROBE // 900]),
+)
+def test_an_accent_is_read_wherever_it_first_comes(encoding, label, plain_rows):
+    text = f"{'a' * 1000}.png,plain\r\n" * plain_rows + f"last.png,{label}\r\n"
+    *_, last = tables.Table.open(io.BytesIO(text.encode(encoding))).rows()
+    assert last.cells == ["last.png", label]

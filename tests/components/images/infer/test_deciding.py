@@ -320,7 +320,7 @@ def test_pixel_art_is_not_enlarged(tmp_path):
 
 def test_a_few_small_classes_are_named_and_cost_the_others_nothing(tmp_path, monkeypatch):
     files = each_photo(65, lambda n, p: (f"{KINDS[n % 3] if n < 60 else 'yak'}/{n}.png", p))
-    monkeypatch.setattr(layouts.init_command, "_seconds_per_step", lambda *_: 1.0)
+    monkeypatch.setattr(layouts.choosing, "_seconds_per_step", lambda *_: 1.0)
     written = pipeline.init(write(tmp_path / "set", files), tmp_path / "a.yaml")
     assert written.settings["data.conditional"] and written.reasons["data.conditional"].endswith(": yak")
 

@@ -8,12 +8,11 @@ import tensorflow_transform.beam as tft_beam
 from tfx.v1.dsl import Channel
 from tfx.v1.types import standard_artifacts
 
-from wgan.components import Images, Trainer
+from wgan.components import Images, Trainer, normalising
 from wgan.components.images import beam_workers, gathering, listing
 from wgan.components.images.decode import packs
 from wgan.components.images.split_history import SplitHistory
-from wgan.components.inputs import normalising
-from wgan.components.inputs.options import Options
+from wgan.components.options import Options
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.trainer import data
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wgan.trainer import profiling
+from wgan.components.training import profiling
 
 
 @given(st.dictionaries(st.text(), st.integers(1, 10**6), min_size=1))

@@ -23,7 +23,7 @@ from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.names import tidy_label
 from wgan.components.images.split_history import SplitHistory, SplitImages
-from wgan.components.inputs.options import Images, Options
+from wgan.components.options import Images, Options
 from wgan.runtime import files
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import SettingsError, WganError, describe

@@ -1,1 +1,0 @@
-"""The inputs that the Trainer and the Evaluator share: their arguments, and Examples from any pipeline."""
