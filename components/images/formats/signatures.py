@@ -78,7 +78,7 @@ _FOREIGN_KINDS = (
     (rb"", " ".join(RAW_SUFFIXES), f"a camera's raw file, which is not read: {_AS_PNG}"),
     (rb"PK\x07\x08", "", IN_PARTS),
     # Cached results hold this text, and are matched against it. Changing it needs a new DECODING_VERSION.
-    (rb"", "pbm pgm ppm pnm tga ico svg", f"an image in a format that is not read: {_AS_PNG}"),
+    (rb"", "pbm pgm ppm pnm tga ico svg", f"a picture in a format that is not read: {_AS_PNG}"),
     (rb"", "mp4 mov avi mkv webm", "a video, which is not read: save its frames as images"),
     (rb"\s*(?i:<!doctype html|<html)", "", "a web page: if it should be data, download it again"),
 )
