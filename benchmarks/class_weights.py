@@ -43,15 +43,13 @@ def main(large: int = 3000, small: int = 300, steps: int = 4000, seeds: int = 2)
         groups[name] = [image.label for image in unseen], FeatureSet(extract(pixels)), ratios
 
     with tempfile.TemporaryDirectory() as scratch:
-        fields = profiling.for_job(train, found.folder, data, scratch)
-        print(
-            f"{', '.join(cut)} have {small} images, and the others {large}. Weights: {fields['profile'].class_weights}"
-        )
-        profiles = {"weighted": fields["profile"], "plain": fields["profile"].model_copy(update={"class_weights": ()})}
+        examples, weighted = profiling.for_job(train, found.folder, data, scratch)
+        print(f"{', '.join(cut)} have {small} images, and the others {large}. Weights: {weighted.class_weights}")
+        profiles = {"weighted": weighted, "plain": weighted.model_copy(update={"class_weights": ()})}
         for seed in range(seeds):
             for kind, profile in profiles.items():
                 recipe = recipes.resolve("fast", {"steps": steps})
-                task = TrainingTask(recipe=recipe, profile=profile, train=fields["train"], seed=seed)
+                task = TrainingTask(recipe=recipe, profile=profile, train=examples, seed=seed)
                 [(model, _)] = stages.trained(task, [task.recipe.steps], f"{scratch}/{kind}-{seed}")
                 for name, (labels, real, real_ratios) in groups.items():
                     made = model.images(np.arange(len(labels)), labels)

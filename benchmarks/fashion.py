@@ -49,7 +49,7 @@ class Fashion:
 
     @cached_property
     def examples(self) -> Split:
-        return profiling.for_job(self._found.train, self._found.folder, SETTINGS, f"{FOLDER}/examples")["train"]
+        return profiling.for_job(self._found.train, self._found.folder, SETTINGS, f"{FOLDER}/examples")[0]
 
     def stages(self, recipe: Recipe) -> list[tuple[ExportedModel, float]]:
         """One run, exported at each sixth of its steps, with the critic's estimate over the steps just before."""

@@ -60,11 +60,11 @@ def task(photos: Photos, chosen: CompleteSettings, scratch: str) -> TrainingTask
     np.savez(source := f"{scratch}/train.npz", **photos._asdict())
     data = chosen.data.model_copy(update={"source": (source,), "holdout": 0})
     found = gathering.gather(listing.list_collection(data), data, scratch)
-    fields = profiling.for_job(found.train, found.folder, data, scratch)
+    train, profile = profiling.for_job(found.train, found.folder, data, scratch)
     return TrainingTask(
         recipe=chosen.train.resolved,
-        profile=fields["profile"],
-        train=fields["train"],
+        profile=profile,
+        train=train,
         seed=chosen.train.seed,
         backbone=weights.fetch_backbone(chosen.train),
     )

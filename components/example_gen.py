@@ -9,7 +9,6 @@ from tfx import v1 as tfx
 from wgan.components import channels, tfx_internals
 from wgan.components.images import examples, listing
 from wgan.components.images.examples import HELD_OUT, TRAIN, Examples
-from wgan.components.images.split_history import SplitImages
 from wgan.components.store import collection, other_roots
 from wgan.runtime import files
 
@@ -44,7 +43,7 @@ class Executor(channels.Executor, tfx_internals.BeamExecutor):
 
     def _write_examples(self, entries: Sequence[listing.Entry]) -> None:
         data, artifact = self.settings.data, self.artifact("examples")
-        found = collection.of_run(entries, self.settings, self.plan, self.make_pipeline, self._trained_on())
+        found = collection.of_run(entries, self.settings, self.plan, self.make_pipeline)
         found = replace(found, split_history=other_roots.with_champions_images(found, self.settings, self.plan))
         Examples.write(artifact.uri, found, data, self.make_pipeline)
 
@@ -57,12 +56,3 @@ class Executor(channels.Executor, tfx_internals.BeamExecutor):
             held_out=len(found.held_out),
             data_fingerprint=found.fingerprint(self.plan.fingerprints.data),
         )
-
-    def _trained_on(self) -> list[SplitImages]:
-        """Returns the training images of the starting model, in cases where the root's own record may lack them."""
-        start = self.plan.start
-        if start and start.transfer:
-            return other_roots.training_images(start.folder)
-        if start and self.plan.champion is None:  # A run with --reset may have made a new split, and then not finished.
-            return [SplitImages(hashes=each.hashes) for each in other_roots.training_images(start.folder)]
-        return []

@@ -10,7 +10,7 @@ from wgan.components.store.root import Root
 from wgan.components.store.run import failure
 from wgan.runtime import events, files
 from wgan.schemas.records.ingest import DataStats
-from wgan.schemas.records.runs import CARD_FILE, LAYOUT_FILE, Card
+from wgan.schemas.records.runs import CARD_FILE, LAYOUT_FILE, Card, Layout
 
 
 class ExampleValidator(channels.Component):
@@ -79,4 +79,8 @@ class Executor(channels.Executor):
         mode = privacy.file_mode(root)
         split_history.write(root.split_history, mode)
         stats.write(root.passed)
-        files.copy(self.path("plan", LAYOUT_FILE), root.layout, mode)
+        layout = Layout.read(self.path("plan", LAYOUT_FILE))
+        if self.plan.flags.reset and (earlier := Layout.read_if_valid(root.layout)):
+            # The new choices wait for the Pusher, so a reset that fails leaves those that suit the served model.
+            layout = earlier.model_copy(update={"step_seconds": layout.step_seconds})
+        layout.write(root.layout, mode)

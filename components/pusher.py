@@ -3,11 +3,13 @@
 from wgan.components import channels
 from wgan.components.channels import Channel
 from wgan.components.images.examples import Examples
-from wgan.components.store import pushing
+from wgan.components.store import privacy, pushing
+from wgan.components.store.root import Root
 from wgan.runtime import events, files
 from wgan.runtime.errors import describe
 from wgan.schemas.records.ingest import DataStats
 from wgan.schemas.records.lineage import pushed_properties
+from wgan.schemas.records.runs import LAYOUT_FILE
 from wgan.schemas.records.verdict import REPORT_FILE, SAMPLES_FILE, VERDICT_FILE, Verdict
 
 
@@ -46,6 +48,9 @@ class Executor(channels.Executor):
         )
         read = self.artifact("examples").get_string_custom_property("data_fingerprint")
         plan = self.plan.model_copy(update={"fingerprints": self.plan.fingerprints.model_copy(update={"data": read})})
+        if plan.flags.reset:  # Only now is there a model that the new choices belong to.
+            root = Root(self.settings.root)
+            files.copy(self.path("plan", LAYOUT_FILE), root.layout, privacy.file_mode(root))
         result = pushing.push_or_keep(candidate, self.settings, plan)
 
         pages = {"report": self.path("blessing", REPORT_FILE), "samples": self.path("blessing", SAMPLES_FILE)}

@@ -99,7 +99,8 @@ class Trainer(channels.Component):
 class Executor(channels.Executor):
     def run(self) -> None:
         custom_code.add_to_path(self.options.train.code_folder)
-        code.require(self.options.build, self.options.train.own_networks)
+        if not self.options.run.is_ours:  # On Vertex, each of our steps has checked that already.
+            code.require(self.options.build, self.options.train.own_networks)
         try:
             with normalising.normalised(self.inputs, self.options) as examples:
                 self._train(examples, self._train_settings())

@@ -1,1 +1,1 @@
-"""What the packages share: settings, stored formats, errors and file access. Imports no TensorFlow."""
+"""The settings and the stored records, which every other package but the runtime shares."""

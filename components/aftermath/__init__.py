@@ -1,1 +1,1 @@
-"""Finish: what happens after the graph, however the run ended."""
+"""What follows every run, locally and on Vertex."""

@@ -23,7 +23,7 @@ class Remedy(NamedTuple):
     lasting: str | None = None  # What `wgan status` advises when the check has failed several times in a row.
 
 
-class Row(NamedTuple):
+class CheckRow(NamedTuple):
     """A check. Its sentences may name the rule's numbers and phrases, the `served` version and the `distance`."""
 
     name: str
@@ -39,36 +39,36 @@ class Row(NamedTuple):
 _ADD_IMAGES = "trains again, once you have added images"
 
 CHECKS = (
-    Row(
+    CheckRow(
         "finite", "sound", rules.finite,
         passed="Every score is finite.",
         failed="Some scores are missing or not finite: {names}.",
         line="unsound",
     ),
-    Row(
+    CheckRow(
         "critic_alive", "sound", rules.critic_alive,
         passed="The critic is alive: its Wasserstein estimate is {estimate}.",
         failed="The critic is dead: it gives every image the same score, so its estimate means nothing.",
         line="unsound",
     ),
-    Row(
+    CheckRow(
         "max_wasserstein", "sound", rules.max_wasserstein,
         passed="The Wasserstein estimate is {value}, within evaluate.max_wasserstein ({limit}).",
         failed="The Wasserstein estimate is {value}, over evaluate.max_wasserstein ({limit}).",
     ),
-    Row(
+    CheckRow(
         "max_fid", "sound", rules.max_fid,
         passed="{distance} is {value}, within evaluate.max_fid ({limit}).",
         failed="{distance} is {value}, over evaluate.max_fid ({limit}).",
     ),
-    Row(
+    CheckRow(
         "no_collapse", "sound", rules.no_collapse,
         passed="The model has not collapsed: its images have {variety} of the real images' variety.",
         failed="The model has collapsed or has barely trained: its images have {variety} of the real images' variety.",
         line="unsound",
         line_from_step=YOUNG_STEPS,
     ),
-    Row(
+    CheckRow(
         "no_copying", "sound", rules.no_copying,
         passed="The model does not copy, beyond sampling noise: {excess} of its images than of real ones lie very near "
         "a training image.",
@@ -77,25 +77,25 @@ CHECKS = (
         line="unsound",
         remedy=Remedy((), _ADD_IMAGES),
     ),
-    Row(
+    CheckRow(
         "labels_used", "sound", rules.labels_used,
         passed="Its images follow their labels: {agreement}. Chance is {chance}.",
         failed="Its images do not follow their labels: {agreement}. Chance is {chance}. Try more train.steps.",
     ),
-    Row(
+    CheckRow(
         "labels", "sound", rules.labels,
         passed="Each of {classes} classes matches its label better than chance.",
         failed="These classes match their labels no better than chance: {names}. Chance is {chance}. Try more "
         "train.steps.",
     ),
-    Row(
+    CheckRow(
         "enough_held_out", "no worse", rules.enough_held_out,
         passed="{held_out} held-out images are enough to compare it with {served}.",
         failed="It cannot be compared with {served}: that needs {least} held-out images of classes that both have. Add "
         "images, or give data.holdout a source of its own.",
         remedy=Remedy((), _ADD_IMAGES, lasting="add images, or give data.holdout a source of its own"),
     ),
-    Row(
+    CheckRow(
         "classes_kept", "no worse", rules.classes_kept,
         passed="It lacks {names}, which {served} serves, and that loss was accepted.",
         failed="It lacks {names}, which {served} serves. Bring those images back, or run with --force --accept-data to "
@@ -106,59 +106,59 @@ CHECKS = (
             lasting="bring the lost classes back, or run once with --force --accept-data",
         ),
     ),
-    Row(
+    CheckRow(
         "no_loss", "no worse", rules.no_loss,
         passed="It is no worse than {served}{images}: {distances}.",
         failed="It is worse than {served}{images}: {distances}.",
         line="worse",
     ),
-    Row(
+    CheckRow(
         "fresh_critic", "no worse", rules.fresh_critic,
         passed="By a fresh critic it is no worse than {served} (gain {estimate}).",
         failed="By a fresh critic it is worse than {served} (gain {estimate}).",
     ),
-    Row(
+    CheckRow(
         "coverage", "no worse", rules.coverage,
         passed="In covering the real images it is no worse than {served} (gain {estimate}).",
         failed="In covering the real images it is worse than {served} (gain {estimate}).",
     ),
-    Row(
+    CheckRow(
         "sharpness", "no worse", rules.sharpness,
         passed="Blur or noise does not explain a gain over {served}: its fine detail is {candidate} dB from the real "
         "images', against {champion}.",
         failed="It is more blurred or more noisy than {served}: its fine detail is {candidate} dB from the real "
         "images', against {champion}.",
     ),
-    Row(
+    CheckRow(
         "spread", "no worse", rules.spread,
         passed="Less variety does not explain a gain over {served}: its pixels have a variance of {candidate}, against "
         "{champion}, and {real} in real images.",
         failed="Its images vary less than those of {served}: their pixels have a variance of {candidate}, against "
         "{champion}, and {real} in real images.",
     ),
-    Row(
+    CheckRow(
         "classes", "no worse", rules.classes,
         passed="None of {classes} classes is worse than in {served}.",
         failed="It is worse than {served} on: {names}.",
     ),
-    Row(
+    CheckRow(
         "beats_trivial", "better", rules.beats_trivial,
         passed="It passes every check for a first model, and beats a trivial generator: its distance from the real "
         "images is {share} of that one's.",
         failed="It does not beat a trivial generator: its distance from the real images is {share} of that one's. Try "
         "more train.steps.",
     ),
-    Row(
+    CheckRow(
         "new_classes", "better", rules.new_classes,
         passed="It {change}, and is no worse than {served}{images}: {distances}.",
         failed="",  # It never fails.
     ),
-    Row(
+    CheckRow(
         "lower_fid", "better", rules.lower_fid,
         passed="It scores lower than {served}: {distance} {candidate} against {champion}.",
         failed="It is no better than {served}: {distance} {candidate} against {champion}.",
     ),
-    Row(
+    CheckRow(
         "kid_gain", "better", rules.kid_gain,
         passed="It beats {served} by more than sampling noise: {distances}.",
         failed="It does not beat {served} by more than sampling noise: {distances}.",
@@ -203,7 +203,7 @@ def lasting_remedy(check_name: str) -> str | None:
     return found.lasting if found else None
 
 
-def _check(row: Row, found: rules.Finding, scores: Scores) -> Check:
+def _check(row: CheckRow, found: rules.Finding, scores: Scores) -> Check:
     figures = {name: f"{value:,}" if isinstance(value, int) else figure(value) for name, value in found.numbers.items()}
     common = {"served": f"version {scores.champion_version}", "distance": distance_name(scores.features)}
     sentence = (row.passed if found.passed else row.failed).format(**figures, **found.phrases, **common)

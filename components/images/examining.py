@@ -72,7 +72,7 @@ def try_some(data: CompleteData, leave_out: Sequence[str], known_classes: Sequen
     from wgan.components.images import sampling
     from wgan.components.images.select import fitting, selecting
 
-    surveyed = sampling.survey(data, leave_out)
+    surveyed = sampling.list_rows(data, leave_out)
     images = selecting.selected(surveyed, data).images
     fitting.require(images, data, known_classes)
     sample = sampling.pick(surveyed, data, TRIED_IMAGES)

@@ -78,7 +78,7 @@ class Sample:
             events.warn(f"Images that cannot be read are left out: {len(skipped):,}, such as {example}.")
 
 
-def survey(data: DataSettings, leave_out: Sequence[str] = ()) -> Manifest:
+def list_rows(data: DataSettings, leave_out: Sequence[str] = ()) -> Manifest:
     """Returns a row for every record of the sources, and decodes none."""
     entries, rows, indexes = listing.list_names(data, leave_out), [], []
     for entry in (entry for entry in entries if not entry.problem):
@@ -112,7 +112,7 @@ def pick(surveyed: Manifest, data: DataSettings, count: int, held_out: bool = Tr
     return Sample(data, replace(found, rows=images), [images[place] for place in places])
 
 
-def examine(rows: Iterable[Row], data: DataSettings) -> None:
+def fill_traces(rows: Iterable[Row], data: DataSettings) -> None:
     """Fills in the size and the trace of each of these images that can be read."""
     options = decoding.Options.of(data)
     for row, record in _records_of(rows, data):

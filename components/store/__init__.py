@@ -1,1 +1,1 @@
-"""What outlives a run: served versions, run records, downloads and the lock."""
+"""The root: its state, the plan of a run, records, versions, retention and the upgrade."""

@@ -19,6 +19,7 @@ _LAST_RUN = "run"
 
 
 class Attempt(NamedTuple):
+    root: Root
     number: int
     folder: str
 
@@ -27,7 +28,7 @@ def current(root: Root, key: str) -> Attempt:
     found = (re.fullmatch(rf"{key}-(\d+)", name) for name in files.names(root.training))
     number = max((int(match[1]) for match in found if match), default=0)
     number += files.exists(files.join(root.training, f"{key}-{number}", _CLOSED))
-    return Attempt(number, files.join(root.training, f"{key}-{number}"))
+    return Attempt(root, number, files.join(root.training, f"{key}-{number}"))
 
 
 def claim(folder: str, run_id: str) -> None:

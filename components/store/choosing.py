@@ -67,7 +67,7 @@ def for_next_run(state: RootState, written: Settings, *, afresh: bool = False, t
 def kept(state: RootState, written: Settings) -> Layout | None:
     """Returns the choices that the root must keep, or None if it has no model yet. It reads no image."""
     state.require_choices_and_split()
-    if not state.has_model:
+    if not state.keeps_choices:
         return None
     if state.layout is None and not any(run.has_model for run in state.runs):  # Another root pushed what is served.
         return upgrade.layout(_from_card(next(iter(state.cards.values()))), written)

@@ -32,7 +32,7 @@ def is_only_change(state: RootState, written: Settings, layout: Layout) -> bool:
     }
     data = choosing.apply(layout, written.model_copy(update={"data": choices.applied(written.data, with_them)})).data
     entries = listing.list_collection(data, None, state.own_folders)
-    found = gathering.gather(entries, data, root.cache, collection.binding_splits(written, has_model=True))
+    found = gathering.gather(entries, data, root.cache, collection.recorded_splits(written))
     measured = examples.measure(packs.read_pixels(found.folder, found.used[:MEASURED_IMAGES], data.shape))
     blank = measured.pop("blank")
     # A class that has lost its photos still has their masks. One that only ever had masks is as large as it was.

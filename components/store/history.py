@@ -1,4 +1,4 @@
-"""The record of every run, one file each. `Run` writes them, and retention clears the paths of removed files."""
+"""The record of every run. `Run` writes them, and retention and privacy clear what is no longer to be named."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""Decides what a run does. These are pure functions of the root's state and the settings, and touch no file."""
+"""Decides what a run does. These are pure functions of the root's state, its saved models and the settings."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -40,8 +40,8 @@ def decide(state: RootState, request: Request, saved_models: Callable[[], SavedM
     run_id, settings, now, flags = request
     champion = state.served(may_be_gone=flags.reset)
     require_same_signature(state, settings.data, flags.reset)
-    last = state.last_attempt
-    if (reason := _reason_to_train(state, last, now, flags)) is None:
+    last = state.last_working_run
+    if (reason := reason_to_train(state, now, flags)) is None:
         same = {"report": last and last.report, "fingerprints": now, **versions.record_fields(champion)}
         return RunRecord(run_id=run_id, outcome="unchanged", reason=UNCHANGED, **same)
 
@@ -69,7 +69,9 @@ def decide(state: RootState, request: Request, saved_models: Callable[[], SavedM
     )
 
 
-def _reason_to_train(state: RootState, last: RunRecord | None, now: Fingerprints, flags: RunFlags) -> str | None:
+def reason_to_train(state: RootState, now: Fingerprints, flags: RunFlags) -> str | None:
+    """Returns None if a run has nothing to do."""
+    last = state.last_working_run
     if flags.reset or flags.force:
         return f"--{'reset' if flags.reset else 'force'} was given"
     if last is None:

@@ -83,7 +83,7 @@ def _remove_old_runs(state: RootState, keep: KeepSettings, served_runs: set[str]
     # Training may continue from the line's head, or from any version that is served now or could be after a rollback.
     on_line = served_runs | {record.run_id for record, _ in state.line[:1]}
     kept = on_line | {record.run_id for record in (*records[:count], *scored[:count], *failed[:1])}
-    latest = state.last_attempt
+    latest = state.last_working_run
     for place, record in enumerate(records):
         folder = _artifacts(root, record)
         if record.run_id in kept:

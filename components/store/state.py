@@ -73,7 +73,7 @@ class RootState:
         return next((run for run in self.runs if run.run_id == run_id), None)
 
     @property
-    def last_attempt(self) -> RunRecord | None:
+    def last_working_run(self) -> RunRecord | None:
         """The last run that had something to do."""
         return next((run for run in self.runs if run.outcome != "unchanged"), None)
 
@@ -114,12 +114,12 @@ class RootState:
     # The kept choices.
 
     @property
-    def has_model(self) -> bool:
+    def keeps_choices(self) -> bool:
         """Whether a model was made or is served here. From then on the root keeps its choices."""
         if self.cards or any(run.has_model for run in self.runs):
             return True
-        # Only the records of runs that failed can show that a root with choices is still without a model.
-        return self.root.layout not in self.absent_files and not any(run.finished for run in self.runs)
+        # Without any record, nothing shows that a root with choices is still without a model.
+        return self.root.layout not in self.absent_files and not self.runs
 
     def require_choices_and_split(self) -> None:
         """Raises if the root has made a model, but lacks the record of how it reads or splits its images."""
@@ -131,7 +131,7 @@ class RootState:
                 "is gone for good, pass --reset. That trains from scratch, or with train.start_from set to "
                 f"{self.destination}, from the served generator."
             )
-        if self.layout_damage and self.has_model:
+        if self.layout_damage and self.keeps_choices:
             raise self.layout_damage
 
     @property

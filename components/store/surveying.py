@@ -29,14 +29,27 @@ def survey(state: RootState, written: Settings, run_id: str, flags: RunFlags, *,
     state.served(may_be_gone=flags.reset)  # Before the source is read, which can take long.
     layout = choosing.for_next_run(state, written, afresh=flags.reset, timed=True)
     settings = choosing.apply(layout, written)
-    if dry_run:
-        entries = listing.list_collection(settings.data, state.root.hashes, state.own_folders, save=False)
-    else:
-        entries = collection.list_files(settings)
+    entries = collection.list_files(settings, read_only=dry_run)
     now = fingerprints(settings, listing.fingerprint(entries, settings.data))
     request = planning.Request(run_id, settings, now, flags)
     decision = planning.decide(state, request, lambda: SavedModels.read(state, settings.train.start_from, entries))
     return Surveyed(decision, settings, layout, entries)
+
+
+def unchanged(state: RootState, written: Settings, run_id: str, flags: RunFlags) -> RunRecord | None:
+    """Returns the record of a run that has nothing to do. It lists the source only if nothing else has changed."""
+    last = state.last_working_run
+    if flags.force or flags.reset or not (last and last.has_model and last.fingerprints):
+        return None
+    state.served()
+    settings = choosing.complete(written, state)
+    if planning.reason_to_train(state, fingerprints(settings, last.fingerprints.data), flags):
+        return None
+    now = fingerprints(settings, listing.fingerprint(collection.list_files(settings), settings.data))
+    if planning.reason_to_train(state, now, flags):
+        return None
+    decision = planning.decide(state, planning.Request(run_id, settings, now, flags), SavedModels)
+    return decision if isinstance(decision, RunRecord) else None
 
 
 def fingerprints(settings: CompleteSettings, data: str) -> Fingerprints:

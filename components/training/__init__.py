@@ -1,1 +1,1 @@
-"""Trainer: starts `python -m wgan.trainer`, on this machine or in a Vertex job."""
+"""Prepares training and starts it: the data's profile, Transform's graph, and the trainer's job."""

@@ -92,7 +92,7 @@ def launch(
         held_out=held_out,
         work_folder=attempt.folder,
         model_folder=model_folder,
-        start_from=_start_in(attempt.folder, start) if start else None,
+        start_from=_start_in(attempt, start) if start else None,
         transfer=bool(start and start.transfer),
         alarms=alarms,
         images=work.images,
@@ -142,17 +142,17 @@ def _backbone_in(work_folder: str, settings: CompleteTrain) -> Weights | None:
     return found.model_copy(update={"path": path})
 
 
-def _start_in(work_folder: str, start: ModelRef) -> str:
+def _start_in(attempt: attempts.Attempt, start: ModelRef) -> str:
     """Copies the starting weights to the work folder, so that the job does not depend on another root or run."""
     from wgan.trainer import checkpoints
     from wgan.trainer.exported import ExportedModel
     from wgan.trainer.state import by_position
 
-    folder = files.join(work_folder, START_FOLDER)
+    folder = files.join(attempt.folder, START_FOLDER)
     files.copy(files.join(start.folder, TRAINING_FILE), files.join(folder, TRAINING_FILE))
     if start.state:
         files.copy(start.state, files.join(folder, STATE_FILE))
-    elif private := origin.private_folder(start.folder):
+    elif private := origin.private_folder(start.folder, attempt.root.path):
         files.copy(files.join(private, WEIGHTS_FILE), files.join(folder, WEIGHTS_FILE))
     else:
         generator = by_position({"generator": ExportedModel(start.folder).weights()})

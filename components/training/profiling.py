@@ -49,11 +49,11 @@ def measure(train: Split, shape: Shape, classes: Sequence[Class]) -> DataProfile
     )
 
 
-def for_job(train: Sequence[Row], packs_folder: str, settings: CompleteData, folder: str) -> dict[str, Any]:
-    """Writes training examples, and returns a task's `train` and `profile`, for training outside any pipeline."""
+def for_job(train: Sequence[Row], packs_folder: str, settings: CompleteData, folder: str) -> tuple[Split, DataProfile]:
+    """Writes training examples, and returns them with their profile, for training outside any pipeline."""
     split = examples.write_train(train, packs_folder, settings.shape, folder)
     classes = counted(Counter(row.label for row in train if settings.conditional))
-    return {"train": split, "profile": measure(split, settings.shape, classes)}
+    return split, measure(split, settings.shape, classes)
 
 
 def preprocessing_fn(inputs: dict[str, tf.Tensor], custom_config: dict[str, Any]) -> dict[str, tf.Tensor]:

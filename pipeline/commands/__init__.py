@@ -1,1 +1,1 @@
-"""The operations of the Python API, one module each."""
+"""The operations of the Python API, other than runs, experiments and Vertex's."""

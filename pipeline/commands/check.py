@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from wgan.components.aftermath import webhook
 from wgan.components.images import examining, listing
-from wgan.components.store import choosing, planning, starting
+from wgan.components.store import choosing, collection, planning, starting, surveying
 from wgan.components.store.root import Root
 from wgan.components.store.starting import SavedModels
 from wgan.components.store.state import RootState
@@ -78,6 +78,7 @@ def check(settings: Settings, *, tpu: str | None = None, vertex: bool = False) -
     except (WganError, OSError) as error:
         findings.append(Finding(name="data", ok=False, text=explain(error)))
         warnings.append("What depends on the images, such as the weights and the served model, was not checked.")
+        find("destination", _writable, written)
         complete = None
     if complete:
         warnings += complete.warnings()
@@ -108,11 +109,12 @@ def preflight(settings: Settings) -> None:
             listing.require_source(source)
     _disk(settings, [])
     if not files.is_remote(settings.destination):
-        files.require_writable(settings.destination, "push.destination")
+        _writable(settings)
 
 
 def _data(state: RootState, settings: CompleteSettings) -> str:
-    return examining.try_some(settings.data, state.own_folders, state.known_classes)
+    _, classes = collection.foreseen(state, settings)
+    return examining.try_some(settings.data, state.own_folders, classes)
 
 
 def _weights(settings: CompleteSettings) -> str:
@@ -142,8 +144,7 @@ def _networks(settings: CompleteSettings, warnings: list[str], on_tpu: bool) -> 
 
 def _start_from(state: RootState, settings: CompleteSettings) -> str:
     train = settings.train
-    entries = listing.list_collection(settings.data, state.root.hashes, state.own_folders, save=False)
-    models = SavedModels.read(state, train.start_from, entries)
+    models = SavedModels.read(state, train.start_from, collection.list_files(settings, read_only=True))
     if own := planning.take_up_line(state, settings, models).model:
         return f"It is not used, because a run continues from {own.name}."
     other = starting.other_model(models.other, train, settings.data.shape)
@@ -167,11 +168,19 @@ def _disk(settings: Settings, warnings: list[str]) -> str:
     return sentence
 
 
-def _destination(state: RootState, settings: CompleteSettings) -> str:
+def _writable(settings: Settings) -> str:
     files.require_writable(settings.destination, "push.destination")
+    return f"You can write to {settings.destination}."
+
+
+def _destination(state: RootState, settings: CompleteSettings) -> str:
+    _writable(settings)
     champion = state.served()
     planning.require_model_to_continue(state, settings.train.warm_start)
     planning.require_same_signature(state, settings.data)
+    if state.head and state.head[1].condition == "unsound":  # Only then do the files' hashes matter.
+        data = listing.fingerprint(collection.list_files(settings, read_only=True), settings.data)
+        planning.require_sound_line(state, surveying.fingerprints(settings, data))
     return f"{settings.destination} serves {f'version {champion.version.number}' if champion else 'nothing yet'}."
 
 

@@ -57,7 +57,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
             "It is not known which images the model was trained on, because its root's splits.npz was not found. "
             "If some are held out here, the scores flatter it."
         )
-    found = collection.of_root(settings, trained)
+    found = collection.of_root(settings, collection.recorded_splits(settings).trained_on(trained))
     events.note(found.ingest_report.sentence())
     real = RealImages.of_collection(found, shape)
     return evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, cache).verdict

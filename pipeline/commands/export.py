@@ -26,7 +26,9 @@ class ExportResult(Frozen):
     difference: int  # The largest difference in a pixel, on a scale of 0 to 255.
 
 
-def export(settings: Settings | None, out: str | os.PathLike[str], *, model: models.Choice = None) -> ExportResult:
+def export(
+    settings: Settings | None, out: str | os.PathLike[str], *, model: models.ModelArgument = None
+) -> ExportResult:
     """Converts a model to ONNX or TFLite, and checks that the result gives the same images.
 
     Args:

@@ -39,7 +39,7 @@ def generate(
     count: int = DEFAULT_COUNT,
     seed: int = DEFAULT_SEED,
     label: str | None = None,
-    model: models.Choice = None,
+    model: models.ModelArgument = None,
     per_class: int | None = None,
     seeds: Sequence[int] | None = None,
     between: Sequence[End] | None = None,
@@ -79,7 +79,7 @@ def generate(
     return write(settings, selection, model).model
 
 
-def write(settings: Settings | None, selection: Selection, choice: models.Choice) -> Written:
+def write(settings: Settings | None, selection: Selection, choice: models.ModelArgument) -> Written:
     is_file = selection.suffix in FILE_SUFFIXES
     if is_file:
         target = outputs.file(selection.out, settings)

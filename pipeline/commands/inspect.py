@@ -1,6 +1,5 @@
 """What ExampleGen would take from a source, without TFX and without changing the root."""
 
-import contextlib
 import math
 import os
 import re
@@ -11,19 +10,17 @@ from typing import IO
 
 import numpy as np
 
-from wgan.components.images import gathering, listing
+from wgan.components.images import gathering
 from wgan.components.images.decode import packs, pixel_cache
 from wgan.components.images.manifest import Manifest
 from wgan.components.images.select import fitting
-from wgan.components.images.split_history import SplitHistory
-from wgan.components.store import choosing, collection, other_roots, planning, starting
+from wgan.components.store import choosing, collection
 from wgan.components.store.state import RootState
 from wgan.pipeline import outputs
 from wgan.runtime import files
 from wgan.runtime.access import Readers
-from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.ingest import IngestReport
-from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
 from wgan.trainer import bitmaps
@@ -62,15 +59,15 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
     layout = choosing.for_next_run(state, settings, afresh=as_new)
     reading, settings = choosing.reading_lines(layout, settings), choosing.apply(layout, settings)
     root, data = state.root, settings.data
-    entries = listing.list_collection(data, root.hashes, state.own_folders, save=False)
-    split_history = None if as_new else _splits_of_next_run(state, settings, entries)
+    entries = collection.list_files(settings, read_only=True)
+    split_history, classes = (None, None) if as_new else collection.foreseen(state, settings, entries)
 
     def read(use_roots_cache: bool) -> IngestReport:
         with tempfile.TemporaryDirectory() as cache:
             if use_roots_cache:
                 pixel_cache.borrow(root.cache, cache, data)
             found = gathering.gather(entries, data, cache, split_history, keep_pixels=target is not None)
-            fitting.require(found.readable, data, None if as_new else state.known_classes)
+            fitting.require(found.readable, data, classes)
             if target:
                 with files.writing(target, Readers.of(entry.path for entry in entries).file_mode(target)) as stream:
                     (_write_npz if suffix == ".npz" else _write_sheet)(stream, found, data.shape)
@@ -80,15 +77,6 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
         return read(use_roots_cache=True)
     except (packs.DamagedPackError, OSError):  # The cache may also be someone else's, or a run may be pruning it.
         return read(use_roots_cache=False)
-
-
-def _splits_of_next_run(state: RootState, settings: CompleteSettings, entries: list[listing.Entry]) -> SplitHistory:
-    models = starting.SavedModels.read(state, settings.train.start_from, entries)
-    keeps, trained = planning.keeps_split(state, planning.take_up_line(state, settings, models)), []
-    with contextlib.suppress(WganError):
-        if not keeps and (other := starting.other_model(models.other, settings.train, settings.data.shape)):
-            trained = other_roots.training_images(other.folder)
-    return collection.binding_splits(settings, keeps).trained_on(trained)
 
 
 def _write_sheet(stream: IO[bytes], found: Manifest, shape: Shape) -> None:

@@ -1,23 +1,26 @@
 """Finds the model that a command is asked to use."""
 
+import contextlib
 import os
 
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.text import has_address
 from wgan.schemas.settings.sections import Settings
 
-Choice = str | os.PathLike[str] | int | None  # A version's number, a model's folder, or None for the served one.
+# A version's number, a model's folder, or None for the served one.
+ModelArgument = str | os.PathLike[str] | int | None
 
 
-def is_folder(model: Choice) -> bool:
+def is_folder(model: ModelArgument) -> bool:
     """Whether a model is given by its folder, and not as a version of the destination."""
     return model is not None and not str(model).isdecimal()
 
 
-def find(settings: Settings | None, model: Choice) -> str:
+def find(settings: Settings | None, model: ModelArgument) -> str:
     """Returns the folder of a version given by number, of a model given by path, or else of the served one."""
     if has_address(str(model)):
         raise SettingsError("The model is given as a web address: download it, and give its folder.")
@@ -32,6 +35,8 @@ def find(settings: Settings | None, model: Choice) -> str:
         return files.join(settings.destination, str(int(str(model))))
     champion = versions.champion(settings.destination)
     if champion is None:
+        with contextlib.suppress(PermissionError):  # The root's records may be someone else's.
+            RootState.read(settings).served()  # Raises if a model should be there.
         advice = lock.advice(
             Root(settings.root), "run `wgan run`, or if its model was refused, see why with `wgan report`"
         )

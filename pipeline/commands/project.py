@@ -48,7 +48,7 @@ def project(
     out: str | os.PathLike[str],
     *,
     label: str | None = None,
-    model: models.Choice = None,
+    model: models.ModelArgument = None,
 ) -> ProjectResult:
     """Finds the generated image that is nearest to each given image, and writes it with its latent.
 

@@ -18,7 +18,7 @@ def serve(
     *,
     host: str | None = None,
     port: int | None = None,
-    model: models.Choice = None,
+    model: models.ModelArgument = None,
     allowed_hosts: Iterable[str] = (),
     truncation: float = 1,
 ) -> Server:

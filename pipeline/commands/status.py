@@ -69,7 +69,7 @@ def status(settings: Settings) -> Status:
 
     Example:
         status = pipeline.status(pipeline.load_settings())
-        print(version if ok else problems)
+        print(status.version if status.ok else status.problems)
     """
     state, now, problems = RootState.read(settings), datetime.now(timezone.utc), []
     root, runs, champion = state.root, state.runs, state.champion
@@ -143,7 +143,7 @@ def history(settings: Settings) -> History:
 
 
 def _require_ready(state: RootState, written: Settings) -> None:
-    """Raises what would refuse the next run, taking the images to be those of the last. It reads no image."""
+    """Raises if the training line cannot go on, taking the images to be those of the last. It reads no image."""
     layout = choosing.kept(state, written) or state.layout
     if layout and state.head and (last := state.head[0].fingerprints):
         planning.require_sound_line(state, surveying.fingerprints(choosing.apply(layout, written), last.data))

@@ -9,6 +9,7 @@ from scipy import stats
 
 from wgan.components.store import choosing
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.pipeline import outputs
 from wgan.pipeline.experiments import page
 from wgan.pipeline.experiments.trial_data import TrialData, prepare_trial_data
@@ -19,8 +20,9 @@ from wgan.runtime.errors import SettingsError
 from wgan.runtime.text import figure, hidden
 from wgan.runtime.values import digest
 from wgan.schemas.records.experiments import Budget, ComparisonResult, Contender, Point, TrainingCurve
+from wgan.schemas.records.runs import Layout
 from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
-from wgan.schemas.settings.loading import load_train_settings, override_values
+from wgan.schemas.settings.loading import load_on_same_data, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer import bitmaps, network_checks, timing
@@ -76,8 +78,9 @@ def compare(
     _check_arguments(names, seeds, minutes, steps)
     if {"train.steps", "train.minutes"} & override_values(overrides).keys():
         raise SettingsError("Both sides get the same budget, whatever their settings say: give --steps or --minutes.")
-    settings = choosing.complete(settings)
-    chosen = {name: _train_settings(name, settings, overrides) for name in names}
+    layout = choosing.for_next_run(RootState.read(settings), settings)
+    settings = choosing.apply(layout, settings)
+    chosen = {name: _train_settings(name, settings, layout, overrides) for name in names}
     sources = [code.fingerprint(each.own_sources()) for each in chosen.values()]
     recipes = {name: each.resolved for name, each in chosen.items()}
     samples = min(MAX_SAMPLES, settings.evaluate.samples)
@@ -156,12 +159,13 @@ def _out_folder(out: str | os.PathLike[str], settings: Settings) -> str:
     return files.absolute(target)
 
 
-def _train_settings(name: str, settings: CompleteSettings, overrides: list[str]) -> CompleteTrain:
+def _train_settings(name: str, settings: CompleteSettings, layout: Layout, overrides: list[str]) -> CompleteTrain:
+    """A recipe is taken as it is. A file gets the root's choices, as it would in a run."""
     if name in RECIPES:
-        return load_train_settings(None, [*overrides, f"train.recipe={name}"], settings)
+        return CompleteSettings.of(load_on_same_data(None, [*overrides, f"train.recipe={name}"], settings)).train
     if not os.path.isfile(os.path.expanduser(name)):
         raise SettingsError(f"{hidden(name)} is neither a settings file nor a recipe ({', '.join(RECIPES)}).")
-    return load_train_settings(os.path.expanduser(name), overrides, settings)
+    return choosing.apply(layout, load_on_same_data(os.path.expanduser(name), overrides, settings)).train
 
 
 def _with_budget(trial_data: TrialData, recipe: Recipe, stem: str, minutes: float, steps: int | None) -> Recipe:

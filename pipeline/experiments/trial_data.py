@@ -16,6 +16,7 @@ from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import collection, lock
 from wgan.components.store.root import Root
+from wgan.components.store.state import RootState
 from wgan.components.training import profiling
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, WganError
@@ -67,14 +68,15 @@ def prepare_trial_data(settings: CompleteSettings, *trained: CompleteTrain) -> I
             events.warn(warning)
         if any(each.start_from for each in trained):
             events.warn("Experiments train from scratch, so train.start_from has no effect here.")
-        found = collection.of_root(settings)
+        split_history, _ = collection.foreseen(RootState.read(settings), settings)
+        found = collection.of_root(settings, split_history)
         scored, train = _split_for_scoring(found, data)
         events.note(f"Training on {len(train):,} of the training images, and scoring against {len(scored):,} others.")
-        fields = profiling.for_job(train, found.folder, data, scratch)
+        examples, profile = profiling.for_job(train, found.folder, data, scratch)
         real = FeatureSet(extract(packs.read_pixels(found.folder, scored, data.shape)))
         images = [(row.key, row.label if data.conditional else "") for row in (*scored, *train)]
         key = digest(images, len(scored), data.shape, extract.name, strategies.summary(strategy))
-        yield TrialData(key, strategy, fields["profile"], fields["train"], extract, real, backbones)
+        yield TrialData(key, strategy, profile, examples, extract, real, backbones)
 
 
 def _split_for_scoring(found: Manifest, data: CompleteData) -> tuple[list[Row], list[Row]]:

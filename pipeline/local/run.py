@@ -168,7 +168,7 @@ def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progres
         check.preflight(settings)
         # Survey's first question is asked here too, which saves starting TFX if there is nothing to do.
         step, began = "Survey", time.monotonic()
-        unchanged = _unchanged(settings, run.id, flags)
+        unchanged = surveying.unchanged(RootState.read(settings, run.id), settings, run.id, flags)
     except (WganError, OSError, KeyboardInterrupt) as error:
         cause = INTERRUPTED if isinstance(error, KeyboardInterrupt) else explain(error)
         _fail(run, settings, Event(kind="failed", step=step, text=cause, exit_status=exit_status(error)))
@@ -194,15 +194,6 @@ def _carry_out(run: Run, settings: Settings, flags: RunFlags, progress: _Progres
                 progress.follow(lines)
     if not run.record.finished:
         _fail(run, settings, progress.fail(str(processes.crash_error("run the pipeline", child.returncode))))
-
-
-def _unchanged(settings: Settings, run_id: str, flags: RunFlags) -> RunRecord | None:
-    """Returns the record of a run that has nothing to do. Only one that follows a verdict can be such a run."""
-    state = RootState.read(settings, run_id)
-    if flags.force or flags.reset or not (state.last_attempt and state.last_attempt.has_model):
-        return None
-    decision = surveying.survey(state, settings, run_id, flags).decision
-    return decision if isinstance(decision, RunRecord) else None
 
 
 def _fail(run: Run, settings: Settings, failure: Event) -> None:

@@ -8,11 +8,13 @@ from wgan.components.images import builtin_datasets
 from wgan.components.store import choosing, history
 from wgan.components.store.root import Root
 from wgan.components.store.run import Run
+from wgan.components.store.state import RootState
 from wgan.pipeline.vertex import spec, validation
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.values import Frozen
 from wgan.schemas.records.runs import RunFlags, RunRecord, new_run_id
+from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.sections import Settings
 
 SMOKE_STEPS, SMOKE_SAMPLES, SMOKE_HOURS = 1000, 1000, 1  # The most that a smoke run may have.
@@ -69,9 +71,8 @@ def vertex_submit(
         job = pipeline.vertex_submit(pipeline.load_settings(), smoke=True, wait=True)
         print(job.state, job.url)
     """
-    # Otherwise the user's images are not read, since a smoke run may come before they are copied to a bucket.
-    if smoke and not dry_run and _networks_depend_on_images(settings):
-        settings = choosing.complete(validation.require(settings))
+    if smoke and not dry_run:
+        settings = _with_real_networks(settings)
     remote = validation.require(_for_smoke_run(settings) if smoke else settings)
     flags = RunFlags(force=force or smoke, reset=reset or smoke, accept_data=accept_data, self_test=smoke)
     job_id = f"wgan-{remote.name[:60]}-{new_run_id()}"
@@ -144,9 +145,18 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
     return _describe(remote, pipeline_jobs.get(remote.vertex, found.id))
 
 
-def _networks_depend_on_images(settings: Settings) -> bool:
-    """Whether settings are left out that a smoke run must choose for the user's images, and not for the digits."""
-    return None in (settings.data.size, settings.data.channels) or "recipe" not in settings.train.model_fields_set
+def _with_real_networks(settings: Settings) -> Settings:
+    """Fills in what a full run would use, so that a smoke run does not choose it for the digits.
+
+    The user's images are read only if they decide something, since a smoke run may come before they are in a bucket.
+    """
+    remote = validation.require(settings)
+    state = RootState.read(remote)
+    if not (state.keeps_choices or any(map(settings.leaves_out, ("data.size", "data.channels", "train.recipe")))):
+        return settings
+    complete = choosing.complete(remote, state)
+    recipe = {name: getattr(complete.train.resolved, name.removeprefix("train.")) for name in choosing.TRAINING}
+    return CompleteSettings.of(complete, recipe)
 
 
 def _for_smoke_run(settings: Settings) -> Settings:

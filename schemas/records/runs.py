@@ -180,7 +180,7 @@ class RunSummary(Frozen):
 
 
 class Plan(Stored):
-    """What a run that trains is to do. Survey writes it, and every later step reads it."""
+    """What a run that trains is to do. Survey writes it, and our later steps read it."""
 
     format_version: int = 4
     run_id: str

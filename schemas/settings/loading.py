@@ -15,7 +15,6 @@ from wgan.runtime.text import has_address, hidden
 from wgan.schemas import migrations
 from wgan.schemas.settings import yaml_document
 from wgan.schemas.settings.base import as_share
-from wgan.schemas.settings.complete import CompleteSettings, CompleteTrain
 from wgan.schemas.settings.sections import SAMPLES, Settings
 from wgan.schemas.settings.yaml_document import Key
 
@@ -65,8 +64,8 @@ def settings_from_values(values: Mapping[str, Any]) -> Settings:
     return _validated(_as_overrides(values), os.getcwd(), None)
 
 
-def load_train_settings(path: str | None, overrides: Iterable[str], base: CompleteSettings) -> CompleteTrain:
-    """Returns a file's `train` section. Any `data` settings in the file must agree with those of `base`."""
+def load_on_same_data(path: str | None, overrides: Iterable[str], base: Settings) -> Settings:
+    """Returns a file's settings, with the `data` of `base`. Any `data` settings in the file must agree with that."""
     chosen, folder = _collect(path, overrides)
     stated = [key[1] for key in chosen if key[0] == "data"]
     shared = {("data", name): (value, "") for name, value in base.data.model_dump(exclude_unset=True).items()}
@@ -77,7 +76,7 @@ def load_train_settings(path: str | None, overrides: Iterable[str], base: Comple
                 f"{chosen['data', name][1]}: data.{name} differs from the settings in use, and both sides must "
                 "train on the same images: remove it there, or name the file with the right data with -c."
             )
-    return CompleteTrain.model_validate(settings.train.model_dump(exclude_unset=True))
+    return settings
 
 
 def _collect(path: str | os.PathLike[str] | None, overrides: Iterable[str]) -> tuple[Chosen, str]:

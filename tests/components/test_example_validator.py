@@ -20,7 +20,7 @@ from wgan.components.store.run import raise_if_failed
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.ingest import DataStats
-from wgan.schemas.records.runs import CARD_FILE, RunFlags
+from wgan.schemas.records.runs import CARD_FILE, Layout, RunFlags
 
 IMAGES = made.pictures(400, channels=3) // np.random.default_rng(1).integers(1, 4, (400, 1, 1, 3), np.uint8)
 LEVELS = np.arange(0, 240, 12, np.uint8).reshape(20, 1, 1, 1)  # So that blank images are not near-duplicates.
@@ -120,3 +120,10 @@ def test_a_change_is_stopped_until_it_is_accepted_and_then_only_a_further_one(va
         validation.run(IMAGES[:100])
     assert validation.run(IMAGES[:80], reset=True)
     assert validation.run(IMAGES[:80])
+
+
+def test_a_reset_leaves_the_roots_choices_until_it_has_made_a_model(tmp_path):
+    validation, kept = Validation(tmp_path), Layout(values={"data.size": 32})
+    kept.write(Root(str(tmp_path / "root")).layout)
+    validation.run(IMAGES, reset=True)
+    assert Layout.read(Root(str(tmp_path / "root")).layout) == kept

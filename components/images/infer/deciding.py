@@ -22,7 +22,7 @@ class Reading:
 
     def __init__(self, data: DataSettings, leave_out: Sequence[str] = ()) -> None:
         self.given, self.data, self.choices = data, data, Choices()
-        self._leave_out, self.surveyed = leave_out, sampling.survey(data, leave_out)
+        self._leave_out, self.surveyed = leave_out, sampling.list_rows(data, leave_out)
         self.images = selecting.selected(self.surveyed, data).images
 
     def decide(self, may_add_classes: bool = False) -> None:
@@ -55,7 +55,7 @@ class Reading:
             self._take(labels.choose(self.images, self.data))
 
     def leave_out_masks(self, only_certain: bool = False) -> None:
-        found = masks.find(self.images, self.data, lambda rows: sampling.examine(rows, self.data))
+        found = masks.find(self.images, self.data, lambda rows: sampling.fill_traces(rows, self.data))
         found = [family for family in found if family.is_certain or not only_certain]
         if not found:
             return

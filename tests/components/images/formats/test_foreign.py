@@ -40,7 +40,7 @@ KINDS = {
 
 def sampled(source):
     data = made.settings(source)
-    return list(sampling.pick(sampling.survey(data), data, 9).decoded(None))
+    return list(sampling.pick(sampling.list_rows(data), data, 9).decoded(None))
 
 
 @pytest.mark.parametrize("name", KINDS)
