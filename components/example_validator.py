@@ -83,4 +83,4 @@ class Executor(channels.Executor):
         if self.plan.flags.reset and (earlier := Layout.read_if_valid(root.layout)):
             # The new choices wait for the Pusher, so a reset that fails leaves those that suit the served model.
             layout = earlier.model_copy(update={"step_seconds": layout.step_seconds})
-        layout.write(root.layout, mode)
+        files.write(root.layout, layout.encoded(), mode)

@@ -11,7 +11,7 @@ from wgan.components.store.root import Root
 from wgan.runtime import files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.ingest import DataStats, IngestReport
-from wgan.schemas.records.runs import Hold, Plan, RunRecord
+from wgan.schemas.records.runs import Hold, Layout, Plan, RunFlags, RunRecord
 from wgan.schemas.records.verdict import Verdict
 
 
@@ -124,3 +124,10 @@ def test_a_push_stands_if_its_artifact_cannot_be_written(step, heard):
     files.write(step.one("pushed_model").uri, b"in the way")
     step.run(Pusher)
     assert (outcome(step).outcome, "no complete copy" in heard[-1].text) == ("pushed", True)
+
+
+def test_a_reset_that_has_made_a_model_keeps_its_new_choices(step, tmp_path):
+    step.plan(stored.settings(tmp_path), flags=RunFlags(reset=True))
+    Layout(values={"data.size": 32}).write(Root(str(tmp_path)).layout)
+    step.run(Pusher)
+    assert Layout.read(Root(str(tmp_path)).layout) == Layout()

@@ -11,6 +11,7 @@ from PIL import Image
 from wgan import pipeline
 from wgan.components.store import choosing
 from wgan.components.store.root import Root
+from wgan.components.store.run import Run
 from wgan.components.store.state import RootState
 from wgan.schemas.records.runs import new_run_id
 from wgan.schemas.settings.complete import CompleteSettings
@@ -156,3 +157,11 @@ def test_a_new_root_for_a_served_model_takes_the_settings_of_its_card(load, tmp_
     ).describing_model()
     served.card.model_copy(update={"settings": described}).write(f"{served.folder}/assets.extra/card.json")
     assert summary(load()) == ((8, 8, 1), 0.1, "fast", "random")
+
+
+def test_a_first_run_that_was_killed_does_not_fix_the_choices(load, tmp_path):
+    settings = load()
+    choosing.for_next_run(RootState.read(settings), settings).write(Root(settings.root).layout)
+    Run.begin(Root(settings.root), settings.destination)
+    write_photos(tmp_path / "icons", 100, side=24)
+    assert summary(load(f"data.source={tmp_path}/icons"))[0] == (24, 24, 3)
