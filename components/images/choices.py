@@ -63,7 +63,7 @@ def as_options(values: Values) -> str:
 
 
 def labels_are_decided(data: DataSettings) -> bool:
-    return data.labels != "auto" or data.label_level is not None
+    return data.labels != "auto" or data.label_level is not None or data.label_pattern is not None
 
 
 def values_of(choices: Choices) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Findings(NamedTuple):
     reading_seconds: float  # An estimate of the time to list and decode the whole collection.
     labels_from: tuple[str, ...]
     unused_indexes: tuple[str, ...]
+    offers: tuple[str, ...]
 
 
 def examine(data: DataSettings, leave_out: Sequence[str] = (), *, for_init: bool = False) -> Findings:
@@ -41,6 +42,7 @@ def examine(data: DataSettings, leave_out: Sequence[str] = (), *, for_init: bool
         reading_seconds=listing_seconds + probe.decoding_seconds,
         labels_from=found.labels_from,
         unused_indexes=found.unused_indexes,
+        offers=tuple(reading.offers),
     )
 
 
@@ -61,7 +63,7 @@ def choose_for_upgrade(data: DataSettings, leave_out: Sequence[str]) -> Choices:
     from wgan.components.images.infer import deciding
 
     reading = deciding.Reading(data, leave_out)
-    reading.leave_out_masks(only_certain=True)
+    reading.leave_out_companions(only_certain_masks=True)
     if data.holdout == 0:  # Then the model was scored on the collection's own test split, if on anything.
         reading.decide_test_split()
     return reading.choices

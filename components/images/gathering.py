@@ -30,7 +30,8 @@ def gather(
     readable = found.images
     if data.conditional:
         selecting.skip_unlabelled(readable)
-    masks.skip_new(readable, data, split_history)
+    if data.regions != "objects":  # A new mask has no object marked in it.
+        masks.skip_new(readable, data, split_history)
     if not (images := found.images):
         cause = f"No image can be used, such as {readable[-1].path}: {readable[-1].skipped}."
         raise SettingsError(" ".join([cause, *found.unused_indexes[:1]]))

@@ -1,4 +1,4 @@
-"""Lists and fingerprints a collection's files without decoding any. A run that has nothing to do does only this."""
+"""Lists and fingerprints a collection's files, and decodes no picture. A run with nothing to do does only this."""
 
 import contextlib
 import gzip
@@ -11,14 +11,18 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from wgan.components.images import builtin_datasets, names, split_names
 from wgan.components.images.formats import signatures
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.runtime.text import excerpt
+from wgan.runtime.values import digest
 from wgan.schemas.settings.sections import DataSettings
+
+if TYPE_CHECKING:
+    from wgan.components.images.objects import Found
 
 LEFT_OUT = "data.include or data.exclude leaves it out"
 # A file system's clock is coarse: a file this fresh could change again and keep its stamp.
@@ -43,13 +47,14 @@ class Entry(NamedTuple):
     below: str = ""  # Its path from the source, or from the list that names it.
     inside: str = ""  # For an archive, the folder inside it that the source names, such as "/train".
     labels_from: str = ""  # The list's column of labels.
-    unused: str = ""  # Why the list gave no labels. Only its first entry has this.
+    unused: str = ""  # Why the list gave no labels, or which boxes have no picture. Only one entry has this.
     by_id: bool = False  # Whether a list names it with no suffix.
     outside: bool = False  # Whether it is an index above the source.
     top: str = ""  # With several sources, the folders that tell this source from the others. They may be classes.
     split: str = ""  # `split` and `group` come from the list that names the file.
     group: str = ""
     spare: str = ""  # The list's only other column, if it was not taken for the labels. Only its first entry has this.
+    objects: str = ""  # The boxes of its pictures, as JSON, if the settings need them.
 
     @property
     def parts(self) -> names.Parts:
@@ -62,7 +67,7 @@ class Entry(NamedTuple):
         kind = name if name in names.INDEXES else names.suffix(name)
         if names.claims_image(name):
             kind = "picture"  # Stored fingerprints and cached results hold this word.
-        return f"{self.digest}:{self.labels_digest}:{self.named:d}{kind}"
+        return f"{self.digest}:{self.labels_digest}:{self.named:d}{kind}{self.objects and digest(self.objects)}"
 
     def takes(self, name: str, settings: DataSettings) -> bool:
         """Whether its record of that name belongs to the source, and not to another folder of the archive."""
@@ -97,12 +102,17 @@ class Hasher:
             return file.stamp, file.problem
         key = f"{file.stamp}:{file.path}"
         try:
-            digest = self._known.get(key) or files.sha256(file.path)
+            found = self._known.get(key) or files.sha256(file.path)
         except OSError as error:
             return "", f"it cannot be opened ({error.strerror})"
         if file.changed_ns < self._settled_before:
-            self._seen[key] = digest
-        return digest, ""
+            self._seen[key] = found
+        return found, ""
+
+    def remembered(self, key: str, compute: Callable[[], str]) -> str:
+        """Returns what an earlier listing computed under this key, or else computes it."""
+        self._seen[key] = self._known.get(key) or compute()
+        return self._seen[key]
 
     def save(self) -> None:
         if self._path and self._seen != self._known:
@@ -142,7 +152,33 @@ def _list_sources(settings: DataSettings, hasher: Hasher | None, leave_out: Sequ
             shared = sum(1 for _ in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
             top = "".join(f"{name}/" for name in source.split("/")[shared:] if is_folder)
             entries += [entry._replace(top=top, held_out=side) for entry in found]
-    return entries
+    return _with_objects(entries, settings, hasher) if settings.needs_boxes else entries
+
+
+def find_objects(entries: Sequence[Entry], settings: DataSettings, hasher: Hasher | None = None) -> "Found":
+    from wgan.components.images import objects  # It imports numpy, which no other listing needs.
+
+    readable = (entry for entry in entries if entry.problem in ("", LEFT_OUT))
+    listed = [objects.File(each.path, each.parts, each.digest, each.problem == LEFT_OUT) for each in readable]
+    return objects.find(listed, settings, hasher.remembered if hasher else None)
+
+
+def _with_objects(entries: list[Entry], settings: DataSettings, hasher: Hasher | None) -> list[Entry]:
+    """Gives each file the boxes of its pictures, and leaves the masks out."""
+    found = find_objects(entries, settings, hasher)
+    if not found.kinds and (settings.regions == "objects" or settings.conditional):
+        unpaired = f" No picture was found for {found.unpaired[0]}." if found.unpaired else ""
+        raise SettingsError(
+            f"No picture in {settings.source[0]} has an object marked in it.{unpaired} data.source must hold both the "
+            "pictures and their boxes, in COCO's, YOLO's or Pascal VOC's format, or masks that data.masks names."
+        )
+    remarks = [f"{len(found.unpaired):,} sets of boxes have no picture, such as {each}" for each in found.unpaired[:1]]
+    with_objects = []
+    for entry in entries:
+        if boxes := found.by_file.get(entry.path):
+            entry = entry._replace(objects=json.dumps(boxes), unused=remarks.pop() if remarks else entry.unused)
+        with_objects.append(entry._replace(problem=LEFT_OUT) if names.is_mask(entry.parts, settings) else entry)
+    return with_objects
 
 
 def fingerprint(entries: Sequence[Entry], settings: DataSettings) -> str:
@@ -154,7 +190,8 @@ def fingerprint(entries: Sequence[Entry], settings: DataSettings) -> str:
         return (
             settings.conditional and (entry.label, entry.top + place),
             settings.test_split and (entry.split, place, names.matches(entry.parts, settings.test_split)),
-            (settings.group and entry.path) or (settings.group_column and (entry.group, place)),
+            ((settings.group or settings.label_pattern) and entry.path)
+            or (settings.group_column and (entry.group, place)),
         )
 
     lines = sorted(
@@ -275,7 +312,8 @@ def _entries_below(
     for file, path in zip(found, below, strict=True):
         parts = tuple(path.split("/"))
         is_left_out = names.leaves_out(parts, data) if names.claims_image(path) else names.matches(parts, data.exclude)
-        taken.append(files.FileInfo(file.path, problem=LEFT_OUT) if is_left_out else file)
+        is_read = not is_left_out or (data.regions == "objects" and names.is_mask(parts, data))
+        taken.append(file if is_read else files.FileInfo(file.path, problem=LEFT_OUT))
     return [
         entry._replace(below=path) for entry, path in zip(_entries(source, taken, hasher, look_up), below, strict=True)
     ]
@@ -284,8 +322,8 @@ def _entries_below(
 def _entries(source: str, found: list[files.FileInfo], hasher: Hasher | None, look_up: LookUp) -> list[Entry]:
     entries = []
     digests = hasher.all(found) if hasher else (("", file.problem) for file in found)
-    for file, (digest, problem) in zip(found, digests, strict=True):
-        entry = Entry(file.path, source, "", file.size, digest, file.stamp, problem=problem)
+    for file, (found_digest, problem) in zip(found, digests, strict=True):
+        entry = Entry(file.path, source, "", file.size, found_digest, file.stamp, problem=problem)
         if (beside := _labels_beside(file.path, look_up)) is not None:
             entry = entry._replace(labels_path=beside.path, labels_digest=hasher.one(beside)[0] if hasher else "")
         entries.append(entry)

@@ -61,10 +61,12 @@ class Row:
     trace: Trace = _NO_TRACE
     pack: str = ""
     slot: int = 0
+    region: str = ""  # Which of the picture's objects or tiles it is, such as "#3".
 
     # From selecting.
     indexed: Annotation = _NO_ANNOTATION  # What an index says of it.
     index_path: str = ""
+    category: str = ""  # Of its box, or of all the boxes of a whole picture.
     label: str = ""
     is_test: bool = False  # Whether it is of a data.holdout source, or of the collection's own test split.
 
@@ -90,7 +92,7 @@ class Row:
     @property
     def path(self) -> str:
         """How messages and reports name it."""
-        return printable((self.entry.source if self.entry.named else self.entry.path) + self.name)
+        return printable((self.entry.source if self.entry.named else self.entry.path) + self.name + self.region)
 
     @property
     def file(self) -> str:

@@ -1,11 +1,12 @@
 """What is taken from the names of files: labels, hints, and whether a pattern in the settings matches."""
 
 import functools
+import glob
 import math
 import posixpath
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from wgan.runtime.events import printable
@@ -29,6 +30,7 @@ _LABEL_FILE = re.compile(
     re.IGNORECASE,
 )
 _IMAGE = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", re.IGNORECASE)
+_WORD_BREAK = re.compile(r"[_\-. ]")
 
 
 def is_clutter(relative_path: str) -> bool:
@@ -50,6 +52,21 @@ def is_index(path: str) -> bool:
 
 def could_hold_labels(path: str) -> bool:
     return _LABEL_FILE.search(posixpath.basename(path)) is not None
+
+
+def could_hold_boxes(path: str) -> bool:
+    """Whether it may be a file of COCO, Pascal VOC or YOLO, or the names of YOLO's classes."""
+    return path.lower().endswith((".json", ".xml", ".txt", ".yaml", ".yml", ".names", "_darknet.labels"))
+
+
+def is_mask(parts: Parts, data: DataSettings) -> bool:
+    return bool(parts) and claims_image(parts[-1]) and matches(parts, data.masks)
+
+
+def matched(pattern: str, path: str) -> str | None:
+    """Returns what a regular expression's groups match in a path, or else what all of it matches."""
+    match = re.search(pattern, path)
+    return "/".join(match.groups("") or [match[0]]) if match else None
 
 
 def suffix(path: str) -> str:
@@ -101,7 +118,9 @@ def matches(parts: Parts, patterns: Sequence[str] | None) -> bool:
 
 
 def leaves_out(parts: Parts, data: DataSettings) -> bool:
-    return matches(parts, data.exclude) or bool(data.include and parts and not matches(parts, data.include))
+    if matches(parts, data.exclude) or is_mask(parts, data):
+        return True
+    return bool(data.include and parts and not matches(parts, data.include))
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -111,3 +130,16 @@ def _folder_matches(folder: Parts, patterns: tuple[str, ...]) -> bool:
 
 def _ends_in_match(parts: Parts, patterns: Sequence[str]) -> bool:
     return any(map(PurePosixPath(unicodedata.normalize("NFC", "/" + "/".join(parts))).match, patterns))
+
+
+def forms(name: str) -> Iterator[tuple[str, str]]:
+    """Yields patterns for a name's first word and last two words, each with the rest of the stem.
+
+    For example, 7_mask.png gives ("*_mask.png", "7").
+    """
+    stem, suffix = posixpath.splitext(name)
+    breaks = [match.start() for match in _WORD_BREAK.finditer(stem)]
+    cuts = [(f"*{glob.escape(name[cut:])}", stem[cut:], stem[:cut]) for cut in breaks[-2:]]
+    cuts += [(f"{glob.escape(stem[: cut + 1])}*", stem[:cut], stem[cut + 1 :]) for cut in breaks[:1]]
+    cuts.append((glob.escape(stem + suffix), stem, ""))
+    return ((form, rest) for form, words, rest in cuts if re.search(r"[^\W\d_]", words))

@@ -1,5 +1,6 @@
 """An evenly spread sample of a source's images, decoded without the cache."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wgan.components.images import listing, names
+from wgan.components.images import listing, names, objects
 from wgan.components.images.decode import decoding, tasks
 from wgan.components.images.decode.decoding import Decoded
 from wgan.components.images.formats import records
@@ -19,6 +20,7 @@ from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.select import selecting
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError, WganError
+from wgan.schemas.records.ingest import BLANK_TILE
 from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.shape import Shape
 
@@ -48,9 +50,8 @@ class Sample:
         """Yields each readable image, decoded with `options` in place of the settings of those names."""
         chosen = decoding.Options.of(self.settings)._replace(**options)
         for row, content in self.contents():
-            _, decoded = next(tasks.decode(row, content, shape, chosen))
-            if decoded:
-                yield decoded
+            found = (decoded for _, decoded in tasks.decode(row, content, shape, chosen, self.settings.regions))
+            yield from itertools.islice(filter(None, found), 1)
 
     def decoded(
         self, shape: Shape | None, most_pages: int | None = None, checked: bool = True
@@ -58,7 +59,10 @@ class Sample:
         """Yields each readable image. If `checked`, it then checks them as a run does."""
         images, skipped, options = [], [], decoding.Options.of(self.settings)
         for row, content in self.contents():
-            for page, decoded in itertools.islice(tasks.decode(row, content, shape, options), most_pages):
+            found = tasks.decode(row, content, shape, options, self.settings.regions)
+            for page, decoded in itertools.islice(
+                (each for each in found if each[0].skipped != BLANK_TILE), most_pages
+            ):
                 if decoded:
                     images.append(page)
                     yield decoded, page
@@ -93,7 +97,18 @@ def list_rows(data: DataSettings, leave_out: Sequence[str] = ()) -> Manifest:
                     rows.append(_surveyed(entry, number, record))
         except NoImagesError as error:
             rows.append(Row(entry, skipped=str(error)))
-    return Manifest(entries, rows, indexes)
+    return Manifest(entries, list(_by_object(rows)) if data.regions == "objects" else rows, indexes)
+
+
+def _by_object(rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        if row.skipped:
+            yield row
+        elif found := objects.by_member(row.entry.objects).get(row.name):
+            for number, box in enumerate(found.boxes, 1):
+                yield replace(row, region=f"#{number}", skipped=box.problem)
+        else:
+            yield replace(row, skipped=tasks.NO_OBJECT)
 
 
 def pick(surveyed: Manifest, data: DataSettings, count: int, held_out: bool = True) -> Sample:
@@ -112,13 +127,16 @@ def pick(surveyed: Manifest, data: DataSettings, count: int, held_out: bool = Tr
     return Sample(data, replace(found, rows=images), [images[place] for place in places])
 
 
-def fill_traces(rows: Iterable[Row], data: DataSettings) -> None:
-    """Fills in the size and the trace of each of these images that can be read."""
-    options = decoding.Options.of(data)
+def look_at(rows: Iterable[Row], data: DataSettings) -> dict[Row, np.ndarray]:
+    """Fills in the size and the trace of each of these pictures that can be read, and returns them at 64x64."""
+    options, found = decoding.Options.of(data), {}
     for row, record in _records_of(rows, data):
         copy = replace(row)
-        page, _ = next(tasks.decode(copy, tasks.load(copy, record), _EXAMINED_SHAPE, options))
+        page, decoded = next(tasks.decode(copy, tasks.load(copy, record), _EXAMINED_SHAPE, options))
         row.source_height, row.source_width, row.trace = page.source_height, page.source_width, page.trace
+        if decoded:
+            found[row] = decoded.pixels
+    return found
 
 
 def _surveyed(entry: Entry, number: int, record: Record) -> Row:
@@ -133,11 +151,12 @@ def _surveyed(entry: Entry, number: int, record: Record) -> Row:
 
 def _records_of(rows: Iterable[Row], data: DataSettings) -> Iterator[tuple[Row, Record]]:
     """Reads each file once, and only as far as its last wanted record."""
-    by_entry: dict[Entry, dict[int, Row]] = defaultdict(dict)
+    by_entry: dict[Entry, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        by_entry[row.entry][row.record] = row
+        by_entry[row.entry][row.record].append(row)
     for entry, wanted in by_entry.items():
         found = records.read(entry.path, data, entry.labels_path, entry.named)
         for number, record in enumerate(itertools.islice(found, max(wanted) + 1)):
             if number in wanted and isinstance(record, Record):
-                yield wanted[number], record
+                once = record._replace(load=functools.cache(record.load))  # For all of its regions.
+                yield from ((row, once) for row in wanted[number])

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.images import manifest, similarity
+from wgan.components.images import manifest, names, similarity
 from wgan.components.images.decode import packs, pixel_cache
 from wgan.components.images.decode.packs import short_hash
 from wgan.components.images.manifest import Manifest, Row
@@ -72,21 +71,21 @@ def hashes_of(images: Sequence[Row]) -> np.ndarray:
 
 
 def groups(images: Sequence[Row], data: DataSettings) -> list[str | None]:
-    if data.group is None:
-        return [row.group or None for row in images]
-    pattern = re.compile(data.group)
+    """Returns each image's group. The regions of a picture that is in no group are one."""
     sources = sorted(map(printable, data.source + data.holdout_sources), key=len, reverse=True)
 
-    def group(path: str) -> str | None:
+    def group(row: Row) -> str | None:
+        if row.group or data.group is None:
+            return row.group or None
         # Without the source's own path, so that moving the collection changes no group.
+        path = row.path.removesuffix(row.region)
         below = next((path[len(source) :].lstrip("/") for source in sources if path.startswith(source)), path)
-        match = pattern.search(below)
-        return "/".join(match.groups("") or [match[0]]) if match else None
+        return names.matched(data.group, below)
 
-    found = [row.group or group(row.path) for row in images]
-    if all(each is None for each in found):
+    found = list(map(group, images))
+    if data.group and all(each is None for each in found):
         raise SettingsError(f"data.group {data.group} matches no image's path, such as {images[0].path}.")
-    return found
+    return [f"#{row.origin}" if each is None and row.region else each for row, each in zip(images, found, strict=True)]
 
 
 def assign(
@@ -121,6 +120,8 @@ def assign(
         free = np.flatnonzero(~trained & ~held & np.array([group is None for group in groups]))
         drawn[free] = _drawn_with_twins(drawn[free], hashes[free, 0], thumbnails[free], levels)
         held_out = (_any_in_group(held, groups) | drawn) & ~_any_in_group(trained, groups)
+        if share and not held_out.any():
+            held_out = _lowest_group(draws, groups, _any_in_group(trained, groups))
 
     train, held_places = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     after = SplitHistory(
@@ -181,6 +182,15 @@ def _drawn_with_twins(drawn: np.ndarray, keys: np.ndarray, thumbnails: np.ndarra
     order = np.argsort(keys.astype(np.uint32), kind="stable")  # By the low bits, as the high ones decide the draw.
     _, first = np.unique(family[order], return_index=True)
     return drawn[order[first]][family]
+
+
+def _lowest_group(draws: Sequence[int], groups: Sequence[str | None], trained: np.ndarray) -> np.ndarray:
+    """Of a few large groups, none may be drawn. Returns the one that came nearest, unless it is the only one."""
+    free = [(draws[place], groups[place]) for place in np.flatnonzero(~trained) if groups[place] is not None]
+    if not free or len(set(groups)) < 2:
+        return np.zeros(len(groups), bool)
+    _, lowest = min(free)
+    return np.array([group == lowest for group in groups])
 
 
 def _any_in_group(flags: np.ndarray, groups: Sequence[str | None]) -> np.ndarray:

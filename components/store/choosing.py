@@ -29,12 +29,14 @@ KEPT = (*_SHAPE, "data.holdout", "train.recipe")
 # These were chosen for one recipe, and do not hold for another.
 TRAINING = ("train.generator", "train.width", "train.batch_size", "train.steps", "train.augment")
 SCORING = ("evaluate.features", "evaluate.samples")  # These follow the recipe, even if the recipe is set later.
-_LABELS = ("data.labels", "data.label_level")
+_LABELS = ("data.labels", "data.label_level", "data.label_pattern")
 _PIXELS = ("data.range", "data.background", "data.pages")
 READING = (
+    *("data.regions", "data.masks", "data.empty_label"),
     *("data.include", "data.exclude", *_LABELS, "data.label_column", "data.rename_labels"),
     *("data.split_column", "data.test_split", "data.group", "data.group_column", *_PIXELS),
 )
+AS_WRITTEN = "the settings say so"
 TPU_CHIPS = 8  # For a TPU that is not named. A batch for this many divides among those of any other.
 
 
@@ -71,7 +73,7 @@ def kept(state: RootState, written: Settings) -> Layout | None:
         return None
     if state.layout is None and not any(run.has_model for run in state.runs):  # Another root pushed what is served.
         return upgrade.layout(_from_card(next(iter(state.cards.values()))), written)
-    return upgrade.layout(state.layout, written)
+    return upgrade.layout(state.layout, written).model_copy(update={"offers": ()})
 
 
 def _from_card(card: Card) -> Layout:
@@ -122,7 +124,8 @@ def propose(
     fixed = {name: Choice(written.value(name)) for name in _SHAPE if not written.leaves_out(name)}
     fixed["train.backbone"] = Choice(train.backbone)
     layout = _with_choices(layout, choices | fixed)
-    layout = layout.model_copy(update={"step_seconds": {} if seconds is None else {key: seconds}})
+    offers = (*defaults.what_a_crop_cuts(images.sizes, settings.data), *findings.offers)
+    layout = layout.model_copy(update={"step_seconds": {} if seconds is None else {key: seconds}, "offers": offers})
     return Proposal(choices | _for_scoring(layout, written, train), layout, findings, seconds)
 
 
@@ -183,13 +186,13 @@ def explained(layout: Layout, written: Settings) -> list[str]:
 
 
 def reading_lines(layout: Layout, written: Settings) -> list[str]:
-    """Says how the collection is read, and why: a line for each setting that is chosen or set."""
+    """Says how the collection is read, and why: a line for each setting that is chosen or set, and any offers."""
     settings, lines = apply(layout, written), []
     for name in (name for name in READING if not settings.leaves_out(name)):
         value: Any = settings.value(name)
         shown = ", ".join(map(str, value)) or "nothing" if isinstance(value, tuple) else value
         reason = layout.reasons.get(name, "the served model uses it")
         if not written.leaves_out(name):
-            reason = "you set it" if value == written.value(name) else f"you set a part of it, and {reason}"
+            reason = AS_WRITTEN if value == written.value(name) else f"you set a part of it, and {reason}"
         lines.append(f"{name} is {shown}, because {reason}.")
-    return lines
+    return [*lines, *layout.offers]

@@ -100,6 +100,8 @@ def of_run(
         advice = "Add images, or raise data.holdout"
         if data.holdout_sources:
             advice = "Add images to the source in data.holdout"
+        elif data.regions != "whole":
+            advice = "All the regions of a picture stay on one side, so add pictures, or cut a large one into files"
         elif plan.keeps_split:  # The images so far keep their sides.
             advice = f"Add images, of which a share of {data.holdout} is held out (data.holdout)"
         raise WganError(

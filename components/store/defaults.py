@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wgan.components.images.choices import Choice, Choices, Probe
+from wgan.schemas.settings.complete import CompleteData
 
 CPU_SIDE = 32
 MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.
@@ -20,6 +21,7 @@ PASSES_TO_MEMORISE = 50
 MAX_PHOTO_PASSES = 500  # On 100 photos, 900 passes gave a worse score than 400.
 MIN_STEPS = 500
 WANTED_HELD_OUT = 100
+NOTABLE_CUT = 0.05
 _HAVE = {1: "are grey", 3: "have colour", 4: "have transparency"}
 
 
@@ -100,6 +102,16 @@ def augment(count: int, images_seen: int) -> Choice:
     passes = round(images_seen / count)
     wanted = passes > PASSES_TO_MEMORISE
     return Choice(wanted, f"a run sees each image {passes:,} times, {'enough' if wanted else 'too few'} to memorise it")
+
+
+def what_a_crop_cuts(sizes: Sequence[tuple[int, int]], data: CompleteData) -> list[str]:
+    """Returns a sentence, if cropping these images to data.size cuts off enough to matter."""
+    ratios = [height / width * data.shape.width / data.shape.height for height, width in sizes]
+    cut = [1 - min(ratio, 1 / ratio) for ratio in ratios]
+    if data.fit != "crop" or statistics.mean(cut) < NOTABLE_CUT:
+        return []
+    shares = f"{statistics.mean(cut):.0%} of an image on average, and up to {max(cut):.0%}"
+    return [f"Cropping to the size cuts off {shares}. To keep all of each: --set data.fit=pad"]
 
 
 def _size(sizes: Sequence[tuple[int, int]], side: int) -> Choice:

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from wgan.schemas.settings.sections import Settings
 
 MAX_LISTED = 10
+# These settings describe the source in the file, so they do not apply to another source.
+OF_ONE_SOURCE = (
+    *("holdout", "include", "exclude", "test_split", "group", "regions", "masks", "empty_label"),
+    *("labels", "label_level", "label_pattern", "rename_labels"),
+)
 
 app = typer.Typer()
 
@@ -42,8 +47,9 @@ def init(
         if written.minutes
         else "A TPU's time cannot be measured from here. Next: wgan vertex setup"
     )
+    offers = _listed("To change one of these, run init again with --overwrite and its options", written.offers)
     headline = f"Wrote {written.path} for {written.images:,} images."
-    context.terminal.result(written, [headline, *table(chosen), *_label_lines(written), next_step])
+    context.terminal.result(written, [headline, *table(chosen), *_label_lines(written), *offers, next_step])
 
 
 @command(app)
@@ -58,9 +64,7 @@ def inspect(
     shape = as_overrides({"data.size": size, "data.channels": channels})
     settings = api.load_settings(context.config, context.overrides + shape + as_overrides({"data.source": source}))
     if as_new := source is not None and not _is_own_source(context, settings):
-        # These settings describe the source in the file, so they do not apply to another source.
-        of_source = ("holdout", "include", "exclude", "test_split", "labels", "label_level", "rename_labels", "group")
-        unset = [f"data.{name}=null" for name in of_source]
+        unset = [f"data.{name}=null" for name in OF_ONE_SOURCE]
         settings = api.load_settings(context.config, [*unset, *context.overrides, *shape, f"data.source={source}"])
     report = api.inspect(settings, out, as_new=as_new)
     lists = {
@@ -70,10 +74,19 @@ def inspect(
         "Under two labels": [f"{item.path} and {item.twin}" for item in report.label_conflicts],
         "Too like a training image to score": [f"{item.path} and {item.twin}" for item in report.near_duplicates],
     }
-    lines = [report.sentence(), *report.reading]
+    lines = [report.sentence(), *_with_comments(report.reading, context.config)]
     lines += _label_lines(report) + [line for heading, items in lists.items() for line in _listed(heading, items)]
     lines += [f"Warning: {remark}" for remark in report.remarks]
     context.terminal.result(report, lines + ([f"Wrote {out}."] if out else []))
+
+
+def _with_comments(reading: Sequence[str], path: Path | None) -> list[str]:
+    """Gives a setting that the file holds the reason that stands beside it there, as `init` writes it."""
+    from wgan.components.store.choosing import AS_WRITTEN
+    from wgan.schemas.settings import loading
+
+    comments = loading.comments(path)
+    return [line.replace(AS_WRITTEN, comments.get(line.partition(" ")[0], AS_WRITTEN)) for line in reading]
 
 
 def _is_own_source(context: Context, settings: "Settings") -> bool:

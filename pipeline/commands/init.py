@@ -36,6 +36,7 @@ class InitResult(Frozen):
     minutes: int | None
     labels_from: tuple[str, ...] = ()
     unused_indexes: tuple[str, ...] = ()
+    offers: tuple[str, ...] = ()
 
 
 def init(
@@ -57,7 +58,8 @@ def init(
 
     Returns:
         A result with the file's `path`, the number of `images`, the chosen `settings` and their `reasons`, and
-        `minutes`, the estimated time of a first run. With `tpu`, `minutes` is None.
+        `minutes`, the estimated time of a first run. With `tpu`, `minutes` is None. Its `offers` name other ways to
+        read the images, such as crops around their objects.
 
     Raises:
         SettingsError: The file exists, the source is missing, an argument is wrong, or the images can be read in
@@ -98,6 +100,7 @@ def init(
         minutes=None if step_seconds is None else math.ceil((overhead + step_seconds * steps) / 60),
         labels_from=found.labels_from,
         unused_indexes=found.unused_indexes,
+        offers=layout.offers,
     )
 
 

@@ -5,6 +5,8 @@ import os
 import re
 import tempfile
 import zipfile
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -26,6 +28,8 @@ from wgan.schemas.shape import Shape
 from wgan.trainer import bitmaps
 
 SHEET_IMAGES = 256
+SHEET_CLASSES, ROW_IMAGES = 100, 16
+CAPTION_PIXELS = 24
 BLOCK_BYTES = 64 << 20
 
 
@@ -34,8 +38,8 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
 
     Args:
         settings: The settings, from `load_settings`.
-        out: A file to write as well. A .png gets a sheet of up to 256 images. A .npz gets all of them, as the arrays
-            `images`, `paths`, `labels` and `splits`.
+        out: A file to write as well. A .png gets a sheet, with a row for each class. A .npz gets all the images, as the
+            arrays `images`, `paths`, `labels` and `splits`.
         as_new: Read the images as a new root would, ignoring the choices and the split that this root has recorded.
 
     Returns:
@@ -80,7 +84,38 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
 
 
 def _write_sheet(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
-    stream.write(bitmaps.png(bitmaps.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
+    """With classes, each has a row under its name."""
+    by_class = defaultdict(list)
+    for row in found.used:
+        by_class[row.label].append(row)
+    if len(by_class) == 1:
+        stream.write(bitmaps.png(bitmaps.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
+        return
+    strips = []
+    for label, rows in sorted(by_class.items())[:SHEET_CLASSES]:
+        pixels = packs.read_pixels(found.folder, rows[:ROW_IMAGES], shape)
+        strips.append((f"{label or 'No label'} ({len(rows):,})", bitmaps.sheet(pixels, ROW_IMAGES)))
+    more = len(by_class) - SHEET_CLASSES
+    stream.write(bitmaps.png(_captioned(strips, f"and {more:,} more classes" if more > 0 else "")))
+
+
+def _captioned(strips: Sequence[tuple[str, np.ndarray]], footer: str = "") -> np.ndarray:
+    """Lays uint8 strips [H, W, C] of one size below each other on white, each under its caption, as RGB."""
+    import matplotlib  # For its font, which has most alphabets.
+    from PIL import Image, ImageDraw, ImageFont
+
+    font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", 14)
+    height, width, _ = strips[0][1].shape
+    step = CAPTION_PIXELS + height
+    page = Image.new("RGB", (max(width, 240), len(strips) * step + (CAPTION_PIXELS if footer else 0)), "white")
+    for place, caption in enumerate([*(caption for caption, _ in strips), footer]):
+        ImageDraw.Draw(page).text((2, place * step + 4), " ".join(caption.split()), "black", font)
+    for place, (_, strip) in enumerate(strips):
+        page.paste(
+            Image.fromarray(np.broadcast_to(bitmaps.on_grey(strip), (height, width, 3))),
+            (0, place * step + CAPTION_PIXELS),
+        )
+    return np.asarray(page)
 
 
 def _write_npz(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
@@ -105,5 +140,5 @@ def _write_npz(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
 
 def _natural(path: str) -> tuple[str, int]:
     """A sort key: by path, and within an array or a table by row number."""
-    row = re.fullmatch(r"(.*)(?:\[(\d+)\]| line (\d+))", path, re.DOTALL)
+    row = re.fullmatch(r"(.*)(?:\[(\d+)\]|(?: line |#)(\d+))", path, re.DOTALL)
     return (row[1], int(row[2] or row[3])) if row else (path, 0)

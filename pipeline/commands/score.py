@@ -105,7 +105,7 @@ def _as_data(source: str | DataSettings) -> DataSettings:
 def _picked(data: DataSettings, count: int) -> sampling.Sample:
     """Reads a source as a run would, but takes its test images too, and needs no labels."""
     reading = Reading(data.model_copy(update={"conditional": False}))
-    reading.leave_out_masks()
+    reading.leave_out_companions()
     sample, for_pixels = pixels.sample_and_choose(reading, may_keep_alpha=False)
     for name, choice in (reading.choices | for_pixels).items():
         events.note(f"For {data.source[0]}, {name} is {choice.value}, because {choice.reason}.")

@@ -7,8 +7,10 @@ from wgan.schemas.records.stored import Stored
 from wgan.schemas.shape import Shape
 
 # Files that often lie beside images, and whose skipping needs no warning.
-_NOTES = (".txt", ".md", ".json", ".jsonl", ".xml", ".xmp", ".yaml", ".yml", ".cls", ".aae")
+_NOTES = (".txt", ".md", ".json", ".jsonl", ".xml", ".xmp", ".yaml", ".yml", ".cls", ".aae", ".names")
 _INDEXES = ("metadata.csv", "metadata.parquet", "_classes.csv")
+# Reasons to skip a region, which need no warning either.
+BLANK_TILE, CROWD = "a blank tile", "its box is around a crowd"
 
 
 class Skipped(Frozen):
@@ -84,7 +86,8 @@ class IngestReport(DataSummary, Stored):
 
     def warnings(self) -> list[str]:
         """Returns a warning, with one example, for each kind of problem that the user may want to fix."""
-        unread = [item for item in self.skipped if not item.bad and not item.path.lower().endswith(_NOTES + _INDEXES)]
+        unread = [item for item in self.skipped if not item.bad and item.reason not in (BLANK_TILE, CROWD)]
+        unread = [item for item in unread if not item.path.lower().endswith(_NOTES + _INDEXES)]
         kinds = {
             "Images that cannot be read": [f"{item.path}: {item.reason}" for item in self.skipped if item.bad],
             "Files that are not read": [f"{item.path}: {item.reason}" for item in unread],

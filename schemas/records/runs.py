@@ -78,6 +78,7 @@ class Layout(Stored):
     has_reading: bool = False  # False if the choices come from a served model, and not from the images.
     accelerated: bool | None = None  # Whether that run trained on an accelerator. It decides the feature network.
     scores_on_gpu: bool = False
+    offers: tuple[str, ...] = ()  # Other readings that the user may prefer. They are shown until there is a model.
     # The time of a training step, under a hash of the recipe and the machine that it was measured with.
     step_seconds: dict[str, float] = Field(default_factory=dict)
 

@@ -142,6 +142,12 @@ def absolute_overrides(overrides: Iterable[str]) -> list[str]:
     return [f"{name}={text(value)}" for name, value in override_values(overrides).items()]
 
 
+def comments(path: str | os.PathLike[str] | None) -> dict[str, str]:
+    """Returns the comment at the end of each setting's line, by the setting's name."""
+    file = os.path.expanduser(path or DEFAULT_FILE)
+    return _read(file).comments() if os.path.isfile(file) else {}
+
+
 def setting_names() -> list[str]:
     sections = {name: _section(name) for name in Settings.model_fields}
     nested = [f"{name}.{inner}" for name, section in sections.items() if section for inner in section.model_fields]

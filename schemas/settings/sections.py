@@ -3,6 +3,7 @@
 import contextlib
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypeVar
 
@@ -88,6 +89,12 @@ Size = Annotated[
     tuple[ImageSide, ImageSide],
     BeforeValidator(_pair, json_schema_input_type=ImageSide | tuple[ImageSide, ImageSide] | str),
 ]
+TileSide = Annotated[int, Field(ge=8)]
+Tile = Annotated[
+    tuple[TileSide, TileSide],
+    BeforeValidator(_pair, json_schema_input_type=TileSide | tuple[TileSide, TileSide] | str),
+]
+Regions = Literal["whole", "objects"] | Tile
 
 
 class DataSettings(Section):
@@ -111,10 +118,13 @@ class DataSettings(Section):
     )
     range: tuple[float, float] | None = Field(None, description="The values of black and white.")
     layout: Literal["channels-last", "channels-first"] | None = Field(None, description="The axis order of arrays.")
-    labels: Literal["auto", "folders", "indexes"] = Field("auto", description="Where the labels come from.")
+    labels: Literal["auto", "folders", "indexes", "boxes"] = Field("auto", description="Where the labels come from.")
     label_level: Levels | None = Field(
         None,
         description="Which name gives the class: -1 is the image's folder, 1 the top folder, 0 the file. Or a list.",
+    )
+    label_pattern: Text | None = Field(
+        None, description="A regular expression. What it matches in an image's path, or its group, is the label."
     )
     rename_labels: Renames | None = Field(None, description="Labels to rename or to merge, each as OLD=NEW.")
     include: Patterns | None = Field(None, description="Patterns. If any are given, only files that match are read.")
@@ -132,8 +142,29 @@ class DataSettings(Section):
     max_collapsed_share: Share = Field(
         0.05, description="The run fails if decoding makes a larger share of the images blank or identical."
     )
+    regions: Regions = Field(
+        "whole", description="What becomes an image: each `whole` picture, its `objects`, or its tiles of this size."
+    )
+    masks: Patterns | None = Field(None, description="Patterns of the masks that mark the objects.")
+    empty_label: Text | None = Field(None, description="The class for a crop of each picture that has no object.")
 
-    @field_validator("group")
+    @field_validator("regions", mode="wrap")
+    @classmethod
+    def _is_a_word_or_a_size(cls, value: Any, validate: Callable[[Any], Regions]) -> Regions:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("write whole, objects, or a tile's size of at least 8, such as 64 or 64x48") from None
+
+    @model_validator(mode="after")
+    def _regions_suit_the_rest(self) -> "DataSettings":
+        if self.regions == "objects" and self.pages == "all":
+            raise ValueError("objects are marked on a file's first page, so data.pages cannot be all")
+        if self.empty_label and self.regions != "objects":
+            raise ValueError("data.empty_label needs data.regions: objects")
+        return self
+
+    @field_validator("group", "label_pattern")
     @classmethod
     def _compiles(cls, value: str | None) -> str | None:
         try:
@@ -148,6 +179,10 @@ class DataSettings(Section):
         if value is not None and value[0] >= value[1]:
             raise ValueError("write [black, white], the lower value first")
         return value
+
+    @property
+    def needs_boxes(self) -> bool:
+        return self.regions == "objects" or self.labels == "boxes"
 
     @property
     def holdout_sources(self) -> tuple[str, ...]:

@@ -25,6 +25,11 @@ class Document:
     values: Any = None
     lines: dict[Key, int] = field(default_factory=dict)
     count: int = 0
+    text: str = ""
+
+    def comments(self) -> dict[str, str]:
+        ends = [line.partition("  # ")[2].strip() for line in self.text.splitlines()]
+        return {".".join(key): ends[number - 1] for key, number in self.lines.items() if ends[number - 1]}
 
 
 def parse(content: bytes, name: str) -> Document:
@@ -32,7 +37,7 @@ def parse(content: bytes, name: str) -> Document:
         raise SettingsError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for settings: is it the right file?")
     document = Document(name)
     try:
-        text = decoded(content).replace("\u00a0", " ").rstrip("\x1a")
+        document.text = text = decoded(content).replace("\u00a0", " ").rstrip("\x1a")
         nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value]
         if len(nodes) > 1:
             raise SettingsError(f"{name} line {nodes[1].start_mark.line + 1} starts a second document: remove the ---.")

@@ -59,6 +59,16 @@ def init(source, *overrides):
         return written.settings, pipeline.inspect(pipeline.load_settings(written.path))
 
 
+def offers(source, *overrides):
+    with mock.patch.object(choosing, "_seconds_per_step", return_value=1.0):
+        return pipeline.init(source, f"{source}.yaml", overrides=overrides, overwrite=True).offers
+
+
+def options(sentence):
+    """The overrides that a sentence ends in, as a shell would pass them."""
+    return shlex.split(sentence[sentence.index("--set") :])[1::2]
+
+
 def readings(action):
     """Returns the message of a doubt, and the overrides for each reading that it offers, as a shell would pass them."""
     with pytest.raises(DoubtError) as doubt:

@@ -13,8 +13,11 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageError
 
-from wgan.components.images.decode import depth, tiffs
+from wgan.components.images.decode import depth, regions, tiffs
+from wgan.components.images.decode.regions import Skip
 from wgan.components.images.formats import signatures
+from wgan.components.images.formats.base import NoImagesError
+from wgan.components.images.formats.boxes import Objects
 from wgan.components.images.formats.content import (
     ASK_FOURTH_BAND,
     MAX_PIXELS,
@@ -27,6 +30,7 @@ from wgan.components.images.formats.content import (
 from wgan.components.images.manifest import Trace
 from wgan.runtime.errors import describe
 from wgan.runtime.text import excerpt
+from wgan.schemas.records.ingest import BLANK_TILE
 from wgan.schemas.settings.sections import DataSettings, Fit
 from wgan.schemas.shape import Shape
 
@@ -82,39 +86,85 @@ class Decoded(NamedTuple):
     trace: Trace
 
 
+class _Picture(NamedTuple):
+    """A whole picture, upright and with 8 bits."""
+
+    image: Image.Image
+    deep: np.ndarray | None  # Its values as they are stored, if they are deeper.
+    origin: bytes | np.ndarray
+    size: tuple[int, int]  # Its width and height, even if `image` was decoded smaller.
+    profile: bytes | None = None
+    orientation: int = 1
+
+
 def decode(content: Content, shape: Shape | None, options: Options | None = None) -> Decoded:
     """Decodes an array [H, W, 1 to 4], or an image file's first page. With no shape, to RGB at its own size."""
-    _, result = next(decode_pages(content, shape, options or Options()))
-    if isinstance(result, UnreadableError):
+    *_, result = next(decode_all(content, shape, options or Options()))
+    if isinstance(result, Exception):
         raise result
     return result
 
 
-def decode_pages(
-    content: Content, shape: Shape | None, options: Options
-) -> Iterator[tuple[str, Decoded | UnreadableError]]:
-    """Yields a suffix for the file's name, and the decoded page or its error, for each page that is asked for."""
+def decode_all(
+    content: Content, shape: Shape | None, options: Options, cut: Objects | tuple[int, int] | None = None
+) -> Iterator[tuple[str, str, Decoded | Skip]]:
+    """Yields each image of a record, or why it is skipped, after the names of its page and of its region.
+
+    `cut` has the objects to cut out, or the size of a tile. A picture is decoded once, however many regions it has.
+    """
     try:
         if not isinstance(content, bytes):
-            yield "", _decode_array(content, shape, options)
+            if cut is None:
+                yield "", "", _decode_array(content, shape, options)
+            else:
+                yield from (("", *each) for each in _regions(_from_array(content, options), shape, options, cut))
             return
         image, pages = open_pages(content)
     except UnreadableError as error:
-        yield "", error
+        yield "", "", error
         return
     chosen = pages if options.pages == "all" else pages[:1]
     for number, page in enumerate(chosen):
-        result: Decoded | UnreadableError
+        name = f"[{number}]" if len(chosen) > 1 else ""
         try:
             with explained(content):
                 if number:
                     image.seek(page)
-                result = _decode_page(image, content, shape, options, len(pages) - len(chosen))
-            # Pages may fall on different sides of the split, so they cannot share the file's hash.
-            result = result._replace(origin=result.pixels) if number else result
+                picture = _from_page(image, content, None if cut else shape, options)
+                whole = None if cut else _decode_page(picture, shape, options, len(pages) - len(chosen))
         except UnreadableError as error:
-            result = error
-        yield f"[{number}]" if len(chosen) > 1 else "", result
+            yield name, "", error
+            continue
+        if cut:
+            yield from ((name, *each) for each in _regions(picture, shape, options, cut))
+        elif whole:  # Pages may fall on different sides of the split, so they cannot share the file's hash.
+            yield name, "", whole._replace(origin=whole.pixels) if number else whole
+
+
+def _regions(
+    picture: _Picture, shape: Shape | None, options: Options, cut: Objects | tuple[int, int]
+) -> Iterator[tuple[str, Decoded | Skip]]:
+    """All the regions have the picture's origin, which keeps them on one side of the split, and its kind."""
+    kind, are_objects = _with_kind(Trace(), picture.image, picture.deep), isinstance(cut, Objects)
+    if isinstance(cut, Objects):
+        windows = regions.around(cut, picture.size, picture.orientation, shape)
+    else:
+        windows = regions.tiles(picture.size, cut)
+    for number, window in enumerate(windows, 1):
+        if isinstance(window, Exception):
+            yield f"#{number}", window
+            continue
+        with _LARGE_IMAGES:
+            part = picture.image.crop(window)
+        left, top, right, bottom = window
+        deep = picture.deep[top:bottom, left:right] if picture.deep is not None and picture.orientation == 1 else None
+        pixels = _fitted(part, shape, options, picture.profile)
+        trace = _image_trace(part, deep, pixels, options)
+        if not are_objects and trace.spread < FLAT_LEVELS and not trace.emptied:
+            yield f"#{number}", NoImagesError(BLANK_TILE)
+        else:
+            trace = trace._replace(colours=kind.colours, is_grey=kind.is_grey, is_deep=kind.is_deep)
+            yield f"#{number}", Decoded(pixels, part.height, part.width, picture.origin, trace)
 
 
 def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:
@@ -165,16 +215,30 @@ def explained(content: bytes) -> Iterator[None]:
 
 
 def _decode_array(content: np.ndarray | Values, shape: Shape | None, options: Options) -> Decoded:
-    values, span = content if isinstance(content, Values) else (content, (0, 255))
-    origin = depth.to_bytes(values, span) if options.fourth_band != "ignore" else _without_limit_on_fourth(values, span)
+    origin, deep = _as_bytes(content, options)
     height, width, channels = origin.shape
-    deep = None if origin is values else values
     if shape and origin.shape == shape.dims and channels != 4:
         return Decoded(origin, height, width, origin, _trace(origin, deep, origin, "size"))
-    shown = origin[..., :3] if options.fourth_band == "ignore" else origin
-    image = Image.fromarray(np.ascontiguousarray(shown[..., 0] if channels == 1 else shown))
+    image = _as_image(origin, options)
     pixels = _fitted(image, shape, options, None)
     return Decoded(pixels, height, width, origin, _image_trace(image, deep, pixels, options))
+
+
+def _from_array(content: np.ndarray | Values, options: Options) -> _Picture:
+    origin, deep = _as_bytes(content, options)
+    return _Picture(image := _as_image(origin, options), deep, origin, image.size)
+
+
+def _as_bytes(content: np.ndarray | Values, options: Options) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns an array as uint8, and its own values if they are other ones."""
+    values, span = content if isinstance(content, Values) else (content, (0, 255))
+    origin = depth.to_bytes(values, span) if options.fourth_band != "ignore" else _without_limit_on_fourth(values, span)
+    return origin, None if origin is values else values
+
+
+def _as_image(values: np.ndarray, options: Options) -> Image.Image:
+    shown = values[..., :3] if options.fourth_band == "ignore" else values
+    return Image.fromarray(np.ascontiguousarray(shown[..., 0] if values.shape[2] == 1 else shown))
 
 
 def _without_limit_on_fourth(values: np.ndarray, span: Span) -> np.ndarray:
@@ -184,7 +248,8 @@ def _without_limit_on_fourth(values: np.ndarray, span: Span) -> np.ndarray:
     return depth.to_bytes(np.dstack([values[..., :3], np.nan_to_num(values[..., 3]).clip(*span)]), span)
 
 
-def _decode_page(image: Image.Image, content: bytes, shape: Shape | None, options: Options, left_out: int) -> Decoded:
+def _from_page(image: Image.Image, content: bytes, shape: Shape | None, options: Options) -> _Picture:
+    """With a `shape`, it may be decoded at less than its full size."""
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels: shrink it")
@@ -207,11 +272,17 @@ def _decode_page(image: Image.Image, content: bytes, shape: Shape | None, option
             raise UnreadableError(f"it {ASK_FOURTH_BAND}")
         image = image.convert("RGB")
     image = image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
+    image.load()
+    return _Picture(image, deep, content, (width, height), profile, orientation)
+
+
+def _decode_page(picture: _Picture, shape: Shape | None, options: Options, left_out: int) -> Decoded:
+    image, deep, content, (width, height), profile, _ = picture
     pixels = _fitted(image, shape, options, profile)
     trace = _with_kind(_image_trace(image, deep, pixels, options), image, deep)
     if left_out:
         suspect = "pages" if not trace.emptied else trace.suspect
-        trace = trace._replace(checksum=zlib.crc32(content), suspect=suspect, pages_left_out=left_out)
+        trace = trace._replace(checksum=zlib.crc32(bytes(content)), suspect=suspect, pages_left_out=left_out)
     return Decoded(pixels, height, width, content, trace)
 
 

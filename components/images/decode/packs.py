@@ -48,10 +48,13 @@ class PackWriter:
         """Without `keep_pixels` only the thumbnails are written, which is enough to split the images."""
         self._folder, self._keep_pixels = folder, keep_pixels
         self._waiting: list[tuple[Row, np.ndarray]] = []
+        self._origin: tuple[object, int] = (None, 0)  # The last one, and its hash.
 
     def add(self, row: Row, decoded: Decoded) -> None:
         """Queues a decoded image, and fills in its `origin`. A later flush fills in its `pack` and `slot`."""
-        row.origin = short_hash(decoded.origin if isinstance(decoded.origin, bytes) else decoded.origin.tobytes())
+        if (origin := decoded.origin) is not self._origin[0]:  # A picture's regions all have the same.
+            self._origin = origin, short_hash(origin if isinstance(origin, bytes) else origin.tobytes())
+        row.origin = self._origin[1]
         # Copying frees the larger block that the image was sliced from.
         self.queue(row, np.array(decoded.pixels, order="C"))
 

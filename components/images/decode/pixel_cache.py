@@ -41,6 +41,7 @@ def folder_for(cache: str, data: CompleteData) -> str:
     """Returns the folder for pixels decoded with these settings, by this version of decoding."""
     columns = ("column", "label_column", "split_column", "group_column")
     reading = data.model_dump(include={"size", "layout", *columns, *decoding.Options._fields})
+    reading |= data.model_dump(include={"regions"}, exclude_defaults=True)
     key = digest(data.shape, reading, code.DECODING_VERSION, PIL.__version__)
     return files.join(cache, "pixels", key[:16])
 
@@ -167,4 +168,5 @@ def _task_groups(entries: Sequence[Entry], workers: int) -> Iterator[TaskGroup]:
 
 def _seconds(task: Task) -> float:
     rate = SECONDS_PER_BYTE if names.claims_image(task.entry.path) else SECONDS_PER_CONTAINER_BYTE
-    return SECONDS_PER_FILE + task.entry.size / task.stripes * rate
+    boxes = task.entry.objects.count("]")  # Each costs about as much as a small file.
+    return SECONDS_PER_FILE + (task.entry.size * rate + boxes * SECONDS_PER_FILE) / task.stripes

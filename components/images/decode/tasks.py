@@ -7,21 +7,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from wgan.components.images import objects
 from wgan.components.images.decode import decoding, packs
 from wgan.components.images.decode.decoding import FLAT_LEVELS, Decoded
 from wgan.components.images.decode.packs import PackWriter
 from wgan.components.images.formats import records, signatures
 from wgan.components.images.formats.base import Annotation, Index, NoImagesError, Record
+from wgan.components.images.formats.boxes import Objects
 from wgan.components.images.formats.content import Content, UnreadableError
 from wgan.components.images.listing import Entry, Hasher
 from wgan.components.images.manifest import Row, Trace
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.settings.complete import CompleteData
-from wgan.schemas.settings.sections import DataSettings
+from wgan.schemas.settings.sections import DataSettings, Regions
 from wgan.schemas.shape import Shape
 
 NO_FILE = Entry("", "")  # Results are cached by content, so their rows belong to no file until a listing claims them.
+NO_OBJECT = "no object is marked in it. To train on crops of such pictures, name their class in data.empty_label"
 MIN_FILES = 3  # When just two files come out alike, they are usually an image and its smaller copy.
 NEARLY_ALL = 0.9
 _ADVICE = {
@@ -45,24 +48,33 @@ def load(row: Row, record: Record) -> Content | None:
 
 
 def decode(
-    row: Row, content: Content | None, shape: Shape | None, options: decoding.Options
+    row: Row, content: Content | None, shape: Shape | None, options: decoding.Options, regions: Regions = "whole"
 ) -> Iterator[tuple[Row, Decoded | None]]:
     """Yields the rows that one record gives, each with its pixels, or with None if it is skipped.
 
-    A record with one image has `row` itself filled in. One with several, such as pages, gives a copy for each.
+    A record with one image has `row` itself filled in. One with several, such as pages, gives a copy for each. A row
+    that is of one object already gives only that.
     """
-    if content is None:
+    cut: Objects | tuple[int, int] | None = regions if isinstance(regions, tuple) else None
+    if content is not None and regions == "objects" and not (cut := _objects_of(row)):
+        row.skip(NO_OBJECT, bad=False)
+    if content is None or row.skipped:
         yield row, None
         return
-    for suffix, decoded in decoding.decode_pages(content, shape, options):
-        part = replace(row, name=row.name + suffix) if suffix else row
-        if isinstance(decoded, UnreadableError):
-            part.skip(str(decoded), bad=True)
+    for page, region, decoded in decoding.decode_all(content, shape, options, cut):
+        part = replace(row, name=row.name + page, region=row.region or region) if page or region else row
+        if isinstance(decoded, Exception):
+            part.skip(str(decoded), bad=isinstance(decoded, UnreadableError))
             yield part, None
         else:
             part.key, part.trace = packs.short_hash(decoded.pixels.tobytes()), decoded.trace
             part.source_height, part.source_width = decoded.source_height, decoded.source_width
             yield part, decoded
+
+
+def _objects_of(row: Row) -> Objects | None:
+    found = objects.by_member(row.entry.objects).get(row.name)
+    return found._replace(boxes=[found.boxes[int(row.region[1:]) - 1]]) if found and row.region else found
 
 
 class Task(NamedTuple):
@@ -107,7 +119,7 @@ def write_results(path: str, results: list[Result]) -> None:
     for result in results:
         fields = dict(vars(result))
         fields["pictures"] = list(map(_cells, fields.pop("images")))
-        fields["skipped"] = [(row.name, row.skipped, row.bad) for row in result.skipped]
+        fields["skipped"] = [(row.name, row.skipped, row.bad, row.region) for row in result.skipped]
         stored.append(fields)
     files.write(path, json.dumps(stored).encode())
 
@@ -116,7 +128,7 @@ def read_results(path: str) -> list[Result]:
     results = []
     for fields in json.loads(files.read(path)):
         fields["images"] = [_row(cells, fields["labels_from"]) for cells in fields.pop("pictures")]
-        fields["skipped"] = [Row(NO_FILE, name, skipped=reason, bad=bad) for name, reason, bad in fields["skipped"]]
+        fields["skipped"] = [_skipped(*cells) for cells in fields["skipped"]]
         fields["indexes"] = [Index(*cells) for cells in fields["indexes"]]
         results.append(Result(**fields))
     return results
@@ -124,13 +136,17 @@ def read_results(path: str) -> list[Result]:
 
 def _cells(row: Row) -> tuple[object, ...]:
     decoded = (row.key, row.origin, row.source_height, row.source_width, row.trace, row.pack, row.slot)
-    return (row.name, row.own.label, *decoded, False, row.own.split, row.own.group)
+    return (row.name, row.own.label, *decoded, row.region, row.own.split, row.own.group)
 
 
 def _row(cells: list[Any], labels_from: str) -> Row:
-    name, label, key, origin, height, width, trace, pack, slot, _, split, group = cells
+    name, label, key, origin, height, width, trace, pack, slot, region, split, group = cells
     own = Annotation(label or "", split, group)
-    return Row(NO_FILE, name, 0, own, labels_from, key, origin, height, width, Trace(*trace), pack, slot)
+    return Row(NO_FILE, name, 0, own, labels_from, key, origin, height, width, Trace(*trace), pack, slot, region or "")
+
+
+def _skipped(name: str, reason: str, bad: bool, region: str = "") -> Row:
+    return Row(NO_FILE, name, region=region, skipped=reason, bad=bad)
 
 
 def _run_task(task: Task, data: CompleteData, writer: PackWriter) -> Result:
@@ -144,7 +160,7 @@ def _run_task(task: Task, data: CompleteData, writer: PackWriter) -> Result:
     if _is_as_listed(entry):
         return result
     # What was read must not be cached under the hash of what was listed.
-    if len(result.images) > 1 or result.error:
+    if len({row.name for row in result.images}) > 1 or result.error:
         return Result(entry.key, error=f"{entry.path} changed during the run: run again.")
     return Result(entry.key, problem="it was changed or removed during the run")
 
@@ -172,7 +188,7 @@ def _decode_stripe(task: Task, data: CompleteData, writer: PackWriter) -> Result
             return Result(entry.key, error=str(error), exit_status=error.exit_status)
         if content is not None and record.labels_from:
             result.labels_from = record.labels_from
-        for part, decoded in decode(row, content, shape, options):
+        for part, decoded in decode(row, content, shape, options, data.regions):
             if decoded:
                 writer.add(part, decoded)
                 result.images.append(part)

@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO
+from typing import IO, Any
 
 from wgan.components.images import names
 from wgan.components.images.formats import arrays, indexes, signatures
@@ -45,8 +45,31 @@ def read_tar(source: Source) -> Iterator[Record | Index]:
             pass
 
 
+def members(stream: IO[bytes], kind: str | None) -> Iterator[tuple[str, Callable[[int], bytes]]]:
+    """Yields the name of every file in a zip or a tar, as a record has it, and a function that reads its start."""
+    if kind == "zip":
+        with zipfile.ZipFile(stream) as archive:
+            for info in archive.infolist():
+                if not (info.is_dir() or info.flag_bits & _ENCRYPTED or names.is_clutter(name := _zip_name(info))):
+                    yield _record_name(name), functools.partial(_start_of, archive.open, info)
+    elif kind == "tar":
+        with tarfile.open(fileobj=stream, mode="r:", encoding="utf-8") as tar:
+            for member in tar:
+                if member.isfile() and not names.is_clutter(member.name):
+                    yield _record_name(member.name), functools.partial(_start_of, tar.extractfile, member)
+
+
+def _start_of(open_member: Callable[[Any], Any], member: object, most: int) -> bytes:
+    with open_member(member) as stream:
+        return stream.read(most)
+
+
+def _record_name(name: str) -> str:
+    return "/" + name.removeprefix("./").lstrip("/")
+
+
 def _record(source: Source, name: str, load: Callable[[], bytes]) -> Record | Index:
-    name = "/" + name.removeprefix("./").lstrip("/")
+    name = _record_name(name)
     if not names.is_index(name):
         return Record(name, None, load)
     try:

@@ -1,12 +1,18 @@
 """Decides how a collection is read, for the settings that are left out. Where there is doubt, it stops and asks."""
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from wgan.components.images import choices, names, sampling, split_names
+from wgan.components.images import choices, listing, names, sampling, split_names
 from wgan.components.images.choices import Choice, Choices, DoubtError, Earlier
+from wgan.components.images.infer import sizes
+from wgan.components.images.manifest import Manifest, Row
 from wgan.components.images.select import labels, masks, own_split, selecting
+from wgan.components.images.select.namesakes import Names
+from wgan.runtime.errors import WganError
 from wgan.runtime.text import excerpt
 from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings
@@ -22,12 +28,21 @@ class Reading:
 
     def __init__(self, data: DataSettings, leave_out: Sequence[str] = ()) -> None:
         self.given, self.data, self.choices = data, data, Choices()
-        self._leave_out, self.surveyed = leave_out, sampling.list_rows(data, leave_out)
-        self.images = selecting.selected(self.surveyed, data).images
+        self.offers: list[str] = []  # Other readings that may suit the user better, each with its settings.
+        self._leave_out = leave_out
+
+    @cached_property
+    def surveyed(self) -> Manifest:
+        return sampling.list_rows(self.data, self._leave_out)
+
+    @cached_property
+    def images(self) -> list[Row]:
+        return selecting.selected(self.surveyed, self.data).images
 
     def decide(self, may_add_classes: bool = False) -> None:
         """Decides how a new collection is read. With `may_add_classes`, as in `init`, also chooses data.conditional."""
-        self.leave_out_masks()
+        mask_patterns = self.leave_out_companions()
+        self._consider_boxes(mask_patterns)
         self.decide_test_split()
         if self.data.group is None:
             self._take({"data.group": own_split.choose_group(self.images)})
@@ -35,6 +50,8 @@ class Reading:
             self._choose_conditional()
         elif self.data.conditional:
             self._take(labels.choose(self.images, self.data))
+        self._consider_names()
+        self._consider_subjects()
         if self.data.conditional:
             self._leave_out_tests_without_classes()
         tests = [row for row in self.images if own_split.is_test(row, self.data)]
@@ -54,20 +71,77 @@ class Reading:
         if not (earlier and earlier.classes and self._take_like(earlier)):
             self._take(labels.choose(self.images, self.data))
 
-    def leave_out_masks(self, only_certain: bool = False) -> None:
-        found = masks.find(self.images, self.data, lambda rows: sampling.fill_traces(rows, self.data))
-        found = [family for family in found if family.is_certain or not only_certain]
+    def leave_out_companions(self, only_certain_masks: bool = False) -> list[str]:
+        """Leaves out masks, and smaller copies of pictures. Returns the patterns of the masks."""
+        whole = choices.applied(self.data, {"data.regions": "whole", "data.empty_label": None})
+        pictures = Reading(whole, self._leave_out) if self.data.regions == "objects" else self
+        by_name, look_at = Names(pictures.images), functools.partial(sampling.look_at, data=whole)
+        found = [each for each in masks.find(by_name, self.data, look_at) if each.is_certain or not only_certain_masks]
+        marking = [family for family in found if family.kind == masks.MASKS]
+        if self.data.regions == "objects":  # Then masks are expected, and only a picture with boxes is read.
+            if marking and self.data.masks is None:
+                self._take({"data.masks": _as_choice(marking)})
+            return []
+        if not only_certain_masks:
+            found += [each for each in sizes.find(by_name, look_at) if each.pattern not in (self.data.include or ())]
         if not found:
-            return
-        more = [family.pattern for family in found]
-        choice = Choice(more, found[0].sentence, found[0].example)
+            return []
+        choice = _as_choice(found)
         if not all(family.is_certain for family in found):
             readings = [
-                ("Leave them out.", {"data.exclude": [*(self.data.exclude or ()), *more]}),
-                ("Train on them too.", {"data.include": [*(self.data.include or ["*"]), *more]}),
+                ("Leave them out.", {"data.exclude": [*(self.data.exclude or ()), *choice.value]}),
+                ("Train on them too.", {"data.include": [*(self.data.include or ["*"]), *choice.value]}),
             ]
             raise DoubtError.of(f"{choice.explained}.", readings)
         self._take({"data.exclude": choice})
+        return [family.pattern for family in marking]
+
+    def _consider_boxes(self, mask_patterns: list[str]) -> None:
+        """Offers to train on the objects. Whole pictures that have no other labels take those of their boxes."""
+        if self.data.regions != "whole":
+            return
+        is_open, boxed = "regions" not in self.given.model_fields_set, Counter[str]()
+        if any(names.could_hold_boxes(row.file) for row in self.surveyed.rows if row.skipped):
+            try:
+                boxed = listing.find_objects(self.surveyed.entries, self.data).kinds
+            except WganError as error:
+                self.offers.append(f"There are boxes, but they cannot be read. {error}")
+        if is_open and (boxed or mask_patterns):
+            marked = (
+                f"{boxed.total():,} pictures have {' or '.join(boxed)} boxes" if boxed else "The pictures have masks"
+            )
+            values = {"data.regions": "objects"} | ({} if boxed else {"data.masks": mask_patterns})
+            self.offers.append(f"{marked}. To train on a crop around each object: {choices.as_options(values)}")
+        if boxed and not choices.labels_are_decided(self.data) and not self._has_labels():
+            other = Reading(choices.applied(self.data, {"data.labels": "boxes"}), self._leave_out)
+            found = other.training_labels()
+            if len(found.keys() - {""}) > 1 and found[""] <= MAX_UNLABELLED_SHARE * found.total():
+                self._take({"data.labels": Choice("boxes", "each picture's boxes are of one category")})
+
+    def _consider_names(self) -> None:
+        """Offers labels from the files' names. They are never taken unasked, since IMG_1 and DSC_1 look the same."""
+        if self._has_labels() or not (found := labels.by_pattern(self.images)):
+            return
+        pattern, counts = found
+        question = f"The files' names hold {len(counts):,} classes, such as {excerpt(', '.join(sorted(counts)), 40)}."
+        values = {"data.label_pattern": pattern, "data.conditional": True}
+        if self.data.conditional:
+            raise DoubtError.of(question, [("Use those.", values), ("No classes.", {"data.conditional": False})])
+        self.offers.append(f"{question} To use them: {choices.as_options(values)}")
+
+    def _consider_subjects(self) -> None:
+        """Offers to keep each folder on one side, where no question about the classes has done so."""
+        if self.data.conditional or self.data.group or "conditional" in self.given.model_fields_set:
+            return
+        for option in labels.options(self.images, self.data):
+            if option.group:
+                setting = choices.as_options({"data.group": option.group})
+                self.offers.append(f"If each folder is a subject, such as a patient, keep it on one side: {setting}")
+
+    def _has_labels(self) -> bool:
+        """Whether some reading, other than by a pattern, tells the images apart."""
+        readings = (choices.applied(self.data, option.values) for option in labels.options(self.images, self.data))
+        return any(len(labels.counts(self.images, data).keys() - {""}) > 1 for data in readings)
 
     def training_labels(self) -> Counter[str]:
         return labels.counts([row for row in self.images if not own_split.is_test(row, self.data)], self.data)
@@ -77,8 +151,10 @@ class Reading:
         self.choices |= chosen
         values = choices.values_of(chosen)
         self.data = choices.applied(self.data, values | choices.added_to(self.given, values))
-        if "data.exclude" in chosen:
-            self.images = selecting.selected(self.surveyed, self.data).images
+        if "data.masks" in chosen or (values.get("data.labels") == "boxes" and self.data.regions != "objects"):
+            vars(self).pop("surveyed", None)
+        if "data.exclude" in chosen or "surveyed" not in vars(self):
+            vars(self).pop("images", None)
 
     def _choose_conditional(self) -> None:
         """Doubt about the labels matters only if one of the readings would give the model classes."""
@@ -139,6 +215,10 @@ class Reading:
         self.surveyed, self.images = other.surveyed, other.images
         self._take({name: Choice(value, _AS_BEFORE) for name, value in values.items()})
         return True
+
+
+def _as_choice(found: Sequence[masks.Family]) -> Choice:
+    return Choice([family.pattern for family in found], found[0].sentence, found[0].example)
 
 
 def conditional(labels: Mapping[str, int]) -> Choice:

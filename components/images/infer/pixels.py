@@ -39,7 +39,7 @@ def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[Sa
     measured = _measured(sample)
     found = {
         "data.range": None if given.range else _range(reading, sample, measured) or _range_of_arrays(sample),
-        "data.pages": None if "pages" in given.model_fields_set else _pages(measured),
+        "data.pages": None if "pages" in given.model_fields_set or given.regions == "objects" else _pages(measured),
     }
     if "background" not in given.model_fields_set and given.channels != 4:
         if may_keep_alpha and given.channels is None and _are_transparent(sample):
@@ -50,8 +50,16 @@ def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[Sa
     return dataclasses.replace(sample, settings=choices.applied(reading.data, choices.values_of(chosen))), chosen
 
 
-def pages_per_file(sample: Sample) -> float:
-    return 1 + sum(each.count - 1 for each in _measured(sample)) / len(sample)
+def images_per_record(sample: Sample) -> float:
+    """The mean number of pages, times that of tiles. Blank tiles are counted too."""
+    data, count = sample.settings, 1.0
+    if data.pages == "all":
+        count += sum(each.count - 1 for each in _measured(sample)) / len(sample)
+    if isinstance(data.regions, tuple):
+        wholes = dataclasses.replace(sample, settings=data.model_copy(update={"regions": "whole"})).first_pages(_SHAPE)
+        tiles = [(each.source_height // data.regions[0]) * (each.source_width // data.regions[1]) for each in wholes]
+        count *= sum(tiles) / max(1, len(tiles))
+    return count
 
 
 def _measured(sample: Sample) -> list[_Pages]:

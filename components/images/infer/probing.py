@@ -1,6 +1,5 @@
 """Looks at a sample of a collection's images: their sizes and colours, pixel art, and whether they may be mirrored."""
 
-import contextlib
 import itertools
 import math
 import time
@@ -8,16 +7,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wgan.components.images.choices import Choice, Probe
-from wgan.components.images.decode import decoding
-from wgan.components.images.formats.content import UnreadableError
+from wgan.components.images.choices import Choice, DoubtError, Probe, Values
+from wgan.components.images.decode import decoding, tasks
+from wgan.components.images.decode.decoding import Decoded
+from wgan.components.images.formats.content import Content
 from wgan.components.images.infer import pixels
+from wgan.components.images.manifest import Row
 from wgan.components.images.sampling import Sample
 from wgan.schemas.settings import machines
+from wgan.schemas.settings.sections import DataSettings
 from wgan.schemas.shape import Shape
 from wgan.trainer import bitmaps
 
 _SIDE = 32
+MIN_SEAMED, SEAM_RATIO = 10, 2  # A seam is this many times as sharp as any other line down the images.
 
 # Pixel art, which resizing would blur.
 MAX_COLOURS = 64  # Smoothed edges alone make more.
@@ -35,18 +38,38 @@ MAX_SCORE = 2.0  # It is low, because mirroring letters does more harm than fail
 def probe(sample: Sample, checked: bool) -> Probe:
     """With `checked`, it also raises and warns of what a run would find wrong with these images."""
     data = sample.settings
-    pages = pixels.pages_per_file(sample) if data.pages == "all" else 1
-    count = round(len(sample.manifest.rows) * pages)
+    count = max(1, round(len(sample.manifest.rows) * pixels.images_per_record(sample)))
     shape = Shape(height=_SIDE, width=_SIDE, channels=4 if data.channels == 4 else 3)
     began = time.monotonic()
     images, rows = zip(*sample.decoded(shape, math.ceil(pixels.PROBED_IMAGES / len(sample)), checked), strict=True)
     seconds = (time.monotonic() - began) / len(images) * count / machines.cores()
     sizes = [(image.source_height, image.source_width) for image in images]
+    if "regions" not in data.model_fields_set:
+        _require_no_seam(images, data)
     is_grey = shape.channels == 3 and all(np.ptp(image.pixels, axis=2).max() <= 2 for image in images)
-    own_size = _pixel_art_size(sample, sizes) if data.size is None else None
+    own_size = _pixel_art_size(sample, sizes) if data.size is None and data.regions != "objects" else None
     classes = [row.label if data.conditional else "" for row in rows]
     mirror = choose_mirror(np.stack([image.pixels for image in images]), classes)
     return Probe(count, sizes, 1 if is_grey else shape.channels, own_size, seconds, mirror)
+
+
+def _require_no_seam(images: Sequence[Decoded], data: DataSettings) -> None:
+    """Raises if each file holds two pictures side by side, as in pix2pix's sets. A crop would lie over the seam."""
+    (height, width), *others = {(image.source_height, image.source_width) for image in images}
+    if others or width != 2 * height or height < MIN_SIDE or len(images) < MIN_SEAMED:
+        return
+    steps = np.abs(np.diff(np.stack([image.pixels for image in images]).astype(float), axis=2)).mean(axis=(0, 1, 3))
+    middle = len(steps) // 2
+    if steps[middle] > SEAM_RATIO * np.delete(steps, [middle - 1, middle, middle + 1]).max():
+        tiles: dict[str, object] = {"data.regions": height}
+        exclude = data.exclude or ()
+        readings: list[tuple[str, Values]] = [
+            ("Take the left halves.", tiles | {"data.exclude": [*exclude, "*#2"]}),
+            ("Take the right halves.", tiles | {"data.exclude": [*exclude, "*#1"]}),
+            ("Take both, each as an image.", tiles),
+            ("Keep the files whole.", {"data.regions": "whole"}),
+        ]
+        raise DoubtError.of("Each file holds two pictures side by side, such as a photo and its outline.", readings)
 
 
 def _pixel_art_size(sample: Sample, sizes: list[tuple[int, int]]) -> tuple[int, int] | None:
@@ -68,14 +91,17 @@ def _pixel_art_size(sample: Sample, sizes: list[tuple[int, int]]) -> tuple[int, 
 
 
 def _at_own_size(sample: Sample) -> Iterator[np.ndarray]:
-    options = decoding.Options.of(sample.settings)
-    for _, content in sample.contents():
-        with contextlib.suppress(UnreadableError):
-            if content is not None:
-                seen = decoding.decode(content, Shape(height=MIN_SIDE, width=MIN_SIDE, channels=3), options)
-                if max(seen.source_height, seen.source_width) <= MAX_SAVED_SIDE:
-                    shape = Shape(height=seen.source_height, width=seen.source_width, channels=4)
-                    yield decoding.decode(content, shape, options).pixels
+    options, regions = decoding.Options.of(sample.settings), sample.settings.regions
+
+    def first(row: Row, content: Content | None, shape: Shape) -> Decoded | None:
+        return next((found for _, found in tasks.decode(row, content, shape, options, regions) if found), None)
+
+    for row, content in sample.contents():
+        seen = first(row, content, Shape(height=MIN_SIDE, width=MIN_SIDE, channels=3))
+        if seen is None or max(seen.source_height, seen.source_width) > MAX_SAVED_SIDE:
+            continue
+        if own := first(row, content, Shape(height=seen.source_height, width=seen.source_width, channels=4)):
+            yield own.pixels
 
 
 def _block_side(image: np.ndarray) -> int:

@@ -25,7 +25,7 @@ def join(
     unused = _annotate(images, by_path, data) if by_path else []
     beside = {image.entry.labels_path for image in images if image.own_label}
     unread = sorted({path for path in others if names.could_hold_labels(path)} - by_path.keys() - beside)
-    unused += [f"{image.entry.source}: {image.entry.unused}" for image in images if image.entry.unused]
+    unused += dict.fromkeys(f"{image.entry.source}: {image.entry.unused}" for image in images if image.entry.unused)
     unused += [f"{path}: {_why_unread(path)}" for path in unread]
     # WebDataset and labelling tools keep a JSON file for each image, whose keys are anyone's choice.
     notes = sorted({path for path in others if path.lower().endswith(".json")} - by_path.keys() - set(unread))

@@ -1,7 +1,9 @@
 """Gives an image its label, and chooses where a collection's labels come from."""
 
 import functools
+import posixpath
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from wgan.runtime.text import excerpt
 from wgan.schemas.settings.sections import DataSettings
 
 OWN_FOLDER, FILE_NAME = -1, 0  # Values of data.label_level.
+OBJECT = "object"
 FOLDERS = "the folders' names"  # An origin of labels.
 _FROM_INDEXES: dict[str, Any] = {"data.labels": "indexes"}
 _PART = re.compile(
@@ -22,6 +25,11 @@ _PART = re.compile(
 )
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(\d{4})?(?!\d)")
 _DATE = re.compile(r"[\W\d_]|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", re.IGNORECASE)
+_NUMBERED_CLASS = re.compile(r"\d\d?|(class|label|cat(egory)?|digit)[\W_]?\d+", re.IGNORECASE)
+_HAS_NUMBER = re.compile(r"\d|^[a-f]{2}$")
+# The words at the start of a file's name, as in cat.123.jpg and great_dane_7.jpg, or at its end, as in 123_cat.jpg.
+_NAMED_CLASSES = (r"(?:^|/)([^\d/]+?)[-_. (]*\d[^/]*$", r"\d[-_. ]+([^\d/.]+)\.[^/]*$")
+MIN_NAMED = 10  # Images for each class, on average.
 _SHOWN = 3
 
 
@@ -35,12 +43,19 @@ class Option(NamedTuple):
 
     values: dict[str, Any]  # Its settings.
     reason: str
-    is_certain: bool = True  # False if the names could also be numbered parts of a collection, such as shards.
+    is_certain: bool = True  # False if the names could also be those of shards, or of subjects such as patients.
+    group: str = ""  # If so, the data.group that keeps each of those folders on one side.
 
 
 def label_of(row: Row, data: DataSettings) -> Label:
-    """The label in the image's own record comes first. `data` must be explicit: `choose` makes it so."""
-    if row.own_label_from:
+    """`data` must be explicit: `choose` makes it so."""
+    if row.category and (data.labels == "boxes" or row.category == data.empty_label):
+        text, origin = row.category, "data.empty_label" if row.category == data.empty_label else "the boxes' categories"
+    elif data.label_pattern:
+        text, origin = _tidy(names.matched(data.label_pattern, _below(row))), "data.label_pattern"
+    elif data.labels == "boxes" and not data.label_level:
+        text, origin = "", ""
+    elif row.own_label_from:
         text, origin = row.own_label, row.own_label_from
     elif data.labels == "indexes" and (row.index_path or not data.label_level):
         text, origin = row.indexed.label, row.index_path
@@ -49,6 +64,8 @@ def label_of(row: Row, data: DataSettings) -> Label:
         parts = [_name_at(row, level) for level in levels]
         text = "/".join(parts) if all(parts) else ""
         origin = "the files' names" if levels == (FILE_NAME,) else FOLDERS
+    if data.empty_label and not text:  # Masks have no categories.
+        text, origin = OBJECT, "data.empty_label"
     return Label(_renames(data.rename_labels or ()).get(text, text), origin)
 
 
@@ -61,8 +78,17 @@ def choose(images: Sequence[Row], data: DataSettings) -> Choices:
     found = options(images, data)
     if len(found) > 1 or not (found[0].is_certain or data.conditional):
         readings = [(_described(images, choices.applied(data, option.values)), option.values) for option in found]
-        without = ("No classes.", {"data.conditional": False})
-        raise DoubtError.of("It is not clear which names are the classes.", [*readings, without])
+        without: dict[str, Any] = {"data.conditional": False}
+        others = [
+            option.values
+            for option in found
+            if option.is_certain and not isinstance(option.values["data.label_level"], list)
+        ]
+        for option in (option for option in found if option.group and data.group is None):
+            example = excerpt(_name_at(images[0], option.values["data.label_level"]))
+            description = f"Folders such as {example} are subjects, such as patients or videos: keep each on one side."
+            readings.append((description, (others[0] if len(others) == 1 else without) | {"data.group": option.group}))
+        raise DoubtError.of("It is not clear which names are the classes.", [*readings, ("No classes.", without)])
     chosen = as_choices(found[0])
     if data.rename_labels is None:
         _require_one_spelling(counts(images, choices.applied(data, found[0].values)), found[0].values)
@@ -78,7 +104,9 @@ def options(images: Sequence[Row], data: DataSettings) -> list[Option]:
     """Returns the ways to label the images that the settings leave open. There is always one."""
     if choices.labels_are_decided(data):
         return [Option({}, "")]
-    bare = [row for row in images if not row.own_label_from]
+    if data.regions == "objects" and any(row.category not in ("", data.empty_label) for row in images):
+        return [Option({"data.labels": "boxes"}, "each box has a category")]
+    bare = [row for row in images if not (row.own_label_from or row.category)]
     if any(row.indexed.label for row in bare) or not bare:
         return [Option(_FROM_INDEXES, "the collection lists its labels")]
     return by_names(bare, data) or [Option(_FROM_INDEXES, "no folder tells the images apart")]
@@ -117,7 +145,9 @@ def _level_option(level: int, training: Sequence[Row], everywhere: Sequence[Row]
     if renames and data.rename_labels is None:
         values["data.rename_labels"] = [f"{old}={new}" for old, new in sorted(renames.items())]
     reason = "only the files' names" if level == FILE_NAME else "only this level of folders"
-    return Option(values, f"{reason} can tell the images apart", not _are_serial(found, level))
+    is_certain = not _are_serial(found, level)
+    group = "" if is_certain or level >= 0 else f"([^/]+){'/[^/]+' * -level}$"
+    return Option(values, f"{reason} can tell the images apart", is_certain, group)
 
 
 def _are_parts(found: Collection[str]) -> bool:
@@ -127,10 +157,32 @@ def _are_parts(found: Collection[str]) -> bool:
 
 
 def _are_serial(found: Collection[str], level: int) -> bool:
-    """Whether names differ only in a number, as shards do. Folders with short numbers, such as 0 to 9, are classes."""
-    number = r"\d+" if level == FILE_NAME else r"\d{3,}|^(?=[0-9a-f]{2}$).."
-    are_digits = all(name.isdecimal() and len(name) < 3 for name in found) and level != FILE_NAME
-    return not are_digits and len({re.sub(number, "", name) for name in found}) == 1
+    """Whether names differ mostly in their numbers, as those of shards, patients and videos do.
+
+    Folders that have only a short number, such as 0 to 9, or that call themselves classes, are classes.
+    """
+    if level != FILE_NAME and all(_NUMBERED_CLASS.fullmatch(name) for name in found):
+        return False
+    without_numbers = {re.sub(r"\d+|^[0-9a-f]{2}$|[0-9a-f-]{16,}", "", name) for name in found}
+    return 2 * len(without_numbers) <= len(found) and all(map(_HAS_NUMBER.search, found))
+
+
+def by_pattern(images: Sequence[Row]) -> tuple[str, Counter[str]] | None:
+    """Returns a data.label_pattern, with its counts, if nearly all names begin or end with one of a few words."""
+    paths = [_below(row) for row in images if not row.is_in_array]
+    for pattern in _NAMED_CLASSES:
+        found = Counter(names.matched(pattern, path) or "" for path in paths)
+        unmatched = found.pop("", 0)
+        if 2 <= len(found) <= len(paths) / MIN_NAMED and unmatched <= 0.01 * len(paths):
+            return None if split_names.are_splits(found) else (pattern, found)
+    return None
+
+
+def _below(row: Row) -> str:
+    """The image's path from the source, in one spelling."""
+    return unicodedata.normalize(
+        "NFC", row.entry.top + ("/".join(row.parts) or posixpath.basename(row.file)) + row.region
+    )
 
 
 def _only_class(training: Sequence[Row]) -> list[Option]:

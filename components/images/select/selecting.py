@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wgan.components.images import choices, names
+from wgan.components.images import choices, names, objects
 from wgan.components.images.choices import DoubtError
 from wgan.components.images.formats import signatures
 from wgan.components.images.listing import LEFT_OUT
@@ -17,7 +17,7 @@ from wgan.schemas.settings.sections import DataSettings
 
 NO_LABEL = (
     "it has no label, and data.conditional is on. Put it in its class's folder or give it a label, or name the "
-    "labels with data.label_level or data.label_column"
+    "labels with data.label_level, data.label_pattern or data.label_column"
 )
 _INDEX = "an index of labels"
 _MAX_ORIGINS = 5
@@ -27,19 +27,39 @@ def selected(found: Manifest, data: DataSettings) -> Manifest:
     """Returns the rows that the settings take, joined with the indexes. Raises if a source gives no image."""
     own = [row for row in _with_unread_files(found) if not row.entry.outside and row.entry.takes(row.name, data)]
     rows = own
-    if data.include or data.exclude:
-        rows = [row for row in own if row.skipped != LEFT_OUT and not names.leaves_out(row.parts, data)]
+    if data.include or data.exclude or data.masks:
+        rows = [row for row in own if row.skipped != LEFT_OUT and not _is_left_out(row, data)]
     images, left_out = [row for row in rows if not row.skipped], len(own) - len(rows)
     for source in sorted({entry.source for entry in found.entries} - {row.entry.source for row in images}):
         cause = commonest_reason([row for row in rows if row.entry.source == source])
         if left_out:
             cause = f", outside the {left_out:,} files that data.include and data.exclude leave out"
         raise WganError(f"{source} holds no image that can be read{cause}.")
-    unused = indexed.join(images, found.indexes, [row.path for row in rows if row.skipped], data)
+    others = [row.path for row in rows if row.skipped and not (data.needs_boxes and names.could_hold_boxes(row.file))]
+    unused = indexed.join(images, found.indexes, others, data)
+    for row in images if data.needs_boxes else ():
+        row.category = _category(row, data)
     if data.group_column and not any(row.group for row in images):
         raise SettingsError(f"data.group_column is {data.group_column}, but no image has a value in such a column.")
     rows = _with_other_formats_as_bad(rows)
     return replace(found, rows=rows, left_out=left_out, unused_indexes=tuple(map(printable, unused)))
+
+
+def _is_left_out(row: Row, data: DataSettings) -> bool:
+    """A pattern such as *#2 leaves out one region of each picture."""
+    if row.region and names.matches((*row.parts[:-1], posixpath.basename(row.file) + row.region), data.exclude):
+        return True
+    return names.leaves_out(row.parts, data)
+
+
+def _category(row: Row, data: DataSettings) -> str:
+    """A whole picture has one if all its boxes agree."""
+    if (found := objects.by_member(row.entry.objects).get(row.name)) is None:
+        return ""
+    if data.regions == "objects":
+        return found.boxes[int(row.region[1:]) - 1].category
+    categories = {box.category for box in found.boxes if not box.problem}
+    return categories.pop() if len(categories) == 1 else ""
 
 
 def labelled(found: Manifest, data: DataSettings) -> Manifest:
@@ -56,6 +76,8 @@ def labelled(found: Manifest, data: DataSettings) -> Manifest:
     except DoubtError as doubt:
         if data.conditional:
             raise
+        if "conditional" in data.model_fields_set:  # The question has been answered.
+            return found
         return replace(found, unused_indexes=(*found.unused_indexes, str(doubt)))
 
     origins, empty = Counter[str](), Counter[str]()

@@ -1,0 +1,277 @@
+"""Reads a collection's boxes and masks, and gives each picture its own, by the names of the files."""
+
+import functools
+import itertools
+import json
+import operator
+import posixpath
+import random
+import re
+import statistics
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from wgan.components.images import names
+from wgan.components.images.formats import archives, boxes, records, signatures
+from wgan.components.images.formats.boxes import Box, Objects, Parsed
+from wgan.runtime import code, files
+from wgan.runtime.errors import SettingsError
+from wgan.runtime.values import digest
+from wgan.schemas.settings.sections import DataSettings
+
+PICTURE = "picture"
+_KINDS = (boxes.COCO, boxes.VOC, boxes.YOLO, boxes.MASK)  # A picture that has several takes the first.
+Remember = Callable[[str, Callable[[], str]], str]  # Returns the text that is kept under a key, or computes it.
+
+
+class File(NamedTuple):
+    """A listed file, or with a `member`, one in an archive."""
+
+    path: str
+    parts: names.Parts
+    digest: str = ""
+    is_left_out: bool = False
+    member: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.path + self.member
+
+
+class Found(NamedTuple):
+    by_file: dict[str, dict[str, Objects]]  # By a listed file's path, and then by its member.
+    kinds: Counter[str]  # The number of pictures with objects in each format.
+    unpaired: list[str]  # The pictures that are named, or the files of boxes, that have no picture here.
+
+
+def find(listed: Sequence[File], data: DataSettings, remember: Remember | None = None) -> Found:
+    """Raises if a file with the boxes of many pictures is broken, or if it is unclear whose some boxes are."""
+    by_kind: dict[str, list[tuple[File, Parsed]]] = defaultdict(list)
+    for file, parsed in _read_all(listed, data, remember):
+        by_kind[parsed.kind].append((file, parsed))
+    pictures = _Pictures([file for file, _ in by_kind[PICTURE]])
+    given: dict[File, tuple[str, File, Objects]] = {}
+    unpaired = []
+    for kind in _KINDS:
+        for file, stems, objects in _statements(kind, by_kind):
+            picture = pictures.named_by(file, stems, kind)
+            if picture is None:
+                unpaired += [f"{file.name} ({stems[0]})" if kind == boxes.COCO else file.name] if objects.boxes else []
+            elif picture not in given:
+                given[picture] = kind, file, objects
+            elif given[picture][0] == kind:
+                given[picture] = kind, file, _joined(picture, *given[picture], file, objects)
+
+    taken = {picture: each for picture, each in given.items() if not picture.is_left_out and each[2].boxes}
+    by_picture = {picture: objects for picture, (_, _, objects) in taken.items()}
+    if data.empty_label and by_picture:
+        empty = [each for each in pictures.all if each not in by_picture and not each.is_left_out]
+        by_picture |= _backgrounds(empty, list(by_picture.values()), data.empty_label)
+    by_file: dict[str, dict[str, Objects]] = defaultdict(dict)
+    for picture, objects in by_picture.items():
+        by_file[picture.path][picture.member] = objects
+    return Found(by_file, Counter(kind for kind, _, _ in taken.values()), unpaired)
+
+
+@functools.lru_cache(maxsize=4)
+def by_member(stored: str) -> dict[str, Objects]:
+    """Reads back the `objects` of a listing's entry."""
+    return {member: Objects.of(cells) for member, cells in json.loads(stored or "{}").items()}
+
+
+def _read_all(listed: Sequence[File], data: DataSettings, remember: Remember | None) -> Iterator[tuple[File, Parsed]]:
+    """Yields every picture, unopened, and what each mask and each file of boxes says."""
+
+    def read(file: File) -> str:
+        def compute() -> str:
+            return json.dumps(list(_read(file, data)))
+
+        if remember is None:
+            return compute()
+        return remember(digest(file.digest, file.parts, data.masks, data.exclude, code.DECODING_VERSION), compute)
+
+    opened = []
+    for file in listed:
+        if names.claims_image(file.path) and not names.is_mask(file.parts, data):
+            yield file, Parsed(PICTURE)
+        elif not file.is_left_out:
+            opened.append(file)
+    chunks = (opened[start : start + 64] for start in range(0, len(opened), 64))
+    with ThreadPoolExecutor() as pool:
+        texts = [text for chunk in pool.map(lambda chunk: list(map(read, chunk)), chunks) for text in chunk]
+    for file, text in zip(opened, texts, strict=True):
+        for member, cells in json.loads(text):
+            parts = file.parts + tuple(member.split("/")[1:])
+            is_left_out = bool(member) and names.leaves_out(parts, data)
+            yield File(file.path, parts, "", is_left_out, member), Parsed(*cells)
+
+
+def _read(file: File, data: DataSettings) -> Iterator[tuple[str, Parsed]]:
+    def parsed(name: str, parts: names.Parts, load: Callable[[int], bytes]) -> Parsed | None:
+        if names.is_mask(parts, data):
+            return boxes.mask(load(boxes.MAX_BYTES))
+        if names.claims_image(name):
+            return Parsed(PICTURE)
+        is_wanted = names.could_hold_boxes(name) and not names.matches(parts, data.exclude)
+        return boxes.parse(name, load(boxes.MAX_BYTES + 1)) if is_wanted else None
+
+    if names.claims_image(file.path) or names.could_hold_boxes(file.path):
+        if found := parsed(file.path, file.parts, lambda most: files.read(file.path, 0, most)):
+            yield "", found
+        return
+    try:
+        with signatures.opened(file.path) as (stream, head):
+            for member, load in archives.members(stream, signatures.container(head)):
+                if found := parsed(member, file.parts + tuple(member.split("/")[1:]), load):
+                    yield member, found
+    except (*signatures.DAMAGE, NotImplementedError) as error:
+        raise records.damaged(file.path, error) from error
+
+
+def _statements(kind: str, by_kind: dict[str, list[tuple[File, Parsed]]]) -> Iterator[tuple[File, list[str], Objects]]:
+    """Yields each file of a kind, with the names that its picture may have, likeliest first, and the objects."""
+    backgrounds = Counter(parsed.content[0][0] for _, parsed in by_kind[kind] if kind == boxes.MASK and parsed.content)
+    classes_in = functools.cache(functools.partial(_class_names, by_kind[boxes.CLASS_NAMES]))
+    for file, parsed in by_kind[kind]:
+        name = posixpath.basename(file.name)
+        stems = [_stem(name), _stem(_stem(name))] if names.claims_image(_stem(name)) else [_stem(name)]
+        if kind == boxes.MASK:
+            stems += sorted((rest for _, rest in names.forms(name)), key=len, reverse=True)
+        if parsed.problem and kind == boxes.COCO:
+            raise _refusal(file, parsed.problem)
+        if parsed.problem:
+            yield file, stems, Objects.unreadable(f"its objects are in {file.name}, but {parsed.problem}")
+        elif kind == boxes.COCO:
+            yield from ((file, [picture], Objects.of(cells)) for picture, cells in parsed.content)
+        elif kind == boxes.VOC:  # The name inside it is often out of date.
+            yield file, [*stems, *filter(None, parsed.content[:1])], Objects.of(parsed.content[1])
+        elif kind == boxes.YOLO:
+            yield file, stems, boxes.yolo(parsed.content, classes_in(posixpath.dirname(file.name)))
+        else:
+            [(background, _)] = backgrounds.most_common(1)
+            yield file, stems, Objects.of(dict(parsed.content).get(background, parsed.content[0][1]))
+
+
+def _class_names(lists: Sequence[tuple[File, Parsed]], folder: str) -> dict[str, Any] | None:
+    """Returns the names of YOLO's classes from the file that is nearest to a folder."""
+
+    def nearness(file: File) -> int:
+        return _shared(file.name.split("/")[:-1], folder.split("/"))
+
+    best = max((nearness(file) for file, _ in lists), default=0)
+    nearest = [(file, parsed) for file, parsed in lists if nearness(file) == best]
+    for file, parsed in nearest:
+        if parsed.problem:
+            raise _refusal(file, parsed.problem)
+        if parsed.content["names"] != nearest[0][1].content["names"]:
+            raise _refusal(file, f"{nearest[0][0].name} gives the classes other names")
+    return max((parsed.content for _, parsed in nearest), key=len, default=None)
+
+
+def _joined(picture: File, kind: str, first: File, earlier: Objects, second: File, later: Objects) -> Objects:
+    """A picture may have a mask for each object, but its boxes must come from one file."""
+    if earlier == later or not later.boxes:
+        return earlier
+    if not earlier.boxes:
+        return later
+    if kind != boxes.MASK:
+        raise _refusal(second, f"{first.name} gives {picture.name} other boxes")
+    if earlier.size != later.size:
+        return Objects.unreadable(f"its masks {first.name} and {second.name} differ in size")
+    return Objects(earlier.size, list(dict.fromkeys([*earlier.boxes, *later.boxes])))
+
+
+def _refusal(file: File, problem: str) -> SettingsError:
+    return SettingsError(f"{file.name} cannot be used: {problem}. Fix it, or leave it out with data.exclude.")
+
+
+def _backgrounds(empty: Iterable[File], others: Sequence[Objects], label: str) -> dict[File, Objects]:
+    """Gives each picture one box, as large as the usual object, at a place that follows from the picture's name."""
+    shares = [
+        ((box.right - box.left) / width, (box.bottom - box.top) / height)
+        for (width, height), found in others
+        for box in found
+        if width and not box.problem
+    ]
+    # Rounded, so that a few new objects do not move every box.
+    width, height = (
+        min(1, float(f"{statistics.median(each):.1g}")) for each in zip(*shares or [(0.2, 0.2)], strict=True)
+    )
+
+    def placed(picture: File) -> Objects:
+        draw = random.Random(ascii(posixpath.basename(picture.name)))
+        left, top = draw.random() * (1 - width), draw.random() * (1 - height)
+        return Objects(boxes.SHARES, [Box(left, top, left + width, top + height, label)])
+
+    return {picture: placed(picture) for picture in empty}
+
+
+def _stem(name: str) -> str:
+    return unicodedata.normalize("NFC", posixpath.splitext(name)[0])
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _words(folder: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W_]+", folder.lower()))
+
+
+class _Pictures:
+    """Finds the picture that a file speaks of. Names repeat across folders, so the words of the paths must agree."""
+
+    def __init__(self, pictures: Sequence[File]) -> None:
+        self.all = pictures
+        self._words = {word for each in pictures for word in _words(posixpath.dirname(each.name))}
+        self._by_name: dict[tuple[str, str], list[File]] = defaultdict(list)  # By stem, and a folder's word or "".
+        self._below: dict[str, list[File]] = defaultdict(list)
+        for picture in pictures:
+            folder, name = posixpath.split(picture.name)
+            # 7_image.png is also found as "7 ", by a mask such as 7_mask.png.
+            shorter = [f"{_stem(f'{rest}.')} " for form, rest in names.forms(name) if rest]
+            for stem in (_stem(name), *shorter):
+                for word in ("", *_words("/".join(picture.parts[:-1]))):
+                    self._by_name[stem, word].append(picture)
+            for above in (folder, posixpath.dirname(folder)):
+                self._below[above].append(picture)
+
+    def named_by(self, file: File, stems: Sequence[str], kind: str) -> File | None:
+        folder = posixpath.dirname(file.name)
+        words = _words(_stem(file.name) if kind == boxes.COCO else folder) & self._words
+        if kind == boxes.MASK:
+            stems = [*filter(None, stems), *(f"{stem} " for stem in stems if stem)]
+        for written in stems:
+            written = unicodedata.normalize("NFC", written).replace("\\", "/")
+            inner, name = posixpath.split(written)
+            stem = _stem(name) if names.claims_image(name) else name
+            wanted = words | (_words(inner) & self._words)
+            fewest = min((self._by_name.get((stem, word)) or () for word in ("", *wanted)), key=_rarity)
+            if fitting := [each for each in fewest if words <= _words(posixpath.dirname(each.name))]:
+                return self._nearest(file, written, fitting)
+        if kind == boxes.MASK and len(file.parts) > 1:  # As in 7/mask.png and 7/masks/a.png.
+            alone = self._below.get(folder) or self._below.get(posixpath.dirname(folder), [])
+            return alone[0] if len(alone) == 1 else None
+        return None
+
+    def _nearest(self, file: File, written: str, candidates: Sequence[File]) -> File:
+        def nearness(picture: File) -> tuple[int, ...]:
+            same_end = _shared(picture.name.split("/")[::-1], written.split("/")[::-1])
+            is_beside = posixpath.dirname(picture.name) == posixpath.dirname(file.name)
+            return same_end, is_beside, not picture.is_left_out, _shared(picture.name, file.name)
+
+        best, *others = sorted(candidates, key=nearness, reverse=True) if len(candidates) > 1 else candidates
+        if others and nearness(others[0]) == nearness(best) and not best.is_left_out:
+            raise SettingsError(
+                f"{file.name} could be about {best.name} or {others[0].name}: leave one out with data.exclude."
+            )
+        return best
+
+
+def _shared(a: Sequence[str], b: Sequence[str]) -> int:
+    """The length of the start that two names, or two lists of names, have in common."""
+    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, a, b)))
+
+
+def _rarity(pictures: Sequence[File]) -> float:
+    return len(pictures) or float("inf")
