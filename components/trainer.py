@@ -116,7 +116,9 @@ class Executor(channels.Executor):
 
     def _train(self, examples: Examples, train: CompleteTrain) -> None:
         run, profile, readers = self.options.run, self._profile(examples), normalising.readers(self.artifacts)
-        for warning in train.warnings() + network_checks.check_networks(train.resolved, profile):
+        # Survey has warned of our own settings. Here they come with all of the recipe's values, used or not.
+        warnings = [] if run.is_ours else train.warnings()
+        for warning in warnings + network_checks.check_networks(train.resolved, profile):
             events.warn(warning)
         start = launching.choose_start(self.model("baseline_model"), train, profile)
         work = launching.Work(profile, examples.info.train_digest, start, run.abandoned)

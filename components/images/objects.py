@@ -23,6 +23,7 @@ from wgan.runtime.values import digest
 from wgan.schemas.settings.sections import DataSettings
 
 PICTURE = "picture"
+UNKNOWN_SHARE = 0.2  # Of a picture's side, for the usual object, if no file gives its picture's size.
 _KINDS = (boxes.COCO, boxes.VOC, boxes.YOLO, boxes.MASK)  # A picture that has several takes the first.
 Remember = Callable[[str, Callable[[], str]], str]  # Returns the text that is kept under a key, or computes it.
 
@@ -191,20 +192,18 @@ def _refusal(file: File, problem: str) -> SettingsError:
 def _backgrounds(empty: Iterable[File], others: Sequence[Objects], label: str) -> dict[File, Objects]:
     """Gives each picture one box, as large as the usual object, at a place that follows from the picture's name."""
     shares = [
-        ((box.right - box.left) / width, (box.bottom - box.top) / height)
+        max((box.right - box.left) / width, (box.bottom - box.top) / height)
         for (width, height), found in others
         for box in found
         if width and not box.problem
     ]
     # Rounded, so that a few new objects do not move every box.
-    width, height = (
-        min(1, float(f"{statistics.median(each):.1g}")) for each in zip(*shares or [(0.2, 0.2)], strict=True)
-    )
+    side = min(1, float(f"{statistics.median(shares or [UNKNOWN_SHARE]):.1g}"))
 
     def placed(picture: File) -> Objects:
         draw = random.Random(ascii(posixpath.basename(picture.name)))
-        left, top = draw.random() * (1 - width), draw.random() * (1 - height)
-        return Objects(boxes.SHARES, [Box(left, top, left + width, top + height, label)])
+        left, top = draw.random() * (1 - side), draw.random() * (1 - side)
+        return Objects(boxes.SHARES, [Box(left, top, left + side, top + side, label)])
 
     return {picture: placed(picture) for picture in empty}
 

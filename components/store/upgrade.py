@@ -23,7 +23,9 @@ def layout(stored: Layout | None, written: Settings) -> Layout:
     stored = stored or Layout()
     sides = [SAMPLES.get(source) for source in written.data.source]
     own_side = max(filter(None, sides)) if all(sides) else None
-    values = {"data.size": own_side or 32, "data.channels": 1 if own_side else 3} | stored.values  # As 0.1.0 had them.
+    values = dict(stored.values)
+    values.setdefault("data.size", own_side or 32)  # As 0.1.0 had them.
+    values.setdefault("data.channels", 1 if own_side else 3)
     recipe = values.get("train.recipe") if written.leaves_out("train.recipe") else written.train.recipe
     if recipe == "photo" and written.train.backbone_weights and "train.backbone" not in values:
         values |= {"train.recipe": recipe, "train.backbone": "resnet18"}  # What such a file held, up to 0.2.0.

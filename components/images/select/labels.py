@@ -64,13 +64,16 @@ def label_of(row: Row, data: DataSettings) -> Label:
         parts = [_name_at(row, level) for level in levels]
         text = "/".join(parts) if all(parts) else ""
         origin = "the files' names" if levels == (FILE_NAME,) else FOLDERS
-    if data.empty_label and not text:  # Masks have no categories.
+    if data.empty_label and not (text or data.label_level or data.label_pattern):  # Masks have no categories.
         text, origin = OBJECT, "data.empty_label"
     return Label(_renames(data.rename_labels or ()).get(text, text), origin)
 
 
 def counts(images: Sequence[Row], data: DataSettings) -> Counter[str]:
-    return Counter(label_of(row, data).text for row in images)
+    """A stray picture without a label counts once, however many regions it has."""
+    found = [(label_of(row, data).text, row) for row in images]
+    counted = Counter(text for text, _ in found if text)
+    return counted + Counter({"": len({(row.entry.path, row.name) for text, row in found if not text})})
 
 
 def choose(images: Sequence[Row], data: DataSettings) -> Choices:

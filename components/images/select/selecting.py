@@ -101,7 +101,8 @@ def skip_unlabelled(images: Sequence[Row]) -> None:
     for row in images:
         if not row.label:
             # Test images often have no labels, as in a competition, so that does not count as a bad image.
-            row.skip(NO_LABEL, bad=not row.is_test or row.entry.held_out)
+            # A picture counts once, however many regions it has.
+            row.skip(NO_LABEL, bad=(not row.is_test or row.entry.held_out) and row.region in ("", "#1"))
 
 
 def commonest_reason(skipped: Sequence[Row]) -> str:

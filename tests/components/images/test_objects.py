@@ -190,6 +190,7 @@ def test_objects_of_masks_are_labelled_as_their_files_and_empty_pictures_can_be_
     files = each("dent/{}.png", picture, range(6)) | each("dent/{}_gt.png", mask, range(6))
     files |= each("spot/{}.png", picture, range(6, 12)) | each("spot/{}_gt.png", mask, range(6, 12))
     files |= each("fine/{}.png", lambda number: picture(number) // 2, range(20, 25))
+    files |= {"cover.png": picture(15), "cover_gt.png": mask(15)}
     source = layouts.write(tmp_path / "set", files)
     report, _ = read(source)
     assert report.labels == {"dent": 12, "spot": 12}
