@@ -84,14 +84,18 @@ def counted(sizes: Mapping[str, int]) -> list[Class]:
     return _table(labels, _class_graph(_strings(labels), _strings(labels), counts))
 
 
-def _class_graph(label: tf.Tensor, labels: tf.Tensor, sizes: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Gives each example its class, which is its label's place in `labels` or else NO_CLASS, with its size and weight.
+def class_weights(sizes: tf.Tensor) -> tf.Tensor:
+    """weight = min(4, round(sqrt(largest size / size))), for the numbers of images [K] in the classes.
 
-    weight = min(4, round(sqrt(largest size / size))). A class that is seldom drawn is hardly learnt, and a few images
-    that are drawn too often are copied. The square root lies between, and leaves classes of similar sizes alone.
+    A class that is seldom drawn is hardly learnt, and a few images that are drawn too often are copied. The square
+    root lies between, and leaves classes of similar sizes alone.
     """
     ratios = tf.cast(tf.reduce_max(sizes) / sizes, tf.float32)
-    weights = tf.minimum(tf.cast(tf.round(tf.sqrt(ratios)), tf.int64), MAX_WEIGHT)
+    return tf.minimum(tf.cast(tf.round(tf.sqrt(ratios)), tf.int64), MAX_WEIGHT)
+
+
+def _class_graph(label: tf.Tensor, labels: tf.Tensor, sizes: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Gives each example its class, which is its label's place in `labels` or else NO_CLASS, its size and weight."""
     # tf.unique numbers values as they first appear, so one of `labels` gets its own place, and any other a later one.
     count = tf.size(labels, tf.int64)
     places = tf.minimum(tf.unique(tf.concat([labels, label], 0), tf.int64).idx[count:], count)
@@ -102,7 +106,7 @@ def _class_graph(label: tf.Tensor, labels: tf.Tensor, sizes: tf.Tensor) -> dict[
     return {
         "class": of_class(tf.range(count), NO_CLASS),
         "class_size": of_class(sizes, 0),
-        "weight": of_class(weights, 1),
+        "weight": of_class(class_weights(sizes), 1),
     }
 
 

@@ -150,11 +150,10 @@ def _with_real_networks(settings: Settings) -> Settings:
 
     The user's images are read only if they decide something, since a smoke run may come before they are in a bucket.
     """
-    remote = validation.require(settings)
-    state = RootState.read(remote)
+    state = RootState.read(settings.on_vertex())
     if not (state.keeps_choices or any(map(settings.leaves_out, ("data.size", "data.channels", "train.recipe")))):
         return settings
-    complete = choosing.complete(remote, state)
+    complete = choosing.complete(validation.require(settings), state)
     recipe = {name: getattr(complete.train.resolved, name.removeprefix("train.")) for name in choosing.TRAINING}
     return CompleteSettings.of(complete, recipe)
 

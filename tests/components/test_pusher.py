@@ -128,6 +128,7 @@ def test_a_push_stands_if_its_artifact_cannot_be_written(step, heard):
 
 def test_a_reset_that_has_made_a_model_keeps_its_new_choices(step, tmp_path):
     step.plan(stored.settings(tmp_path), flags=RunFlags(reset=True))
+    files.make_folder(Root(str(tmp_path)).cache)
     Layout(values={"data.size": 32}).write(Root(str(tmp_path)).layout)
     step.run(Pusher)
     assert Layout.read(Root(str(tmp_path)).layout) == Layout()

@@ -73,7 +73,7 @@ def test_each_class_and_its_weight_come_from_the_graph(job_of):
     pixels = IMAGES.reshape(-1, 3) / 127.5 - 1
     assert [*profile.mean, *profile.deviation] == pytest.approx([*pixels.mean(axis=0), *pixels.std(axis=0)], abs=1e-4)
     graph = job_of.artifacts.one("transform_graph").uri
-    assert [each.name for each in profiling.from_graph(graph, ["zebra", "unseen", "", "owl"])] == ["owl", "zebra"]
+    assert [each.name for each in profiling.from_transform(graph, ["zebra", "unseen", "", "owl"])] == ["owl", "zebra"]
 
 
 def test_another_graph_gives_other_weights_for_the_same_examples(job_of):

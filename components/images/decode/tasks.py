@@ -119,7 +119,7 @@ def write_results(path: str, results: list[Result]) -> None:
     for result in results:
         fields = dict(vars(result))
         fields["pictures"] = list(map(_cells, fields.pop("images")))
-        fields["skipped"] = [(row.name, row.skipped, row.bad, row.region) for row in result.skipped]
+        fields["skipped"] = list(map(_skipped_cells, result.skipped))
         stored.append(fields)
     files.write(path, json.dumps(stored).encode())
 
@@ -136,13 +136,18 @@ def read_results(path: str) -> list[Result]:
 
 def _cells(row: Row) -> tuple[object, ...]:
     decoded = (row.key, row.origin, row.source_height, row.source_width, row.trace, row.pack, row.slot)
-    return (row.name, row.own.label, *decoded, row.region, row.own.split, row.own.group)
+    return (row.name, row.own.label, *decoded, row.region or False, row.own.split, row.own.group)
 
 
 def _row(cells: list[Any], labels_from: str) -> Row:
     name, label, key, origin, height, width, trace, pack, slot, region, split, group = cells
     own = Annotation(label or "", split, group)
     return Row(NO_FILE, name, 0, own, labels_from, key, origin, height, width, Trace(*trace), pack, slot, region or "")
+
+
+def _skipped_cells(row: Row) -> tuple[object, ...]:
+    cells = (row.name, row.skipped, row.bad)
+    return (*cells, row.region) if row.region else cells
 
 
 def _skipped(name: str, reason: str, bad: bool, region: str = "") -> Row:

@@ -43,7 +43,8 @@ def probe(sample: Sample, checked: bool) -> Probe:
     began = time.monotonic()
     images, rows = zip(*sample.decoded(shape, math.ceil(pixels.PROBED_IMAGES / len(sample)), checked), strict=True)
     seconds = (time.monotonic() - began) / len(images) * count / machines.cores()
-    sizes = [(image.source_height, image.source_width) for image in images]
+    sized = [row for row in rows if row.category != data.empty_label] or rows  # Backgrounds do not decide the size.
+    sizes = [(row.source_height, row.source_width) for row in sized]
     if "regions" not in data.model_fields_set:
         _require_no_seam(images, data)
     is_grey = shape.channels == 3 and all(np.ptp(image.pixels, axis=2).max() <= 2 for image in images)

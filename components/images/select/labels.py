@@ -166,7 +166,7 @@ def _are_serial(found: Collection[str], level: int) -> bool:
     """
     if level != FILE_NAME and all(_NUMBERED_CLASS.fullmatch(name) for name in found):
         return False
-    without_numbers = {re.sub(r"\d+|^[0-9a-f]{2}$|[0-9a-f-]{16,}", "", name) for name in found}
+    without_numbers = {re.sub(r"^[0-9a-f]{2}$|[0-9a-f-]{16,}|\d+", "", name) for name in found}
     return 2 * len(without_numbers) <= len(found) and all(map(_HAS_NUMBER.search, found))
 
 

@@ -140,5 +140,10 @@ def test_a_crash_while_looking_for_devices_points_at_tensorflow(settings, monkey
 
 def test_with_the_source_gone_what_does_not_depend_on_it_is_still_checked(settings):
     result = pipeline.check(settings("data.source=gone"))
-    assert [(each.name, each.ok) for each in result.checks] == [("settings", True), ("data", False), ("disk", True)]
+    assert {each.name: each.ok for each in result.checks} == {
+        "settings": True,
+        "data": False,
+        "destination": True,
+        "disk": True,
+    }
     assert "was not checked" in result.warnings[0]

@@ -105,7 +105,7 @@ def test_a_class_shows_through_the_names_of_splits(paths, wanted):
 )
 def test_each_reading_that_a_doubt_offers_gives_other_classes(paths, offered):
     _, readings = layouts.readings(lambda: classes(paths.split()))
-    levels = [json.loads(override.partition("=")[2]) for [override] in readings[:-1]]
+    levels = [json.loads(override.partition("=")[2]) for override, *more in readings[:-1] if not more]
     assert [" ".join(classes(paths.split(), label_level=level)) for level in levels] == offered
 
 
@@ -126,7 +126,7 @@ def test_one_name_under_two_parents_stops_init_and_a_conditional_run_but_no_othe
         [40] * 3,
         [60] * 2,
     ]
-    assert layouts.init(source, *readings[3])[0]["data.conditional"] == "false"
+    assert layouts.init(source, *readings[-1])[0]["data.conditional"] == "false"
     layouts.readings(lambda: layouts.inspect(source, "data.conditional=true"))
     report = layouts.inspect(source)
     assert (report.used, report.labels, report.unused_indexes) == (120, {}, (message,))
