@@ -57,7 +57,7 @@ def find(listed: Sequence[File], data: DataSettings, remember: Remember | None =
     given: dict[File, tuple[str, File, Objects]] = {}
     unpaired = []
     for kind in _KINDS:
-        for file, stems, objects in _statements(kind, by_kind):
+        for file, stems, objects in _statements(kind, by_kind, data):
             picture = pictures.named_by(file, stems, kind)
             if picture is None:
                 unpaired += [f"{file.name} ({stems[0]})" if kind == boxes.COCO else file.name] if objects.boxes else []
@@ -132,9 +132,11 @@ def _read(file: File, data: DataSettings) -> Iterator[tuple[str, Parsed]]:
         raise records.damaged(file.path, error) from error
 
 
-def _statements(kind: str, by_kind: dict[str, list[tuple[File, Parsed]]]) -> Iterator[tuple[File, list[str], Objects]]:
+def _statements(
+    kind: str, by_kind: dict[str, list[tuple[File, Parsed]]], data: DataSettings
+) -> Iterator[tuple[File, list[str], Objects]]:
     """Yields each file of a kind, with the names that its picture may have, likeliest first, and the objects."""
-    backgrounds = Counter(parsed.content[0][0] for _, parsed in by_kind[kind] if kind == boxes.MASK and parsed.content)
+    background_of = _mask_backgrounds(by_kind[kind], data) if kind == boxes.MASK else {}
     classes_in = functools.cache(functools.partial(_class_names, by_kind[boxes.CLASS_NAMES]))
     for file, parsed in by_kind[kind]:
         name = posixpath.basename(file.name)
@@ -152,8 +154,18 @@ def _statements(kind: str, by_kind: dict[str, list[tuple[File, Parsed]]]) -> Ite
         elif kind == boxes.YOLO:
             yield file, stems, boxes.yolo(parsed.content, classes_in(posixpath.dirname(file.name)))
         else:
-            [(background, _)] = backgrounds.most_common(1)
-            yield file, stems, Objects.of(dict(parsed.content).get(background, parsed.content[0][1]))
+            yield file, stems, Objects.of(dict(parsed.content).get(background_of[file], parsed.content[0][1]))
+
+
+def _mask_backgrounds(masks: Sequence[tuple[File, Parsed]], data: DataSettings) -> dict[File, int]:
+    """Gives each mask the value that most masks of its pattern have along their edges."""
+    found = {}
+    for pattern in data.masks or ():
+        family = {
+            file: each.content[0][0] for file, each in masks if each.content and names.matches(file.parts, [pattern])
+        }
+        found |= dict.fromkeys(family, statistics.mode(family.values()) if family else 0)
+    return found
 
 
 def _class_names(lists: Sequence[tuple[File, Parsed]], folder: str) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 _FILLER = "(?:data)?sets?|data|images?|imgs?|split"
 _SPLIT = re.compile(
-    r"(?<![a-z])(?:(train(?:ing|val)?)|test(?:ing)?|val(?:id(?:ation)?)?|eval(?:uation)?|dev|t10k"
+    r"(?<![a-z])(?:(train(?:ing|val)?)|test(?:ing)?|val(?:id(?:ation|ate)?)?|eval(?:uation)?|dev|t10k"
     rf"|h[eo]ld[\W_]?out)(?:{_FILLER})?(?![a-z])",
     re.IGNORECASE,
 )

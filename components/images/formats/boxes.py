@@ -139,7 +139,7 @@ def _box(read: Callable[[Any], Any], written: object) -> Box:
     except AssertionError:  # As globox refuses a negative width or height.
         return Box(problem="its box is empty")
     except (globox.ParsingError, ValueError, KeyError, TypeError):
-        return Box(problem="its box lacks four numbers or a known category")
+        return Box(problem="its box lacks four numbers, or its category is not among those that have a name")
     if not all(map(math.isfinite, found.ltrb)) or not found.area:
         return Box(problem="its box is empty")
     left, top, right, bottom = found.ltrb

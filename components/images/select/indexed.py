@@ -37,7 +37,10 @@ def join(
 def _why_unread(path: str) -> str:
     if path.lower().endswith((".csv", ".tsv")):
         return "a table is read only when data.source names it, outside any archive"
-    return "labels are not read from this kind of file; list them in a metadata.csv, under file_name and label"
+    advice = "list them in a metadata.csv, under file_name and label"
+    if names.could_hold_boxes(path):
+        advice += ", or for the categories of boxes, set data.labels to boxes"
+    return f"labels are not read from this kind of file; {advice}"
 
 
 def _annotate(images: Sequence[Row], indexes: Mapping[str, tuple[Entry, Index]], settings: DataSettings) -> list[str]:

@@ -28,7 +28,7 @@ _DATE = re.compile(r"[\W\d_]|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a
 _NUMBERED_CLASS = re.compile(r"\d\d?|(class|label|cat(egory)?|digit)[\W_]?\d+", re.IGNORECASE)
 _HAS_NUMBER = re.compile(r"\d|^[a-f]{2}$")
 # The words at the start of a file's name, as in cat.123.jpg and great_dane_7.jpg, or at its end, as in 123_cat.jpg.
-_NAMED_CLASSES = (r"(?:^|/)([^\d/]+?)[-_. (]*\d[^/]*$", r"\d[-_. ]+([^\d/.]+)\.[^/]*$")
+_NAMED_CLASSES = (r"(?:^|/)([^\d/]+?)[-_. (]*\d[^/]*$", r"\d[-_. ]+([^\d/.]+)\.\w+(?:#\d+)?$")
 MIN_NAMED = 10  # Images for each class, on average.
 _SHOWN = 3
 

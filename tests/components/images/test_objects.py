@@ -166,6 +166,7 @@ MASKS = {
     "ones": each("masks/{}.png", encoded_mask("L", change=lambda values: values // 255)),
     "black-on-white": each("masks/{}.png", encoded_mask("1", change=np.invert)),
     "palette": each("masks/{}.png", encoded_mask("P")),
+    "both-ways-round": each("masks/{}.png", mask) | each("inverse/{}.png", lambda number: ~mask(number)),
     "half-size": each("masks/{}.png", encoded_mask("L", change=lambda values: values[::2, ::2])),
 }
 
@@ -175,7 +176,7 @@ MASKS = {
 def test_each_part_of_a_mask_gives_a_crop_of_its_object(tmp_path, layout, name):
     report, found = read(layouts.write(tmp_path / name, PICTURES | MASKS[layout]))
     assert Counter(map(shown, found["images"])) == layouts.evenly(KINDS, 8)
-    assert (report.left_out, report.warnings()) == (COUNT, [])
+    assert (report.left_out, report.warnings()) == (len(MASKS[layout]), [])
 
 
 def test_a_picture_may_have_a_folder_with_a_mask_for_each_object(tmp_path):
@@ -219,7 +220,7 @@ def test_a_box_that_is_empty_or_outside_is_reported_and_costs_the_others_nothing
     assert reasons == {
         **dict.fromkeys(["3.png#3", "3.png#4", "3.png#7"], ("its box is empty", True)),
         "3.png#5": ("most of its box is outside the picture", True),
-        "3.png#6": ("its box lacks four numbers or a known category", True),
+        "3.png#6": ("its box lacks four numbers, or its category is not among those that have a name", True),
         "3.png#8": ("its box is around a crowd", False),
         **dict.fromkeys(
             ["5.png#1", "5.png#2"], ("its objects were marked in a picture of 80x80, but it is 80x120", True)
