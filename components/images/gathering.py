@@ -59,6 +59,13 @@ def require_trainable(found: Manifest, data: CompleteData) -> None:
             f"({data.max_bad_share:g}), such as {bad[0].path}: {bad[0].reason}. "
             "`wgan inspect` lists them: fix them, or raise the setting."
         )
+    pictures = {(row.entry.path, row.name): row for row in found.rows if row.region or row.bad}
+    broken = [row for row in pictures.values() if not row.region]
+    if data.regions != "whole" and len(broken) > data.max_bad_share * len(pictures):  # Each hides many regions.
+        raise WganError(
+            f"{len(broken):,} of {len(pictures):,} pictures are unreadable, over data.max_bad_share "
+            f"({data.max_bad_share:g}), such as {broken[0].path}: {broken[0].skipped}. Fix them, or raise the setting."
+        )
     if report.train < 2:
         raise WganError(f"Too few images to train on ({report.sentence()}) Add images, or lower data.holdout.")
     # This happens only with examples from another pipeline.

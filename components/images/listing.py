@@ -158,8 +158,9 @@ def _list_sources(settings: DataSettings, hasher: Hasher | None, leave_out: Sequ
 def find_objects(entries: Sequence[Entry], settings: DataSettings, hasher: Hasher | None = None) -> "Found":
     from wgan.components.images import objects  # It imports numpy, which no other listing needs.
 
-    readable = (entry for entry in entries if entry.problem in ("", LEFT_OUT))
-    listed = [objects.File(each.path, each.parts, each.digest, each.problem == LEFT_OUT) for each in readable]
+    # Several sources may lead into one archive.
+    readable = {entry.path: entry for entry in entries if entry.problem in ("", LEFT_OUT)}.values()
+    listed = [objects.File(each.path, each.parts, each.digest, _is_left_out(each.below, settings)) for each in readable]
     return objects.find(listed, settings, hasher.remembered if hasher else None)
 
 
@@ -310,13 +311,17 @@ def _entries_below(
     below = [file.path.removeprefix(folder).lstrip("/") for file in found]
     taken = []
     for file, path in zip(found, below, strict=True):
-        parts = tuple(path.split("/"))
-        is_left_out = names.leaves_out(parts, data) if names.claims_image(path) else names.matches(parts, data.exclude)
-        is_read = not is_left_out or (data.regions == "objects" and names.is_mask(parts, data))
+        is_needed_mask = data.regions == "objects" and names.is_mask(tuple(path.split("/")), data)
+        is_read = is_needed_mask or not _is_left_out(path, data)
         taken.append(file if is_read else files.FileInfo(file.path, problem=LEFT_OUT))
     return [
         entry._replace(below=path) for entry, path in zip(_entries(source, taken, hasher, look_up), below, strict=True)
     ]
+
+
+def _is_left_out(below: str, data: DataSettings) -> bool:
+    parts = tuple(below.split("/")) if below else ()
+    return names.leaves_out(parts, data) if names.claims_image(below) else names.matches(parts, data.exclude)
 
 
 def _entries(source: str, found: list[files.FileInfo], hasher: Hasher | None, look_up: LookUp) -> list[Entry]:

@@ -60,7 +60,10 @@ def could_hold_boxes(path: str) -> bool:
 
 
 def is_mask(parts: Parts, data: DataSettings) -> bool:
-    return bool(parts) and claims_image(parts[-1]) and matches(parts, data.masks)
+    """A pattern that is both in data.masks and in data.exclude still names masks."""
+    if not (data.masks and parts and claims_image(parts[-1]) and matches(parts, data.masks)):
+        return False
+    return not matches(parts, [pattern for pattern in data.exclude or () if pattern not in data.masks])
 
 
 def matched(pattern: str, path: str) -> str | None:

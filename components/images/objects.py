@@ -12,6 +12,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from wgan.components.images import names
@@ -41,6 +42,11 @@ class File(NamedTuple):
     def name(self) -> str:
         return self.path + self.member
 
+    @property
+    def words(self) -> frozenset[str]:
+        """The words in the names of its folders, below the source."""
+        return _words("/".join(self.parts[:-1]))
+
 
 class Found(NamedTuple):
     by_file: dict[str, dict[str, Objects]]  # By a listed file's path, and then by its member.
@@ -60,7 +66,8 @@ def find(listed: Sequence[File], data: DataSettings, remember: Remember | None =
         for file, stems, objects in _statements(kind, by_kind, data):
             picture = pictures.named_by(file, stems, kind)
             if picture is None:
-                unpaired += [f"{file.name} ({stems[0]})" if kind == boxes.COCO else file.name] if objects.boxes else []
+                is_meant = any(not box.problem for box in objects.boxes)
+                unpaired += [f"{file.name} ({stems[0]})" if kind == boxes.COCO else file.name] if is_meant else []
             elif picture not in given:
                 given[picture] = kind, file, objects
             elif given[picture][0] == kind:
@@ -77,9 +84,13 @@ def find(listed: Sequence[File], data: DataSettings, remember: Remember | None =
     return Found(by_file, Counter(kind for kind, _, _ in taken.values()), unpaired)
 
 
-@functools.lru_cache(maxsize=4)
 def by_member(stored: str) -> dict[str, Objects]:
-    """Reads back the `objects` of a listing's entry."""
+    """Reads back the `objects` of a listing's entry. It is quick for each further row of the entry."""
+    return _by_member(id(stored), stored)  # Without the id, an equal text would be compared in full at each call.
+
+
+@functools.lru_cache(maxsize=4)
+def _by_member(_: int, stored: str) -> dict[str, Objects]:
     return {member: Objects.of(cells) for member, cells in json.loads(stored or "{}").items()}
 
 
@@ -92,13 +103,16 @@ def _read_all(listed: Sequence[File], data: DataSettings, remember: Remember | N
 
         if remember is None:
             return compute()
-        return remember(digest(file.digest, file.parts, data.masks, data.exclude, code.DECODING_VERSION), compute)
+        return remember(
+            digest(file.digest, file.parts, data.regions, data.masks, data.exclude, code.DECODING_VERSION), compute
+        )
 
     opened = []
     for file in listed:
-        if names.claims_image(file.path) and not names.is_mask(file.parts, data):
+        is_mask = names.is_mask(file.parts, data)
+        if names.claims_image(file.path) and not is_mask:
             yield file, Parsed(PICTURE)
-        elif not file.is_left_out:
+        elif is_mask or not file.is_left_out:
             opened.append(file)
     chunks = (opened[start : start + 64] for start in range(0, len(opened), 64))
     with ThreadPoolExecutor() as pool:
@@ -113,7 +127,7 @@ def _read_all(listed: Sequence[File], data: DataSettings, remember: Remember | N
 def _read(file: File, data: DataSettings) -> Iterator[tuple[str, Parsed]]:
     def parsed(name: str, parts: names.Parts, load: Callable[[int], bytes]) -> Parsed | None:
         if names.is_mask(parts, data):
-            return boxes.mask(load(boxes.MAX_BYTES))
+            return boxes.mask(load(boxes.MAX_BYTES)) if data.regions == "objects" else None
         if names.claims_image(name):
             return Parsed(PICTURE)
         is_wanted = names.could_hold_boxes(name) and not names.matches(parts, data.exclude)
@@ -137,12 +151,13 @@ def _statements(
 ) -> Iterator[tuple[File, list[str], Objects]]:
     """Yields each file of a kind, with the names that its picture may have, likeliest first, and the objects."""
     background_of = _mask_backgrounds(by_kind[kind], data) if kind == boxes.MASK else {}
-    classes_in = functools.cache(functools.partial(_class_names, by_kind[boxes.CLASS_NAMES]))
+    classes_in = _class_names(by_kind[boxes.CLASS_NAMES])
+    with_boxes = {posixpath.dirname(file.name) for file, parsed in by_kind[kind] if parsed.content}
     for file, parsed in by_kind[kind]:
         name = posixpath.basename(file.name)
         stems = [_stem(name), _stem(_stem(name))] if names.claims_image(_stem(name)) else [_stem(name)]
-        if kind == boxes.MASK:
-            stems += sorted((rest for _, rest in names.forms(name)), key=len, reverse=True)
+        if parsed.problem and kind == boxes.YOLO and posixpath.dirname(file.name) not in with_boxes:
+            continue  # Captions are text files beside pictures too.
         if parsed.problem and kind == boxes.COCO:
             raise _refusal(file, parsed.problem)
         if parsed.problem:
@@ -154,12 +169,14 @@ def _statements(
         elif kind == boxes.YOLO:
             yield file, stems, boxes.yolo(parsed.content, classes_in(posixpath.dirname(file.name)))
         else:
-            yield file, stems, Objects.of(dict(parsed.content).get(background_of[file], parsed.content[0][1]))
+            size = Objects.of(parsed.content[0][1]).size
+            # If no background shows at the edge, an object fills the picture.
+            yield file, stems, Objects.of(dict(parsed.content).get(background_of[file], (size, [(0, 0, *size)])))
 
 
 def _mask_backgrounds(masks: Sequence[tuple[File, Parsed]], data: DataSettings) -> dict[File, int]:
     """Gives each mask the value that most masks of its pattern have along their edges."""
-    found = {}
+    found: dict[File, int] = {}
     for pattern in data.masks or ():
         family = {
             file: each.content[0][0] for file, each in masks if each.content and names.matches(file.parts, [pattern])
@@ -168,20 +185,26 @@ def _mask_backgrounds(masks: Sequence[tuple[File, Parsed]], data: DataSettings) 
     return found
 
 
-def _class_names(lists: Sequence[tuple[File, Parsed]], folder: str) -> dict[str, Any] | None:
-    """Returns the names of YOLO's classes from the file that is nearest to a folder."""
+def _class_names(lists: Sequence[tuple[File, Parsed]]) -> Callable[[str], dict[str, Any] | None]:
+    """Returns a function from a folder to the names of YOLO's classes, which looks in it and then above it."""
+    inside, below = defaultdict(list), defaultdict(list)
+    for file, parsed in lists:
+        inside[PurePosixPath(file.name).parent].append((file, parsed))
+        for folder in PurePosixPath(file.name).parents:
+            below[folder].append((file, parsed))
 
-    def nearness(file: File) -> int:
-        return _shared(file.name.split("/")[:-1], folder.split("/"))
+    @functools.cache
+    def nearest(folder: PurePosixPath) -> dict[str, Any] | None:
+        if not (found := inside[folder] or below[folder]):
+            return nearest(folder.parent) if folder.parent != folder else None
+        for file, parsed in found:
+            if parsed.problem:
+                raise _refusal(file, parsed.problem)
+            if parsed.content["names"] != found[0][1].content["names"]:
+                raise _refusal(file, f"{found[0][0].name} gives the classes other names")
+        return max((parsed.content for _, parsed in found), key=len)
 
-    best = max((nearness(file) for file, _ in lists), default=0)
-    nearest = [(file, parsed) for file, parsed in lists if nearness(file) == best]
-    for file, parsed in nearest:
-        if parsed.problem:
-            raise _refusal(file, parsed.problem)
-        if parsed.content["names"] != nearest[0][1].content["names"]:
-            raise _refusal(file, f"{nearest[0][0].name} gives the classes other names")
-    return max((parsed.content for _, parsed in nearest), key=len, default=None)
+    return lambda folder: nearest(PurePosixPath(folder))
 
 
 def _joined(picture: File, kind: str, first: File, earlier: Objects, second: File, later: Objects) -> Objects:
@@ -204,18 +227,18 @@ def _refusal(file: File, problem: str) -> SettingsError:
 def _backgrounds(empty: Iterable[File], others: Sequence[Objects], label: str) -> dict[File, Objects]:
     """Gives each picture one box, as large as the usual object, at a place that follows from the picture's name."""
     shares = [
-        max((box.right - box.left) / width, (box.bottom - box.top) / height)
+        ((box.right - box.left) / width, (box.bottom - box.top) / height)
         for (width, height), found in others
         for box in found
         if width and not box.problem
     ]
-    # Rounded, so that a few new objects do not move every box.
-    side = min(1, float(f"{statistics.median(shares or [UNKNOWN_SHARE]):.1g}"))
+    medians = map(statistics.median, zip(*shares, strict=True)) if shares else (UNKNOWN_SHARE, UNKNOWN_SHARE)
+    across, down = (min(1, float(f"{each:.1g}")) for each in medians)  # Rounded, so that new objects seldom move it.
 
     def placed(picture: File) -> Objects:
         draw = random.Random(ascii(posixpath.basename(picture.name)))
-        left, top = draw.random() * (1 - side), draw.random() * (1 - side)
-        return Objects(boxes.SHARES, [Box(left, top, left + side, top + side, label)])
+        left, top = draw.random() * (1 - across), draw.random() * (1 - down)
+        return Objects(boxes.SHARES, [Box(left, top, left + across, top + down, label)])
 
     return {picture: placed(picture) for picture in empty}
 
@@ -234,31 +257,34 @@ class _Pictures:
 
     def __init__(self, pictures: Sequence[File]) -> None:
         self.all = pictures
-        self._words = {word for each in pictures for word in _words(posixpath.dirname(each.name))}
+        self._words = {word for each in pictures for word in each.words}
+        self._forms: set[str] = set()  # Such as dog_*: words that are a part of the pictures' names.
         self._by_name: dict[tuple[str, str], list[File]] = defaultdict(list)  # By stem, and a folder's word or "".
         self._below: dict[str, list[File]] = defaultdict(list)
         for picture in pictures:
             folder, name = posixpath.split(picture.name)
-            # 7_image.png is also found as "7 ", by a mask such as 7_mask.png.
-            shorter = [f"{_stem(f'{rest}.')} " for form, rest in names.forms(name) if rest]
-            for stem in (_stem(name), *shorter):
-                for word in ("", *_words("/".join(picture.parts[:-1]))):
+            forms = {_stem(form): _shortened(rest) for form, rest in names.forms(name) if rest}
+            self._forms.update(() if picture.is_left_out else forms)
+            for stem in (_stem(name), *forms.values()):
+                for word in ("", *picture.words):
                     self._by_name[stem, word].append(picture)
             for above in (folder, posixpath.dirname(folder)):
                 self._below[above].append(picture)
 
     def named_by(self, file: File, stems: Sequence[str], kind: str) -> File | None:
-        folder = posixpath.dirname(file.name)
-        words = _words(_stem(file.name) if kind == boxes.COCO else folder) & self._words
-        if kind == boxes.MASK:
-            stems = [*filter(None, stems), *(f"{stem} " for stem in stems if stem)]
+        folder, own_name = posixpath.split(file.name)
+        words = file.words | _words(_stem(own_name)) if kind == boxes.COCO else file.words
+        if kind == boxes.MASK:  # 7_mask.png belongs to 7.png, or else to 7_image.png.
+            rests = [rest for form, rest in names.forms(own_name) if rest and _stem(form) not in self._forms]
+            stems = [*stems, *sorted(rests, key=len, reverse=True)]
+            stems = [*stems, *map(_shortened, stems)]
         for written in stems:
             written = unicodedata.normalize("NFC", written).replace("\\", "/")
             inner, name = posixpath.split(written)
             stem = _stem(name) if names.claims_image(name) else name
-            wanted = words | (_words(inner) & self._words)
-            fewest = min((self._by_name.get((stem, word)) or () for word in ("", *wanted)), key=_rarity)
-            if fitting := [each for each in fewest if words <= _words(posixpath.dirname(each.name))]:
+            wanted = (words | _words(inner)) & self._words
+            fewest = min((self._by_name.get((stem, word), []) for word in ("", *wanted)), key=len)
+            if fitting := [each for each in fewest if wanted <= each.words]:
                 return self._nearest(file, written, fitting)
         if kind == boxes.MASK and len(file.parts) > 1:  # As in 7/mask.png and 7/masks/a.png.
             alone = self._below.get(folder) or self._below.get(posixpath.dirname(folder), [])
@@ -268,8 +294,9 @@ class _Pictures:
     def _nearest(self, file: File, written: str, candidates: Sequence[File]) -> File:
         def nearness(picture: File) -> tuple[int, ...]:
             same_end = _shared(picture.name.split("/")[::-1], written.split("/")[::-1])
+            same_folders = len(set(picture.parts[:-1]).intersection(file.parts[:-1]))
             is_beside = posixpath.dirname(picture.name) == posixpath.dirname(file.name)
-            return same_end, is_beside, not picture.is_left_out, _shared(picture.name, file.name)
+            return same_end, is_beside, same_folders, not picture.is_left_out, _shared(picture.name, file.name)
 
         best, *others = sorted(candidates, key=nearness, reverse=True) if len(candidates) > 1 else candidates
         if others and nearness(others[0]) == nearness(best) and not best.is_left_out:
@@ -279,10 +306,11 @@ class _Pictures:
         return best
 
 
+def _shortened(stem: str) -> str:
+    """The key of a name that has lost a word. No file's own name is the same."""
+    return unicodedata.normalize("NFC", stem) + "\0"
+
+
 def _shared(a: Sequence[str], b: Sequence[str]) -> int:
     """The length of the start that two names, or two lists of names, have in common."""
     return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, a, b)))
-
-
-def _rarity(pictures: Sequence[File]) -> float:
-    return len(pictures) or float("inf")

@@ -50,7 +50,7 @@ class Sample:
         """Yields each readable image, decoded with `options` in place of the settings of those names."""
         chosen = decoding.Options.of(self.settings)._replace(**options)
         for row, content in self.contents():
-            found = (decoded for _, decoded in tasks.decode(row, content, shape, chosen, self.settings.regions))
+            found = (decoded for _, decoded in self._parts(row, content, shape, chosen))
             yield from itertools.islice(filter(None, found), 1)
 
     def decoded(
@@ -59,10 +59,7 @@ class Sample:
         """Yields each readable image. If `checked`, it then checks them as a run does."""
         images, skipped, options = [], [], decoding.Options.of(self.settings)
         for row, content in self.contents():
-            found = tasks.decode(row, content, shape, options, self.settings.regions)
-            for page, decoded in itertools.islice(
-                (each for each in found if each[0].skipped != BLANK_TILE), most_pages
-            ):
+            for page, decoded in itertools.islice(self._parts(row, content, shape, options), most_pages):
                 if decoded:
                     images.append(page)
                     yield decoded, page
@@ -80,6 +77,13 @@ class Sample:
         if skipped:
             example = f"{skipped[0].path}: {skipped[0].skipped}"
             events.warn(f"Images that cannot be read are left out: {len(skipped):,}, such as {example}.")
+
+    def _parts(
+        self, row: Row, content: Content | None, shape: Shape | None, options: decoding.Options
+    ) -> Iterator[tuple[Row, Decoded | None]]:
+        for part, decoded in tasks.decode(row, content, shape, options, self.settings.regions):
+            if part.skipped != BLANK_TILE and not selecting.is_left_out(part, self.settings):
+                yield part, decoded
 
 
 def list_rows(data: DataSettings, leave_out: Sequence[str] = ()) -> Manifest:

@@ -107,8 +107,9 @@ def assign(
         held_out = np.array([row.is_test for row in images])
     else:
         held = split_history.held_out.knows(hashes)
-        # A new file that looks like a recorded image is a twin of it, and takes its side.
-        new = np.flatnonzero(~trained & ~held)
+        # A new file that looks like a recorded image is a twin of it, and takes its side. A region does not, since
+        # all of its picture would follow. If it is held out, it is left unscored below.
+        new = np.flatnonzero(~trained & ~held & np.array([not row.region for row in images]))
         trained[new] = split_history.train.has_twins_of(thumbnails[new], levels)
         held[new] = split_history.held_out.has_twins_of(thumbnails[new], levels)
         held |= np.array([row.is_test for row in images])

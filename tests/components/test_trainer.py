@@ -40,7 +40,7 @@ def job_of(tmp_path, monkeypatch):
 
     monkeypatch.setattr(launching, "_run_here", only_start)
 
-    def job_of(conditional=True, rule_in_transform=profiling.class_weights, **arguments):
+    def job_of(conditional=True, rule_in_trainer=None, **arguments):
         data = {
             "source": f"{tmp_path}/set.npz",
             "size": 8,
@@ -54,9 +54,9 @@ def job_of(tmp_path, monkeypatch):
         transform = class_transform(examples=channel("examples"), schema=channel("schema"), conditional=conditional)
         inputs = {name: artifacts[name] for name in ("examples", "schema")}
         outputs = {"transform_graph": [artifacts.one("transform_graph")]}
-        with monkeypatch.context() as patch:
-            patch.setattr(profiling, "class_weights", rule_in_transform)
-            transform.EXECUTOR_SPEC.executor_class().Do(inputs, outputs, transform.exec_properties)
+        transform.EXECUTOR_SPEC.executor_class().Do(inputs, outputs, transform.exec_properties)
+        if rule_in_trainer:
+            monkeypatch.setattr(profiling, "class_weights", rule_in_trainer)
         graph = channel("transform_graph")
         artifacts.run(Trainer(examples=channel("examples"), transform_graph=graph, root=settings.root, **arguments))
         return started[-1]
@@ -76,8 +76,8 @@ def test_each_class_and_its_weight_come_from_the_graph(job_of):
     assert [each.name for each in profiling.from_transform(graph, ["zebra", "unseen", "", "owl"])] == ["owl", "zebra"]
 
 
-def test_another_graph_gives_other_weights_for_the_same_examples(job_of):
-    assert job_of(rule_in_transform=lambda sizes: sizes + 1).profile.class_weights == (10, 3, 91, 21)
+def test_the_trainer_takes_the_graphs_weights_and_does_not_compute_its_own(job_of):
+    assert job_of(rule_in_trainer=lambda sizes: sizes + 1).profile.class_weights == (3, 4, 1, 2)
 
 
 def test_the_recipe_is_that_of_the_hyperparameters_and_the_model_keeps_what_it_has_seen(job_of):

@@ -28,6 +28,7 @@ MAX_BYTES = 500_000_000  # COCO's own largest file has 450 MB.
 SHARES, PIXELS = (1, 1), (0, 0)  # The size of a picture whose boxes are shares of it, and of one that is not given.
 MIN_PART_PIXELS = 9  # Smaller parts of a mask are specks.
 JPEG_NOISE = 48
+_WRONG_VALUES = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 _YOLO_LINE = re.compile(r"^[ \t]*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}", re.MULTILINE)
 
 
@@ -85,8 +86,8 @@ def parse(name: str, content: bytes) -> Parsed | None:
     try:
         found = read(decoded(content))
     except UnicodeError as error:
-        return None if kind == YOLO else Parsed(kind, problem=str(error))
-    except (ValueError, KeyError, TypeError, RecursionError, ElementTree.ParseError, yaml.YAMLError) as error:
+        return Parsed(kind, problem=str(error))
+    except (*_WRONG_VALUES, RecursionError, ElementTree.ParseError, yaml.YAMLError) as error:
         return Parsed(kind, problem=f"it is damaged or incomplete ({excerpt(describe(error), 120)})")
     return None if found is None else Parsed(kind, found)
 
@@ -138,7 +139,7 @@ def _box(read: Callable[[Any], Any], written: object) -> Box:
         found = read(written)
     except AssertionError:  # As globox refuses a negative width or height.
         return Box(problem="its box is empty")
-    except (globox.ParsingError, ValueError, KeyError, TypeError):
+    except (*_WRONG_VALUES, globox.ParsingError):
         return Box(problem="its box lacks four numbers, or its category is not among those that have a name")
     if not all(map(math.isfinite, found.ltrb)) or not found.area:
         return Box(problem="its box is empty")
@@ -146,9 +147,11 @@ def _box(read: Callable[[Any], Any], written: object) -> Box:
     return Box(left, top, right, bottom, names.tidy_label(found.label))
 
 
-def _yolo_text(text: str) -> str | None:
-    """Its lines are read once the names of the classes are known. Captions are text files beside pictures too."""
-    return text if not text.strip() or _YOLO_LINE.search(text) else None
+def _yolo_text(text: str) -> str:
+    """Its lines are read once the names of the classes are known."""
+    if text.strip() and not _YOLO_LINE.search(text):
+        raise ValueError("no line is a class's number and four more numbers, with spaces between them")
+    return text
 
 
 def _listed_names(text: str) -> dict[str, Any]:

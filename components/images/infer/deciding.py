@@ -73,15 +73,19 @@ class Reading:
 
     def leave_out_companions(self, only_certain_masks: bool = False) -> list[str]:
         """Leaves out masks, and smaller copies of pictures. Returns the patterns of the masks."""
-        whole = choices.applied(self.data, {"data.regions": "whole", "data.empty_label": None})
+        whole = self.data.model_copy(update={"regions": "whole", "empty_label": None, "labels": "folders"})
         pictures = Reading(whole, self._leave_out) if self.data.regions == "objects" else self
         by_name, look_at = Names(pictures.images), functools.partial(sampling.look_at, data=whole)
         found = [each for each in masks.find(by_name, self.data, look_at) if each.is_certain or not only_certain_masks]
         marking = [family for family in found if family.kind == masks.MASKS]
-        if self.data.regions == "objects":  # Then masks are expected, and only a picture with boxes is read.
+        if (
+            self.data.regions == "objects"
+        ):  # Then masks are expected, and an unmarked copy matters only as a background.
             if marking and self.data.masks is None:
                 self._take({"data.masks": _as_choice(marking)})
-            return []
+            if not self.data.empty_label:
+                return []
+            found = [family for family in found if family not in marking]
         if not only_certain_masks:
             found += [each for each in sizes.find(by_name, look_at) if each.pattern not in (self.data.include or ())]
         if not found:

@@ -37,17 +37,24 @@ def find(by_name: Names, look_at: Look) -> list[Family]:
         return []
 
     best, found = set(best_of.values()), []
-    copies_left = best_of.keys() - best
+    copies_left, excluded = best_of.keys() - best, set[int]()
     for pattern, members in sorted(by_name.families.items(), key=lambda family: (-len(family[1]), len(family[0]))):
         if best.isdisjoint(members) and (covered := copies_left.intersection(members)):
             copies_left -= covered
             copy, original = ("/".join(by_name.paths[each]) for each in (min(covered), best_of[min(covered)]))
             example = f"{copy} is a copy of {original}"
-            is_certain = all(map(by_name.has_namesake, members))  # A picture that has no other size would be lost.
+            is_certain = _pair_off(by_name, set(members) - excluded, excluded | set(members))
+            excluded.update(members)
             found.append(
                 Family(pattern, [rows[place] for place in members], "copies in other sizes", example, is_certain)
             )
     return found
+
+
+def _pair_off(by_name: Names, places: set[int], excluded: set[int]) -> bool:
+    """Whether each file has a namesake of its own that stays. If not, some picture has no other size."""
+    staying = ((other for other, _ in by_name.namesakes(place, MAX_SIZES) if other not in excluded) for place in places)
+    return len({next(each, None) for each in staying} - {None}) == len(places)
 
 
 def _are_one_picture(a: Row, b: Row, pixels: dict[Row, np.ndarray]) -> bool:

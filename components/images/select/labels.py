@@ -28,7 +28,7 @@ _DATE = re.compile(r"[\W\d_]|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a
 _NUMBERED_CLASS = re.compile(r"\d\d?|(class|label|cat(egory)?|digit)[\W_]?\d+", re.IGNORECASE)
 _HAS_NUMBER = re.compile(r"\d|^[a-f]{2}$")
 # The words at the start of a file's name, as in cat.123.jpg and great_dane_7.jpg, or at its end, as in 123_cat.jpg.
-_NAMED_CLASSES = (r"(?:^|/)([^\d/]+?)[-_. (]*\d[^/]*$", r"\d[-_. ]+([^\d/.]+)\.\w+(?:#\d+)?$")
+_NAMED_CLASSES = (r"(?:^|/)([^\d/]+?)[-_. (]*\d[^/]*$", r"\d[-_. ]+([^\d/.]+)\.\w+$")
 MIN_NAMED = 10  # Images for each class, on average.
 _SHOWN = 3
 
@@ -49,12 +49,12 @@ class Option(NamedTuple):
 
 def label_of(row: Row, data: DataSettings) -> Label:
     """`data` must be explicit: `choose` makes it so."""
-    if row.category and (data.labels == "boxes" or row.category == data.empty_label):
-        text, origin = row.category, "data.empty_label" if row.category == data.empty_label else "the boxes' categories"
+    if row.category == data.empty_label:
+        text, origin = row.category, "data.empty_label"
     elif data.label_pattern:
         text, origin = _tidy(names.matched(data.label_pattern, _below(row))), "data.label_pattern"
     elif data.labels == "boxes" and not data.label_level:
-        text, origin = "", ""
+        text, origin = row.category, "the boxes' categories"
     elif row.own_label_from:
         text, origin = row.own_label, row.own_label_from
     elif data.labels == "indexes" and (row.index_path or not data.label_level):
@@ -183,9 +183,7 @@ def by_pattern(images: Sequence[Row]) -> tuple[str, Counter[str]] | None:
 
 def _below(row: Row) -> str:
     """The image's path from the source, in one spelling."""
-    return unicodedata.normalize(
-        "NFC", row.entry.top + ("/".join(row.parts) or posixpath.basename(row.file)) + row.region
-    )
+    return unicodedata.normalize("NFC", row.entry.top + ("/".join(row.parts) or posixpath.basename(row.file)))
 
 
 def _only_class(training: Sequence[Row]) -> list[Option]:

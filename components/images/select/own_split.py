@@ -42,7 +42,8 @@ def by_names(images: Sequence[Row], has_column: bool = False) -> set[str]:
 
 
 def choose_group(images: Sequence[Row]) -> Choice:
-    sizes = Counter(match[1] for row in images if not row.is_in_array and (match := re.search(_COPIES, row.file)))
+    files = {row.file for row in images if not row.is_in_array}
+    sizes = Counter(match[1] for file in files if (match := re.search(_COPIES, file)))
     if not any(row.group for row in images) and 1 < max(sizes.values(), default=0) <= _MAX_COPIES:
         return Choice(_COPIES, "files whose names differ only in a hash are copies of one photo")
     return Choice(None)

@@ -28,7 +28,7 @@ def selected(found: Manifest, data: DataSettings) -> Manifest:
     own = [row for row in _with_unread_files(found) if not row.entry.outside and row.entry.takes(row.name, data)]
     rows = own
     if data.include or data.exclude or data.masks:
-        rows = [row for row in own if row.skipped != LEFT_OUT and not _is_left_out(row, data)]
+        rows = [row for row in own if row.skipped != LEFT_OUT and not is_left_out(row, data)]
     images, left_out = [row for row in rows if not row.skipped], len(own) - len(rows)
     for source in sorted({entry.source for entry in found.entries} - {row.entry.source for row in images}):
         cause = commonest_reason([row for row in rows if row.entry.source == source])
@@ -45,7 +45,7 @@ def selected(found: Manifest, data: DataSettings) -> Manifest:
     return replace(found, rows=rows, left_out=left_out, unused_indexes=tuple(map(printable, unused)))
 
 
-def _is_left_out(row: Row, data: DataSettings) -> bool:
+def is_left_out(row: Row, data: DataSettings) -> bool:
     """A pattern such as *#2 leaves out one region of each picture."""
     if row.region and names.matches((*row.parts[:-1], posixpath.basename(row.file) + row.region), data.exclude):
         return True

@@ -330,3 +330,49 @@ def test_whole_pictures_take_the_one_category_of_their_boxes(tmp_path):
 def test_a_wrong_setting_for_regions_names_the_right_ones(wrong):
     with pytest.raises(SettingsError, match="objects"):
         layouts.settings("a", *wrong)
+
+
+ORPHANS = {
+    "coco": each("b/{}.png", picture)
+    | {"a/0.png": picture(30), "b/20.png": picture(20) // 2}
+    | {"x.json": json.dumps(coco([*range(COUNT), 20], lambda n: f"{'ab'[n < 20]}/{n}.png"))},
+    "mask": each("images/cat_{}.png", picture)
+    | {"images/dog_20.png": picture(20) // 2}
+    | each("masks/cat_{}.png", mask)
+    | {"masks/dog_3.png": mask(9)},
+}
+
+
+@pytest.mark.parametrize("layout", ORPHANS)
+def test_the_objects_of_a_deleted_picture_go_to_no_other(tmp_path, layout):
+    _, found = read(layouts.write(tmp_path / "set", ORPHANS[layout]), "data.masks=masks")
+    assert Counter(map(shown, found["images"])) == layouts.evenly(KINDS, 8)
+
+
+def test_words_in_the_path_above_the_source_do_not_count(tmp_path):
+    _, found = read(layouts.write(tmp_path / "val/set", LAYOUTS["yolo-names-restart"]))
+    assert Counter(map(shown, found["images"])) == layouts.evenly(KINDS, 8)
+
+
+def test_two_sources_may_lead_into_one_archive(tmp_path):
+    source = layouts.write(tmp_path / "set.zip", LAYOUTS["yolo-names-restart"])
+    chosen = [f"data.source={source}/images/train", f"data.holdout={source}/images/val"]
+    assert read(source, *chosen)[0].labels == layouts.evenly(KINDS, 8)
+
+
+def test_a_picture_whose_boxes_cannot_be_read_or_that_is_all_object_is_no_background(tmp_path):
+    files = LAYOUTS["yolo"] | {"labels/3.txt": "cat,0.2,0.2,0.1,0.1", "images/20.png": picture(20)}
+    files |= {"images/21.png": picture(21), "masks/21.png": np.full((HEIGHT, WIDTH), 255, np.uint8)}
+    files |= each("masks/{}.png", mask, range(3))
+    report, found = read(layouts.write(tmp_path / "set", files), "data.empty_label=good", "data.masks=masks")
+    assert [path.rpartition("/")[2] for path in found["paths"][found["labels"] == "good"]] == ["20.png#1"]
+    assert [each.path.rpartition("/")[2] for each in report.skipped if each.bad] == ["3.png#1"]
+
+
+def test_excluded_masks_mark_nothing_and_a_level_or_a_pattern_labels_the_boxes(tmp_path):
+    files = PICTURES | MASKS["suffix"] | each("old/{}_mask.png", lambda number: mask(number)[::-1])
+    source = layouts.write(tmp_path / "masked", files)
+    assert read(source, "data.masks=*_mask.png", "data.exclude=old")[0].used == 2 * COUNT
+    source = layouts.write(tmp_path / "boxed", LAYOUTS["voc"])
+    assert read(source, "data.labels=boxes", "data.label_level=-1")[0].labels == {"JPEGImages": 2 * COUNT}
+    assert read(source, r"data.label_pattern=\.(\w+)$")[0].labels == {"png": 2 * COUNT}

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wgan import pipeline
+from wgan.components.images import gathering, listing
 from wgan.components.images.decode import decoding
 from wgan.schemas.shape import Shape
 
@@ -37,9 +38,10 @@ def test_pairs_side_by_side_are_asked_about_and_one_half_can_be_taken(tmp_path):
     photos = layouts.photos(40, 64)
     files = {f"{n}.png": np.hstack([each, np.dstack([layouts.mask(each)] * 3)]) for n, each in enumerate(photos)}
     source = layouts.write(tmp_path / "set", files)
-    message, (left, _, both, whole) = layouts.readings(lambda: layouts.init(source))
+    message, (left, right, both, whole) = layouts.readings(lambda: layouts.init(source))
     assert "side by side" in message
     assert [layouts.init(source, *each)[1].found for each in (left, both, whole)] == [40, 80, 40]
+    assert layouts.init(source, *right)[0]["data.channels"] == 1
     with made.without_beam():
         pipeline.inspect(layouts.settings(source, *left), tmp_path / "left.npz")
     assert np.array_equal(
@@ -50,3 +52,22 @@ def test_pairs_side_by_side_are_asked_about_and_one_half_can_be_taken(tmp_path):
 def test_wide_photos_are_not_taken_for_pairs(tmp_path):
     source = layouts.write(tmp_path / "set", {f"{n}.png": each[:32] for n, each in enumerate(layouts.photos(40, 64))})
     assert layouts.init(source)[1].used == 40
+
+
+def test_one_tile_like_a_training_tile_does_not_take_its_new_picture_out_of_the_test_split(tmp_path):
+    first, new = made.pictures(2, 64, 3)
+    new[:16, :16] = first[:16, :16] ^ 1
+    data = made.settings(layouts.write(tmp_path / "set", {"train/0.png": first}), size=16, channels=3, regions=16)
+    data = data.model_copy(update={"holdout": 0, "test_split": ("test",)})
+    with made.without_beam():
+        before = gathering.gather(listing.list_collection(data), data, f"{tmp_path}/cache").split_history
+        layouts.write(tmp_path / "set", {"test/1.png": new})
+        report = gathering.gather(listing.list_collection(data), data, f"{tmp_path}/cache", before).ingest_report
+    assert (report.train, report.held_out, len(report.near_duplicates)) == (16, 15, 1)
+
+
+def test_a_broken_picture_weighs_as_much_as_a_whole_one(tmp_path):
+    files = {f"{number}.png": made.encoded(scan) for number, scan in enumerate(made.pictures(4, 64, 3))}
+    data = made.settings(layouts.write(tmp_path / "set", files | {"3.png": files["3.png"][:99]}), regions=8)
+    with made.without_beam(), pytest.raises(pipeline.WganError, match="1 of 4 pictures are unreadable"):
+        gathering.require_trainable(gathering.gather(listing.list_collection(data), data, f"{tmp_path}/cache"), data)

@@ -123,3 +123,14 @@ def test_inspect_gives_the_reasons_that_init_wrote_and_a_row_for_each_class(tmp_
     rows = np.asarray(Image.open(tmp_path / "sheet.png")).reshape(3, -1, 16 * 32, 3)
     assert [int(row[-32:].mean()) // 80 for row in rows] == [0, 1, 2]
     assert all(row[:-32].min() == 0 for row in rows)  # The caption's ink.
+
+
+def test_a_namesake_in_another_class_does_not_stand_for_a_missing_size(tmp_path):
+    files = each_photo(
+        80,
+        lambda n, photo: (f"small/{KINDS[n % 2]}/{n // 2}.png", resized(photo, 32)),
+        lambda n, photo: n != 33 and (f"large/{KINDS[n % 2]}/{n // 2}.png", photo),
+        side=64,
+    )
+    message, _ = layouts.readings(lambda: layouts.init(layouts.write(tmp_path / "set", files)))
+    assert "copies in other sizes" in message
