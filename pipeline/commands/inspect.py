@@ -6,7 +6,6 @@ import re
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -19,7 +18,8 @@ from wgan.components.images.select import fitting
 from wgan.components.store import choosing, collection
 from wgan.components.store.state import RootState
 from wgan.pipeline import outputs
-from wgan.runtime import files
+from wgan.pipeline.generation import image_file
+from wgan.runtime import events, files
 from wgan.runtime.access import Readers
 from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.ingest import IngestReport
@@ -29,7 +29,6 @@ from wgan.trainer import bitmaps
 
 SHEET_IMAGES = 256
 SHEET_CLASSES, ROW_IMAGES = 100, 16
-CAPTION_PIXELS = 24
 BLOCK_BYTES = 64 << 20
 
 
@@ -84,38 +83,22 @@ def inspect(settings: Settings, out: str | os.PathLike[str] | None = None, *, as
 
 
 def _write_sheet(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
-    """With classes, each has a row under its name."""
+    """With classes, each has a row beside its name."""
     by_class = defaultdict(list)
     for row in found.used:
         by_class[row.label].append(row)
     if len(by_class) == 1:
         stream.write(bitmaps.png(bitmaps.sheet(packs.read_pixels(found.folder, found.used[:SHEET_IMAGES], shape))))
         return
-    strips = []
-    for label, rows in sorted(by_class.items())[:SHEET_CLASSES]:
-        pixels = packs.read_pixels(found.folder, rows[:ROW_IMAGES], shape)
-        strips.append((f"{label or 'No label'} ({len(rows):,})", bitmaps.sheet(pixels, ROW_IMAGES)))
-    more = len(by_class) - SHEET_CLASSES
-    stream.write(bitmaps.png(_captioned(strips, f"and {more:,} more classes" if more > 0 else "")))
-
-
-def _captioned(strips: Sequence[tuple[str, np.ndarray]], footer: str = "") -> np.ndarray:
-    """Lays uint8 strips [H, W, C] of one size below each other on white, each under its caption, as RGB."""
-    import matplotlib  # For its font, which has most alphabets.
-    from PIL import Image, ImageDraw, ImageFont
-
-    font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", 14)
-    height, width, _ = strips[0][1].shape
-    step = CAPTION_PIXELS + height
-    page = Image.new("RGB", (max(width, 240), len(strips) * step + (CAPTION_PIXELS if footer else 0)), "white")
-    for place, caption in enumerate([*(caption for caption, _ in strips), footer]):
-        ImageDraw.Draw(page).text((2, place * step + 4), " ".join(caption.split()), "black", font)
-    for place, (_, strip) in enumerate(strips):
-        page.paste(
-            Image.fromarray(np.broadcast_to(bitmaps.on_grey(strip), (height, width, 3))),
-            (0, place * step + CAPTION_PIXELS),
-        )
-    return np.asarray(page)
+    shown = sorted(by_class)[:SHEET_CLASSES]
+    if len(by_class) > SHEET_CLASSES:
+        events.note(f"The sheet shows the first {SHEET_CLASSES} of {len(by_class):,} classes.")
+    cells = np.full((len(shown), ROW_IMAGES, *shape.dims), 255, np.uint8)
+    for place, label in enumerate(shown):
+        rows = by_class[label][:ROW_IMAGES]
+        cells[place, : len(rows)] = packs.read_pixels(found.folder, rows, shape)
+    captions = [f"{label or 'No label'} ({len(by_class[label]):,})" for label in shown]
+    stream.write(bitmaps.png(image_file.captioned(cells.reshape(-1, *shape.dims), captions)))
 
 
 def _write_npz(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
@@ -125,14 +108,13 @@ def _write_npz(stream: IO[bytes], found: Manifest, shape: Shape) -> None:
         "labels": [row.label for row in rows],
         "splits": [row.side for row in rows],
     }
-    header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *shape.dims)}
     block = max(1, BLOCK_BYTES // math.prod(shape.dims))
     # As np.savez writes it, but without all the pixels in memory.
     with zipfile.ZipFile(stream, "w") as archive:
         with archive.open("images.npy", "w", force_zip64=True) as member:
-            np.lib.format.write_array_header_1_0(member, header)
-            for start in range(0, len(rows), block):
-                member.write(packs.read_pixels(found.folder, rows[start : start + block], shape).tobytes())
+            parts = (rows[start : start + block] for start in range(0, len(rows), block))
+            batches = (packs.read_pixels(found.folder, part, shape) for part in parts)
+            image_file.write_array(member, batches, (len(rows), *shape.dims), "|u1")
         for name, values in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, values)

@@ -19,7 +19,7 @@ END_MILLISECONDS = 600
 
 def npy(target: str, batches: Iterable[np.ndarray], count: int, shape: Shape) -> None:
     with files.writing(target) as stream:
-        _write_array(stream, batches, (count, *shape.dims), "|u1")
+        write_array(stream, batches, (count, *shape.dims), "|u1")
 
 
 def npz(
@@ -39,11 +39,11 @@ def npz(
 
     with files.writing(target) as stream, zipfile.ZipFile(stream, "w") as archive:
         with archive.open("images.npy", "w", force_zip64=True) as member:
-            _write_array(member, images(), (len(seeds), *shape.dims), "|u1")
+            write_array(member, images(), (len(seeds), *shape.dims), "|u1")
         with archive.open("labels.npy", "w", force_zip64=True) as member:
-            _write_array(member, labels, seeds.shape, f"<U{max(map(len, classes), default=1)}")
+            write_array(member, labels, seeds.shape, f"<U{max(map(len, classes), default=1)}")
         with archive.open("seeds.npy", "w", force_zip64=True) as member:
-            _write_array(member, [seeds], seeds.shape, "<i8")
+            write_array(member, [seeds], seeds.shape, "<i8")
 
 
 def gif(target: str, images: np.ndarray) -> None:
@@ -73,7 +73,7 @@ def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     return np.hstack([names, bitmaps.sheet(padded, columns)])
 
 
-def _write_array(
+def write_array(
     stream: IO[bytes], batches: Iterable[np.ndarray | Sequence[str]], shape: tuple[int, ...], dtype: str
 ) -> None:
     np.lib.format.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})

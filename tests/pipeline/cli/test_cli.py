@@ -72,7 +72,7 @@ def test_inspect_writes_what_example_gen_would_take(tmp_path):
     pipeline.inspect(
         pipeline.load_settings(None, [f"data.source={tmp_path}/photos"], default_file=False), tmp_path / "x.png"
     )
-    assert Image.open(tmp_path / "x.png").size == (16 * 16, 2 * (24 + 16))  # Two rows, at their own size.
+    assert Image.open(tmp_path / "x.png").height == 2 * 16  # Two classes, at their own size.
 
 
 def test_report_opens_in_a_browser_or_says_that_there_is_none(tmp_path):

@@ -120,9 +120,9 @@ def test_inspect_gives_the_reasons_that_init_wrote_and_a_row_for_each_class(tmp_
         [WGAN, "inspect", "-c", f"{source}.yaml", "--out", "sheet.png"], cwd=tmp_path, text=True
     )
     assert "data.label_level is -1, because only this level of folders can tell the images apart." in said
-    rows = np.asarray(Image.open(tmp_path / "sheet.png")).reshape(3, -1, 16 * 32, 3)
-    assert [int(row[-32:].mean()) // 80 for row in rows] == [0, 1, 2]
-    assert all(row[:-32].min() == 0 for row in rows)  # The caption's ink.
+    rows = np.stack(np.split(np.asarray(Image.open(tmp_path / "sheet.png")), 3))
+    assert [int(row[:, -16 * 32 :].mean()) // 80 for row in rows] == [0, 1, 2]
+    assert all(row[:, : -16 * 32].min() < 100 for row in rows)  # The caption's ink.
 
 
 def test_a_namesake_in_another_class_does_not_stand_for_a_missing_size(tmp_path):
