@@ -44,7 +44,8 @@ def require_python(python: str | None) -> None:
 
 
 def _describe_here(name: StrategyName, replicas: int | None, batch_size: int) -> str:
-    from wgan.trainer.devices import strategy as strategies
+    with processes.large_imports():
+        from wgan.trainer.devices import strategy as strategies
 
     strategy = strategies.create(name, replicas)
     strategies.require_even_batch(batch_size, strategy.num_replicas_in_sync)
@@ -52,8 +53,9 @@ def _describe_here(name: StrategyName, replicas: int | None, batch_size: int) ->
 
 
 def seconds_per_step(train: CompleteTrain, profile: DataProfile, backbone: Weights | None) -> float:
-    from wgan.trainer import timing
-    from wgan.trainer.devices import strategy as strategies
+    with processes.large_imports():
+        from wgan.trainer import timing
+        from wgan.trainer.devices import strategy as strategies
 
     custom_code.add_to_path(train.code_folder)
     return timing.seconds_per_step(train.resolved, profile, backbone, strategies.create(train.strategy, train.replicas))

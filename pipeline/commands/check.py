@@ -118,11 +118,14 @@ def _data(state: RootState, settings: CompleteSettings) -> str:
 
 
 def _weights(settings: CompleteSettings) -> str:
-    from wgan.pipeline.vertex.validation import BAKED_WEIGHTS
     from wgan.trainer.backbones import weights
 
     def is_in_image(path: str | None) -> bool:
-        return settings.is_on_vertex and (path or "").startswith(BAKED_WEIGHTS)
+        if not (settings.is_on_vertex and path):
+            return False
+        from wgan.pipeline.vertex.validation import BAKED_WEIGHTS
+
+        return path.startswith(BAKED_WEIGHTS)
 
     backbone = None if is_in_image(settings.train.backbone_weights) else weights.fetch_backbone(settings.train)
     for_critic = f" The critic's {backbone.name} is available." if backbone else ""

@@ -42,9 +42,11 @@ def sample_and_choose(reading: Reading, may_keep_alpha: bool = True) -> tuple[Sa
         "data.pages": None if "pages" in given.model_fields_set or given.regions == "objects" else _pages(measured),
     }
     if "background" not in given.model_fields_set and given.channels != 4:
-        if may_keep_alpha and given.channels is None and _are_transparent(sample):
+        images = list(sample.first_pages(_SHAPE.model_copy(update={"channels": 4}), fit="stretch"))
+        clear = sum(1 for image in images if (image.pixels[..., 3] < 128).mean() >= MIN_CLEAR)
+        if may_keep_alpha and given.channels is None and clear >= MIN_TRANSPARENT * len(sample):
             found["data.channels"] = Choice(4, "the images have transparency")
-        else:
+        elif any(image.pixels[..., 3].min() < 255 for image in images):
             found["data.background"] = _background(sample)
     chosen = {name: choice for name, choice in found.items() if choice}
     return dataclasses.replace(sample, settings=choices.applied(reading.data, choices.values_of(chosen))), chosen
@@ -128,12 +130,6 @@ def _range(reading: Reading, sample: Sample, measured: list[_Pages]) -> Choice |
     # Fall back on the values' own bounds, which are known only if every image was measured.
     bounds = [int(value) if value.is_integer() else value for value in (low, high)]
     return Choice(bounds, reason) if len(sample) == len(sample.manifest.rows) else None
-
-
-def _are_transparent(sample: Sample) -> bool:
-    images = sample.first_pages(_SHAPE.model_copy(update={"channels": 4}), fit="stretch")
-    count = sum(1 for image in images if (image.pixels[..., 3] < 128).mean() >= MIN_CLEAR)
-    return count >= MIN_TRANSPARENT * len(sample)
 
 
 def _background(sample: Sample) -> Choice | None:
