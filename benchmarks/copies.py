@@ -52,6 +52,7 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "cropped by 5%": lambda image: cropped(image, 0.05),
     "cropped by 10%": lambda image: cropped(image, 0.1),
     "saved again": saved_again,
+    "at half the exposure": lambda image: image // 2,
     "cropped by 5%, mirrored and saved again": lambda image: saved_again(np.fliplr(cropped(image, 0.05))),
 }
 

@@ -1,4 +1,4 @@
-"""Finds twins, by comparing 16x16 grey thumbnails: images that differ by compression, mirroring, a shift or a crop."""
+"""Finds twins by their 16x16 grey thumbnails. Twins differ by compression, exposure, mirroring, a shift or a crop."""
 
 import functools
 import hashlib
@@ -11,8 +11,10 @@ from wgan.trainer import bitmaps
 SIDE = 16
 THUMBNAIL_BYTES = SIDE * SIDE
 MAX_LEVELS = 4.0  # Root-mean-square difference. Saving a small image as a JPEG again moves it by 1 to 3.
-CANDIDATES = 32  # For each thumbnail, and as many for its mirror image.
-ALIGNED = 3  # How many of those candidates are aligned with it.
+MAX_GAIN = 3.0  # How many times as bright an image can be as its twin.
+MIN_BRIGHTNESS = 16.0  # A darker image is mostly noise, which must not be amplified.
+CANDIDATES = 64  # For each thumbnail, and as many for its mirror image.
+ALIGNED = 3  # How many of those candidates are aligned with it at a time.
 # The largest shift down and right, in thumbnail pixels, and the largest change of scale.
 MAX_MOVE = np.array([1.25, 1.25, 0.15], np.float32)
 ALIGNED_SLACK = 1.5  # Aligning two thumbnails resamples them, which leaves a difference of its own.
@@ -22,6 +24,7 @@ MAX_ROUGHNESS = 9.0
 BLUR = 0.8  # In a thumbnail's pixels.
 _AXIS = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
 _BLOCK = 512
+_NORMAL_BRIGHTNESS = 128
 
 NEAR_HASHES, DIRECTIONS = 16, 64  # How many hashes an image has, and how many directions each of them has.
 _HASHED_SIDE = 8  # The thumbnails are halved first, which averages out much of the noise of compression.
@@ -69,37 +72,50 @@ def twins(queries: np.ndarray, known: np.ndarray, levels: float) -> np.ndarray:
     return result
 
 
-def twin_pairs(queries: np.ndarray, known: np.ndarray, levels: float) -> np.ndarray:
+def twin_pairs(queries: np.ndarray, known: np.ndarray, levels: float, every: bool = False) -> np.ndarray:
     """Returns [2, P]: the indexes of thumbnails and of their twins among the known ones, each one's closest first.
 
-    A twin is within about `levels` of the thumbnail or of its mirror image, as it is or once the two are aligned. Among
-    simple shapes, aligning makes distinct images alike too. So an aligned twin must also be much nearer than the other
-    candidates are.
+    A twin is within about `levels` of the thumbnail or of its mirror image, once the two are equally bright, and
+    perhaps aligned. Among simple shapes, aligning makes distinct images alike too. So an aligned twin must also be much
+    nearer than the other candidates are.
+
+    Only the likeliest candidates are tested. With `every`, the next ones are too, for as long as twins turn up.
     """
     from scipy.spatial import KDTree
 
-    pairs = [np.empty((2, 0), int)]
     if not len(queries) or not len(known):
-        return pairs[0]
+        return np.empty((2, 0), int)
+    coarse, halved = [], []
+    for part in map(_normalised, np.split(known, range(_BLOCK, len(known), _BLOCK))):
+        coarse.append(_coarse(part))
+        halved.append(_halved(_inner(_blurred(part))).astype(np.float16))
     # A small move changes 4x4 means little, and a tree searches those 16 numbers in far less than linear time.
-    tree, ranks = KDTree(_coarse(known), balanced_tree=False), np.arange(min(CANDIDATES, len(known))) + 1
+    tree, ranks = KDTree(np.concatenate(coarse), balanced_tree=False), np.arange(min(CANDIDATES, len(known))) + 1
     roughness = np.sqrt(len(known) / EXACT_SEARCH_COUNT).clip(1, MAX_ROUGHNESS)
-    parts = np.split(known, range(_BLOCK, len(known), _BLOCK))
-    halved = np.concatenate([_halved(_inner(_blurred(part))).astype(np.float16) for part in parts])
+    known_halved, pairs, distances = np.concatenate(halved), [], []
     for start in range(0, len(queries), _BLOCK):
         block = queries[start : start + _BLOCK]
         views = np.stack([block, mirrored(block)], axis=1).reshape(-1, THUMBNAIL_BYTES)
-        apart, near = tree.query(_coarse(views), ranks, eps=roughness, workers=-1)
-        spacing = apart[:, -1:] / 4 if len(known) > CANDIDATES else np.inf  # As a root mean square of the 16 means.
-        limit = np.minimum(ALIGNED_SLACK * levels, SPACING_SHARE * spacing)
-        near = np.take_along_axis(near, _likeliest(views, halved[near]), axis=1)
-        ours, theirs = views.repeat(near.shape[1], axis=0), known[near.ravel()]
-        plain = _root_mean_square(ours.astype(np.float32) - theirs).reshape(near.shape)
-        aligned = _aligned_distance(ours, theirs).reshape(near.shape)
-        is_twin = (plain <= levels) | (aligned <= limit)
-        closest_first = np.argsort(plain[is_twin], kind="stable")
-        pairs.append(np.stack([start + is_twin.nonzero()[0] // 2, near[is_twin]])[:, closest_first])
-    return np.concatenate(pairs, axis=1)
+        normalised = _normalised(views)
+        apart, near = tree.query(_coarse(normalised), ranks, eps=roughness, workers=-1)
+        limit = np.full((len(views), 1), ALIGNED_SLACK * levels)
+        if len(known) > CANDIDATES:
+            # As a root mean square of the 16 means, in the thumbnail's own levels.
+            spacing = apart[:, -1:] / 4 * _brightness(views) / _NORMAL_BRIGHTNESS
+            limit = np.minimum(limit, SPACING_SHARE * spacing)
+        near = np.take_along_axis(near, _likeliest(normalised, known_halved[near]), axis=1)
+        rows = np.arange(len(views))
+        for first in range(0, near.shape[1] if every else 1, ALIGNED):
+            tested = near[rows, first : first + ALIGNED]
+            ours, theirs = views[rows].repeat(tested.shape[1], axis=0), known[tested.ravel()]
+            plain = _distance(ours, theirs).reshape(tested.shape)
+            aligned = _aligned_distance(ours, theirs).reshape(tested.shape)
+            is_twin = (plain <= levels) | (aligned <= limit[rows])
+            pairs.append(np.stack([start + rows[is_twin.nonzero()[0]] // 2, tested[is_twin]]))
+            distances.append(plain[is_twin])
+            if not len(rows := rows[is_twin.any(axis=1)]):
+                break
+    return np.concatenate(pairs, axis=1)[:, np.argsort(np.concatenate(distances), kind="stable")]
 
 
 def near_hash_scale(levels: float) -> int:
@@ -136,14 +152,29 @@ def _grid() -> tuple[np.ndarray, np.ndarray]:
     return np.where(noise[1:] < 128, -1.0, 1.0), noise[0] / 256
 
 
-def _likeliest(thumbnails: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Ranks halved candidates [N, K, 49] by tangent distance (Simard et al. 1993), and returns the best [N, ALIGNED].
+def _brightness(thumbnails: np.ndarray) -> np.ndarray:
+    """Returns [N, 1]: the root mean square of each thumbnail's levels. A change of exposure multiplies it."""
+    return np.maximum(_root_mean_square(thumbnails.astype(np.float32)), MIN_BRIGHTNESS)[:, None]
 
-    Tangent distance is the part of a difference that no small move of the thumbnail explains.
+
+def _normalised(thumbnails: np.ndarray) -> np.ndarray:
+    return thumbnails * (_NORMAL_BRIGHTNESS / _brightness(thumbnails))
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The distance [N] within each pair, once both are equally bright. Each goes half of the way."""
+    half_gain = np.sqrt((_brightness(second) / _brightness(first)).clip(1 / MAX_GAIN, MAX_GAIN))
+    return _root_mean_square(first * half_gain - second / half_gain)
+
+
+def _likeliest(thumbnails: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """Ranks halved candidates [N, K, 49] by tangent distance (Simard et al. 1993), and returns their order [N, K].
+
+    Tangent distance is the part of a difference that no small move or change of exposure explains.
     """
     ours = _blurred(thumbnails)
     difference, tangents = candidates - _halved(_inner(ours))[:, None], _halved(_tangents(ours))
-    return np.argsort(_root_mean_square(difference - _fit(tangents, difference) @ tangents), axis=1)[:, :ALIGNED]
+    return np.argsort(_root_mean_square(difference - _fit(tangents, difference) @ tangents), axis=1)
 
 
 def _aligned_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -154,21 +185,21 @@ def _aligned_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     first, second = _blurred(first), _blurred(second)
     ours, theirs, move = first, second, np.zeros((len(first), 3), np.float32)
     for _ in range(3):
-        step = _fit(_tangents((ours + theirs) / 2), _inner(ours - theirs)[:, None])[:, 0]
+        step = _fit(_tangents((ours + theirs) / 2), _inner(ours - theirs)[:, None])[:, 0, :3]
         move = (move + step).clip(-MAX_MOVE, MAX_MOVE)
         ours, theirs = _moved(first, -move / 2), _moved(second, move / 2)
-    return _root_mean_square(_inner(ours - theirs))
+    return _distance(_inner(ours), _inner(theirs))
 
 
 def _tangents(planes: np.ndarray) -> np.ndarray:
-    """For [N, 16, 16], how the inner pixels change with each of the three moves: [N, 3, 196]."""
+    """For [N, 16, 16], how the inner pixels change with each of the three moves, and with the exposure: [N, 4, 196]."""
     down, right = np.gradient(planes, axis=(1, 2))
-    return _inner(np.stack([down, right, down * _AXIS[:, None] + right * _AXIS], axis=1))
+    return _inner(np.stack([down, right, down * _AXIS[:, None] + right * _AXIS, planes], axis=1))
 
 
 def _fit(tangents: np.ndarray, differences: np.ndarray) -> np.ndarray:
-    """The moves [N, K, 3] that best explain differences [N, K, D], by least squares. A blank image does not move."""
-    products = (tangents @ tangents.swapaxes(1, 2)).astype(np.float64) + np.eye(3)
+    """The changes [N, K, 4] that best explain differences [N, K, D], by least squares. A blank image does not move."""
+    products = (tangents @ tangents.swapaxes(1, 2)).astype(np.float64) + np.eye(4)
     return np.linalg.solve(products, tangents @ differences.swapaxes(1, 2)).swapaxes(1, 2).astype(np.float32)
 
 

@@ -20,6 +20,7 @@ from wgan.runtime import code, files
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.events import printable
 from wgan.runtime.values import digest
+from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings
 
 EARLIER = -2  # Replaces a twin's index when the match is in the image's group, or was trained on in an earlier run.
@@ -118,8 +119,11 @@ def assign(
         if salt:
             draws = [short_hash(f"{salt}{draw}".encode()) for draw in draws]
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
-        free = np.flatnonzero(~trained & ~held & np.array([group is None for group in groups]))
-        drawn[free] = _drawn_with_twins(drawn[free], hashes[free, 0], thumbnails[free], levels)
+        free = np.flatnonzero(~_any_in_group(trained | held, groups))
+        family = _families(_group_numbers(groups)[free], drawn[free], thumbnails[free], levels)
+        drawn[free] = drawn[free][_first_members(family, hashes[free, 0])]
+        # A family that is most of the collection, such as the frames of one video, would leave little to train on.
+        drawn[free] &= np.bincount(family)[family] <= max(len(images) / 2, MIN_HELD_OUT)
         held_out = (_any_in_group(held, groups) | drawn) & ~_any_in_group(trained, groups)
         if share and not held_out.any():
             held_out = _lowest_group(draws, groups, _any_in_group(trained, groups))
@@ -172,17 +176,42 @@ def _kept_sides(folder: str, question: str, split_history: SplitHistory) -> Assi
     return None
 
 
-def _drawn_with_twins(drawn: np.ndarray, keys: np.ndarray, thumbnails: np.ndarray, levels: float) -> np.ndarray:
-    """Gives each family of twins the draw of one member, so that a family is held out as often as a single image is."""
+def _group_numbers(groups: Sequence[str | None]) -> np.ndarray:
+    """Numbers the groups. An image that is in none has a number of its own."""
+    numbers: dict[str, int] = {}
+    found = [place if group is None else numbers.setdefault(group, place) for place, group in enumerate(groups)]
+    return np.array(found, int)
+
+
+def _families(group: np.ndarray, drawn: np.ndarray, thumbnails: np.ndarray, levels: float) -> np.ndarray:
+    """Numbers the families: the groups that were drawn, each with its twins, their twins and so on.
+
+    Two groups are twins if at least half of the first one's images have a twin in the other. So one picture at two
+    exposures is a family, while pictures that share a plain tile are not.
+    """
     from scipy.sparse import coo_array, csgraph
 
-    held, others = np.flatnonzero(drawn), np.flatnonzero(~drawn)
-    rows, found = similarity.twin_pairs(thumbnails[held], thumbnails[others], levels)
-    links = coo_array((np.ones(len(rows)), (held[rows], others[found])), shape=(len(drawn), len(drawn)))
-    _, family = csgraph.connected_components(links, directed=False)
+    sizes, links = np.bincount(group, minlength=1), np.empty((2, 0), int)
+    reached, newest = drawn, drawn
+    while newest.any():
+        asked, others = np.flatnonzero(newest), np.flatnonzero(~reached)
+        rows, found = similarity.twin_pairs(thumbnails[asked], thumbnails[others], levels, every=True)
+        images, twin_groups = np.unique([asked[rows], group[others[found]]], axis=1)
+        pairs, counts = np.unique([group[images], twin_groups], axis=1, return_counts=True)
+        links = np.concatenate([links, pairs[:, 2 * counts >= sizes[pairs[0]]]], axis=1)
+        newest = np.isin(group, links[1]) & ~reached
+        reached = reached | newest
+    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(sizes), len(sizes)))
+    return csgraph.connected_components(graph, directed=False)[1][group]
+
+
+def _first_members(family: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """For each image, the member whose draw its family takes. A family is then held out as often as one image is."""
     order = np.argsort(keys.astype(np.uint32), kind="stable")  # By the low bits, as the high ones decide the draw.
-    _, first = np.unique(family[order], return_index=True)
-    return drawn[order[first]][family]
+    _, first, place = np.unique(family[order], return_index=True, return_inverse=True)
+    members = np.empty_like(order)
+    members[order] = order[first][place]
+    return members
 
 
 def _lowest_group(draws: Sequence[int], groups: Sequence[str | None], trained: np.ndarray) -> np.ndarray:

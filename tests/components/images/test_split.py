@@ -1,7 +1,6 @@
 """The split's rules, on made-up hashes: a key below half of the range is drawn for a share of 0.5."""
 
 import made
-import numpy as np
 import pytest
 
 from wgan.components.images import split
@@ -9,7 +8,7 @@ from wgan.components.images.listing import Entry
 from wgan.components.images.manifest import Row
 from wgan.components.images.split_history import SplitHistory
 
-THUMBNAILS = made.pictures(4, 16).reshape(4, 256)
+THUMBNAILS = made.pictures(5, 16).reshape(5, 256)
 LOW, HIGH = 1, 2**64 - 2**20
 
 
@@ -44,10 +43,11 @@ def test_a_first_runs_twins_both_take_the_side_of_the_one_with_the_lower_low_bit
 
 
 def test_twins_that_their_groups_keep_apart_are_not_scored():
-    found = assign([1, 2, 3], 0.5, groups=["a", "b", "c"], looks=[0, 1, 2])
-    held, trained = (int(np.flatnonzero(found.held_out == side)[0]) for side in (True, False))
-    looks = [0 if place in (held, trained) else 1 for place in range(3)]
-    assert assign([1, 2, 3], 0.5, groups=["a", "b", "c"], looks=looks).twin[held] == trained
+    keys, groups = range(1, 7), list("aaabbb")
+    found = assign(keys, 0.5, groups=groups, looks=[0, 1, 2, 0, 3, 4])
+    held, trained = (0, 3) if found.held_out[0] else (3, 0)
+    assert found.held_out.sum() == 3
+    assert found.twin.tolist() == [trained if place == held else -1 for place in range(6)]
 
 
 def test_a_holdout_sources_image_is_not_scored_if_its_group_was_trained_on_earlier():

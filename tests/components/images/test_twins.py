@@ -1,4 +1,4 @@
-"""Copies of an image that were mirrored, shifted, cropped or saved again."""
+"""Copies of an image that were mirrored, shifted, cropped, exposed otherwise or saved again."""
 
 import io
 
@@ -26,7 +26,13 @@ def saved_again(image):
     return np.asarray(Image.open(io.BytesIO(made.encoded(np.ascontiguousarray(image), "JPEG", quality=50))))
 
 
+def exposed(image, gain):
+    return np.rint(image * gain).clip(0, 255).astype(np.uint8)
+
+
 CHANGES = {
+    "darker": lambda image: exposed(image, 0.45),
+    "darker and cropped": lambda image: exposed(cropped(image, (2, 2, 46, 46)), 0.7),
     "mirrored": np.fliplr,
     "shifted": lambda image: ndimage.shift(image, (2, -3, 0), order=0, mode="nearest"),
     "cropped": lambda image: cropped(image, (2, 2, 46, 46)),
@@ -79,6 +85,36 @@ def test_twins_fall_on_one_side_and_the_share_is_still_held_out(tmp_path):
     assert (len(found.train), len(found.held_out)) == (3 * len(trained), 3 * len(held_out))
     assert len(trained | held_out) == 200
     assert 35 <= len(held_out) <= 65
+
+
+def test_all_eight_exposures_of_a_scene_fall_on_one_side_and_are_scored(tmp_path):
+    made.folder(tmp_path, [exposed(image, gain) for gain in np.linspace(0.4, 1, 8) for image in PHOTOS[:100]])
+    found = made.Taken(tmp_path, holdout=0.25, **OPTIONS).collection
+    trained, held_out = ({number % 100 for number in numbers(side)} for side in (found.train, found.held_out))
+    assert not trained & held_out
+    assert len(found.held_out) == 8 * len(held_out)
+    assert 13 <= len(held_out) <= 37
+
+
+def test_the_tiles_of_one_picture_at_two_exposures_fall_on_one_side(tmp_path):
+    pictures = np.concatenate(np.split(PHOTOS[:180], 3), axis=2)
+    made.folder(tmp_path, [*pictures, *exposed(pictures, 0.6)])
+    found = made.Taken(tmp_path, holdout=0.3, regions=48, **OPTIONS).collection
+    held_out = {int(row.path.removesuffix(row.region)[-8:-4]) % 60 for row in found.held_out}
+    assert len(found.held_out) == 6 * len(held_out) > 50
+
+
+def test_pictures_that_share_one_tile_of_three_are_no_family(tmp_path):
+    shared = (exposed(PHOTOS[-1], gain) for gain in np.linspace(0.6, 1, 60))
+    made.folder(tmp_path, [np.hstack([PHOTOS[n], PHOTOS[n + 60], tile]) for n, tile in enumerate(shared)])
+    found = made.Taken(tmp_path, holdout=0.3, regions=48, **OPTIONS).collection
+    assert 20 <= len(found.held_out) <= 52
+
+
+@pytest.mark.parametrize("scene", range(5))
+def test_a_family_that_is_most_of_the_collection_is_trained_on(tmp_path, scene):
+    made.folder(tmp_path, [*(exposed(PHOTOS[scene], gain) for gain in np.linspace(0.5, 1, 25)), *PHOTOS[10:30]])
+    assert set(range(25)) <= numbers(made.Taken(tmp_path, holdout=0.5, **OPTIONS).collection.train)
 
 
 def test_a_twin_that_is_added_later_takes_the_side_of_its_original(tmp_path):
