@@ -49,17 +49,16 @@ class Sample:
     def first_pages(self, shape: Shape, **options: Any) -> Iterator[Decoded]:
         """Yields each readable image, decoded with `options` in place of the settings of those names."""
         chosen = decoding.Options.of(self.settings)._replace(**options)
-        for row, content in self.contents():
-            found = (decoded for _, decoded in self._parts(row, content, shape, chosen))
-            yield from itertools.islice(filter(None, found), 1)
+        for rows, parts in self._by_record(shape, chosen):
+            yield from itertools.islice((decoded for _, decoded in parts if decoded), rows)
 
     def decoded(
         self, shape: Shape | None, most_pages: int | None = None, checked: bool = True
     ) -> Iterator[tuple[Decoded, Row]]:
         """Yields each readable image. If `checked`, it then checks them as a run does."""
         images, skipped, options = [], [], decoding.Options.of(self.settings)
-        for row, content in self.contents():
-            for page, decoded in itertools.islice(self._parts(row, content, shape, options), most_pages):
+        for rows, parts in self._by_record(shape, options):
+            for page, decoded in itertools.islice(parts, most_pages and rows * most_pages):
                 if decoded:
                     images.append(page)
                     yield decoded, page
@@ -78,12 +77,22 @@ class Sample:
             example = f"{skipped[0].path}: {skipped[0].skipped}"
             events.warn(f"Images that cannot be read are left out: {len(skipped):,}, such as {example}.")
 
-    def _parts(
-        self, row: Row, content: Content | None, shape: Shape | None, options: decoding.Options
-    ) -> Iterator[tuple[Row, Decoded | None]]:
-        for part, decoded in tasks.decode(row, content, shape, options, self.settings.regions):
-            if part.skipped != BLANK_TILE and not selecting.is_left_out(part, self.settings):
-                yield part, decoded
+    def _by_record(
+        self, shape: Shape | None, options: decoding.Options
+    ) -> Iterator[tuple[int, Iterator[tuple[Row, Decoded | None]]]]:
+        """For each record, yields how many of the rows are its own, and its images. It is decoded once."""
+
+        def is_wanted(part: Row) -> bool:
+            return part.skipped != BLANK_TILE and not selecting.is_left_out(part, self.settings)
+
+        for _, group in itertools.groupby(self.contents(), lambda pair: (pair[0].entry, pair[0].record)):
+            rows, (content, *_) = zip(*group, strict=True)
+            if rows[0].region and content is not None:
+                parts = tasks.decode_objects(rows, content, shape, options)
+            else:
+                each_row = (tasks.decode(row, content, shape, options, self.settings.regions) for row in rows)
+                parts = itertools.chain.from_iterable(each_row)
+            yield len(rows), (pair for pair in parts if is_wanted(pair[0]))
 
 
 def list_rows(data: DataSettings, leave_out: Sequence[str] = ()) -> Manifest:

@@ -76,7 +76,7 @@ def score(
 
     extractor = load_extractor(settings or EvaluateSettings())
     shapes = _common_shape(*map(_usual_shape, picks))
-    first, second = (_features(*side, extractor) for side in zip(picks, shapes, "AB", strict=True))
+    first, second = (_features(*side, samples, extractor) for side in zip(picks, shapes, "AB", strict=True))
     comparison = FeatureComparison(second, first)
     found = comparison.distances()
     size = first.features.shape[1]
@@ -112,10 +112,18 @@ def _picked(data: DataSettings, count: int) -> sampling.Sample:
     return sampling.pick(reading.surveyed, sample.settings, count)
 
 
+def _own_shape(picked: sampling.Sample) -> Shape | None:
+    """Objects are cut as a run cuts them, if the size is known. All other images keep the size that they have."""
+    data = picked.settings
+    if data.regions != "objects" or data.size is None:
+        return None
+    return Shape(height=data.size[0], width=data.size[1], channels=3)
+
+
 def _usual_shape(picked: sampling.Sample) -> Shape:
     """The median height and width of the first images."""
     count = min(MEASURED, (len(picked) + 1) // 2)  # Reading all would give their warnings twice.
-    sizes = [item.pixels.shape[:2] for item, _ in itertools.islice(picked.decoded(None), count)]
+    sizes = [item.pixels.shape[:2] for item, _ in itertools.islice(picked.decoded(_own_shape(picked)), count)]
     height, width = np.quantile(sizes, 0.5, axis=0, method="lower").tolist()
     return Shape(height=height, width=width, channels=3)
 
@@ -130,11 +138,25 @@ def _common_shape(a: Shape, b: Shape) -> tuple[Shape | None, Shape | None]:
     return (b, None) if ratio > 1 else (None, a)
 
 
+def _images(picked: sampling.Sample, shape: Shape | None, most: int) -> Iterator[np.ndarray]:
+    """Yields at most `most` images. Where a picture gives many, such as tiles, it gives its share, evenly spread."""
+    parts = picked.decoded(shape or _own_shape(picked))
+    taken = 0
+    for number, (_, group) in enumerate(itertools.groupby(parts, lambda part: (part[1].entry, part[1].record)), 1):
+        images = [decoded.pixels for decoded, _ in group]
+        if picked.settings.regions == "objects":  # Those were picked one by one.
+            count = len(images)
+        else:
+            count = min(len(images), most * number // len(picked) - taken)
+        yield from (images[place * len(images) // count] for place in range(count))
+        taken += count
+
+
 def _features(
-    picked: sampling.Sample, shape: Shape | None, name: str, extractor: Callable[[np.ndarray], np.ndarray]
+    picked: sampling.Sample, shape: Shape | None, name: str, most: int, extractor: Callable[[np.ndarray], np.ndarray]
 ) -> FeatureSet:
     def batches() -> Iterator[list[np.ndarray]]:
-        images = (item.pixels for item, _ in picked.decoded(shape))
+        images = _images(picked, shape, most)
         for (height, width, _), group in itertools.groupby(images, key=np.shape):
             while batch := list(itertools.islice(group, max(1, BATCH_PIXELS // (height * width)))):
                 yield batch
@@ -143,6 +165,6 @@ def _features(
     began = time.monotonic()
     for batch in batches():
         rows.extend(extractor(np.stack(batch)))
-        seconds_left = (time.monotonic() - began) * (len(picked) / len(rows) - 1)
-        events.progress(f"Features of {name}", len(rows), len(picked), seconds_left)
+        seconds_left = (time.monotonic() - began) * (max(len(picked), len(rows)) / len(rows) - 1)
+        events.progress(f"Features of {name}", len(rows), max(len(picked), len(rows)), seconds_left)
     return FeatureSet(np.array(rows))

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -52,29 +52,36 @@ def decode(
 ) -> Iterator[tuple[Row, Decoded | None]]:
     """Yields the rows that one record gives, each with its pixels, or with None if it is skipped.
 
-    A record with one image has `row` itself filled in. One with several, such as pages, gives a copy for each. A row
-    that is of one object already gives only that.
+    A record with one image has `row` itself filled in. One with several, such as pages, gives a copy for each.
     """
     cut: Objects | tuple[int, int] | None = regions if isinstance(regions, tuple) else None
-    if content is not None and regions == "objects" and not (cut := _objects_of(row)):
+    if content is not None and regions == "objects" and not (cut := objects.by_member(row.entry.objects).get(row.name)):
         row.skip(NO_OBJECT, bad=False)
     if content is None or row.skipped:
         yield row, None
         return
     for page, region, decoded in decoding.decode_all(content, shape, options, cut):
-        part = replace(row, name=row.name + page, region=row.region or region) if page or region else row
-        if isinstance(decoded, Exception):
-            part.skip(str(decoded), bad=isinstance(decoded, UnreadableError))
-            yield part, None
-        else:
-            part.key, part.trace = packs.short_hash(decoded.pixels.tobytes()), decoded.trace
-            part.source_height, part.source_width = decoded.source_height, decoded.source_width
-            yield part, decoded
+        yield _filled(replace(row, name=row.name + page, region=region) if page or region else row, decoded)
 
 
-def _objects_of(row: Row) -> Objects | None:
-    found = objects.by_member(row.entry.objects).get(row.name)
-    return found._replace(boxes=[found.boxes[int(row.region[1:]) - 1]]) if found and row.region else found
+def decode_objects(
+    rows: Sequence[Row], content: Content, shape: Shape | None, options: decoding.Options
+) -> Iterator[tuple[Row, Decoded | None]]:
+    """Like `decode`, for the rows of only some of one record's objects."""
+    found = objects.by_member(rows[0].entry.objects)[rows[0].name]
+    wanted = found._replace(boxes=[found.boxes[int(row.region[1:]) - 1] for row in rows])
+    for page, region, decoded in decoding.decode_all(content, shape, options, wanted):
+        for row in [rows[int(region[1:]) - 1]] if region else rows:
+            yield _filled(replace(row, name=row.name + page), decoded)
+
+
+def _filled(row: Row, decoded: Decoded | Exception) -> tuple[Row, Decoded | None]:
+    if isinstance(decoded, Exception):
+        row.skip(str(decoded), bad=isinstance(decoded, UnreadableError))
+        return row, None
+    row.key, row.trace = packs.short_hash(decoded.pixels.tobytes()), decoded.trace
+    row.source_height, row.source_width = decoded.source_height, decoded.source_width
+    return row, decoded
 
 
 class Task(NamedTuple):

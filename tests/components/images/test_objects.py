@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from wgan import pipeline
-from wgan.components.images import gathering, listing
+from wgan.components.images import gathering, listing, sampling
 from wgan.components.images.decode import decoding
 from wgan.components.images.formats.boxes import Box, Objects
 from wgan.runtime.errors import SettingsError, WganError
@@ -376,3 +376,13 @@ def test_excluded_masks_mark_nothing_and_a_level_or_a_pattern_labels_the_boxes(t
     source = layouts.write(tmp_path / "boxed", LAYOUTS["voc"])
     assert read(source, "data.labels=boxes", "data.label_level=-1")[0].labels == {"JPEGImages": 2 * COUNT}
     assert read(source, r"data.label_pattern=\.(\w+)$")[0].labels == {"png": 2 * COUNT}
+
+
+def test_a_sample_decodes_a_picture_once_for_all_of_its_picked_objects(tmp_path, monkeypatch):
+    source, opened, open_pages = layouts.write(tmp_path / "set", LAYOUTS["voc"]), [], decoding.open_pages
+    options = {"size": 16, "channels": 3, "regions": "objects"}
+    data, expected = made.settings(source, **options), made.Taken(source, **options).found
+    sample = sampling.pick(sampling.list_rows(data), data, 2 * COUNT)
+    monkeypatch.setattr(decoding, "open_pages", lambda content: opened.append(content) or open_pages(content))
+    assert {image.pixels.tobytes(): row.label for image, row in sample.decoded(data.shape)} == expected
+    assert len(opened) == COUNT
