@@ -40,7 +40,8 @@ def lower(task: TrainingTask, state: State, samples: int, folder: Path, whole: b
                 rows = tf.gather(order, (position.assign_add(1) - 1) % ORDER_ROWS)
                 yield data.scaled(tf.gather(photos, rows)), tf.zeros_like(rows)
 
-        return tuple(Stepper.run.python_function(stepper, batches(), first, last))
+        totals = Stepper.run.python_function(stepper, batches(), first, last)
+        return totals.sums, totals.first_bad_step
 
     def sample() -> tuple[tf.Tensor]:
         for variable, average in zip(snapshot.generator.trainable_weights, state.average, strict=True):

@@ -15,7 +15,7 @@ from wgan.runtime.values import digest
 DECODING_VERSION = 3
 # Raise this when the same images and settings would train a different model, as after a change to a recipe, a default
 # or the split. Every root then trains again, and ignores the checkpoints of an interrupted run.
-TRAINING_VERSION = 3
+TRAINING_VERSION = 4
 
 _PACKAGES = ("components", "pipeline", "runtime", "schemas", "trainer")
 _SUFFIXES = (".py", ".pyi", ".html", ".json", ".pbtxt", ".txt")  # What a wheel holds.

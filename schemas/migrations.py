@@ -12,7 +12,11 @@ from typing import Any
 
 Fields = dict[str, Any]
 # Settings that a stored pipeline.yaml or schedule may still have, each with the reason why it is ignored.
-RETIRED_SETTINGS = dict.fromkeys(("train.lr_floor", "train.full_rate_steps"), "the rates stay constant between runs")
+RETIRED_SETTINGS = {
+    "train.lr_floor": "the rates stay constant between runs",
+    "train.full_rate_steps": "the rates stay constant between runs",
+    "train.lr_width": "the rates are lowered for any network that is too large for them",
+}
 
 
 def upgraded(kind: str, fields: Fields, current_format: int) -> Fields:
@@ -48,6 +52,14 @@ def _without_class_weights(fields: Fields) -> Fields:
 
 def _without_retired_settings(fields: Fields) -> Fields:
     return fields | {"recipe": _without(fields["recipe"], "lr_floor", "full_rate_steps")}
+
+
+def _without_lr_width(fields: Fields) -> Fields:
+    """Up to format 3, both rates were multiplied by sqrt(lr_width / width). The recipe now has the products."""
+    recipe = fields["recipe"]
+    factor = (recipe["lr_width"] / recipe["width"]) ** 0.5 if recipe.get("lr_width") else 1
+    rates = {name: factor * recipe[name] for name in ("generator_lr", "critic_lr")}
+    return fields | {"recipe": _without(recipe, "lr_width") | rates}
 
 
 def _run_record_1(fields: Fields) -> Fields:
@@ -132,14 +144,17 @@ _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("DataStats", 1): _data_stats_1,
     ("Job", 1): _without_class_weights,
     ("Job", 2): _without_retired_settings,
+    ("Job", 3): _without_lr_width,
     ("Layout", 1): _layout_1,
     ("Plan", 1): _plan_1,
     ("Plan", 2): dict,  # Keys were only added.
     ("Plan", 3): _plan_3,
+    ("Position", 1): dict,  # A key was only added.
     ("RunRecord", 1): _run_record_1,
     ("SplitHistory", 1): _split_history_1,
     ("TrainingSummary", 1): _without_class_weights,
     ("TrainingSummary", 2): _without_retired_settings,
+    ("TrainingSummary", 3): _without_lr_width,
     ("Verdict", 1): _with_earlier_scores,
     ("Verdict", 2): _verdict_2,
 }

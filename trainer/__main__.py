@@ -76,7 +76,7 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
     with processes.large_imports():
         import tensorflow as tf
 
-        from wgan.trainer import loop, self_test, step
+        from wgan.trainer import loop, self_test, stability
         from wgan.trainer.devices import strategy
 
     failure = files.join(job.work_folder, FAILURE_FILE)
@@ -93,7 +93,7 @@ def _run(job: Job, stop: threading.Event, test_first: bool) -> None:
     except Exception as error:
         outages = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.DeadlineExceededError, OSError)
         lasting = not any(isinstance(each, (loop.StoppedError, *outages)) for each in (error, error.__cause__))
-        diverged = isinstance(error, step.DivergedError | loop.CollapsedError)
+        diverged = isinstance(error, stability.DivergedError | loop.CollapsedError)
         wrong_build = isinstance(error, code.WrongBuildError)
         Failure(reason=explain(error), lasting=lasting, diverged=diverged, wrong_build=wrong_build).write(failure)
         if isinstance(error, WganError):

@@ -24,14 +24,19 @@ _HEADER = "header"
 class Position(Stored):
     """Where a run stands. The place in the data and all randomness follow from the step."""
 
+    format_version: int = 2
     step: int = 0
     seconds: float = 0.0
+    blow_ups: int = 0  # How often the run has gone back to an earlier step.
     checksum: str = ""
 
 
 def save(folder: str, arrays: Arrays, position: Position) -> None:
-    write(files.join(folder, f"step-{position.step:09d}.safetensors"), arrays, position)
-    for path in _newest_first(folder)[KEPT:]:
+    """Writes a checkpoint. Removes the oldest ones, and those of later steps, from which the run has gone back."""
+    write(newest := files.join(folder, f"step-{position.step:09d}.safetensors"), arrays, position)
+    paths = _newest_first(folder)
+    place = paths.index(newest)
+    for path in paths[:place] + paths[place + KEPT :]:
         files.remove(path)
 
 

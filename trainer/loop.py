@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 
 import numpy as np
 import tensorflow as tf
@@ -16,8 +17,8 @@ from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
 from wgan.trainer.monitor import Monitor
 from wgan.trainer.snapshot import Snapshot
+from wgan.trainer.stability import DivergedError
 from wgan.trainer.state import Arrays, State, by_position, values
-from wgan.trainer.step import DivergedError
 
 ROWS_PER_RUN = 100
 ROWS_PER_PROBE = 10  # A probe takes as long as 25 steps.
@@ -25,6 +26,7 @@ MIN_STEPS_PER_ROW = 10
 MAX_SECONDS_PER_ROW = 600.0
 ALIGNMENT_IMAGES = 512
 STATISTICS_BATCHES = 4
+MAX_BLOW_UPS = 3
 
 
 class StoppedError(WganError):
@@ -54,6 +56,8 @@ class Loop:
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(MIN_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
         self._steps_per_probe = self._steps_per_row * ROWS_PER_PROBE
+        # The state at the last two rows of the log. The later one may already be on its way to a blow-up.
+        self._recent = deque([(self._position.step, self.state.arrays())], maxlen=2)
 
     def run(self) -> None:
         events.note(f"Training on {strategies.summary(self._strategy)}.")
@@ -77,7 +81,7 @@ class Loop:
                 total_steps=self._earlier_steps + step,
                 seconds=seconds,
                 devices=strategies.summary(self._strategy),
-                alarms=(*self._job.alarms, *self._monitor.alarms.values()),
+                alarms=(*self._job.alarms, *self._blow_up_alarms(), *self._monitor.alarms.values()),
                 images=self._job.images,
                 branch=self._job.branch,
                 state_digest=files.sha256(files.join(self._job.work_folder, STATE_FILE)),
@@ -127,7 +131,7 @@ class Loop:
 
     def _train(self) -> None:
         job, steps, start = self._job, self._job.recipe.steps, self._position
-        bursts = Bursts(self._strategy, self.state, job, start.step, start.seconds, self._earlier_steps)
+        bursts = self._start_bursts()
         decay_start = schedule.steps_before_decay(job.recipe)
         allowed = 60 * job.minutes if job.minutes else math.inf
         row_start, saved_at = start, time.monotonic()
@@ -147,8 +151,16 @@ class Loop:
                 self._log(row_start, bursts, probe=True)
                 return
             next_row = (first // self._steps_per_row + 1) * self._steps_per_row
-            means = bursts.run_one(min(next_row, decay_start if first < decay_start else steps))
-            last, self._position = bursts.step, Position(step=bursts.step, seconds=bursts.seconds)
+            try:
+                means = bursts.run_one(min(next_row, decay_start if first < decay_start else steps))
+            except DivergedError as error:
+                self._go_back(error)
+                bursts, row_start = self._start_bursts(), self._position
+                continue
+            last = bursts.step
+            self._position = self._position.model_copy(update={"step": last, "seconds": bursts.seconds})
+            if last == next_row:
+                self._recent.append((last, self.state.arrays()))
             left = min((steps - last) * bursts.seconds_per_step, max(0.0, allowed - bursts.seconds))
             # The first burst is always slow, so it is not used to estimate the time left.
             events.progress(f"Wasserstein {means['wasserstein']:.3g}", last, steps, left if first > start.step else 0)
@@ -161,6 +173,38 @@ class Loop:
             if time.monotonic() - saved_at >= 60 * job.checkpoint_minutes:
                 self._save()
                 saved_at = time.monotonic()
+
+    def _start_bursts(self) -> Bursts:
+        at, recipe = self._position, self._job.recipe
+        bursts = Bursts(self._strategy, self.state, self._job, at.step, at.seconds, self._earlier_steps, at.blow_ups)
+        if (scale := bursts.stepper.rate_scale) < 1:
+            events.note(
+                f"To keep these networks stable, the learning rates are {scale * recipe.generator_lr:.2g} for the "
+                f"generator and {scale * recipe.critic_lr:.2g} for the critic."
+            )
+        return bursts
+
+    def _go_back(self, error: DivergedError) -> None:
+        """Returns to a state from before a blow-up, unless the run has had too many. All workers see the same one."""
+        if self._position.blow_ups == MAX_BLOW_UPS:
+            raise error
+        if len(self._recent) > 1:
+            self._recent.pop()
+        [(step, arrays)] = self._recent
+        events.warn(f"Training blew up at step {error.step}. It goes back to step {step}, and halves its rates.")
+        self.state.assign(arrays)
+        self._position = Position(step=step, seconds=self._position.seconds, blow_ups=self._position.blow_ups + 1)
+        if self._monitor:
+            self._monitor.forget_after(step)
+        self._save()
+
+    def _blow_up_alarms(self) -> list[str]:
+        if not self._position.blow_ups:
+            return []
+        return [
+            f"Training blew up, went back, and finished at 1/{2**self._position.blow_ups} of its learning rates. "
+            "If later runs do too, lower train.critic_lr and train.generator_lr."
+        ]
 
     def _log(self, since: Position, bursts: Bursts, probe: bool) -> None:
         now, recipe, means = self._position, self._job.recipe, bursts.take_means()

@@ -66,6 +66,12 @@ class Monitor:
                 self._announced.add(name)
                 events.warn(f"Step {step}: {sentence}")
 
+    def forget_after(self, step: int) -> None:
+        """Drops what was logged after a step that the run goes back to."""
+        self.flush()
+        self._rows = [row for row in self._rows if row["step"] <= step]
+        self._flushed_rows = len(self._rows)
+
     def flush(self) -> None:
         """Writes the rows that are not in the log and in TensorBoard's file yet."""
         if self._flushed_rows == len(self._rows):

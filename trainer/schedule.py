@@ -17,22 +17,14 @@ def critic_updates_before(recipe: Recipe, step: int | tf.Tensor) -> tf.Tensor:
 
 
 def rate_factor(recipe: Recipe, steps_of_run: tf.Tensor) -> tf.Tensor:
-    """Linear decay at the end of a run, min(1, (steps - steps_of_run) / (lr_decay * steps)), times `width_factor`."""
+    """Linear decay at the end of a run: min(1, (steps - steps_of_run) / (lr_decay * steps))."""
     left = tf.cast(recipe.steps - steps_of_run, tf.float32)
-    return width_factor(recipe) * tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
+    return tf.minimum(1.0, left / max(recipe.lr_decay * recipe.steps, 1.0))
 
 
 def steps_before_decay(recipe: Recipe) -> int:
     """Returns how many of a run's steps extend the training line. The rest only go into this run's candidate."""
     return recipe.steps - int(recipe.lr_decay * recipe.steps)
-
-
-def width_factor(recipe: Recipe) -> float:
-    """sqrt(lr_width / width), as with the equalised learning rate of Karras et al. 2018.
-
-    Weights start at about 1 / sqrt(width), so this keeps each update the same size relative to them.
-    """
-    return (recipe.lr_width / recipe.width) ** 0.5 if recipe.lr_width else 1.0
 
 
 def warm_up_factor(recipe: Recipe, step: tf.Tensor) -> tf.Tensor:

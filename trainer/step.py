@@ -8,9 +8,8 @@ import tensorflow as tf
 import tf_keras
 from tf_keras.optimizers import Optimizer
 
-from wgan.runtime.errors import WganError
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import image_ops, losses, schedule
+from wgan.trainer import image_ops, losses, schedule, stability
 from wgan.trainer.data import Batch, draw_classes, one_hot
 from wgan.trainer.devices.replicas import Noise, Purpose, every_nth, share_of_mean, update_each
 from wgan.trainer.encoder import describe
@@ -22,19 +21,14 @@ METRICS = ("critic_loss", "wasserstein", "penalty", "gradient_norm", "generator_
 NEVER = 2**31 - 1
 
 
-class DivergedError(WganError):
-    """A value stopped being finite."""
-
-    def __init__(self, step: int) -> None:
-        super().__init__(
-            f"Training diverged: a value was not finite at step {step}. Checkpoints from before it are kept. "
-            "Lower train.critic_lr and train.generator_lr, or run again for a new seed."
-        )
-
-
 class Totals(NamedTuple):
-    sums: tf.Tensor  # For each of METRICS, the sum over steps of its mean over that step's global batches.
-    first_bad_step: tf.Tensor  # The first with a value that is not finite, or NEVER.
+    by_critic: tf.Tensor  # [critics, METRICS]: the sum over steps of each mean over that step's global batches.
+    first_bad_step: tf.Tensor  # The first that blew up or had a value that is not finite, or NEVER.
+
+    @property
+    def sums(self) -> tf.Tensor:
+        """For each of METRICS, the mean over the critics."""
+        return tf.reduce_mean(self.by_critic, axis=0)
 
 
 def repeat(body: Callable[[tf.Tensor, T], T], first: tf.Tensor, last: tf.Tensor, start: T) -> T:
@@ -58,15 +52,22 @@ class Stepper:
     class_shares: Sequence[float]
     seed: int
     earlier_steps: int = 0  # The steps of the training line before this run.
+    blow_ups: int = 0  # Each one that this run has had halves its learning rates.
 
     @property
     def _loss(self) -> losses.WassersteinLoss:
         return losses.for_recipe(self.recipe)
 
+    @property
+    def rate_scale(self) -> float:
+        """The factor of both of the recipe's learning rates, for all of the run."""
+        return stability.rate_scale(self.recipe, self.state) / 2**self.blow_ups
+
     # AutoGraph would rewrite all of Keras's optimizer code too, which takes ten times as long as tracing.
     @tf.function(autograph=False)
     def run(self, batches: Iterator[Batch], first: tf.Tensor, last: tf.Tensor) -> Totals:
         """Steps `first` up to `last`. The loops stay outside strategy.run, where replicas could not synchronise."""
+        zeros = tf.zeros([len(self.state.critics.models), len(METRICS)])
 
         def one_step(step: tf.Tensor, totals: Totals) -> Totals:
             def one_update(update: tf.Tensor, sums: tf.Tensor) -> tf.Tensor:
@@ -74,25 +75,26 @@ class Stepper:
 
             begin = schedule.critic_updates_before(self.recipe, step)
             end = schedule.critic_updates_before(self.recipe, step + 1)
-            earlier = tf.zeros([len(METRICS) - 1])
+            earlier = zeros[:, :-1]
             if max(self.recipe.critic_steps, self.recipe.critic_boost) > 1:
                 earlier = repeat(one_update, begin, end - 1, earlier)
             sums = self._summed(self.strategy.run(self.both_updates, (next(batches), step, end - 1)))
-            means = tf.concat([(earlier + sums[:-1]) / tf.cast(end - begin, tf.float32), sums[-1:]], axis=0)
-            bad_step = tf.where(tf.reduce_all(tf.math.is_finite(means)), NEVER, step)
-            return Totals(totals.sums + means, tf.minimum(totals.first_bad_step, bad_step))
+            means = tf.concat([(earlier + sums[:, :-1]) / tf.cast(end - begin, tf.float32), sums[:, -1:]], axis=1)
+            blown_up = stability.has_blown_up(self.recipe, means[:, 0], step - self.earlier_steps)
+            bad_step = tf.where(tf.reduce_all(tf.math.is_finite(means)) & ~blown_up, NEVER, step)
+            return Totals(totals.by_critic + means, tf.minimum(totals.first_bad_step, bad_step))
 
-        return repeat(one_step, first, last, Totals(tf.zeros([len(METRICS)]), tf.constant(NEVER)))
+        return repeat(one_step, first, last, Totals(zeros, tf.constant(NEVER)))
 
     def critic_update(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
-        """Updates the critic on one replica. Returns this replica's share of each of METRICS but the last."""
+        """Updates the critics on one replica. Returns, for each, this replica's share of METRICS but the last."""
         noise = Noise(self.seed, update, self.recipe.batch_size)
         reals, latents = self._reals_and_latents(batch, noise)
         fakes = self._fakes(latents, batch[1], noise, Purpose.CRITIC_AUGMENT)
         return self._update_critic(reals, fakes, batch[1], noise, step)
 
     def both_updates(self, batch: Batch, step: tf.Tensor, update: tf.Tensor) -> tf.Tensor:
-        """On one replica: a step's last critic update, then the generator's. Returns its share of METRICS."""
+        """On one replica: a step's last critic update, then the generator's. Returns its share [critics, METRICS]."""
         recipe, state = self.recipe, self.state
         noise, classes = Noise(self.seed, update, recipe.batch_size), batch[1]
         reals, latents = self._reals_and_latents(batch, noise)
@@ -121,15 +123,14 @@ class Stepper:
             return average.assign(weight + schedule.average_decay(step) * (average - weight))
 
         update_each(state.average, follow, state.generator.trainable_weights)
-        return tf.concat([shares, [loss]], axis=0)
+        return tf.concat([shares, tf.fill([len(state.critics.models), 1], loss)], axis=1)
 
     def _rate_factor(self, step: tf.Tensor) -> tf.Tensor:
-        return schedule.rate_factor(self.recipe, step - self.earlier_steps)
+        return self.rate_scale * schedule.rate_factor(self.recipe, step - self.earlier_steps)
 
     def _update_critic(
         self, reals: list[tf.Tensor], fakes: list[tf.Tensor], classes: tf.Tensor, noise: Noise, step: tf.Tensor
     ) -> tf.Tensor:
-        """Updates all the critics. The metrics are their means."""
         recipe, critics = self.recipe, self.state.critics
         with tf.GradientTape() as tape:
             each_critic = zip(critics.models, reals, fakes, strict=True)
@@ -138,7 +139,7 @@ class Stepper:
         rate = recipe.critic_lr * self._rate_factor(step)
         self._apply_gradients(tape, loss, critics, self.state.critic_optimizer, rate)
         self._loss.constrain(critics.trainable_weights)
-        return tf.reduce_mean(metrics, axis=0)
+        return tf.convert_to_tensor(metrics)
 
     def _critic_metrics(self, critic: tf_keras.Model, batch: Batch, fake: tf.Tensor, noise: Noise) -> list[tf.Tensor]:
         """This replica's share of one critic's loss, Wasserstein estimate, unweighted penalty and gradient norm."""

@@ -85,6 +85,8 @@ def reason_to_train(state: RootState, now: Fingerprints, flags: RunFlags) -> str
     if last.held and not state.on_hold:
         return "the hold was released"
     changed = [name for name, value in now if value != getattr(last.fingerprints, name)]
+    if "code" in changed and "settings" in changed:  # A release that adds or drops a setting changes their hash too.
+        changed.remove("settings")
     return f"the {' and the '.join(changed)} changed" if changed else None
 
 

@@ -26,7 +26,7 @@ from wgan.schemas.settings.loading import load_on_same_data, override_values
 from wgan.schemas.settings.recipes import RECIPES, Recipe
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer import bitmaps, network_checks, timing
-from wgan.trainer.step import DivergedError
+from wgan.trainer.stability import DivergedError
 
 MINUTES = 2.0
 POINTS, POINTS_PER_SCORE = 20, 5

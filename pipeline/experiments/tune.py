@@ -20,7 +20,7 @@ from wgan.schemas.settings.complete import CompleteSettings
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer import network_checks, timing
-from wgan.trainer.step import DivergedError
+from wgan.trainer.stability import DivergedError
 
 STAGES = (0.4, 1.0)
 MAX_SAMPLES = 1000

@@ -102,7 +102,7 @@ class TrainingTask(Frozen):
 class Job(TrainingTask, Stored):
     """The file that `python -m wgan.trainer` is given: a task, with where and for how long to run it."""
 
-    format_version: int = 3
+    format_version: int = 4
     held_out: Split
     work_folder: str
     model_folder: str
@@ -123,7 +123,7 @@ class Job(TrainingTask, Stored):
 class TrainingSummary(Stored):
     """How an exported model was trained. `total_steps` includes those of the models that it continues."""
 
-    format_version: int = 3
+    format_version: int = 4
     recipe: Recipe
     profile: DataProfile
     steps: int

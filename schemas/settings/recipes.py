@@ -47,7 +47,6 @@ class Recipe(Frozen):
     beta2: Decay = Field(0.9, description="The decay of the optimizer's squared gradients.")
     generator_lr: Positive = Field(1e-3, description="The generator's learning rate.")
     critic_lr: Positive = Field(1e-3, description="The critic's learning rate.")
-    lr_width: int = Field(0, ge=0, description="The width that the learning rates suit. 0 turns off their scaling.")
     warm_up: int = Field(0, ge=0, description="The generator's learning rate rises over this many first steps.")
     lr_decay: Share = Field(
         0.0,
@@ -146,7 +145,6 @@ RECIPES: dict[str, dict[str, Any]] = {
         "beta2": 0.99,
         "generator_lr": 1e-3,
         "critic_lr": 2e-3,
-        "lr_width": 32,
         "warm_up": 100,
         "steps": 10_000,
     },
@@ -164,9 +162,6 @@ RECIPES: dict[str, dict[str, Any]] = {
     # Gulrajani et al. 2017, algorithm 1.
     "paper-wgan-gp": {"generator_lr": 1e-4, "critic_lr": 1e-4, "critic_steps": 5, "latent_size": 128},
 }
-# With networks of twice its own width, on an accelerator's batches, `photo` is unstable at its own rates. Within a few
-# thousand steps a critic's loss jumps a thousandfold, and the generator loses what it has learnt.
-_WIDE_PHOTO_RATES = {"generator_lr": 3.5e-4, "critic_lr": 7e-4}
 RecipeName: TypeAlias = Literal[tuple(RECIPES)]  # type: ignore[valid-type]
 
 
@@ -181,5 +176,4 @@ def resolve(name: str, overrides: dict[str, Any]) -> Recipe:
     for_loss = registry.LOSSES[overrides["loss"]].fast if name == "fast" and "loss" in overrides else None
     backbone = registry.BACKBONES.get((RECIPES[name] | overrides).get("backbone", "none"))
     for_backbone = backbone.recipe if backbone else None
-    for_width = _WIDE_PHOTO_RATES if name == "photo" and overrides.get("width", 0) > RECIPES[name]["lr_width"] else {}
-    return Recipe(**{**RECIPES[name], **(for_loss or {}), **(for_backbone or {}), **for_width, **overrides})
+    return Recipe(**{**RECIPES[name], **(for_loss or {}), **(for_backbone or {}), **overrides})

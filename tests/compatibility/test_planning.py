@@ -6,7 +6,6 @@ import pytest
 from stored_project import LATEST
 
 from wgan import pipeline
-from wgan.components.store import choosing, surveying
 from wgan.components.store.state import RootState
 from wgan.schemas.records.job import STATE_FILE, TRAINING_FILE
 
@@ -36,10 +35,10 @@ def test_a_dry_run_names_the_start_and_the_baseline_and_changes_nothing(project,
 
 
 @latest
-def test_the_settings_and_the_code_count_as_those_of_the_release(settings):
-    state = RootState.read(settings)
-    recorded = {run.fingerprints for run in state.runs if run.fingerprints}
-    assert surveying.fingerprints(choosing.complete(settings), state.head[0].fingerprints.data) in recorded
+def test_the_upgrade_trains_once_more_and_continues_the_line(settings):
+    planned = pipeline.plan(settings)
+    assert planned.trains and "the code changed" in planned.reason and "settings" not in planned.reason
+    assert planned.start == pipeline.plan(settings, force=True).start is not None
 
 
 @latest

@@ -45,7 +45,9 @@ def test_every_json_file_opens_whole(project, release):
         if path.name == "settings.json":
             run_id = path.relative_to(project.root / "artifacts").parts[0]
             settings = upgrade.run_settings(Root(str(project.root)), run_id)
-            assert_compatible(json.loads(path.read_text()), settings.model_dump(mode="json"))
+            recorded = json.loads(path.read_text())
+            recorded["train"] = migrated.without_retired(recorded["train"])
+            assert_compatible(recorded, settings.model_dump(mode="json"))
         elif not path.is_relative_to(project.root / "cache"):
             [pattern] = (pattern for pattern in KINDS if fnmatch(str(path), f"*/{pattern}"))
             kind, expected = KINDS[pattern]

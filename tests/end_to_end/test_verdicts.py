@@ -100,8 +100,8 @@ def test_a_new_size_stops_before_training(first):
 
 def test_a_divergence_fails_by_name_and_pushes_nothing(first):
     before = served_bytes(first[0])
-    result = wgan(first[0], "run", *sets(train={"critic_lr": 1e30}), status=1)
-    assert result["reason"].startswith("Trainer: Training diverged: a value was not finite at step")
+    result = wgan(first[0], "run", *sets(train={"drift": 1e39}), status=1)
+    assert result["reason"].startswith("Trainer: Training diverged at step")
     assert served_bytes(first[0]) == before
     after = wgan(first[0], "run", *sets(train={"steps": 5}))
     assert "Training goes back to version 1, with a new seed" in after["messages"]

@@ -14,6 +14,7 @@ from wgan.trainer import __main__ as entry
 from wgan.trainer import checkpoints, schedule
 from wgan.trainer.loop import Loop
 from wgan.trainer.state import State
+from wgan.trainer.step import Stepper
 
 ALWAYS = 1e-9  # Minutes between checkpoints.
 
@@ -72,16 +73,55 @@ def test_a_real_process_that_is_terminated_and_then_killed_ends_where_it_would_h
     assert [row["step"] for row in log_rows(job)] == list(range(10, 401, 10))
 
 
-def test_a_nan_stops_the_run_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, capsys):
+def test_a_nan_that_comes_back_at_any_rate_stops_the_run_and_names_the_step(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(schedule, "rate_factor", lambda _, step: tf.where(step == 14, np.nan, 1.0))
     job = jobs.job(tmp_path, jobs.recipe(steps=30), checkpoint_minutes=ALWAYS)
     job.write(f"{tmp_path}/job.json")
     assert entry.main([f"{tmp_path}/job.json"]) == 1
-    assert "not finite at step 15" in capsys.readouterr().err
+    assert "diverged at step 15" in capsys.readouterr().err
     assert Failure.read(f"{job.work_folder}/failure.json").diverged
-    assert 10 <= jobs.saved_steps(job)[-1] < 15
+    assert jobs.saved_steps(job)[-1] < 15
     assert all(np.isfinite(array).all() for array in jobs.last_checkpoint(job).values())
     assert not Path(job.model_folder).exists()
+
+
+def with_a_wild_step(monkeypatch, wild_step):
+    """At the full rates, this step moves the weights a thousand times too far."""
+    usual = Stepper._rate_factor
+
+    def factor(stepper, step):
+        return usual(stepper, step) * tf.where((step == wild_step) & (stepper.blow_ups == 0), 1000.0, 1.0)
+
+    monkeypatch.setattr(Stepper, "_rate_factor", factor)
+    monkeypatch.setattr("wgan.trainer.stability.GRACE_STEPS", 0)
+
+
+@pytest.mark.parametrize("replicas", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_after_a_blow_up_a_run_goes_back_halves_its_rates_and_says_so(tmp_path, monkeypatch, heard, replicas):
+    chosen = jobs.recipe(steps=50)
+    halved = jobs.recipe(steps=50, generator_lr=chosen.generator_lr / 2, critic_lr=chosen.critic_lr / 2)
+    jobs.train(jobs.job(tmp_path / "calm", chosen.model_copy(update={"steps": 20})), replicas)
+    expected = jobs.train(jobs.job(tmp_path / "calm", halved), replicas).state.arrays()
+
+    with_a_wild_step(monkeypatch, 34)
+    job = jobs.job(tmp_path / "wild", chosen, checkpoint_minutes=ALWAYS)
+    assert_same(jobs.train(job, replicas).state.arrays(), expected)
+    assert sum("blew up at step 36. It goes back to step 20" in event.text for event in heard) == 1
+    assert [row["step"] for row in log_rows(job)] == [10, 20, 30, 40, 50]
+    [alarm] = TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}").alarms
+    assert "finished at 1/2 of its learning rates" in alarm
+
+
+def test_a_run_that_is_stopped_after_a_blow_up_resumes_at_the_lower_rates(tmp_path, monkeypatch):
+    with_a_wild_step(monkeypatch, 34)
+    straight, broken = (jobs.job(tmp_path / name, jobs.recipe(steps=50), checkpoint_minutes=ALWAYS) for name in "ab")
+    expected, stop = jobs.train(straight).state.arrays(), threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr("wgan.runtime.events.warn", lambda _: stop.set())
+        with pytest.raises(WganError, match="stopped at step 20"):
+            Loop(broken, jobs.devices(1), stop).run()
+    assert jobs.saved_steps(broken) == [20]
+    assert_same(jobs.train(broken).state.arrays(), expected)
 
 
 def test_minutes_end_a_run_early_with_a_model_and_everything_is_logged(tmp_path):
@@ -122,7 +162,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, heard):
 def test_a_checkpoint_from_a_later_release_is_refused_as_newer_and_not_skipped(tmp_path):
     state = State.fresh(jobs.recipe(), jobs.profile(), 0)
     checkpoints.save(str(tmp_path), state.arrays(), checkpoints.Position(step=1))
-    checkpoints.save(str(tmp_path), state.arrays(), checkpoints.Position(step=2, format_version=2))
+    checkpoints.save(str(tmp_path), state.arrays(), checkpoints.Position(step=2, format_version=99))
     with pytest.raises(NewerError):
         checkpoints.restore(str(tmp_path), state)
 

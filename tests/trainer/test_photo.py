@@ -12,8 +12,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from wgan.runtime.errors import WganError
-from wgan.trainer import batches, encoder, schedule
+from wgan.trainer import batches, encoder
 from wgan.trainer.backbones.stages import Stages
+from wgan.trainer.bursts import Bursts
 from wgan.trainer.exported import ExportedModel
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks import blocks, photo
@@ -188,17 +189,11 @@ def test_weights_that_changed_after_they_were_checked_are_refused(backbone):
         Stages(jobs.recipe("photo"), backbone.model_copy(update={"sha256": "0" * 64}), jobs.profile().shape)
 
 
-def test_the_rates_fall_with_the_root_of_the_width_and_only_for_photo():
-    assert [schedule.width_factor(jobs.recipe("photo", width=width)) for width in (8, 32, 128)] == [2, 1, 0.5]
-    assert schedule.width_factor(jobs.recipe("fast", width=128)) == 1
-
-
-def test_a_wide_photo_model_gets_the_rates_that_were_stable_on_a_gpu_unless_they_are_set():
-    def rates(name, **changes):
-        chosen = jobs.recipe(name, **changes)
-        return chosen.generator_lr, chosen.critic_lr
-
-    assert rates("photo", width=64) == (3.5e-4, 7e-4)
-    assert rates("photo", width=64, critic_lr=1e-3) == (3.5e-4, 1e-3)
-    assert rates("photo", width=32) == (1e-3, 2e-3)
-    assert rates("fast", width=64) == rates("fast", width=24)
+def test_the_log_has_each_critics_loss_and_slope_beside_their_means(tmp_path, backbone):
+    job = jobs.job(tmp_path, jobs.recipe("photo", backbone_stages=2), backbone=backbone)
+    state = State.fresh(job.recipe, job.profile, job.seed, job.backbone, job.train)
+    means = Bursts(jobs.devices(), state, job).run_one(1)
+    for name in ("critic_loss", "gradient_norm"):
+        each = [means[f"{name}/{critic}"] for critic in ("pixels", "stage1", "stage2")]
+        assert len(set(each)) == 3
+        assert np.mean(each) == pytest.approx(means[name], rel=1e-4)

@@ -5,7 +5,7 @@ NOT_SERVED = {
     "train": ["code_folder", "backbone_weights", "start_from", "python", "strategy", "replicas", "checkpoint_minutes"],
     "evaluate": ["weights"],
 }
-RETIRED = ("lr_floor", "full_rate_steps")
+RETIRED = ("lr_floor", "full_rate_steps", "lr_width")
 
 
 def card(recorded):
@@ -34,7 +34,14 @@ def run_record(recorded):
 
 
 def recipe(recorded):
-    return {name: value for name, value in recorded.items() if name not in RETIRED}
+    """It has the rates that were really used."""
+    factor = (recorded["lr_width"] / recorded["width"]) ** 0.5 if recorded.get("lr_width") else 1
+    rates = {name: factor * recorded[name] for name in ("generator_lr", "critic_lr")}
+    return without_retired(recorded) | rates
+
+
+def without_retired(values):
+    return {name: value for name, value in values.items() if name not in RETIRED}
 
 
 def scores(recorded):
@@ -58,7 +65,7 @@ def layout(recorded):
 def training(recorded):
     """A job or a training summary. In format 1, each image was drawn once in an epoch."""
     profile = {"class_weights": []} | recorded["profile"]
-    return recorded | {"format_version": 3, "profile": profile, "recipe": recipe(recorded["recipe"])}
+    return recorded | {"format_version": 4, "profile": profile, "recipe": recipe(recorded["recipe"])}
 
 
 def answer(recorded):

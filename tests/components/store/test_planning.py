@@ -106,6 +106,7 @@ def decide(state, now=NEW_DATA, data=None, train=None, models=None, **flags):
         (after("pushed"), changed("data"), "the data changed"),
         (after("pushed"), changed("settings"), "the settings changed"),
         (after("pushed"), changed("data", "code"), "the data and the code changed"),
+        (after("pushed"), changed("settings", "code"), "the code changed"),
     ],
 )
 def test_a_run_trains_only_for_a_reason(state, now, reason):

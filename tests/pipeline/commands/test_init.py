@@ -55,7 +55,7 @@ def test_init_for_a_tpu(tmp_path, monkeypatch):
     assert (settings.data.shape.dims, settings.data.conditional, settings.data.holdout) == ((160, 128, 3), False, 0.25)
     assert (settings.train.strategy, settings.train.batch_size, settings.train.seed) == ("tpu", 64, 3)
     assert (settings.train.recipe, settings.evaluate.features, settings.warnings()) == ("photo", "dinov2", [])
-    assert (settings.train.resolved.generator, settings.train.resolved.critic_lr) == ("residual", 7e-4)
+    assert (settings.train.resolved.generator, settings.train.resolved.width) == ("residual", 64)
 
 
 @pytest.mark.parametrize(("overrides", "samples"), [([], 2000), (["vertex.evaluator_gpu=l4"], 5000)])

@@ -120,7 +120,7 @@ def test_compare_gives_a_page_and_a_csv_and_resumes(settings, tmp_path, monkeypa
 
 @pytest.mark.slow
 def test_a_side_that_diverges_is_reported(settings, tmp_path):
-    (tmp_path / "wild.yaml").write_text("train: {critic_lr: 1e30}")
+    (tmp_path / "wild.yaml").write_text("train: {drift: 1e39}")
     compared = pipeline.compare(settings(), "fast", tmp_path / "wild.yaml", seeds=1, steps=4, overrides=SMALL)
     assert compared.conclusion.endswith("wild.yaml diverged from 1 of 1 seeds.")
     assert [each.mean is None for each in compared.contenders] == [False, True]
