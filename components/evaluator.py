@@ -148,7 +148,8 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         model, report = self.artifact("model").uri, self.path("blessing", REPORT_FILE)
         run = self.options.run
         title = f"{run.name}, run {run.run_id}" if run.is_ours else model
-        page = run_report.render(title, result, candidate.training, log_rows(model), ingest_report, run.earlier_runs)
+        rows, run_id = log_rows(model), run.run_id if run.is_ours else ""
+        page = run_report.render(title, result, candidate.training, rows, ingest_report, run.earlier_runs, run_id)
         files.write(report, page, self._readers.file_mode(report))
         samples = self.path("blessing", SAMPLES_FILE)
         files.write(samples, bitmaps.png(bitmaps.sheet(result.images.candidate)), self._readers.file_mode(samples))

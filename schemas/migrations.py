@@ -151,6 +151,7 @@ _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("Plan", 3): _plan_3,
     ("Position", 1): dict,  # A key was only added.
     ("RunRecord", 1): _run_record_1,
+    ("RunRecord", 2): dict,  # A key was only added.
     ("SplitHistory", 1): _split_history_1,
     ("TrainingSummary", 1): _without_class_weights,
     ("TrainingSummary", 2): _without_retired_settings,

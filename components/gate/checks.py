@@ -70,10 +70,9 @@ CHECKS = (
     ),
     CheckRow(
         "no_copying", "sound", rules.no_copying,
-        passed="The model does not copy, beyond sampling noise: {excess} of its images than of real ones lie very near "
-        "a training image.",
-        failed="The model copies: {excess} of its images than of real ones lie very near a training image. Add images, "
-        "or turn on train.augment.",
+        passed="Near copies of training images are within sampling noise: {excess} of its images.",
+        failed="The model copies: {excess} of its images are near copies of training images. Add images, or turn on "
+        "train.augment.",
         line="unsound",
         remedy=Remedy((), _ADD_IMAGES),
     ),
@@ -143,8 +142,7 @@ CHECKS = (
     ),
     CheckRow(
         "beats_trivial", "better", rules.beats_trivial,
-        passed="It passes every check for a first model, and beats a trivial generator: its distance from the real "
-        "images is {share} of that one's.",
+        passed="It beats a trivial generator: its distance from the real images is {share} of that one's.",
         failed="It does not beat a trivial generator: its distance from the real images is {share} of that one's. Try "
         "more train.steps.",
     ),
@@ -160,8 +158,8 @@ CHECKS = (
     ),
     CheckRow(
         "kid_gain", "better", rules.kid_gain,
-        passed="It beats {served} by more than sampling noise: {distances}.",
-        failed="It does not beat {served} by more than sampling noise: {distances}.",
+        passed="It clearly beats {served}{images}: {distances}.",
+        failed="It does not clearly beat {served}: {distances}.",
     ),
 )  # fmt: skip
 
@@ -215,13 +213,16 @@ def _not_checked(scores: Scores) -> Iterator[str]:
     if scores.critic is None:
         yield "The critic and its Wasserstein estimate: only the root that trained the model has its critic."
     found = scores.classifiers
-    judged = rules.judged_classes(found) if found else {}
-    if len(scores.classes) > 1 and (unchecked := [label for label in scores.classes if label not in judged]):
+    if unchecked := rules.unjudged_classes(scores):
         yield (
             f"The labels of {len(unchecked):,} of {len(scores.classes):,} classes, whose images are too few or too "
             f"like those of the others: {rules.listed(unchecked)}. Add images, or raise evaluate.samples."
         )
     if found and not rules.can_judge_overall(found):
         yield "Whether it uses its labels: the real classes cannot be told apart clearly on these images."
-    if scores.comparison and scores.comparison.without_labels:
+    if (comparison := scores.comparison) and comparison.without_labels:
         yield f"Each class against version {scores.champion_version}: too few classes are left in common."
+    elif comparison and len(scores.classes) > 1:
+        known = {*comparison.class_gains, *comparison.added_classes}
+        if unchecked := [label for label in scores.classes if label not in known]:
+            yield f"These classes were not compared with version {scores.champion_version}: {rules.listed(unchecked)}."

@@ -25,6 +25,7 @@ LARGE_LOSS = 0.05
 # From one checkpoint to the next, a model gets a little worse in some respect. These losses are too small to count.
 SMALL_CLASS_LOSS = 0.25  # As a share of the champion's KID on that class.
 SMALL_PIXEL_LOSS = 0.005  # By the fresh critic. A colour cast of 6 levels loses about as much.
+SMALL_GAIN = 0.05  # As a share of the champion's KID. A push changes every seed's image, so it must be worth that.
 MIN_SPREAD = 0.85  # Checkpoints of one run differ by a few percent, and latents truncated to 0.8 give 0.73.
 MIN_GRADIENT_NORM = 1e-9
 MIN_DIVERSITY = 0.3
@@ -103,7 +104,7 @@ def no_collapse(case: Case) -> Finding:
 def no_copying(case: Case) -> Finding:
     copying, error = case.scores.candidate.copying, case.scores.candidate.copying_error
     most = COPYING_ERRORS * error
-    excess = f"{copying:.1%} \u00b1 {error:.1%} more" if copying >= 5e-4 else "no more"
+    excess = f"{max(0.0, copying):.1%} \u00b1 {error:.1%}"
     return Finding(copying <= most, {"copying": copying, "error": error, "most": most}, excess=excess)
 
 
@@ -210,7 +211,9 @@ def new_classes(case: Case, comparison: Comparison) -> Finding | None:
 @_with_champion
 def lower_fid(_: Case, comparison: Comparison) -> Finding | None:
     ours, theirs = comparison.candidate_fid, comparison.champion.fid
-    return None if comparison.has_new_classes else Finding(ours < theirs, {"candidate": ours, "champion": theirs})
+    if comparison.has_new_classes or _far_better_classes(comparison):
+        return None
+    return Finding(ours < theirs, {"candidate": ours, "champion": theirs})
 
 
 @_with_champion
@@ -218,8 +221,10 @@ def kid_gain(case: Case, comparison: Comparison) -> Finding | None:
     if comparison.has_new_classes:
         return None
     gain = comparison.kid_gain
-    needed = _noise(gain, GAIN_SIGNIFICANCE, comparison)
+    needed = max(_noise(gain, GAIN_SIGNIFICANCE, comparison), SMALL_GAIN * comparison.champion.kid.value)
     numbers = {"gain": gain.value, "error": gain.error, "needed": needed}
+    if gain.value <= needed and (names := _far_better_classes(comparison)):
+        return Finding(True, numbers, **_distances(case, comparison) | {"images": f" on {listed(names)}"})
     return Finding(gain.value > needed, numbers, **_distances(case, comparison))
 
 
@@ -230,6 +235,11 @@ def can_judge_overall(found: ClassifierScores) -> bool:
 def judged_classes(found: ClassifierScores) -> dict[str, Accuracies]:
     """Returns the classes whose real images are distinct enough for their label agreement to be judged."""
     return {label: shares for label, shares in found.by_class.items() if _can_judge(shares, found.chance)}
+
+
+def unjudged_classes(scores: Scores) -> list[str]:
+    judged = judged_classes(scores.classifiers) if scores.classifiers else {}
+    return [label for label in scores.classes if label not in judged] if len(scores.classes) > 1 else []
 
 
 def learnt_classes(found: ClassifierScores) -> set[str]:
@@ -263,6 +273,16 @@ def _is_far_better(comparison: Comparison) -> bool:
     """Whether the candidate's KID is below FAR_BETTER times the champion's, even at the low end of the gain's error."""
     least_gain = comparison.kid_gain.value - _noise(comparison.kid_gain, LOSS_SIGNIFICANCE, comparison)
     return least_gain > max(0.0, (1 - FAR_BETTER) * comparison.champion.kid.value)
+
+
+def _far_better_classes(comparison: Comparison) -> list[str]:
+    """The classes on which the candidate is far better. Pooled scores cannot see it if two labels were exchanged."""
+    gains, kids = comparison.class_gains, comparison.champion_class_kids
+    return [
+        label
+        for label, gain in gains.items()
+        if gain.value - _noise(gain, GAIN_SIGNIFICANCE / len(gains), comparison) > (1 - FAR_BETTER) * abs(kids[label])
+    ]
 
 
 def _bar(found: ClassifierScores, shares: Accuracies, errors: float) -> float:

@@ -5,13 +5,16 @@ The terminal and the report both take these from the run's record, so they alway
 
 import html
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-from wgan.components.gate import checks
+from wgan.components.gate import checks, rules
 from wgan.schemas.records.runs import Metrics, RunRecord
+from wgan.schemas.records.verdict import Scores
 
 NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
 MIN_PRECISION = 0.5
+WEAK_AGREEMENT = 0.7  # As a share of the real images' own. Every class below it is named.
 
 
 class NextStep(NamedTuple):
@@ -29,16 +32,26 @@ def headline(record: RunRecord) -> str:
     }[record.outcome]
 
 
-def nearness(metrics: Metrics) -> str | None:
-    """Says how near a model is to real images, or returns None if the scores for that are missing."""
-    if metrics.precision is None or metrics.recall is None or math.isnan(metrics.precision + metrics.recall):
-        return None
-    if metrics.recall < NARROW_RECALL:
-        # Precision says nothing then: one featureless image, repeated, can lie near a real one and score 100%.
-        return f"It is far from the real images: it makes very little of their variety (recall {metrics.recall:.0%})."
-    quality = f"{'Most' if metrics.precision >= MIN_PRECISION else 'Under half'} of its images resemble real ones"
-    variety = f"It makes {'only part' if metrics.recall < WIDE_RECALL else 'most'} of their variety"
-    return f"{quality} (precision {metrics.precision:.0%}). {variety} (recall {metrics.recall:.0%})."
+def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
+    """Sentences on how good a model is, with its weakest classes first. `quote` marks up a label.
+
+    They say nothing of precision: blotches, or one featureless image, can lie near real images and score over 90%.
+    """
+    sentences = []
+    judged = rules.judged_classes(scores.classifiers) if scores.classifiers else {}
+    if ranked := sorted(judged.items(), key=lambda pair: pair[1].agreement.value):
+        weak = [pair for pair in ranked if pair[1].agreement.value < WEAK_AGREEMENT * pair[1].real.value] or ranked[:1]
+        shares = [f"{quote(label)} {each.agreement.value:.0%} ({each.real.value:.0%})" for label, each in weak]
+        sentences.append(f"Label agreement is lowest for {rules.listed(shares)}, with that of real images in brackets.")
+    if unjudged := rules.unjudged_classes(scores):
+        sentences.append(f"These classes are too small or too alike to judge: {rules.listed([*map(quote, unjudged)])}.")
+    if (floor := scores.floor) and floor.fid > 0 and math.isfinite(floor.candidate_fid):
+        times = floor.candidate_fid / floor.fid
+        sentences.append(f"It is {times:.1f} times as far from unseen images as real ones are.")
+    if math.isfinite(recall := scores.candidate.recall):
+        share = "very little" if recall < NARROW_RECALL else "only part" if recall < WIDE_RECALL else "most"
+        sentences.append(f"It makes {share} of the real images' variety (recall {recall:.0%}).")
+    return sentences
 
 
 def next_step(record: RunRecord) -> NextStep | None:
@@ -61,8 +74,7 @@ def leading(report: bytes, record: RunRecord) -> bytes:
     if not found:
         return report
     parts = [f"<h1>{html.escape(headline(record))}</h1>", f"<p>{html.escape(record.reason)}</p>"]
-    if near := record.metrics and nearness(record.metrics):
-        parts.append(f"<p>{html.escape(near)}</p>")
+    parts += [f"<p>{html.escape(sentence)}</p>" for sentence in record.assessment]
     if step := next_step(record):
         parts.append(f"<p>Next: <code>{step.command}</code> {step.purpose}.</p>")
     header = f'<header class="{"blessed" if record.outcome == "pushed" else "refused"}">{"".join(parts)}</header>'

@@ -4,7 +4,7 @@ import re
 
 from wgan.components.gate import summary
 from wgan.runtime.text import figure
-from wgan.schemas.records.runs import Card, Metrics
+from wgan.schemas.records.runs import Card
 from wgan.schemas.records.verdict import distance_name
 
 MAX_CLASSES = 100
@@ -23,15 +23,11 @@ def text(card: Card) -> str:
 
 def in_brief(card: Card) -> list[str]:
     """Sentences about the model, for a card that goes with its images."""
-    sentences = [
+    return [
         f"The images are {card.shape.height} by {card.shape.width} pixels, {_CHANNELS[card.shape.channels]}.",
         f"The model was trained on {card.data.train:,} images, and scored before any truncation or filter.",
-        summary.nearness(Metrics.of(card.scores)),
+        *summary.assessment(card.scores, literal),
     ]
-    if found := card.scores.classifiers:
-        share = found.overall.agreement.value
-        sentences.append(f"A classifier of the real images gave {share:.0%} of its images their label.")
-    return [each for each in sentences if each]
 
 
 def literal(label: str) -> str:
@@ -72,7 +68,7 @@ def _scores(card: Card) -> str:
         rows.append(("Label agreement", f"{scores.classifiers.overall.agreement.value:.0%}", meaning))
     table = "\n".join(f"| {' | '.join(row)} |" for row in [("Score", "Value", "Meaning"), ("---",) * 3, *rows])
     counts = f"These compare {model.generated_count:,} generated images with {model.real_count:,} real ones."
-    return f"{summary.nearness(Metrics.of(scores)) or ''} {counts}".strip() + f"\n\n{table}"
+    return " ".join([*summary.assessment(scores, literal), counts]) + f"\n\n{table}"
 
 
 def _copying(card: Card) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wgan.components.gate import checks
+from wgan.components.gate import checks, summary
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
@@ -54,6 +54,7 @@ def push_or_keep(candidate: Candidate, settings: CompleteSettings, plan: Plan) -
         model=candidate.folder,
         model_digest=candidate.scored_digest,
         metrics=Metrics.of(verdict.scores),
+        assessment=tuple(summary.assessment(verdict.scores)),
         fingerprints=plan.fingerprints,
         data=candidate.data,
         line=end,

@@ -1,5 +1,6 @@
 """Serves an earlier version again, under a higher number, which is what TensorFlow Serving picks up."""
 
+from wgan.components.gate.rules import listed
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
@@ -36,6 +37,8 @@ def restore(settings: Settings, number: int | None, *, hold: bool, force: bool) 
             if begins_hold:
                 files.remove(root.hold)
             raise
+        if lost := sorted(set(cards[max(cards)].scores.classes) - set(earlier.card.scores.classes)):
+            events.warn(f"Version {number} lacks {listed(lost)}, so callers can no longer ask for images of those.")
         try:
             versions.mark_withdrawn(destination)
         except OSError as error:  # An error would invite a second rollback, which would go back one more version.

@@ -22,8 +22,7 @@ def run_lines(record: "RunRecord") -> list[str]:
     lines = [f"{summary.headline(record)} {record.reason}"]
     if record.outcome == "failed":
         return lines + table({"Log": record.log})
-    if near := record.metrics and summary.nearness(record.metrics):
-        lines.append(near)
+    lines += record.assessment
     if step := summary.next_step(record):
         lines.append(f"Next: `{step.command}` {step.purpose}.")
     rows = metric_rows(record.metrics) if record.metrics else {}
@@ -37,7 +36,11 @@ def run_lines(record: "RunRecord") -> list[str]:
 
 
 def run_outcome(run: "RunRecord | None") -> str | None:
-    return f"{run.run_id}, {run.outcome if run.finished else 'not finished'}" if run else None
+    return f"{run.run_id}, {outcome_words(run.outcome) if run.finished else 'not finished'}" if run else None
+
+
+def outcome_words(outcome: str) -> str:
+    return "not pushed" if outcome == "kept" else outcome
 
 
 def metric_rows(metrics: "Metrics") -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import wgan.pipeline as api
-from wgan.pipeline.cli.formatting import distance_name, run_outcome, table
+from wgan.pipeline.cli.formatting import distance_name, outcome_words, run_outcome, table
 from wgan.pipeline.cli.options import Context, DryRun, command
 from wgan.runtime.text import figure
 
@@ -100,7 +100,7 @@ def _run_row(run: "RunRecord", history: "History") -> list[str]:
     outcome = "running" if run.run_id == history.running else run.outcome
     cause = run.reason if outcome in ("failed", "kept") else ""
     note = f"{cause[:57]}..." if len(cause) > 57 else cause
-    return [run.run_id, outcome, str(run.version or ""), *_shared_cells(run, run.metrics), note]
+    return [run.run_id, outcome_words(outcome), str(run.version or ""), *_shared_cells(run, run.metrics), note]
 
 
 def _version_row(card: "Card", history: "History") -> list[str]:

@@ -55,7 +55,7 @@ def evaluate(
 def report(
     context: Context,
     run_id: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or the start of one. Default: the latest.")
+        str | None, typer.Argument(metavar="[RUN]", help="A run's id, its start, or a version. Default: the latest.")
     ] = None,
     out: Annotated[str | None, typer.Option(help="Also copy the report to this .html file.")] = None,
     no_real_images: Annotated[

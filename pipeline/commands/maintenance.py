@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from wgan.components.lineage import linking
-from wgan.components.store import history, lock, privacy, retention, upgrade
+from wgan.components.store import history, lock, privacy, retention, upgrade, versions
 from wgan.components.store.retention import CleanResult
 from wgan.components.store.rollback import restore
 from wgan.components.store.root import Root
@@ -115,7 +115,7 @@ def report(
 
     Args:
         settings: The settings, from `load_settings`. For the root on Vertex, pass `settings.on_vertex()`.
-        run_id: A run's id, or the start of one. By default, the latest run that has a report.
+        run_id: A run's id, the start of one, or a version's number. By default, the latest run that has a report.
         out: A .html file to copy the report to. A copy with real images is as private as the original.
         real_images: If false, the copy has no real images and no file names, so that it can be shared. This needs
             `out`.
@@ -133,18 +133,23 @@ def report(
     if out is None:
         if not real_images:
             raise SettingsError("--no-real-images makes a copy of the report: name it with --out, such as shared.html.")
-        return _find_report(Root(settings.root), run_id)
+        return _find_report(settings, run_id)
     if not os.fspath(out).lower().endswith((".html", ".htm")):
         raise SettingsError(f"--out is {out}: name a .html file.")
     target = outputs.file(out, settings)
-    page = files.read(path := _find_report(Root(settings.root), run_id))
+    page = files.read(path := _find_report(settings, run_id))
     if not real_images:
         page = privacy.report_without(page, privacy.REAL_IMAGES, privacy.FILE_NAMES)
     files.write(target, page, (Readers.of([path]) if real_images else EVERYONE).file_mode(target))
     return target
 
 
-def _find_report(root: Root, run_id: str | None) -> str:
+def _find_report(settings: Settings, run_id: str | None) -> str:
+    root = Root(settings.root)
+    if run_id and run_id.isdecimal() and len(run_id) < len("2027"):  # A run's id begins with its year.
+        if (card := versions.cards(settings.destination).get(int(run_id))) is None:
+            raise WganError(f"There is no version {run_id}: `wgan history` lists the versions and the runs.")
+        run_id = card.run_id
     for record in history.newest_first(root):
         if record.run_id.startswith(run_id or "") and files.exists(root.report(record.run_id)):
             return root.report(record.run_id)

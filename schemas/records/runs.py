@@ -140,7 +140,7 @@ class RunRecord(Stored):
     It is first written when the run starts, as failed and not `finished`, so that a killed run leaves one too.
     """
 
-    format_version: int = 2
+    format_version: int = 3
     run_id: str
     outcome: RunOutcome
     reason: str
@@ -153,6 +153,7 @@ class RunRecord(Stored):
     samples: str | None = None
     log: str | None = None
     metrics: Metrics | None = None
+    assessment: tuple[str, ...] = ()  # Sentences on how good the candidate is.
     seconds: dict[str, float] = Field(default_factory=dict)
     fingerprints: Fingerprints | None = None
     line: LineEnd | None = None  # None if training did not finish.

@@ -35,10 +35,14 @@ def test_a_dry_run_names_the_start_and_the_baseline_and_changes_nothing(project,
 
 
 @latest
-def test_the_upgrade_trains_once_more_and_continues_the_line(settings):
+def test_the_upgrade_trains_once_more_and_continues_the_line(project, settings):
+    state = RootState.read(settings)
+    for run in state.runs:
+        if run.run_id > state.head[0].run_id:  # The recording ends with an interrupted run.
+            (project.root / f"history/{run.run_id}.json").unlink()
     planned = pipeline.plan(settings)
-    assert planned.trains and "the code changed" in planned.reason and "settings" not in planned.reason
-    assert planned.start == pipeline.plan(settings, force=True).start is not None
+    assert planned.reason == "It would train, because the code changed."
+    assert planned.start == f"the candidate of run {state.head[0].run_id}"
 
 
 @latest

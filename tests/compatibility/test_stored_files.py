@@ -27,7 +27,7 @@ KINDS = {
     "data_stats.json": (ingest.DataStats, dict),
     "examples.json": (ingest.ExamplesInfo, dict),
     "layout.json": (runs.Layout, migrated.layout),
-    "outcome.json": (runs.RunRecord, dict),
+    "outcome.json": (runs.RunRecord, migrated.run_record),
     "account.json": (ingest.IngestReport, dict),
     "verdict.json": (verdict.Verdict, migrated.verdict),
     "job.json": (job.Job, migrated.training),

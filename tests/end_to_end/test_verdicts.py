@@ -42,6 +42,10 @@ def test_unchanged_refused_and_better(first):
 
     settings = pipeline.load_settings(folder / "pipeline.yaml")
     assert (pipeline.report(settings), pipeline.report(settings, good["run_id"])) == (better["report"], good["report"])
+    assert pipeline.report(settings, str(good["version"])) == good["report"]
+    assert f"wgan report {good['run_id']} --out" in Path(good["report"]).read_text()
+    with pytest.raises(pipeline.WganError, match="There is no version 20"):
+        pipeline.report(settings, "20")
     verdict = pipeline.evaluate(settings, 1)
     assert (verdict.blessed, verdict.scores.champion_version) == (False, 2)
     assert verdict.scores.candidate.fid == pytest.approx(good["metrics"]["fid"])

@@ -70,12 +70,13 @@ def card(**fields):
     return Card(**usual | fields)
 
 
-def push(folder, destination, run_id=None):
+def push(folder, destination, run_id=None, **fields):
     champion = versions.champion(str(destination))
     new = card(
         withdrawn=champion.card.withdrawn if champion else (),
         version=versions.next_number(str(destination), 0),
         run_id=run_id or new_run_id(),
         digest=versions.model_digest(folder),
+        **fields,
     )
     return versions.publish(folder, new, str(destination))

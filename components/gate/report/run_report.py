@@ -32,6 +32,7 @@ def render(
     rows: Sequence[Mapping[str, float]],
     ingest_report: IngestReport,
     earlier: Sequence[RunSummary],
+    run_id: str = "",
 ) -> bytes:
     """Returns the page. `rows` is the training log, and `earlier` the runs before this one, oldest first."""
     verdict, shown = evaluation
@@ -46,7 +47,8 @@ def render(
         title=title,
         verdict=verdict,
         scores=verdict.scores,
-        nearness=summary.nearness(Metrics.of(verdict.scores)),
+        run_id=run_id,
+        assessment=summary.assessment(verdict.scores),
         distance=distance_name(verdict.scores.features),
         training=training,
         ingest_report=ingest_report,

@@ -30,7 +30,7 @@ def verdict(recorded):
 
 
 def run_record(recorded):
-    return {name: value for name, value in recorded.items() if name != "small_gain_only"} | {"format_version": 2}
+    return {name: value for name, value in recorded.items() if name != "small_gain_only"} | {"format_version": 3}
 
 
 def recipe(recorded):

@@ -29,6 +29,9 @@ def winning():
 def decide(changes):
     scores = json.loads(winning())
     scores["candidate"]["copying_error"] = 0.01
+    # No class gains, and the champion's KID is so low that only the noise decides on a gain.
+    scores["comparison"]["champion"]["kid"] = estimate(1e-3)
+    scores["comparison"]["class_gains"] = {label: estimate(0) for label in blobs.CLASSES}
     for path, value in changes.items():
         *parents, last = path.split(".")
         functools.reduce(dict.get, parents, scores)[last] = value
@@ -91,6 +94,23 @@ def test_a_modest_gain_that_comes_with_blur_or_noise_is_refused(gap, gain, faile
 )
 def test_a_modest_gain_that_comes_with_less_spread_than_is_real_is_refused(real, ours, gain, failed):
     assert with_gain(gain, {"comparison.spreads": {"real": real, "candidate": ours, "champion": 100}}) == failed
+
+
+@pytest.mark.parametrize(("gain", "failed"), [(4.9, ("kid_gain",)), (5.1, ())])
+def test_a_sure_gain_that_is_too_small_to_matter_is_refused(gain, failed):
+    changes = {"comparison.champion.kid": estimate(100), "comparison.kid_gain": estimate(gain, 1e-6)}
+    assert decide(changes).failed_checks == failed
+
+
+@pytest.mark.parametrize(("gain", "blessed"), [(53.3, False), (53.4, True)])
+def test_one_class_wins_a_push_only_if_its_kid_is_surely_halved(gain, blessed):
+    one_class = {"comparison.champion_class_kids.nw": 100, "comparison.class_gains.nw": estimate(gain)}
+    assert decide(one_class | {"comparison.kid_gain": estimate(0)}).blessed == blessed
+
+
+def test_a_class_that_was_not_compared_is_named():
+    verdict = decide({"comparison.class_gains": {label: estimate(0) for label in blobs.CLASSES if label != "se"}})
+    assert verdict.not_checked == ("These classes were not compared with version 7: se.",)
 
 
 def test_an_equal_fid_is_no_gain():

@@ -105,6 +105,14 @@ def test_swapped_labels_are_refused_even_in_a_first_model():
     assert {"labels", "classes"} <= failed(swapped, Generator(3, noisy(20), classes=CLASSES))
 
 
+def test_a_model_whose_labels_were_put_right_is_blessed_although_its_images_are_no_better():
+    swapped = Generator(3, classes=CLASSES, renamed={"nw": "se", "se": "nw"})
+    verdict = blobs.evaluate(Generator(classes=CLASSES), swapped).verdict
+    assert verdict.blessed
+    assert verdict.reason.startswith("It clearly beats version 7 on se, nw")
+    assert "kid_gain" in failed(Generator(classes=CLASSES), Generator(3, classes=CLASSES))
+
+
 def test_a_conditional_model_that_ignores_its_labels_or_drops_classes_is_refused():
     deaf = Generator()
     deaf.images, deaf.classes = Generator().images, CLASSES

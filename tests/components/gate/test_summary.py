@@ -1,5 +1,6 @@
 """What a person is told of a run and of a version."""
 
+import blobs
 import jobs
 import pytest
 import stored
@@ -17,45 +18,59 @@ from wgan.schemas.records.runs import READABLE_CARD_FILE, Metrics, RunRecord
 def record(outcome, recall=0.6, **fields):
     counts = {"real_count": 100, "generated_count": 100}
     metrics = Metrics(features="random", fid=1, kid=1, wasserstein=1, precision=0.9, recall=recall, **counts)
-    return RunRecord(run_id="1", outcome=outcome, metrics=metrics, **{"reason": "So.", "version": 3, **fields})
+    said = {"reason": "So.", "version": 3, "assessment": ("It is fair.",)}
+    return RunRecord(run_id="1", outcome=outcome, metrics=metrics, **{**said, **fields})
 
 
 @pytest.mark.parametrize(
-    ("run", "headline", "variety", "command"),
+    ("run", "headline", "command"),
     [
-        (record("pushed"), "Pushed as version 3.", "It makes most", "wgan generate --out sheet.png"),
-        (record("pushed", recall=0.006), "Pushed as version 3.", "it makes very little", "wgan run --force"),
+        (record("pushed"), "Pushed as version 3.", "wgan generate --out sheet.png"),
+        (record("pushed", recall=0.006), "Pushed as version 3.", "wgan run --force"),
         (
             record("kept", 0.2, job="j"),
             "Not pushed. Version 3 stays.",
-            "It makes only part",
             "wgan vertex submit --force",
         ),
-        (record("kept", held=True), "Not pushed. Version 3 stays.", "It makes most", "wgan rollback --release"),
+        (record("kept", held=True), "Not pushed. Version 3 stays.", "wgan rollback --release"),
         (
             record("kept", version=None, failed_checks=("no_copying",)),
             "Not pushed. Nothing",
-            "It makes most",
             "wgan run",
         ),
         (
             record("kept", failed_checks=("no_copying", "classes_kept", "kid_gain")),
             "Not pushed. Version 3 stays.",
-            "It makes most",
             "wgan run --force --accept-data",
         ),
     ],
 )
-def test_the_terminal_leads_with_the_outcome_the_nearness_and_one_command(run, headline, variety, command):
+def test_the_terminal_leads_with_the_outcome_the_assessment_and_one_command(run, headline, command):
     first, second, third, *_ = run_lines(run)
     assert first.startswith(headline)
-    assert f"{variety} of their variety" in second
+    assert second == "It is fair."
     assert third.startswith(f"Next: `{command}` ")
 
 
-def test_a_collapsed_model_is_not_said_to_resemble_real_images_for_its_high_precision():
-    assert run_lines(record("kept", recall=0.0))[1].startswith("It is far from the real images")
-    assert run_lines(record("kept", recall=0.4))[1].startswith("Most of its images resemble real ones")
+def test_a_poor_model_is_told_by_its_distance_beside_that_of_real_images():
+    def times_as_far(model):
+        distance, variety = summary.assessment(blobs.evaluate(model).verdict.scores)
+        return float(distance.split()[2]), variety
+
+    good, _ = times_as_far(blobs.Generator())
+    poor, variety = times_as_far(blobs.Generator(change=lambda images, _: 0 * images + blobs.pool("nw", 5)[0]))
+    assert 0.5 < good < 2 < 10 < poor
+    assert variety.startswith("It makes very little")
+
+
+def test_the_weak_and_the_unjudged_classes_come_first_and_are_no_markup_in_a_card():
+    swapped = blobs.Generator(classes=blobs.CLASSES, renamed={"nw": "se", "se": "nw"})
+    scores = blobs.evaluate(swapped).verdict.scores
+    scores = scores.model_copy(update={"classes": (*scores.classes, "<rare>")})
+    weak, unjudged, *_ = summary.assessment(scores, model_card.literal)
+    assert [f"`{label}` 0%" in weak for label in ("nw", "se")] == [True, True]
+    assert weak.count("`") == 4
+    assert unjudged.endswith("to judge: `<rare>`.")
 
 
 def test_a_kept_report_tells_the_runs_outcome_where_that_differs_from_the_verdict(tmp_path):

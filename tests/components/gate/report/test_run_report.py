@@ -91,7 +91,7 @@ def test_without_its_real_images_a_report_loses_the_champions_too_and_keeps_the_
     def shown(text):
         return re.findall(r'<img class="pixels" alt="(\w+)', text)
 
-    assert shown(page[1]) == ["Real", "Champion", "Candidate", "Generated"]
+    assert shown(page[1]) == ["Real", "Version", "Candidate", "Generated"]
     assert shown(privacy.report_without(page[1].encode(), privacy.REAL_IMAGES).decode()) == ["Candidate"]
 
 
