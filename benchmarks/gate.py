@@ -192,7 +192,7 @@ class Trials:
                 ),
             },
         )
-        yield {"no_copying", "kid_gain", "fresh_critic", "spread", "sharpness"}, scores
+        yield {"no_copying", "fresh_critic", "spread", "sharpness"}, scores
 
         agreed, by_real = (
             Hits(*(part[at] for part in each)) for each, at in ((self.agreed, rows), (self.by_real, real_rows))

@@ -34,7 +34,8 @@ def main(archive: str, steps: str, *changes: str) -> None:
         state = State.fresh(task.recipe, task.profile, task.seed, task.backbone, task.train)
         stepper = Stepper(devices, state, task.recipe, task.profile.training_shares, task.seed)
         real = batches.distributed(devices, task, 0)
-        print(f"The rates are multiplied by {stepper.rate_scale:.2f}. The pixel critic comes first.")
+        scale = stability.rate_scale(task.recipe, state)
+        print(f"The rates are multiplied by {scale:.2f}. The pixel critic comes first.")
         for step in range(int(steps)):
             losses.append(stepper.run(real, tf.constant(step), tf.constant(step + 1)).by_critic[:, 0].numpy())
             if (step + 1) % STEPS_PER_LINE == 0 or math.isnan(losses[-1].sum()):

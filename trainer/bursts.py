@@ -31,7 +31,7 @@ class Bursts:
         self.seconds_per_step = 0.0  # Measured on the last burst.
         self._recipe, self._earlier_steps = task.recipe, earlier_steps
         shares = task.profile.training_shares
-        self.stepper = Stepper(strategy, state, task.recipe, shares, task.seed, earlier_steps, blow_ups)
+        self._stepper = Stepper(strategy, state, task.recipe, shares, task.seed, earlier_steps, blow_ups)
         self._batches = batches.distributed(strategy, task, self.batches_before(step))
         self._sums, self._summed_steps = np.zeros((len(state.critics.models), len(METRICS))), 0
         self._run(0)  # Tracing is not training time.
@@ -62,7 +62,7 @@ class Bursts:
 
     def _run(self, count: int) -> Totals:
         first = self._earlier_steps + self.step
-        return self.stepper.run(self._batches, tf.constant(first), tf.constant(first + count))
+        return self._stepper.run(self._batches, tf.constant(first), tf.constant(first + count))
 
     def _named(self, by_critic: np.ndarray) -> dict[str, float]:
         """The means over the critics. If there are several, each one's loss and slope follow under its name."""

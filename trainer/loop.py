@@ -1,5 +1,6 @@
 """The host's side of training: start or resume, run steps in bursts, log, checkpoint, export."""
 
+import contextlib
 import math
 import threading
 import time
@@ -11,7 +12,7 @@ import tensorflow as tf
 from wgan.runtime import custom_code, events, files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import CHECKPOINTS_FOLDER, STATE_FILE, TRAINING_FILE, Job, TrainingSummary
-from wgan.trainer import checkpoints, encoder, export, schedule, warm_start
+from wgan.trainer import checkpoints, encoder, export, schedule, stability, warm_start
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.checkpoints import Position
 from wgan.trainer.devices import strategy as strategies
@@ -27,6 +28,7 @@ MAX_SECONDS_PER_ROW = 600.0
 ALIGNMENT_IMAGES = 512
 STATISTICS_BATCHES = 4
 MAX_BLOW_UPS = 3
+MAX_STEPS_PER_COPY = 500  # Of the state, to go back to after a blow-up.
 
 
 class StoppedError(WganError):
@@ -56,7 +58,8 @@ class Loop:
             self._monitor = Monitor(job, self._snapshot, self._position.step) if self._chief else None
         self._steps_per_row = max(MIN_STEPS_PER_ROW, job.recipe.steps // ROWS_PER_RUN)
         self._steps_per_probe = self._steps_per_row * ROWS_PER_PROBE
-        # The state at the last two rows of the log. The later one may already be on its way to a blow-up.
+        self._steps_per_copy = min(self._steps_per_row, MAX_STEPS_PER_COPY)
+        # The last two copies of the state. The later one may already be on its way to a blow-up.
         self._recent = deque([(self._position.step, self.state.arrays())], maxlen=2)
 
     def run(self) -> None:
@@ -150,17 +153,13 @@ class Loop:
             if out_of_time:
                 self._log(row_start, bursts, probe=True)
                 return
-            next_row = (first // self._steps_per_row + 1) * self._steps_per_row
             try:
-                means = bursts.run_one(min(next_row, decay_start if first < decay_start else steps))
+                means = self._advance(bursts, decay_start if first < decay_start else steps)
             except DivergedError as error:
                 self._go_back(error)
                 bursts, row_start = self._start_bursts(), self._position
                 continue
             last = bursts.step
-            self._position = self._position.model_copy(update={"step": last, "seconds": bursts.seconds})
-            if last == next_row:
-                self._recent.append((last, self.state.arrays()))
             left = min((steps - last) * bursts.seconds_per_step, max(0.0, allowed - bursts.seconds))
             # The first burst is always slow, so it is not used to estimate the time left.
             events.progress(f"Wasserstein {means['wasserstein']:.3g}", last, steps, left if first > start.step else 0)
@@ -171,23 +170,36 @@ class Loop:
                 self._log(row_start, bursts, probe)
                 row_start = self._position
             if time.monotonic() - saved_at >= 60 * job.checkpoint_minutes:
-                self._save()
+                with contextlib.suppress(DivergedError):  # The next burst finds that too, on every worker.
+                    self._save()
                 saved_at = time.monotonic()
 
+    def _advance(self, bursts: Bursts, end: int) -> dict[str, float]:
+        """Runs one burst, up to the next row of the log or copy of the state at most. Returns its means."""
+        row, copy = ((bursts.step // steps + 1) * steps for steps in (self._steps_per_row, self._steps_per_copy))
+        means = bursts.run_one(min(row, copy, end))
+        self._position = self._position.model_copy(update={"step": bursts.step, "seconds": bursts.seconds})
+        if bursts.step in (copy, end):
+            self._recent.append((bursts.step, self._finite_arrays()))
+        return means
+
+    def _rates(self) -> str:
+        """The learning rates that are in use, as settings."""
+        recipe = self._job.recipe
+        scale = stability.rate_scale(recipe, self.state, self._position.blow_ups)
+        generator, critic = scale * recipe.generator_lr, scale * recipe.critic_lr
+        return f"train.generator_lr: {generator:.2g} and train.critic_lr: {critic:.2g}"
+
     def _start_bursts(self) -> Bursts:
-        at, recipe = self._position, self._job.recipe
-        bursts = Bursts(self._strategy, self.state, self._job, at.step, at.seconds, self._earlier_steps, at.blow_ups)
-        if (scale := bursts.stepper.rate_scale) < 1:
-            events.note(
-                f"To keep these networks stable, the learning rates are {scale * recipe.generator_lr:.2g} for the "
-                f"generator and {scale * recipe.critic_lr:.2g} for the critic."
-            )
-        return bursts
+        at = self._position
+        if stability.rate_scale(self._job.recipe, self.state, at.blow_ups) < 1:
+            events.note(f"To keep these networks stable, training uses {self._rates()}.")
+        return Bursts(self._strategy, self.state, self._job, at.step, at.seconds, self._earlier_steps, at.blow_ups)
 
     def _go_back(self, error: DivergedError) -> None:
         """Returns to a state from before a blow-up, unless the run has had too many. All workers see the same one."""
         if self._position.blow_ups == MAX_BLOW_UPS:
-            raise error
+            raise DivergedError(error.step, f"Run again for a new seed, or try less than {self._rates()}.") from error
         if len(self._recent) > 1:
             self._recent.pop()
         [(step, arrays)] = self._recent
@@ -203,7 +215,7 @@ class Loop:
             return []
         return [
             f"Training blew up, went back, and finished at 1/{2**self._position.blow_ups} of its learning rates. "
-            "If later runs do too, lower train.critic_lr and train.generator_lr."
+            f"If later runs do too, set {self._rates()}."
         ]
 
     def _log(self, since: Position, bursts: Bursts, probe: bool) -> None:

@@ -69,15 +69,16 @@ class Monitor:
     def forget_after(self, step: int) -> None:
         """Drops what was logged after a step that the run goes back to."""
         self.flush()
+        for row in self._rows:
+            if row["step"] > step:
+                files.remove(self._sheet_path(int(row["step"])))
         self._rows = [row for row in self._rows if row["step"] <= step]
-        self._flushed_rows = len(self._rows)
+        self._write_log()
 
     def flush(self) -> None:
         """Writes the rows that are not in the log and in TensorBoard's file yet."""
         if self._flushed_rows == len(self._rows):
             return
-        if self._in_bucket:
-            time.sleep(max(0.0, self._flushed_at + MIN_REWRITE_SECONDS - time.monotonic()))
         with self._board.as_default():  # Leaving this block writes the file.
             for row in self._rows[self._flushed_rows :]:
                 for name in sorted(row.keys() - {"step"}):
@@ -85,6 +86,11 @@ class Monitor:
             for step, sheet in self._unwritten_sheets.items():
                 tf.summary.image("samples", sheet[None], step)
         self._unwritten_sheets.clear()
+        self._write_log()
+
+    def _write_log(self) -> None:
+        if self._in_bucket:
+            time.sleep(max(0.0, self._flushed_at + MIN_REWRITE_SECONDS - time.monotonic()))
         # Objects on gs:// cannot be appended to, and the log has a bounded number of rows.
         files.write(self._log, "".join(json.dumps(logged) + "\n" for logged in self._rows).encode())
         self._flushed_at, self._flushed_rows = time.monotonic(), len(self._rows)
@@ -111,8 +117,11 @@ class Monitor:
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES)
         classes = tf.range(SHEET_IMAGES) // 8 % max(1, len(self._job.profile.classes))
         sheet = bitmaps.sheet(quantised(self._snapshot.generate(self._latent(SHEET_IMAGES), classes)).numpy())
-        files.write(files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png"), bitmaps.png(sheet))
+        files.write(self._sheet_path(step), bitmaps.png(sheet))
         return sheet
+
+    def _sheet_path(self, step: int) -> str:
+        return files.join(self._job.work_folder, SAMPLES_FOLDER, f"step-{step:09d}.png")
 
     def _latent(self, count: int) -> tf.Tensor:
         return tf.random.stateless_normal([count, self._job.recipe.latent_size], [-3, 0])

@@ -18,27 +18,26 @@ GRACE_STEPS = 100  # A critic that is new, or new to these images, can start wit
 class DivergedError(WganError):
     """A critic's loss blew up, or a value stopped being finite."""
 
-    def __init__(self, step: int) -> None:
-        super().__init__(
-            f"Training diverged at step {step}: a loss blew up, or a value was not finite. "
-            "Lower train.critic_lr and train.generator_lr, or run again for a new seed."
-        )
+    def __init__(self, step: int, advice: str = "Run again for a new seed.") -> None:
+        super().__init__(f"Training diverged at step {step}: a loss blew up, or a value was not finite. {advice}")
         self.step = step
 
 
-def rate_scale(recipe: Recipe, state: State) -> float:
+def rate_scale(recipe: Recipe, state: State, blow_ups: int = 0) -> float:
     """The factor of both learning rates, at most 1, that keeps rate * summed fan-in within MAX_MOVE in every network.
 
     Adam and RMSProp move each weight by about the rate, so a layer's output moves by about the rate times its fan-in,
     and the layers' moves add up. Both rates get the same factor, since a generator that outruns its critic collapses.
     The user's own networks do not count, since they may scale their weights themselves.
+
+    Each blow-up that the run has had halves the factor.
     """
     moves = [recipe.critic_lr * summed_fan_in(critic) for critic in state.critics.features]
     if recipe.critic in registry.NETWORKS:
         moves.append(recipe.critic_lr * summed_fan_in(state.critics.pixels))
     if recipe.generator in registry.NETWORKS:
         moves.append(recipe.generator_lr * summed_fan_in(state.generator))
-    return MAX_MOVE / max([MAX_MOVE, *moves])
+    return MAX_MOVE / max([MAX_MOVE, *moves]) / 2**blow_ups
 
 
 def summed_fan_in(network: tf_keras.Model) -> int:

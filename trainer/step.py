@@ -52,16 +52,11 @@ class Stepper:
     class_shares: Sequence[float]
     seed: int
     earlier_steps: int = 0  # The steps of the training line before this run.
-    blow_ups: int = 0  # Each one that this run has had halves its learning rates.
+    blow_ups: int = 0  # How many this run has had.
 
     @property
     def _loss(self) -> losses.WassersteinLoss:
         return losses.for_recipe(self.recipe)
-
-    @property
-    def rate_scale(self) -> float:
-        """The factor of both of the recipe's learning rates, for all of the run."""
-        return stability.rate_scale(self.recipe, self.state) / 2**self.blow_ups
 
     # AutoGraph would rewrite all of Keras's optimizer code too, which takes ten times as long as tracing.
     @tf.function(autograph=False)
@@ -126,7 +121,8 @@ class Stepper:
         return tf.concat([shares, tf.fill([len(state.critics.models), 1], loss)], axis=1)
 
     def _rate_factor(self, step: tf.Tensor) -> tf.Tensor:
-        return self.rate_scale * schedule.rate_factor(self.recipe, step - self.earlier_steps)
+        scale = stability.rate_scale(self.recipe, self.state, self.blow_ups)
+        return scale * schedule.rate_factor(self.recipe, step - self.earlier_steps)
 
     def _update_critic(
         self, reals: list[tf.Tensor], fakes: list[tf.Tensor], classes: tf.Tensor, noise: Noise, step: tf.Tensor

@@ -121,12 +121,16 @@ def assign(
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
         free = np.flatnonzero(~_any_in_group(trained | held, groups))
         family = _families(_group_numbers(groups)[free], drawn[free], thumbnails[free], levels)
-        drawn[free] = drawn[free][_first_members(family, hashes[free, 0])]
+        member, size = _first_members(family, hashes[free, 0]), np.bincount(family)[family]
         # A family that is most of the collection, such as the frames of one video, would leave little to train on.
-        drawn[free] &= np.bincount(family)[family] <= max(len(images) / 2, MIN_HELD_OUT)
+        may_be_held = size <= max(len(images) / 2, MIN_HELD_OUT)
+        drawn[free] = drawn[free][member] & may_be_held
         held_out = (_any_in_group(held, groups) | drawn) & ~_any_in_group(trained, groups)
-        if share and not held_out.any():
-            held_out = _lowest_group(draws, groups, _any_in_group(trained, groups))
+        # Of a few large families, none may be drawn. Then the one that came nearest is held out.
+        spare = np.flatnonzero(may_be_held & ~drawn[free] & (size > 1) & (size < len(images)))
+        if share and held_out.sum() < MIN_HELD_OUT and len(spare):
+            nearest = min(spare, key=lambda place: draws[free[member[place]]])
+            held_out[free[family == family[nearest]]] = True
 
     train, held_places = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     after = SplitHistory(
@@ -192,9 +196,9 @@ def _families(group: np.ndarray, drawn: np.ndarray, thumbnails: np.ndarray, leve
     from scipy.sparse import coo_array, csgraph
 
     sizes, links = np.bincount(group, minlength=1), np.empty((2, 0), int)
-    reached, newest = drawn, drawn
+    others, reached, newest = np.flatnonzero(~drawn), drawn, drawn
     while newest.any():
-        asked, others = np.flatnonzero(newest), np.flatnonzero(~reached)
+        asked = np.flatnonzero(newest)
         rows, found = similarity.twin_pairs(thumbnails[asked], thumbnails[others], levels, every=True)
         images, twin_groups = np.unique([asked[rows], group[others[found]]], axis=1)
         pairs, counts = np.unique([group[images], twin_groups], axis=1, return_counts=True)
@@ -212,15 +216,6 @@ def _first_members(family: np.ndarray, keys: np.ndarray) -> np.ndarray:
     members = np.empty_like(order)
     members[order] = order[first][place]
     return members
-
-
-def _lowest_group(draws: Sequence[int], groups: Sequence[str | None], trained: np.ndarray) -> np.ndarray:
-    """Of a few large groups, none may be drawn. Returns the one that came nearest, unless it is the only one."""
-    free = [(draws[place], groups[place]) for place in np.flatnonzero(~trained) if groups[place] is not None]
-    if not free or len(set(groups)) < 2:
-        return np.zeros(len(groups), bool)
-    _, lowest = min(free)
-    return np.array([group == lowest for group in groups])
 
 
 def _any_in_group(flags: np.ndarray, groups: Sequence[str | None]) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Metrics between any two sources of images."""
 
+import heapq
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.images import sampling
+from wgan.components.images.decode.decoding import Decoded
 from wgan.components.images.infer import pixels
 from wgan.components.images.infer.deciding import Reading
+from wgan.components.images.manifest import Row
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError
 from wgan.runtime.values import Frozen
@@ -44,7 +47,7 @@ def score(
     """Compares two sets of images by Frechet distance, KID, precision, recall and coverage.
 
     The feature network sees each image whole, at its own size. If one source's images are clearly larger, they are
-    first resized to the usual size of the other source's images.
+    first resized to the usual size of the other source's images. Objects are cut to data.size, if that is set.
 
     Args:
         a: The images to judge, such as generated ones. Give anything that data.source takes as a string, or a whole
@@ -139,17 +142,11 @@ def _common_shape(a: Shape, b: Shape) -> tuple[Shape | None, Shape | None]:
 
 
 def _images(picked: sampling.Sample, shape: Shape | None, most: int) -> Iterator[np.ndarray]:
-    """Yields at most `most` images. Where a picture gives many, such as tiles, it gives its share, evenly spread."""
-    parts = picked.decoded(shape or _own_shape(picked))
-    taken = 0
-    for number, (_, group) in enumerate(itertools.groupby(parts, lambda part: (part[1].entry, part[1].record)), 1):
-        images = [decoded.pixels for decoded, _ in group]
-        if picked.settings.regions == "objects":  # Those were picked one by one.
-            count = len(images)
-        else:
-            count = min(len(images), most * number // len(picked) - taken)
-        yield from (images[place * len(images) // count] for place in range(count))
-        taken += count
+    """A picture can give any number of tiles, so those are picked only now, by their hashes."""
+    parts: Iterable[tuple[Decoded, Row]] = picked.decoded(shape or _own_shape(picked))
+    if isinstance(picked.settings.regions, tuple):
+        parts = heapq.nsmallest(most, parts, key=lambda part: part[1].key)
+    return (decoded.pixels for decoded, _ in parts)
 
 
 def _features(

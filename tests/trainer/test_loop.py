@@ -121,7 +121,17 @@ def test_a_run_that_is_stopped_after_a_blow_up_resumes_at_the_lower_rates(tmp_pa
         with pytest.raises(WganError, match="stopped at step 20"):
             Loop(broken, jobs.devices(1), stop).run()
     assert jobs.saved_steps(broken) == [20]
+    assert [row["step"] for row in log_rows(broken)] == [10, 20]
     assert_same(jobs.train(broken).state.arrays(), expected)
+
+
+def test_a_run_of_endless_steps_goes_back_only_a_little(tmp_path, monkeypatch):
+    with_a_wild_step(monkeypatch, 34)
+    monkeypatch.setattr("wgan.trainer.loop.MAX_STEPS_PER_COPY", 7)
+    stop = threading.Event()
+    monkeypatch.setattr("wgan.runtime.events.warn", lambda _: stop.set())
+    with pytest.raises(WganError, match="stopped at step 28"):
+        Loop(jobs.job(tmp_path, jobs.recipe(steps=10**6)), jobs.devices(1), stop).run()
 
 
 def test_minutes_end_a_run_early_with_a_model_and_everything_is_logged(tmp_path):

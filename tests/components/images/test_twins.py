@@ -117,6 +117,13 @@ def test_a_family_that_is_most_of_the_collection_is_trained_on(tmp_path, scene):
     assert set(range(25)) <= numbers(made.Taken(tmp_path, holdout=0.5, **OPTIONS).collection.train)
 
 
+@pytest.mark.parametrize("first", range(0, 20, 4))
+def test_of_a_few_large_families_one_is_held_out_whole(tmp_path, first):
+    made.folder(tmp_path, [exposed(image, gain) for image in PHOTOS[first:][:4] for gain in np.linspace(0.5, 1, 30)])
+    found = made.Taken(tmp_path, holdout=0.1, **OPTIONS).collection
+    assert len(found.held_out) == 30 * len({number // 30 for number in numbers(found.held_out)}) > 0
+
+
 def test_a_twin_that_is_added_later_takes_the_side_of_its_original(tmp_path):
     first = made.Taken(made.folder(tmp_path, PHOTOS[:100]), holdout=0.3, **OPTIONS)
     made.folder(tmp_path, changed(PHOTOS[:100], "all at once"), first=100)
