@@ -127,7 +127,7 @@ def assign(
         drawn[free] = drawn[free][member] & may_be_held
         held_out = (_any_in_group(held, groups) | drawn) & ~_any_in_group(trained, groups)
         # Of a few large families, none may be drawn. Then the one that came nearest is held out.
-        spare = np.flatnonzero(may_be_held & ~drawn[free] & (size > 1) & (size < len(images)))
+        spare = np.flatnonzero(may_be_held & ~drawn[free] & (size > 1) & (size < (~held_out).sum()))
         if share and held_out.sum() < MIN_HELD_OUT and len(spare):
             nearest = min(spare, key=lambda place: draws[free[member[place]]])
             held_out[free[family == family[nearest]]] = True
