@@ -160,11 +160,12 @@ def test_missing_artifacts_fail_status_and_check_until_a_forced_run_goes_on_with
 def test_the_kept_choices_stay_without_the_history(tmp_path):
     digits.write(tmp_path / "photos", range(150), side=16, masks=True)
     first = wgan(digits.project(tmp_path, digits.BARELY), "run")
-    kept = (tmp_path / "runs/layout.json").read_text()
+    kept = json.loads((tmp_path / "runs/layout.json").read_text())
     shutil.rmtree(tmp_path / "runs/history")
     digits.write(tmp_path / "photos", range(150, 600), side=32)
     assert (first["outcome"], wgan(tmp_path, "run")["data"]["found"]) == ("kept", 600)
-    assert (tmp_path / "runs/layout.json").read_text() == kept
+    # Other readings are offered only until there is a model.
+    assert json.loads((tmp_path / "runs/layout.json").read_text()) == kept | {"offers": []}
 
 
 def test_the_line_continues_after_a_root_with_an_unusual_path_is_renamed(tmp_path):
