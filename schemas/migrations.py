@@ -104,6 +104,14 @@ def _with_earlier_scores(fields: Fields) -> Fields:
     return fields | {"scores": scores}
 
 
+def _with_earlier_critic(fields: Fields) -> Fields:
+    """Up to format 3, the gap had no standard error. `raw_estimate` was the estimate times the gradient norm."""
+    if not (critic := fields["scores"].get("critic")):
+        return fields
+    critic = _without(critic, "raw_estimate") | {"gap": {"value": critic["gap"], "error": None}, "penalised": False}
+    return fields | {"scores": fields["scores"] | {"critic": critic}}
+
+
 def _split_history_1(arrays: Fields) -> Fields:
     """Format 1 had a thumbnail of every image ever read. The next run replaces those of deleted images with hashes."""
     return arrays | {f"{side}_{part}": [] for side in ("train", "held_out") for part in ("near_hashes", "scales")}
@@ -140,7 +148,7 @@ def _without(fields: Fields, *names: str) -> Fields:
 _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("Card", 1): _card_1,
     ("Card", 2): _with_earlier_scores,
-    ("Card", 3): dict,  # The same keys, but the digest now also covers files that are kept elsewhere.
+    ("Card", 3): _with_earlier_critic,
     ("DataStats", 1): _data_stats_1,
     ("Job", 1): _without_class_weights,
     ("Job", 2): _without_retired_settings,
@@ -158,4 +166,5 @@ _STEPS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("TrainingSummary", 3): _without_lr_width,
     ("Verdict", 1): _with_earlier_scores,
     ("Verdict", 2): _verdict_2,
+    ("Verdict", 3): _with_earlier_critic,
 }

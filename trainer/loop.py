@@ -70,8 +70,11 @@ class Loop:
             if self._monitor:
                 self._monitor.flush()  # The last rows of the log show what went wrong.
             raise
-        self._save()
         step, seconds = self._position.step, self._position.seconds
+        if self._monitor:
+            with strategies.beside(self._strategy):
+                self._monitor.probe_at_end(step, self.state)
+        self._save()
         if step <= schedule.steps_before_decay(self._job.recipe):
             self._save_state()
         if step < self._job.recipe.steps:
@@ -85,6 +88,7 @@ class Loop:
                 seconds=seconds,
                 devices=strategies.summary(self._strategy),
                 alarms=(*self._job.alarms, *self._blow_up_alarms(), *self._monitor.alarms.values()),
+                critic=self._monitor.critic,
                 images=self._job.images,
                 branch=self._job.branch,
                 state_digest=files.sha256(files.join(self._job.work_folder, STATE_FILE)),

@@ -4,12 +4,14 @@ import json
 import math
 import os
 import time
+from collections import defaultdict
 
 import numpy as np
 import tensorflow as tf
 
 from wgan.runtime import events, files
 from wgan.schemas.records.job import LOG_FILE, SAMPLES_FOLDER, Job, log_rows
+from wgan.schemas.records.verdict import CriticScores, Estimate
 from wgan.trainer import alarms, bitmaps, data
 from wgan.trainer.data import Batch
 from wgan.trainer.snapshot import Snapshot, quantised
@@ -52,6 +54,30 @@ class Monitor:
     @property
     def has_collapsed(self) -> bool:
         return alarms.has_collapsed(self._rows)
+
+    @property
+    def critic(self) -> CriticScores | None:
+        """What the gate checks of the critics. The log leaves out a value that is not finite, so that is NaN here."""
+        if self._train is None or self._unseen is None:
+            return None
+        last = defaultdict(lambda: math.nan, self._rows[-1])
+        return CriticScores(
+            wasserstein=Estimate(value=last["wasserstein_unseen"], error=last["unseen_error"]),
+            gap=Estimate(value=last["wasserstein_train"] - last["wasserstein_unseen"], error=last["gap_error"]),
+            gradient_norm=last["gradient_norm_unseen"],
+            penalised=self._job.recipe.has_penalty,
+        )
+
+    def probe_at_end(self, step: int, state: State) -> None:
+        """Adds a probe to the last row. It lacks one if the time was up just after an ordinary row."""
+        if self._rows and self._rows[-1]["step"] == step:
+            if "diversity" in self._rows[-1]:
+                return
+            row = self._rows.pop()
+        else:
+            row = {}
+        self._flushed_rows = min(self._flushed_rows, len(self._rows))
+        self.record(step, row, state)
 
     def record(self, step: int, row: dict[str, float], probed: State | None) -> None:
         """Log a row of training means; with a state, also probe it and draw a sheet."""
@@ -100,18 +126,20 @@ class Monitor:
         if self._train is None:
             return {}
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES, averaged=False)
-        train, fake = self._differences(self._train)
+        train, _, fake = self._estimates(self._train)
         row = {"wasserstein_train": train.mean(), "diversity": _spread(fake) / self._real_spread}
         if self._unseen is not None:
-            unseen, _ = self._differences(self._unseen)
-            row["wasserstein_unseen"] = unseen.mean()
-            row["gap_error"] = math.sqrt(train.var(ddof=1) / len(train) + unseen.var(ddof=1) / len(unseen))
+            unseen, slopes, _ = self._estimates(self._unseen)
+            row["wasserstein_unseen"], row["gradient_norm_unseen"] = unseen.mean(), slopes.mean()
+            row["unseen_error"] = math.sqrt(unseen.var(ddof=1) / len(unseen))
+            row["gap_error"] = math.sqrt(train.var(ddof=1) / len(train) + row["unseen_error"] ** 2)
         return {name: float(value) for name, value in row.items()}
 
-    def _differences(self, batch: Batch) -> tuple[np.ndarray, tf.Tensor]:
+    def _estimates(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, tf.Tensor]:
         real, classes = batch
         fake = self._snapshot.generate(self._latent(len(classes)), classes)
-        return (self._snapshot.mean_score(real, classes) - self._snapshot.mean_score(fake, classes)).numpy(), fake
+        differences, slopes = self._snapshot.estimates(real, fake, classes)
+        return differences.numpy(), slopes.numpy(), fake
 
     def _draw_sheet(self, state: State, step: int) -> np.ndarray:
         self._snapshot.take(state, PROBE_STATISTICS_BATCHES)

@@ -7,7 +7,7 @@ import tf_keras
 
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import image_ops
+from wgan.trainer import image_ops, losses
 from wgan.trainer.critics import Critics
 from wgan.trainer.data import draw_classes, one_hot
 from wgan.trainer.networks import build as networks
@@ -78,11 +78,19 @@ class Snapshot:
         return tf.reduce_mean(self.critics.pixels(inputs, training=False), axis=1)
 
     @tf.function(autograph=False, reduce_retracing=True)
-    def mean_score(self, images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-        """The mean score [N] of all the critics."""
-        each_critic = zip(self.critics.models, self.critics.inputs(images), strict=True)
-        scores = [critic([x, one_hot(self._shares, classes)], training=False) for critic, x in each_critic]
-        return tf.reduce_mean([tf.reduce_mean(patches, axis=1) for patches in scores], axis=0)
+    def estimates(self, real: tf.Tensor, fake: tf.Tensor, classes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """For each pair, as means [N] over the critics: f(real) - f(fake), and the slope at a point between the two."""
+        share, labels = tf.random.stateless_uniform(tf.shape(classes), [-5, 0]), one_hot(self._shares, classes)
+
+        def of_one(critic: tf_keras.Model, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            def score(inputs: tf.Tensor) -> tf.Tensor:
+                return tf.reduce_mean(critic([inputs, labels], training=False), axis=1)
+
+            return score(real) - score(fake), losses.gradient_norm(score, losses.mix(real, fake, share))
+
+        found = map(of_one, self.critics.models, self.critics.inputs(real), self.critics.inputs(fake))
+        differences, slopes = zip(*found, strict=True)
+        return tf.reduce_mean(differences, axis=0), tf.reduce_mean(slopes, axis=0)
 
     def _gather_statistics(self, batch: tf.Tensor) -> tuple[()]:
         latent = tf.random.stateless_normal([STATISTICS_BATCH, self.recipe.latent_size], tf.stack([-1, batch]))

@@ -7,6 +7,7 @@ import operator
 from wgan.runtime import files
 from wgan.runtime.values import Frozen
 from wgan.schemas.records.stored import Stored
+from wgan.schemas.records.verdict import CriticScores
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.registry import BACKBONES
 from wgan.schemas.settings.sections import StrategyName
@@ -131,6 +132,7 @@ class TrainingSummary(Stored):
     seconds: float
     devices: str
     alarms: tuple[str, ...] = ()
+    critic: CriticScores | None = None  # None if no image was held out.
     images: str = ""  # `images` and `branch` are copied from the Job.
     branch: str = ""
     state_digest: str = ""  # The SHA-256 of its STATE_FILE. Empty if it never had one.

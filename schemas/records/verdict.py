@@ -48,12 +48,25 @@ class ModelScores(Distances):
 
 
 class CriticScores(Frozen):
-    """The candidate's own critic. `wasserstein` and `gap` are divided by `gradient_norm`, which removes its scale."""
+    """The candidate's own critics in the last probe of its training, as the log has them."""
 
-    raw_estimate: Number
-    gradient_norm: Number
-    wasserstein: Estimate
-    gap: Number
+    wasserstein: Estimate  # On held-out images.
+    gap: Estimate  # How much higher it is on training images.
+    gradient_norm: Number  # Each critic's slope on its own input, between held-out and generated images.
+    penalised: bool  # Whether the loss holds that slope near 1.
+
+
+class ClassScores(Frozen):
+    """One class's generated images against as many of its training images. The shares are of the real images' own."""
+
+    count: int
+    diversity: Number  # As in ModelScores.
+    unlikeness: Number  # One minus the correlation between two images' pixels.
+    copying: Estimate
+
+    @property
+    def variety(self) -> float:
+        return min(self.diversity, self.unlikeness)
 
 
 class BaselineFid(Frozen):
@@ -131,10 +144,11 @@ class Scores(Frozen):
     features: str
     held_out: int
     candidate: ModelScores
-    critic: CriticScores | None  # None away from the root that trained the model.
+    critic: CriticScores | None  # None if the training recorded none.
     floor: BaselineFid | None = None  # The score of real training images. Only a stored verdict or card may lack it.
     classes: tuple[str, ...] = ()  # The candidate's classes.
     classifiers: ClassifierScores | None = None  # With two classes or more.
+    by_class: dict[str, ClassScores] = Field(default_factory=dict)  # Of the classes that are large enough.
     champion_version: int | None = None  # None unless a champion competes.
     trivial: BaselineFid | None = None  # Only if no champion competes.
     comparison: Comparison | None = None  # Only if a champion competes, and enough images are held out.
@@ -152,7 +166,7 @@ class Check(Frozen):
 
 
 class Verdict(Stored):
-    format_version: int = 3
+    format_version: int = 4
     blessed: bool
     reason: str
     checks: tuple[Check, ...]
