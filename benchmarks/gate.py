@@ -19,7 +19,7 @@ import numpy as np
 from gate_pools import FEWEST_HELD_OUT, SETTINGS, Pool, Pools
 from photo_set import Photos
 
-from wgan.components.gate import checks, evaluation
+from wgan.components.gate import checks, classes, evaluation
 from wgan.components.gate.evaluation import Champion
 from wgan.components.gate.image_streams import PixelBatch, RealImages
 from wgan.components.gate.metrics import classifiers, copying, critics, distances, pixels
@@ -43,6 +43,7 @@ ROWS = {
     "equal": Row("model", "model"),
     **{kind: Row(kind, "model") for kind in ("blurred", "noisy", "truncated", "half-collapsed")},
     **{kind: Row(kind, "third") for kind in ("copying", "mirror-copying", "labels-shuffled", "labels-exchanged")},
+    **{kind: Row(kind, "third") for kind in ("one-class-copied", "one-class-collapsed")},
     "copying-with-twins": Row("copying", "third", twins=True),
     "over-its-third": Row("model", "third"),
     "over-its-tenth": Row("model", "tenth"),
@@ -69,7 +70,7 @@ class Replay:
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         if np.array_equal(self.stored.labels[seeds], labels):
             return self.stored.images[seeds]
-        return self.model.images(seeds, labels)  # For the model's own critic, and the report's rows of classes.
+        return self.model.images(seeds, labels)  # For the report's rows of classes.
 
 
 def drawn(pool_labels: np.ndarray, wanted: np.ndarray, seed: int) -> np.ndarray:
@@ -134,12 +135,16 @@ class Trials:
         self.pools, self.real = pools, pools.real_with_twins if row.twins else pools.real
         self.rows = drawn(self.real.labels, np.repeat(pools.shares, held_out // FEWEST_HELD_OUT), seed=0)
         ours, others = np.split(drawn(pools.labels, pools.labels, seed=1), 2, axis=1)
-        self.new = Side(self.real, pools.generated(row.candidate), Draws(self.rows, ours))
+        self.by_seed = ours  # The last seeds are only for classes that have too few among the others.
+        self.new = Side(self.real, pools.generated(row.candidate), Draws(self.rows, ours[:, :SAMPLES]))
         theirs = others if row.candidate == row.champion else ours  # Otherwise the two would be the very same images.
-        self.old = Side(self.real, pools.generated(row.champion), Draws(self.rows, theirs))
+        self.old = Side(self.real, pools.generated(row.champion), Draws(self.rows, theirs[:, :SAMPLES]))
+        self.old_by_seed = theirs
         self.real_spreads = spreads(self.real, self.rows)
         train = pools.train.part(slice(evaluation.BASELINE_IMAGES))
-        labelled = [Labelled(pools.extract.of_pool(train.images), train.labels)]
+        labelled = [
+            classes.topped_up(Labelled(pools.extract.of_pool(train.images), train.labels), pools.train_of_each_class)
+        ]
         labelled += [Labelled(pool.features, pool.labels) for pool in (self.new.pool, self.real)]
         (self.agreed, self.by_real), self.crossed = (
             classifiers.hits(*labelled),
@@ -177,8 +182,12 @@ class Trials:
         new, old, real_rows = self.new, self.old, self.rows[trial]
         rows, old_rows = new.draws.generated[trial], old.draws.generated[trial]
         copied = copying.excess(new.pool.ratios[rows], self.real.ratios[real_rows], self.own_ratios)
+        of_classes = self.by_seed[trial, self.pools.class_seeds]
+        sample = classes.Sample(*(getattr(new.pool, name)[of_classes] for name in classes.Sample._fields))
+        limit = copying.threshold(self.real.ratios[real_rows], self.own_ratios)
         scores = changed(
             scores,
+            by_class=classes.scores(self.pools.train_of_each_class, sample, limit),
             candidate={"copying": copied.value, "copying_error": copied.error},
             comparison={
                 "champion": {"kid": old.kids[trial].estimate},
@@ -192,14 +201,15 @@ class Trials:
                 ),
             },
         )
-        yield {"no_copying", "fresh_critic", "spread", "sharpness"}, scores
+        yield {"no_copying", "class_variety", "fresh_critic", "spread", "sharpness"}, scores
 
         agreed, by_real = (
-            Hits(*(part[at] for part in each)) for each, at in ((self.agreed, rows), (self.by_real, real_rows))
+            Hits(*(part[at] for part in each))
+            for each, at in ((self.agreed, self.by_seed[trial]), (self.by_real, real_rows))
         )
         # The classifiers that are fitted to generated images decide nothing.
         accuracies = classifiers.from_hits(agreed, by_real, self.crossed, by_real, by_real, evaluation.BASELINE_IMAGES)
-        yield {"labels", "labels_used"}, (scores := changed(scores, classifiers=accuracies))
+        yield {"labels"}, (scores := changed(scores, classifiers=accuracies))
 
         real = FeatureSet(self.real.features[real_rows])
         ours, theirs = new.comparison(trial, real), old.comparison(trial, real)
@@ -219,8 +229,8 @@ class Trials:
         pools, model = self.pools, self.pools.model
         real = Photos(self.real.images, self.real.labels).part(self.rows[0])
         new, old = (
-            Replay(Photos(side.pool.images, side.pool.labels).part(side.draws.generated[0]), model)
-            for side in (self.new, self.old)
+            Replay(Photos(side.pool.images, side.pool.labels).part(rows[0]), model)
+            for side, rows in ((self.new, self.by_seed), (self.old, self.old_by_seed))
         )
         counts = len(real.images), len(pools.train.images)
         data = RealImages(model.shape, lambda: batches(pools.train), lambda: batches(real), *counts)

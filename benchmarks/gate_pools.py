@@ -12,7 +12,7 @@ import photo_set
 from photo_set import Photos
 from scipy import ndimage
 
-from wgan.components.gate import evaluation, image_streams
+from wgan.components.gate import classes, evaluation, image_streams
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.pixels import detail
 from wgan.runtime import code, files
@@ -22,7 +22,6 @@ from wgan.trainer.exported import ExportedModel
 import tensorflow as tf
 
 SETTINGS = photo_set.settings().evaluate
-POOL = 2 * SETTINGS.samples
 FEWEST_HELD_OUT = 25  # Every draw has the class shares of this many images.
 
 
@@ -69,8 +68,14 @@ class Pools:
         self._tenth, self._third, self.model = photo_set.one_long_run(archive)
         self.extract = RememberingExtractor()
         self.small_train = image_streams.smaller(self.train.images)
-        self.shares = image_streams.labels_for_seeds(self._unseen.labels, FEWEST_HELD_OUT)
-        self.labels = np.tile(image_streams.labels_for_seeds(self.shares, SETTINGS.samples), 2)
+        # No image of the smallest class is held out, so the pooled scores miss it, as they would a rare one.
+        self.rare = Counter(self.train.labels).most_common()[-1][0]
+        others = self._unseen.labels[self._unseen.labels != self.rare]
+        self.shares = image_streams.labels_for_seeds(others, FEWEST_HELD_OUT)
+        pooled = image_streams.labels_for_seeds(self.shares, SETTINGS.samples)
+        self.class_counts = classes.wanted(self.model.classes, SETTINGS.samples)
+        self.class_seeds, class_labels = classes.seeds(pooled, self.class_counts)
+        self.labels = np.tile(np.concatenate([pooled, class_labels[self.class_seeds >= len(pooled)]]), 2)
         self._made: dict[str, Pool] = {}
 
     @cached_property
@@ -84,6 +89,13 @@ class Pools:
         twins = _of_same_classes(self.train, labels)[:, :, ::-1]
         return self._pool(np.where(np.arange(len(labels))[:, None, None, None] % 10, images, twins), labels)
 
+    @cached_property
+    def train_of_each_class(self) -> classes.Sample:
+        [(images, labels)] = classes.first_images([self.train], self.class_counts)
+        small = image_streams.smaller(images)
+        ratios = copying.neighbours(small, [self.small_train], len(small)).ratio
+        return classes.Sample(labels, self.extract.of_pool(images), small, ratios)
+
     def generated(self, kind: str) -> Pool:
         if kind not in self._made:
             self._made[kind] = self._pool(self._images(kind), self.labels)
@@ -94,10 +106,13 @@ class Pools:
         if model := {"model": self.model, "third": self._third, "tenth": self._tenth}.get(kind):
             return _generated(model, labels)
         images, copies = self.generated("model").images, _of_same_classes(self.train, labels)
-        random, number = np.random.default_rng(0), np.arange(POOL)[:, None, None, None]
+        random, number = np.random.default_rng(0), np.arange(len(labels))[:, None, None, None]
         (first, _), (second, _) = Counter(labels).most_common(2)
         exchanged = np.where(labels == first, second, np.where(labels == second, first, labels))
+        rare = (labels == self.rare)[:, None, None, None]
         spoilt = {
+            "one-class-copied": lambda: np.where(rare, copies + 4 * random.standard_normal(images.shape), images),
+            "one-class-collapsed": lambda: np.where(rare, _of_same_classes(Photos(images, labels), labels, 2), images),
             "blurred": lambda: ndimage.gaussian_filter(images.astype(float), (0, 0.6, 0.6, 0)),
             "noisy": lambda: images + 4 * random.standard_normal(images.shape),
             "truncated": lambda: _truncated(self.model, labels),

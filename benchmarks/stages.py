@@ -21,7 +21,7 @@ def trained(task: TrainingTask, stops: Sequence[int], cache: str) -> list[tuple[
     folders = {steps: f"{cache}/{digest(task.recipe)[:12]}-{steps}" for steps in stops}
     if not all(os.path.exists(f"{folder}/estimate") for folder in folders.values()):
         _train(task, folders)
-    return [(ExportedModel(folder, folder), float(files.read(f"{folder}/estimate"))) for folder in folders.values()]
+    return [(ExportedModel(folder), float(files.read(f"{folder}/estimate"))) for folder in folders.values()]
 
 
 def _train(task: TrainingTask, folders: dict[int, str]) -> None:

@@ -13,7 +13,7 @@ from wgan.components.gate.evaluation import Champion, Evaluation
 from wgan.components.gate.image_streams import RealImages
 from wgan.components.gate.report import run_report
 from wgan.components.options import Images, Options
-from wgan.components.store import origin, versions
+from wgan.components.store import versions
 from wgan.components.store.root import Root
 from wgan.components.tfx_internals import blessing_constants as stock
 from wgan.runtime import code, events, files
@@ -115,8 +115,7 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         self._bless(result.verdict, scored_digest)
 
     def _candidate(self) -> ExportedModel:
-        folder = self.model_folder("model")
-        return self._fitting("model", ExportedModel(folder, origin.private_folder(folder)))
+        return self._fitting("model", ExportedModel(self.model_folder("model")))
 
     def _champion(self) -> Champion | None:
         """Returns the baseline, numbered by its served version if it has one, and otherwise by its artifact's id."""

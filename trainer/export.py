@@ -84,7 +84,7 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
-    """Saves the pixel critic, which the gate reads. The feature critics are left out, as they need the backbone."""
+    """Saves the pixel critic. The feature critics are left out, as they need the backbone."""
 
     def score(images: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
         critic = functools.partial(snapshot.score, classes=data.class_numbers(label, snapshot.profile.classes))

@@ -46,10 +46,18 @@ CHECKS = (
         line="unsound",
     ),
     CheckRow(
-        "critic_alive", "sound", rules.critic_alive,
-        passed="The critic is alive: its Wasserstein estimate is {estimate}.",
-        failed="The critic is dead: it gives every image the same score, so its estimate means nothing.",
+        "critic_slope", "sound", rules.critic_slope,
+        passed="The critic's gradient norm is {gradient_norm}, so its Wasserstein estimate means something.",
+        failed="The critic {fault}. Its gradient norm is {gradient_norm}, so its Wasserstein estimate means nothing.",
         line="unsound",
+    ),
+    CheckRow(
+        "critic_unseen", "sound", rules.critic_unseen,
+        passed="The Wasserstein estimate is {estimate} on unseen images, and {train} on training images.",
+        failed="The critic has memorised the training images: its Wasserstein estimate is {train} on them, and only "
+        "{estimate} on unseen ones. Add images, or turn on train.augment.",
+        line="unsound",
+        remedy=Remedy((), _ADD_IMAGES),
     ),
     CheckRow(
         "max_wasserstein", "sound", rules.max_wasserstein,
@@ -69,22 +77,21 @@ CHECKS = (
         line_from_step=YOUNG_STEPS,
     ),
     CheckRow(
+        "class_variety", "sound", rules.class_variety,
+        passed="None of {classes} classes has collapsed.",
+        failed="These classes have collapsed, to this share of their real images' variety: {names}.",
+    ),
+    CheckRow(
         "no_copying", "sound", rules.no_copying,
-        passed="Near copies of training images are within sampling noise: {excess} of its images.",
-        failed="The model copies: {excess} of its images are near copies of training images. Add images, or turn on "
-        "train.augment.",
+        passed="Near copies of training images are within sampling noise: {excess}.",
+        failed="The model makes near copies of training images: {excess}. Add images, or turn on train.augment.",
         line="unsound",
         remedy=Remedy((), _ADD_IMAGES),
     ),
     CheckRow(
-        "labels_used", "sound", rules.labels_used,
-        passed="Its images follow their labels: {agreement}. Chance is {chance}.",
-        failed="Its images do not follow their labels: {agreement}. Chance is {chance}. Try more train.steps.",
-    ),
-    CheckRow(
         "labels", "sound", rules.labels,
-        passed="Each of {classes} classes matches its label better than chance.",
-        failed="These classes match their labels no better than chance: {names}. Chance is {chance}. Try more "
+        passed="Its images follow their labels: {agreement}. Chance is {chance}.",
+        failed="Its images match their labels no better than chance in: {names}. Chance is {chance}. Try more "
         "train.steps.",
     ),
     CheckRow(
@@ -147,19 +154,9 @@ CHECKS = (
         "more train.steps.",
     ),
     CheckRow(
-        "new_classes", "better", rules.new_classes,
-        passed="It {change}, and is no worse than {served}{images}: {distances}.",
-        failed="",  # It never fails.
-    ),
-    CheckRow(
-        "lower_fid", "better", rules.lower_fid,
-        passed="It scores lower than {served}: {distance} {candidate} against {champion}.",
-        failed="It is no better than {served}: {distance} {candidate} against {champion}.",
-    ),
-    CheckRow(
         "kid_gain", "better", rules.kid_gain,
-        passed="It clearly beats {served}{images}: {distances}.",
-        failed="It does not clearly beat {served}: {distances}.",
+        passed="It {claim} {served}{images}: {distances}.",
+        failed="It {claim} {served}: {distances}.",
     ),
 )  # fmt: skip
 
@@ -211,13 +208,15 @@ def _check(row: CheckRow, found: rules.Finding, scores: Scores) -> Check:
 def _not_checked(scores: Scores) -> Iterator[str]:
     """Yields a sentence for each check that was skipped, mostly because the images were too few or too alike."""
     if scores.critic is None:
-        yield "The critic and its Wasserstein estimate: only the root that trained the model has its critic."
+        yield "The critic and its Wasserstein estimate: the model's training did not record them."
     found = scores.classifiers
     if unchecked := rules.unjudged_classes(scores):
         yield (
             f"The labels of {len(unchecked):,} of {len(scores.classes):,} classes, whose images are too few or too "
             f"like those of the others: {rules.listed(unchecked)}. Add images, or raise evaluate.samples."
         )
+    if len(scores.classes) > 1 and (unchecked := [label for label in scores.classes if label not in scores.by_class]):
+        yield f"The variety and the copying of these classes, which have too few images: {rules.listed(unchecked)}."
     if found and not rules.can_judge_overall(found):
         yield "Whether it uses its labels: the real classes cannot be told apart clearly on these images."
     if (comparison := scores.comparison) and comparison.without_labels:

@@ -1,15 +1,17 @@
 """Evaluates a model. The Evaluator and `wgan evaluate` both call `evaluate`."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.gate import checks, image_streams, rules
+from wgan.components.gate import checks, classes, image_streams, rules, shown
 from wgan.components.gate.image_streams import EmbeddedImages, FeatureCache, PixelBatch, RealImages, Stream
 from wgan.components.gate.metrics import classifiers, copying, critics, pixels
 from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, class_kids
+from wgan.components.gate.shown import ReportImages, Searched
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.verdict import MIN_HELD_OUT, BaselineFid, Comparison, Estimate, ModelScores, Scores, Verdict
@@ -24,10 +26,7 @@ COPY_REFERENCES = 1000  # If fewer images are held out, training images make up 
 MAX_COPY_TARGETS = 500_000
 # How many images give each baseline: the trivial generator's score and the training images' score.
 BASELINE_IMAGES = 1000
-NEAREST_SHOWN = 12
 TRAIN_PER_CLASS = 5  # The classifiers get at least this many training images per class, on average.
-CLASSES_SHOWN = 100
-CLASS_ROW_PIXELS = 512
 
 
 class Champion(NamedTuple):
@@ -35,17 +34,6 @@ class Champion(NamedTuple):
 
     model: ExportedModel
     version: int
-
-
-class ReportImages(NamedTuple):
-    """uint8 [N, H, W, C] each."""
-
-    real: np.ndarray
-    candidate: np.ndarray
-    champion: np.ndarray | None
-    closest: np.ndarray  # The candidate's images that are most like a training image,
-    nearest: np.ndarray  # and those training images.
-    by_class: dict[str, np.ndarray]  # A few of the candidate's images for each of its first classes.
 
 
 class Evaluation(NamedTuple):
@@ -105,53 +93,63 @@ def evaluate(
     new = image_streams.embed("candidate", drawn, len(seeds), cache)
     contest = _contest(candidate, champion.model, real, new, data.shape, cache) if champion else None
 
-    own = train.small[: max(0, COPY_REFERENCES - len(real))]
-    by_class = _class_rows(candidate, data.shape)
-    old_small = contest.old.small if contest else own[:0]
-    searched = [real.small, new.small, old_small, *map(image_streams.smaller, by_class.values())]
-    near_own, near_held_out, near_new, near_old, *near_by_class = _nearest_training_images(data, own, searched)
+    counts = classes.wanted(candidate.classes, settings.samples)
+    class_seeds, class_labels = classes.seeds(labels, counts)
+    class_train = image_streams.embed("class", classes.first_images(data.train(), counts), len(class_seeds), cache)
+    drawn = image_streams.generated(candidate, class_seeds, class_labels, data.shape)
+    class_new = image_streams.embed("generated class", drawn, len(class_seeds), cache)
+
+    own = [train.small[: max(0, COPY_REFERENCES - len(real))], class_train.small]
+    searched = [each.small[:COPY_QUERIES] for each in (real, new)] + [class_new.small]
+    searched.append(contest.old.small[:COPY_QUERIES] if contest else real.small[:0])
+    near_own, near_class_train, near_held_out, near_new, near_class_new, near_old = _search(data, own, searched)
     real_ratios = near_held_out.ratio, near_own.ratio
+    limit = copying.threshold(*real_ratios)
+    of_real = classes.Sample(class_train.labels, class_train.features, class_train.small, near_class_train.ratio)
+    of_new = classes.Sample(class_new.labels, class_new.features, class_new.small, near_class_new.ratio)
 
     to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
-    accuracies = comparison = trivial = critic = None
+    accuracies = comparison = trivial = None
     if candidate.classes:
-        accuracies = classifiers.scores(*(Labelled(each.features, each.labels) for each in (train, real, new)))
+        fitted, held_out, generated = (Labelled(each.features, each.labels) for each in (train, real, new))
+        accuracies = classifiers.scores(
+            classes.topped_up(fitted, of_real), held_out, classes.topped_up(generated, of_new)
+        )
     if contest:
         learnt = rules.learnt_classes(accuracies) if accuracies else set()
         comparison = _compare(contest, to_real, copying.excess(near_old.ratio, *real_ratios), candidate.classes, learnt)
     if champion is None:
         trivial = _baseline_fid(to_real, extractor(pixels.trivial_images(train.small, min(len(new), BASELINE_IMAGES))))
-    if candidate.has_critic:
-        count = critics.OWN_CRITIC_IMAGES
-        critic = critics.read_own(candidate, read(data.held_out, count), read(data.train, count))
     scores = Scores(
         features=extractor.name,
         held_out=len(real),
         candidate=_model_scores(to_real, copying.excess(near_new.ratio, *real_ratios)),
-        critic=critic,
+        critic=candidate.training.critic,
         floor=_baseline_fid(to_real, train.features),
         classes=candidate.classes,
         classifiers=accuracies,
+        by_class=classes.scores(of_real, of_new, limit),
         champion_version=champion.version if champion else None,
         trivial=trivial,
         comparison=comparison,
     )
 
+    searched_new, searched_classes = (
+        Searched(seeds, labels, near_new),
+        Searched(class_seeds, class_labels, near_class_new),
+    )
     # The generated images of a report may be shared, so copies are left out of them, for both models alike.
-    limit, closest = copying.threshold(*real_ratios), np.argsort(near_new.ratio)[:NEAREST_SHOWN]
-    copies = seeds[np.flatnonzero(near_new.ratio <= limit)]
+    copies = np.union1d(searched_new.copies(limit), searched_classes.copies(limit))
     if contest:
-        copies = np.union1d(copies, contest.seeds[np.flatnonzero(near_old.ratio <= limit)])
+        copies = np.union1d(copies, Searched(contest.seeds, contest.old.labels, near_old).copies(limit))
     images = ReportImages(
         real=real.shown[: image_streams.SHOWN],
         candidate=new.shown_without(np.isin(seeds, copies)),
         champion=contest.old.shown_without(np.isin(contest.seeds, copies)) if contest else None,
-        closest=new.small[closest],
-        nearest=near_new.nearest[closest],
-        by_class={
-            label: row[near.ratio > limit][: len(row) // 2]
-            for (label, row), near in zip(by_class.items(), near_by_class, strict=True)
-        },
+        closest=shown.closest_pairs(candidate, data, [searched_new, searched_classes]),
+        copy_limit=limit,
+        by_class=shown.class_rows(candidate, searched_classes, copies, data.shape),
+        champion_by_class=shown.class_rows(champion.model, searched_classes, copies, data.shape) if champion else {},
     )
     return Evaluation(checks.decide(scores, settings, may_lose_classes=data_change_accepted), images)
 
@@ -162,12 +160,6 @@ def copy_targets(batches: Iterable[PixelBatch], total: int) -> Iterator[np.ndarr
     for images, _ in batches:
         yield image_streams.smaller(images)
         events.progress("Looking for copies of training images", done := done + len(images), total, 0)
-
-
-def _class_rows(model: ExportedModel, shape: Shape) -> dict[str, np.ndarray]:
-    """Draws twice the images that a row shows, so that some can be left out."""
-    seeds = np.arange(2 * min(8, CLASS_ROW_PIXELS // max(shape.height, shape.width)))
-    return {label: model.images(seeds, [label] * len(seeds)) for label in model.classes[:CLASSES_SHOWN]}
 
 
 def _model_scores(to_real: FeatureComparison, copied: Estimate) -> ModelScores:
@@ -198,9 +190,9 @@ def _contest(
 
 
 def _compare(
-    contest: _Contest, candidate: FeatureComparison, old_copying: Estimate, classes: tuple[str, ...], learnt: set[str]
+    contest: _Contest, candidate: FeatureComparison, old_copying: Estimate, labels: tuple[str, ...], learnt: set[str]
 ) -> Comparison:
-    """`candidate` covers all the candidate's `classes`, and is reused if the champion has them too."""
+    """`candidate` covers all the candidate's `labels`, and is reused if the champion has them too."""
     real, new, old, _, old_classes, without_labels = contest
     if len(real) != len(candidate.real):
         candidate = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
@@ -208,7 +200,7 @@ def _compare(
     by_class = old_classes and not without_labels
     kids = class_kids(real.features, real.labels, new.features, old.features, new.labels) if by_class else {}
     small = real.small, new.small, old.small[: len(new.small)]
-    added = set(classes) - set(old_classes) if old_classes else set()
+    added = set(labels) - set(old_classes) if old_classes else set()
     return Comparison(
         candidate_fid=candidate.frechet,
         champion=_model_scores(champion, old_copying),
@@ -221,7 +213,7 @@ def _compare(
         class_gains={label: (theirs - ours).estimate for label, (ours, theirs) in kids.items()},
         champion_class_kids={label: theirs.value for label, (_, theirs) in kids.items()},
         added_classes=tuple(sorted(added)),
-        lost_classes=tuple(sorted(set(old_classes) - set(classes))),
+        lost_classes=tuple(sorted(set(old_classes) - set(labels))),
         learnt_classes=tuple(sorted(added & learnt)),
         without_labels=without_labels,
     )
@@ -235,13 +227,10 @@ def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> Baselin
     return BaselineFid(count=len(features), candidate_fid=candidate.frechet, fid=baseline.frechet)
 
 
-def _nearest_training_images(
-    data: RealImages, own: np.ndarray, image_sets: list[np.ndarray]
-) -> list[copying.Neighbours]:
-    """Finds the nearest training images in one pass: for `own`, which are training images, and then for each set."""
-    queries = [own, *(images[:COPY_QUERIES] for images in image_sets)]
+def _search(data: RealImages, own: list[np.ndarray], others: list[np.ndarray]) -> list[copying.Neighbours]:
+    """Finds the nearest training images in one pass: for each set of `own` training images, and of other images."""
+    images, own_count = np.concatenate([each for each in own + others if len(each)]), sum(map(len, own))
     total = min(data.train_count, MAX_COPY_TARGETS)
-    targets = copy_targets(image_streams.limited(data.train(), total), total)
-    found = copying.neighbours(np.concatenate(queries), targets, len(own))
-    edges = np.cumsum([len(images) for images in queries])[:-1]
-    return list(map(copying.Neighbours, np.split(found.ratio, edges), np.split(found.nearest, edges)))
+    found = copying.neighbours(images, copy_targets(image_streams.limited(data.train(), total), total), own_count)
+    edges = itertools.accumulate(map(len, own + others), initial=0)
+    return [found.part(slice(start, end)) for start, end in itertools.pairwise(edges)]

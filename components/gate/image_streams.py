@@ -25,7 +25,7 @@ from wgan.schemas.shape import Shape
 from wgan.trainer import data
 from wgan.trainer.exported import ExportedModel, batch_size
 
-KEPT_SETS = ("held-out", "train", "champion", "candidate")
+KEPT_SETS = ("held-out", "train", "class", "champion", "candidate")
 
 
 class FeatureCache:
@@ -43,9 +43,9 @@ class FeatureCache:
         shape = str(images.shape[1:]).encode()
         keys = [hashlib.sha256(shape + image.tobytes()).digest()[:16] for image in images]
         missing = [index for index, key in enumerate(keys) if key not in self._known]
-        new = dict(zip(missing, self._extract(images[missing]), strict=True)) if missing else {}
-        rows = [new[index] if index in new else self._known[key] for index, key in enumerate(keys)]
-        return np.frombuffer(b"".join(keys), np.uint8).reshape(-1, 16), np.stack(rows)
+        if missing:
+            self._known.update(zip((keys[index] for index in missing), self._extract(images[missing]), strict=True))
+        return np.frombuffer(b"".join(keys), np.uint8).reshape(-1, 16), np.stack([self._known[key] for key in keys])
 
     def keep(self, name: str, keys: np.ndarray, features: np.ndarray) -> None:
         if name in self._paths:

@@ -28,6 +28,9 @@ SMALL_PIXEL_LOSS = 0.005  # By the fresh critic. A colour cast of 6 levels loses
 SMALL_GAIN = 0.05  # As a share of the champion's KID. A push changes every seed's image, so it must be worth that.
 MIN_SPREAD = 0.85  # Checkpoints of one run differ by a few percent, and latents truncated to 0.8 give 0.73.
 MIN_GRADIENT_NORM = 1e-9
+MAX_GRADIENT_NORM = 10.0  # A penalty pulls it towards 1, and the trainer's alarm sounds from 2.
+MAX_GAP = 0.9  # The share of the critic's estimate on training images that may be missing on unseen ones,
+GAP_ERRORS = 2.0  # at the low end of the gap's error.
 MIN_DIVERSITY = 0.3
 COPYING_ERRORS = 3.5
 MAX_DETAIL_LOSS = 3.0  # In decibels. Checkpoints of one run differ by about 1, and a blur of 0.6 pixels loses about 9.
@@ -78,12 +81,22 @@ def finite(case: Case) -> Finding:
     return Finding(not names, {"missing": len(names)}, names=listed(names))
 
 
-def critic_alive(case: Case) -> Finding | None:
+def critic_slope(case: Case) -> Finding | None:
     if (critic := case.scores.critic) is None:
         return None
-    norm, estimate = critic.gradient_norm, critic.wasserstein
-    numbers = {"gradient_norm": norm, "wasserstein": estimate.value, "error": estimate.error, "gap": critic.gap}
-    return Finding(norm > MIN_GRADIENT_NORM, numbers, estimate=estimate)
+    is_dead = critic.gradient_norm <= MIN_GRADIENT_NORM
+    is_steep = critic.penalised and critic.gradient_norm > MAX_GRADIENT_NORM
+    fault = "is dead: it gives every image the same score" if is_dead else "is too steep for its penalty"
+    return Finding(not (is_dead or is_steep), {"gradient_norm": critic.gradient_norm}, fault=fault)
+
+
+def critic_unseen(case: Case) -> Finding | None:
+    if (critic := case.scores.critic) is None:
+        return None
+    unseen, gap = critic.wasserstein, critic.gap
+    train = unseen.value + gap.value
+    vanishes = train > 0 and gap.value - GAP_ERRORS * gap.error > MAX_GAP * train
+    return Finding(not vanishes, {"unseen": unseen.value, "train": train, "gap_error": gap.error}, estimate=unseen)
 
 
 def max_wasserstein(case: Case) -> Finding | None:
@@ -101,33 +114,43 @@ def no_collapse(case: Case) -> Finding:
     return Finding(diversity >= MIN_DIVERSITY, numbers, variety=f"{diversity:.0%}")
 
 
-def no_copying(case: Case) -> Finding:
-    copying, error = case.scores.candidate.copying, case.scores.candidate.copying_error
-    most = COPYING_ERRORS * error
-    excess = f"{max(0.0, copying):.1%} \u00b1 {error:.1%}"
-    return Finding(copying <= most, {"copying": copying, "error": error, "most": most}, excess=excess)
-
-
-def labels_used(case: Case) -> Finding | None:
-    found = case.scores.classifiers
-    if found is None or not can_judge_overall(found):
+def class_variety(case: Case) -> Finding | None:
+    by_class = case.scores.by_class
+    if len(by_class) < 2 or not no_collapse(case).passed:
         return None
-    agreement, least = found.overall.agreement, _bar(found, found.overall, CLEARLY_ABOVE_CHANCE)
-    numbers = {**dict(agreement), "least": least}
-    return Finding(agreement.value > least, numbers, agreement=_agreement(found.overall), chance=_chance(found))
+    low = [f"{label} ({each.diversity:.0%})" for label, each in by_class.items() if each.diversity < MIN_DIVERSITY]
+    least = min(each.diversity for each in by_class.values())
+    return Finding(not low, {"classes": len(by_class), "diversity": least, "least": MIN_DIVERSITY}, names=listed(low))
+
+
+def no_copying(case: Case) -> Finding:
+    scores = case.scores
+    overall = Estimate(value=scores.candidate.copying, error=scores.candidate.copying_error)
+    copied = {label: each.copying for label, each in scores.by_class.items() if _copies(each.copying)}
+    shares = [f"{max(0.0, overall.value):.1%} \u00b1 {overall.error:.1%} of its images"]
+    shares += [f"{share.value:.0%} of those of {label}" for label, share in copied.items()]
+    numbers = {"copying": overall.value, "error": overall.error, "most": COPYING_ERRORS * overall.error}
+    return Finding(not (copied or _copies(overall)), numbers | {"classes": len(copied)}, excess=listed(shares))
 
 
 def labels(case: Case) -> Finding | None:
-    found = case.scores.classifiers
-    if found is None or not (judged := judged_classes(found)):
+    """Judges each class that can be judged, and all of them together, which also works for many small classes."""
+    if (found := case.scores.classifiers) is None:
+        return None
+    judged = [(label, shares, ABOVE_CHANCE) for label, shares in judged_classes(found).items()]
+    if can_judge_overall(found):
+        judged.insert(0, ("all classes together", found.overall, CLEARLY_ABOVE_CHANCE))
+    if not judged:
         return None
     failed = [
-        f"{label} ({_agreement(shares)})"
-        for label, shares in judged.items()
-        if shares.agreement.value <= _bar(found, shares, ABOVE_CHANCE)
+        f"{name} ({_agreement(shares)})"
+        for name, shares, errors in judged
+        if shares.agreement.value <= _bar(found, shares, errors)
     ]
-    numbers: dict[str, float] = {"classes": len(judged), "failed": len(failed)}
-    return Finding(not failed, numbers, names=listed(failed), chance=_chance(found))
+    numbers = {"overall": found.overall.agreement.value, "failed": len(failed)}
+    return Finding(
+        not failed, numbers, names=listed(failed), agreement=_agreement(found.overall), chance=_chance(found)
+    )
 
 
 def enough_held_out(case: Case) -> Finding | None:
@@ -200,32 +223,20 @@ def beats_trivial(case: Case) -> Finding | None:
 
 
 @_with_champion
-def new_classes(case: Case, comparison: Comparison) -> Finding | None:
-    """Serving the current classes counts as a gain if the champion does not serve them."""
-    if not comparison.has_new_classes:
-        return None
-    change = "has today's classes" if comparison.without_labels else f"adds {listed(comparison.learnt_classes)}"
-    return Finding(True, {"learnt": len(comparison.learnt_classes)}, change=change, **_distances(case, comparison))
-
-
-@_with_champion
-def lower_fid(_: Case, comparison: Comparison) -> Finding | None:
-    ours, theirs = comparison.candidate_fid, comparison.champion.fid
-    if comparison.has_new_classes or _far_better_classes(comparison):
-        return None
-    return Finding(ours < theirs, {"candidate": ours, "champion": theirs})
-
-
-@_with_champion
-def kid_gain(case: Case, comparison: Comparison) -> Finding | None:
-    if comparison.has_new_classes:
-        return None
-    gain = comparison.kid_gain
+def kid_gain(case: Case, comparison: Comparison) -> Finding:
+    """A model is better if it serves classes that the champion does not, or gains overall, or gains much in a class."""
+    gain, ours, theirs = comparison.kid_gain, comparison.candidate_fid, comparison.champion.fid
     needed = max(_noise(gain, GAIN_SIGNIFICANCE, comparison), SMALL_GAIN * comparison.champion.kid.value)
-    numbers = {"gain": gain.value, "error": gain.error, "needed": needed}
-    if gain.value <= needed and (names := _far_better_classes(comparison)):
-        return Finding(True, numbers, **_distances(case, comparison) | {"images": f" on {listed(names)}"})
-    return Finding(gain.value > needed, numbers, **_distances(case, comparison))
+    numbers = {"gain": gain.value, "error": gain.error, "needed": needed, "candidate": ours, "champion": theirs}
+    phrases = _distances(case, comparison)
+    if comparison.has_new_classes:
+        change = "has today's classes" if comparison.without_labels else f"adds {listed(comparison.learnt_classes)}"
+        return Finding(True, numbers, claim=f"{change}, and is no worse than", **phrases)
+    if gain.value > needed and ours < theirs:
+        return Finding(True, numbers, claim="clearly beats", **phrases)
+    if names := _far_better_classes(comparison):
+        return Finding(True, numbers, claim="clearly beats", **phrases | {"images": f" on {listed(names)}"})
+    return Finding(False, numbers, claim="does not clearly beat" if ours < theirs else "is no better than", **phrases)
 
 
 def can_judge_overall(found: ClassifierScores) -> bool:
@@ -251,6 +262,10 @@ def learnt_classes(found: ClassifierScores) -> set[str]:
 def listed(names: Sequence[str]) -> str:
     more = f", and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
     return ", ".join(names[:MAX_NAMES]) + more
+
+
+def _copies(excess: Estimate) -> bool:
+    return excess.value > COPYING_ERRORS * excess.error
 
 
 def _within(value: float, limit: float | None) -> Finding | None:

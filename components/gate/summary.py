@@ -15,6 +15,7 @@ from wgan.schemas.records.verdict import Scores
 NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
 MIN_PRECISION = 0.5
 WEAK_AGREEMENT = 0.7  # As a share of the real images' own. Every class below it is named.
+WEAK_VARIETY = 0.6
 
 
 class NextStep(NamedTuple):
@@ -43,6 +44,10 @@ def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
         weak = [pair for pair in ranked if pair[1].agreement.value < WEAK_AGREEMENT * pair[1].real.value] or ranked[:1]
         shares = [f"{quote(label)} {each.agreement.value:.0%} ({each.real.value:.0%})" for label, each in weak]
         sentences.append(f"Label agreement is lowest for {rules.listed(shares)}, with that of real images in brackets.")
+    varieties = sorted((each.variety, label) for label, each in scores.by_class.items() if each.variety < WEAK_VARIETY)
+    if varieties:
+        shares = [f"{quote(label)} {variety:.0%}" for variety, label in varieties]
+        sentences.append(f"These classes lack variety, as a share of their real images': {rules.listed(shares)}.")
     if unjudged := rules.unjudged_classes(scores):
         sentences.append(f"These classes are too small or too alike to judge: {rules.listed([*map(quote, unjudged)])}.")
     if (floor := scores.floor) and floor.fid > 0 and math.isfinite(floor.candidate_fid):

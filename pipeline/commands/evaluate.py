@@ -2,7 +2,7 @@
 
 import os
 
-from wgan.components.store import choosing, collection, origin, versions
+from wgan.components.store import choosing, collection, versions
 from wgan.components.store.root import Root
 from wgan.pipeline.commands import models
 from wgan.runtime import events, files
@@ -43,7 +43,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
 
     folder, settings = models.find(settings, model), choosing.complete(settings)
     folder = folder if files.is_remote(folder) else os.path.abspath(folder)
-    candidate, shape = ExportedModel(folder, origin.private_folder(folder, settings.root)), settings.data.shape
+    candidate, shape = ExportedModel(folder), settings.data.shape
     if candidate.shape != shape:
         raise SettingsError(f"The model makes {candidate.shape} images, not {shape}: set data.size and data.channels.")
     served, champion = versions.champion(settings.destination), None

@@ -121,7 +121,7 @@ def test_the_critics_are_kept_with_the_training_state_and_are_not_served(folder)
     assert "critic/0" in checkpoints.read(str(state.parent / "assets.extra/weights.safetensors"))[0]
     # That is the artifact's model, which a stock Pusher would copy.
     assert list((state.parent / "Format-Serving").rglob("critic")) == []
-    assert "critic_alive" in [check["name"] for check in wgan(folder, "evaluate", 1)["checks"]]
+    assert "critic_slope" in [check["name"] for check in wgan(folder, "evaluate", 1)["checks"]]
 
 
 def test_a_version_that_was_copied_away_can_be_judged_and_started_from(folder, tmp_path):

@@ -1,6 +1,7 @@
 """A made-up kind of image, and generators of it whose quality is known by construction."""
 
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import ndimage
@@ -8,6 +9,7 @@ from scipy import ndimage
 from wgan.components.gate import evaluation
 from wgan.components.gate.evaluation import Champion
 from wgan.components.gate.image_streams import RealImages
+from wgan.schemas.records.verdict import CriticScores
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.shape import Shape
 from wgan.trainer.backbones.extractor import Extractor
@@ -17,6 +19,9 @@ SHAPE = Shape(height=12, width=12, channels=1)
 CENTRES = {"nw": (3, 3), "ne": (3, 8), "sw": (8, 3), "se": (8, 8)}
 CLASSES = tuple(CENTRES)
 POOL = 2000
+CRITIC = CriticScores(
+    wasserstein={"value": 1, "error": 0.1}, gap={"value": 0, "error": 0.1}, gradient_norm=1, penalised=True
+)
 
 
 @functools.cache
@@ -65,13 +70,11 @@ def blurred(images, _):
 
 
 class Generator:
-    """Perfect, unless spoilt by an argument. Its critic is linear, of norm `critic`."""
+    """Perfect, unless spoilt by an argument."""
 
-    has_critic = True
-
-    def __init__(self, seed=2, change=None, spread=1.0, draws=CLASSES, classes=(), renamed=None, critic=1.0):
+    def __init__(self, seed=2, change=None, spread=1.0, draws=CLASSES, classes=(), renamed=None, critic=CRITIC):
         self.seed, self.change, self.spread, self.draws = seed, change, spread, draws
-        self.classes, self.renamed, self.critic = classes, renamed or {}, critic
+        self.classes, self.renamed, self.training = classes, renamed or {}, SimpleNamespace(critic=critic)
 
     def images(self, seeds, labels):
         labels = (
@@ -82,9 +85,6 @@ class Generator:
         assert set(labels) <= set(self.classes or CLASSES)
         images = draw(self.seed, seeds, labels, self.spread)
         return np.rint(self.change(images, seeds)).clip(0, 255).astype(np.uint8) if self.change else images
-
-    def criticise(self, images, labels):
-        return -self.critic * images.sum(axis=(1, 2, 3)) / 12, np.full(len(images), self.critic)
 
 
 @functools.cache

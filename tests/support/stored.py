@@ -19,7 +19,7 @@ SCORES = Scores(
         ["real_count", "generated_count", "fid", "precision", "recall", "coverage", "diversity", "copying"], 1
     )
     | {"kid": _ESTIMATE, "copying_error": 1},
-    critic={"raw_estimate": 1, "gradient_norm": 1, "wasserstein": _ESTIMATE, "gap": 0},
+    critic={"gradient_norm": 1, "wasserstein": _ESTIMATE, "gap": _ESTIMATE, "penalised": True},
 )
 
 

@@ -148,6 +148,12 @@ def test_minutes_end_a_run_early_with_a_model_and_everything_is_logged(tmp_path)
         "images_per_second",
     }
     assert expected <= last.keys()
+    critic = TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}").critic
+    assert (critic.wasserstein.value, critic.gradient_norm) == (
+        last["wasserstein_unseen"],
+        last["gradient_norm_unseen"],
+    )
+    assert critic.wasserstein.value + critic.gap.value == pytest.approx(last["wasserstein_train"])
     [board] = Path(job.work_folder, "tensorboard").iterdir()
     tags = {value.tag for event in tf.compat.v1.train.summary_iterator(str(board)) for value in event.summary.value}
     assert expected | {"samples"} <= tags
@@ -188,3 +194,19 @@ def test_a_collapse_ends_the_run_early_and_names_one_next_step(tmp_path, monkeyp
     assert failure.diverged and failure.reason.startswith("Training collapsed, so it ended at step 30 of 1000.")
     assert failure.reason.count("Try") == 1
     assert not Path(job.model_folder).exists()
+
+
+def test_a_run_whose_time_is_up_just_after_a_row_without_a_probe_still_measures_its_critic(tmp_path):
+    job, stop = jobs.job(tmp_path, jobs.recipe(steps=1000)), threading.Event()
+    loop = Loop(job, jobs.devices(), stop)
+    log = loop._log
+    loop._log = lambda *arguments, **named: (log(*arguments, **named), stop.set())
+    with pytest.raises(WganError, match="stopped at step 10"):
+        loop.run()
+    assert "diversity" not in log_rows(job)[-1]
+    jobs.train(job.model_copy(update={"minutes": ALWAYS}))
+    [row] = log_rows(job)
+    assert (
+        TrainingSummary.read(f"{job.model_folder}/{TRAINING_FILE}").critic.gradient_norm == row["gradient_norm_unseen"]
+    )
+    assert row["step"] == 10 and "critic_loss" in row

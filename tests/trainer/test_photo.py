@@ -12,10 +12,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from wgan.runtime.errors import WganError
+from wgan.schemas.records.job import CRITIC_FOLDER
 from wgan.trainer import batches, encoder
 from wgan.trainer.backbones.stages import Stages
 from wgan.trainer.bursts import Bursts
-from wgan.trainer.exported import ExportedModel
 from wgan.trainer.loop import Loop
 from wgan.trainer.networks import blocks, photo
 from wgan.trainer.networks.blocks import CLASS_LAYER
@@ -108,10 +108,9 @@ def test_it_resumes_exactly_is_served_without_the_backbone_and_is_continued(tmp_
 
     served = sum(path.stat().st_size for path in Path(straight.model_folder).rglob("*"))
     assert served < Path(backbone.path).stat().st_size / 5
-    scores, norms = ExportedModel(straight.model_folder, straight.work_folder).criticise(
-        np.zeros((2, 8, 8, 1), np.float32), classes
-    )
-    assert scores.shape == (2,) and (norms > 0).all()
+    critic = tf.saved_model.load(f"{straight.work_folder}/{CRITIC_FOLDER}").signatures["serving_default"]
+    found = critic(images=tf.zeros((2, 8, 8, 1)), label=tf.constant(classes))
+    assert found["score"].shape == (2,) and (found["gradient_norm"].numpy() > 0).all()
 
     later = jobs.job(
         tmp_path / "c", chosen, classes=("dog", "eel"), backbone=backbone, start_from=jobs.weights_of(straight)

@@ -26,7 +26,11 @@ _QUERY_BLOCK = 512
 
 class Neighbours(NamedTuple):
     ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
-    nearest: np.ndarray  # uint8 [N, H, W, C]: each image's nearest training image, or its mirror image.
+    nearest: np.ndarray  # [N]: the place of each image's nearest training image among all the batches.
+    mirrored: np.ndarray  # bool [N]: whether it is that image's mirror image that is nearest.
+
+    def part(self, rows: slice | np.ndarray) -> "Neighbours":
+        return Neighbours(*(each[rows] for each in self))
 
 
 def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0) -> Neighbours:
@@ -34,22 +38,28 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
 
     The first `own` images are training images. Each is left out of its own search, so it stands for an unseen image.
     """
-    queries, own_rows = _even_and_odd(images), {image.tobytes(): row for row, image in enumerate(images[:own])}
+    numbers = {image.tobytes(): row for row, image in enumerate(images[:own])}  # Equal images share a number.
+    number_of_query = np.full(len(images), -2)
+    number_of_query[:own] = [numbers[image.tobytes()] for image in images[:own]]
+    queries = _even_and_odd(images)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
+    index, mirrored, seen = np.zeros(len(images), int), np.zeros(len(images), bool), 0
     for batch in training:
-        row_of = np.array([own_rows.get(image.tobytes(), -1) for image in batch])
+        number_of_target = np.array([numbers.get(image.tobytes(), -1) for image in batch])
         for place, targets, squared in _distances_with_mirror_images(queries, batch):
-            itself = np.flatnonzero((place.start <= row_of) & (row_of < place.stop))
-            squared[row_of[itself] - place.start, itself] = np.inf
+            if place.start < own:
+                squared[number_of_query[place, None] == number_of_target] = np.inf
             least = squared.min(axis=1)
             closer = np.flatnonzero(least < best[place, 0])
-            nearest[place.start + closer] = targets[squared[closer].argmin(axis=1)]
+            winners, found = squared[closer].argmin(axis=1), place.start + closer
+            nearest[found], index[found], mirrored[found] = targets[winners], seen + winners, targets is not batch
             rows = np.flatnonzero(least < best[place, -1])
             merged = np.concatenate([best[place.start + rows], squared[rows]], axis=1)
             best[place.start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
+        seen += len(batch)
     distances = np.sqrt(best.clip(0))
     farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
-    return Neighbours(_distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6), nearest)
+    return Neighbours(_distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6), index, mirrored)
 
 
 def threshold(*real: np.ndarray) -> float:
@@ -65,7 +75,11 @@ def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
 
     The standard error is that of a difference of two shares, if the model does not copy.
     """
-    reference, limit = _without_twins(real), threshold(*real)
+    return excess_over(_without_twins(real), generated, threshold(*real))
+
+
+def excess_over(reference: np.ndarray, generated: np.ndarray, limit: float) -> Estimate:
+    """How much larger a share of the generated ratios than of the reference's is within the limit."""
     near_generated, near_real = generated <= limit, reference <= limit
     variance = np.concatenate([near_generated, near_real]).var() * (1 / len(generated) + 1 / len(reference))
     return Estimate(value=near_generated.mean() - near_real.mean(), error=np.sqrt(variance))

@@ -1,55 +1,19 @@
-"""Estimates by critics: the one that a model was trained with, and a fresh one that compares two models.
+"""The fresh critic, which compares two models.
 
 A model's own critic has a scale of its own, so it cannot rank models. The fresh critic needs no training. It is
 f(x) = E|x - g| - E|x - r|, over the pixels of generated images g and real ones r, as in the Cramer GAN (Bellemare et
 al. 2017). Its estimate, mean f(real) - mean f(generated), is the energy distance.
 """
 
-import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from wgan.components.gate.metrics import pixels
 from wgan.components.gate.metrics.distances import Statistic, kid_from_means, squared_distances
-from wgan.schemas.records.verdict import CriticScores, Estimate
-from wgan.trainer.exported import ExportedModel
+from wgan.schemas.records.verdict import Estimate
 
-OWN_CRITIC_IMAGES = 2000
 _BLOCK_ROWS = 512
-
-Batches = Iterable[tuple[np.ndarray, np.ndarray]]  # uint8 images [N, H, W, C], and their labels [N].
-
-
-def read_own(model: ExportedModel, held_out: Batches, train: Batches) -> CriticScores:
-    """W = mean(f(real) - f(generated)) / mean |grad f|, the critic's Wasserstein estimate (Arjovsky et al. 2017)."""
-    differences, norms = _probe(model, held_out)
-    on_train, _ = _probe(model, train)
-    norm = float(norms.mean())
-    scale = 1 / norm if norm else 0.0  # The gate reports a dead critic.
-    estimate = float(differences.mean())
-    error = float(differences.std()) / math.sqrt(max(1, len(differences) - 1))
-    return CriticScores(
-        raw_estimate=estimate,
-        gradient_norm=norm,
-        wasserstein=Estimate(value=estimate * scale, error=error * scale),
-        gap=(float(on_train.mean()) - estimate) * scale,
-    )
-
-
-def _probe(model: ExportedModel, batches: Batches) -> tuple[np.ndarray, np.ndarray]:
-    """Per real image: its score less a generated one's, and the gradient norm at a point between the two."""
-    random, differences, norms, done = np.random.default_rng(0), [], [], 0
-    for images, label_array in batches:
-        labels = label_array.tolist()
-        generated = model.images(np.arange(done, done + len(labels)), labels)
-        real, fake = pixels.scaled(images), pixels.scaled(generated)
-        share = random.random((len(labels), 1, 1, 1), np.float32)
-        differences.append(model.criticise(real, labels)[0] - model.criticise(fake, labels)[0])
-        norms.append(model.criticise(fake + share * (real - fake), labels)[1])
-        done += len(labels)
-    return np.concatenate(differences, dtype=np.float64), np.concatenate(norms, dtype=np.float64)
 
 
 class MeanDistances(NamedTuple):

@@ -43,6 +43,14 @@ def spreads(real: np.ndarray, candidate: np.ndarray, champion: np.ndarray) -> Sp
     return Spreads(real=of_real, candidate=ours, champion=theirs)
 
 
+def unlikeness(images: np.ndarray) -> float:
+    """One minus the mean correlation between two different images. Brightness and contrast do not change it."""
+    rows = flat(images).astype(np.float64)
+    rows -= rows.mean(axis=1, keepdims=True)
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    return float(rows.var(axis=0, ddof=1).sum())
+
+
 def trivial_images(training: np.ndarray, count: int) -> np.ndarray:
     """What a first model must beat: the mean training image plus Gaussian amounts of a few principal components."""
     fitted = training[:TRIVIAL_FITTED_ON]

@@ -20,7 +20,7 @@ _CURVES = {
         "training images": "wasserstein_train",
         "unseen images": "wasserstein_unseen",
     },
-    "Gradient norm": {"": "gradient_norm"},
+    "Gradient norm": {"training batches": "gradient_norm", "unseen images": "gradient_norm_unseen"},
     "Diversity": {"": "diversity"},
 }
 
@@ -59,7 +59,9 @@ def render(
         champion=None if shown.champion is None else _png(shown.champion),
         candidate=_png(shown.candidate),
         class_rows={label: _png(images, len(images)) for label, images in shown.by_class.items()},
-        nearest=_png(np.concatenate([shown.closest, shown.nearest]), len(shown.closest)),
+        champion_rows={label: _png(images, len(images)) for label, images in shown.champion_by_class.items()},
+        pairs=[(pair, _png(np.stack([pair.generated, pair.nearest]), 2)) for pair in shown.closest],
+        copy_limit=shown.copy_limit,
         curves={heading: pages.address("svg+xml", chart) for heading, chart in curves.items() if chart},
         history=history and pages.address("svg+xml", history),
     )

@@ -52,14 +52,19 @@ def estimate(value, error=1):
 @pytest.mark.parametrize(
     ("name", "path", "passing", "failing"),
     [
-        ("critic_alive", "critic.gradient_norm", 1e-6, 0),
+        ("critic_slope", "critic.gradient_norm", 1e-6, 0),
+        ("critic_slope", "critic.gradient_norm", 10, 10.1),
+        ("critic_unseen", "critic.gap", estimate(8.9, 0), estimate(9.1, 0)),
+        ("critic_unseen", "critic.gap", estimate(19, 0.51), estimate(19, 0.49)),
+        ("class_variety", "by_class.nw.diversity", 0.3, 0.29),
+        ("no_copying", "by_class.nw.copying", estimate(0.349, 0.1), estimate(0.351, 0.1)),
         ("max_wasserstein", "critic.wasserstein", estimate(5), estimate(5.01)),
         ("max_wasserstein", "critic.wasserstein", estimate(-5), estimate(-5.01)),
         ("max_fid", "candidate.fid", 1000, 1001),
         ("no_collapse", "candidate.diversity", 0.3, 0.29),
         ("no_copying", "candidate.copying", 0.0349, 0.0351),
         ("labels", "classifiers.by_class.nw.agreement", estimate(0.261, 0.01), estimate(0.259, 0.01)),
-        ("labels_used", "classifiers.overall.agreement", estimate(0.291, 0.01), estimate(0.289, 0.01)),
+        ("labels", "classifiers.overall.agreement", estimate(0.291, 0.01), estimate(0.289, 0.01)),
         ("classes_kept", "comparison.lost_classes", [], ["gone"]),
         ("enough_held_out", "held_out", 10, 9),
         ("fresh_critic", "comparison.fresh_critic_gain", estimate(-1.96), estimate(-1.97)),
@@ -114,7 +119,15 @@ def test_a_class_that_was_not_compared_is_named():
 
 
 def test_an_equal_fid_is_no_gain():
-    assert decide({"comparison.candidate_fid": 3, "comparison.champion.fid": 3}).failed_checks == ("lower_fid",)
+    verdict = decide({"comparison.candidate_fid": 3, "comparison.champion.fid": 3})
+    assert verdict.failed_checks == ("kid_gain",) and verdict.reason.startswith("It is no better than version 7")
+
+
+def test_a_critic_without_a_penalty_may_have_any_slope_but_none():
+    assert [decide({"critic.penalised": False, "critic.gradient_norm": norm}).blessed for norm in (50, 0)] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(("held_out", "needed"), [(10, 3.835), (25, 3.183), (300, 2.901)])
@@ -184,7 +197,9 @@ def test_a_first_model_must_score_below_the_trivial_one():
 
 @given(st.sets(st.sampled_from([row.name for row in checks.CHECKS] + ["retired"])), st.sampled_from([1, 999, 1000]))
 def test_a_fault_makes_the_line_unsound_and_a_loss_makes_it_worse(failed, steps):
-    if failed & {"finite", "critic_alive", "no_copying"} or ("no_collapse" in failed and steps == 1000):
+    if failed & {"finite", "critic_slope", "critic_unseen", "no_copying"} or (
+        "no_collapse" in failed and steps == 1000
+    ):
         assert checks.condition(failed, steps) == "unsound"
     else:
         assert checks.condition(failed, steps) == ("worse" if "no_loss" in failed else "sound")

@@ -33,29 +33,15 @@ def test_a_good_first_model_and_a_clear_gain_are_blessed():
 def test_the_same_generator_is_not_better_with_more_held_out(held_out):
     model = Generator(change=noisy(10))
     verdict = blobs.evaluate(model, model, held_out).verdict
-    assert verdict.failed_checks == ("lower_fid", "kid_gain")
+    assert verdict.failed_checks == ("kid_gain",)
     assert verdict.scores.comparison.kid_gain.value == 0
     assert verdict.scores.candidate.real_count == min(held_out, 1000)  # No more are scored than are generated.
 
 
 @pytest.mark.parametrize("champion", [None, Generator()])
 def test_noise_with_a_dead_critic_is_refused(champion):
-    noise = Generator(change=noisy(100), critic=0.0)
-    assert {"critic_alive", "kid_gain" if champion else "beats_trivial"} <= failed(noise, champion, max_wasserstein=1)
-
-
-def test_a_critics_scale_changes_nothing():
-    def brighter(images, _):
-        return images + 12.75
-
-    plain, scaled = (
-        blobs.evaluate(Generator(change=brighter, critic=norm), max_wasserstein=0.5).verdict for norm in (1, 0.01)
-    )
-    # Every one of 144 pixels moves by 0.1.
-    assert scaled.scores.critic.wasserstein.value == pytest.approx(1.2, abs=0.1)
-    assert scaled.scores.critic.wasserstein.value == pytest.approx(plain.scores.critic.wasserstein.value, rel=1e-4)
-    assert not scaled.blessed
-    assert "evaluate.max_wasserstein" in scaled.reason
+    noise = Generator(change=noisy(100), critic=blobs.CRITIC.model_copy(update={"gradient_norm": 0}))
+    assert {"critic_slope", "kid_gain" if champion else "beats_trivial"} <= failed(noise, champion, max_wasserstein=1)
 
 
 def test_a_noisy_model_fails_the_sharpness_check():
@@ -71,7 +57,7 @@ def test_one_image_is_a_collapse():
     [
         (Generator(3, draws=CLASSES[:2]), 500, {"coverage", "fresh_critic", "kid_gain"}),
         (Generator(3, spread=0.93), 300, {"kid_gain"}),
-        (Generator(3, blobs.blurred), 500, {"lower_fid", "kid_gain"}),
+        (Generator(3, blobs.blurred), 500, {"kid_gain"}),
     ],
     ids=["half-the-classes", "truncated", "blurred"],
 )
@@ -86,7 +72,10 @@ def test_copies_of_training_images_are_refused_and_shown(share):
     result = blobs.evaluate(copier(share), Generator(3, noisy(20)), 300)
     assert [check.name for check in result.verdict.checks if not check.passed] == ["no_copying"]
     assert result.verdict.scores.candidate.copying == pytest.approx(share, abs=0.04)
-    np.testing.assert_array_equal(result.images.closest, result.images.nearest)
+    assert len(result.images.closest) == 12
+    for pair in result.images.closest:
+        np.testing.assert_array_equal(pair.generated, pair.nearest)
+        assert pair.ratio <= result.images.copy_limit
 
 
 @pytest.mark.parametrize("held_out", [25, 300])
@@ -116,7 +105,7 @@ def test_a_model_whose_labels_were_put_right_is_blessed_although_its_images_are_
 def test_a_conditional_model_that_ignores_its_labels_or_drops_classes_is_refused():
     deaf = Generator()
     deaf.images, deaf.classes = Generator().images, CLASSES
-    assert failed(deaf) == {"labels_used", "labels"}
+    assert failed(deaf) == {"labels"}
     assert failed(Generator(classes=CLASSES[:2]), Generator(3, noisy(20), classes=CLASSES)) == {"classes_kept"}
 
 

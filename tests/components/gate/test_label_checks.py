@@ -49,7 +49,7 @@ def outcomes(verdict):
 @pytest.mark.parametrize("model", MODELS)
 def test_wrong_labels_are_refused_however_small_the_classes(decide, count, held_out, generated, model):
     verdict = decide(scored([5] * count, [held_out] * count, [generated] * count, MODELS[model]))
-    assert outcomes(verdict) == {"labels_used": model == "right"}
+    assert outcomes(verdict) == {"labels": model == "right"}
     assert verdict.blessed == (model == "right")
     assert verdict.not_checked[0].startswith(f"The labels of {count:,} of {count:,} classes")
 
@@ -58,7 +58,7 @@ def test_wrong_labels_are_refused_however_small_the_classes(decide, count, held_
 def test_ignored_labels_are_refused_when_most_features_say_nothing_about_the_class(decide, model):
     """As with DINOv2 on photos, where images of one class differ far more than the classes' means do."""
     verdict = decide(scored([100] * 10, [30] * 10, [200] * 10, MODELS[model], unrelated=352))
-    assert outcomes(verdict) == {"labels_used": model == "right", "labels": model == "right"}
+    assert outcomes(verdict) == {"labels": model == "right"}
 
 
 def test_small_classes_that_are_drawn_as_the_large_one_fail_by_name(decide):
@@ -69,21 +69,21 @@ def test_small_classes_that_are_drawn_as_the_large_one_fail_by_name(decide):
     verdict = decide(scored(*counts, mostly_the_large_class))
     [check] = [check for check in verdict.checks if check.name == "labels"]
     assert (verdict.blessed, check.passed) == (False, False)
-    assert "no better than chance: 1 (0% agreement" in check.sentence and "2 (11% agreement" in check.sentence
+    assert " 1 (0% agreement" in check.sentence and "2 (11% agreement" in check.sentence
     assert decide(scored(*counts)).blessed
 
 
 def test_one_wrong_class_among_many_right_ones_fails_with_few_held_out(decide):
     verdict = decide(scored([32] * 10, [2] * 10, [200] * 10, lambda asked: np.where(asked == 7, 0, asked)))
-    assert outcomes(verdict) == {"labels_used": True, "labels": False}
-    assert "chance: 7 (" in verdict.reason
+    assert outcomes(verdict) == {"labels": False}
+    assert "chance in: 7 (" in verdict.reason
 
 
 def test_a_class_that_is_too_small_to_judge_is_listed_and_does_not_fail(decide):
     found = scored([200, 200, 4], [60, 60, 1], [500, 500, 9], lambda asked: asked % 2)
     verdict = decide(found, more_classes=["never asked for"])
     assert verdict.blessed
-    [sentence] = verdict.not_checked
+    sentence = verdict.not_checked[0]
     assert "2 of 4 classes" in sentence and ": 2, never asked for." in sentence
 
 

@@ -30,7 +30,7 @@ def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch
     moved = [ndimage.shift(nearest, (0, y, x, 0), order=0, mode="nearest") for y in (-1, 0, 1) for x in (-1, 0, 1)]
     least = np.linalg.norm((np.array(moved, float) - queries).reshape(9, 15, -1), axis=2).min(axis=0)
     np.testing.assert_allclose(found.ratio, least / np.sort(distances)[:, 9], atol=2e-3)
-    np.testing.assert_array_equal(found.nearest, nearest)
+    np.testing.assert_array_equal(both[found.nearest + 40 * found.mirrored], nearest)
 
 
 @pytest.mark.parametrize("side", [64, 256])
@@ -85,3 +85,9 @@ def test_one_copy_in_twelve_is_refused_although_the_collection_holds_mirrored_an
     copier = new.copy()
     copier[::12] = training[: len(new[::12])] + random.integers(8, size=new[::12].shape)
     assert [is_refused(copying.neighbours(each, [training]).ratio, *real) for each in (new, copier)] == [False, True]
+
+
+def test_a_training_image_that_is_searched_twice_is_left_out_both_times():
+    training = np.random.default_rng(0).integers(256, size=(30, 4, 4, 1), dtype=np.uint8)
+    first, second, copy = copying.neighbours(training[[7, 7, 7]], [training], own=2).ratio
+    assert first == pytest.approx(second) and first > 0.5 and copy == 0

@@ -91,15 +91,15 @@ def test_without_its_real_images_a_report_loses_the_champions_too_and_keeps_the_
     def shown(text):
         return re.findall(r'<img class="pixels" alt="(\w+)', text)
 
-    assert shown(page[1]) == ["Real", "Version", "Candidate", "Generated"]
+    assert shown(page[1]) == ["Real", "Version", "Candidate", *["Generated"] * len(blobs.CLASSES)]
     assert shown(privacy.report_without(page[1].encode(), privacy.REAL_IMAGES).decode()) == ["Candidate"]
+    assert page[1].count('alt="Version 7 images of') == len(blobs.CLASSES)
+    assert b"Version 7 images of" not in privacy.report_without(page[1].encode(), privacy.REAL_IMAGES)
 
 
-def test_a_model_whose_critic_is_elsewhere_gets_a_report_that_says_so():
-    model = blobs.Generator()
-    model.has_critic = False
-    text = rendered(blobs.evaluate(model))
-    assert "only the root that trained the model has its critic" in text
+def test_a_model_whose_critic_was_not_measured_gets_a_report_that_says_so():
+    text = rendered(blobs.evaluate(blobs.Generator(critic=None)))
+    assert "training did not record them" in text
     assert "Wasserstein estimate is" not in text
 
 
