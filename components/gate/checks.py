@@ -56,7 +56,6 @@ CHECKS = (
         passed="The Wasserstein estimate is {estimate} on unseen images, and {train} on training images.",
         failed="The critic has memorised the training images: its Wasserstein estimate is {train} on them, and only "
         "{estimate} on unseen ones. Add images, or turn on train.augment.",
-        line="unsound",
         remedy=Remedy((), _ADD_IMAGES),
     ),
     CheckRow(

@@ -29,8 +29,8 @@ SMALL_GAIN = 0.05  # As a share of the champion's KID. A push changes every seed
 MIN_SPREAD = 0.85  # Checkpoints of one run differ by a few percent, and latents truncated to 0.8 give 0.73.
 MIN_GRADIENT_NORM = 1e-9
 MAX_GRADIENT_NORM = 10.0  # A penalty pulls it towards 1, and the trainer's alarm sounds from 2.
-MAX_GAP = 0.9  # The share of the critic's estimate on training images that may be missing on unseen ones,
-GAP_ERRORS = 2.0  # at the low end of the gap's error.
+MAX_GAP = 0.9  # The share of the critic's estimate on training images that may be missing on unseen ones, within 2 SE.
+GAP_ERRORS = 3.5  # A good model's estimate is near 0 on both, so the gap itself must be beyond doubt.
 MIN_DIVERSITY = 0.3
 COPYING_ERRORS = 3.5
 MAX_DETAIL_LOSS = 3.0  # In decibels. Checkpoints of one run differ by about 1, and a blur of 0.6 pixels loses about 9.
@@ -95,7 +95,7 @@ def critic_unseen(case: Case) -> Finding | None:
         return None
     unseen, gap = critic.wasserstein, critic.gap
     train = unseen.value + gap.value
-    vanishes = train > 0 and gap.value - GAP_ERRORS * gap.error > MAX_GAP * train
+    vanishes = gap.value > GAP_ERRORS * gap.error and gap.value - 2 * gap.error > MAX_GAP * train > 0
     return Finding(not vanishes, {"unseen": unseen.value, "train": train, "gap_error": gap.error}, estimate=unseen)
 
 

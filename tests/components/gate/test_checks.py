@@ -123,6 +123,11 @@ def test_an_equal_fid_is_no_gain():
     assert verdict.failed_checks == ("kid_gain",) and verdict.reason.startswith("It is no better than version 7")
 
 
+@pytest.mark.parametrize(("error", "blessed"), [(0.06, True), (0.05, False)])
+def test_a_gap_between_two_estimates_near_zero_refuses_only_beyond_doubt(error, blessed):
+    assert decide({"critic.wasserstein": estimate(-0.15), "critic.gap": estimate(0.2, error)}).blessed == blessed
+
+
 def test_a_critic_without_a_penalty_may_have_any_slope_but_none():
     assert [decide({"critic.penalised": False, "critic.gradient_norm": norm}).blessed for norm in (50, 0)] == [
         True,
@@ -197,7 +202,7 @@ def test_a_first_model_must_score_below_the_trivial_one():
 
 @given(st.sets(st.sampled_from([row.name for row in checks.CHECKS] + ["retired"])), st.sampled_from([1, 999, 1000]))
 def test_a_fault_makes_the_line_unsound_and_a_loss_makes_it_worse(failed, steps):
-    if failed & {"finite", "critic_slope", "critic_unseen", "no_copying"} or (
+    if failed & {"finite", "critic_slope", "no_copying"} or (
         "no_collapse" in failed and steps == 1000
     ):
         assert checks.condition(failed, steps) == "unsound"
