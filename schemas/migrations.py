@@ -108,7 +108,7 @@ def _with_earlier_critic(fields: Fields) -> Fields:
     """Up to format 3, the gap had no standard error. `raw_estimate` was the estimate times the gradient norm."""
     if not (critic := fields["scores"].get("critic")):
         return fields
-    critic = _without(critic, "raw_estimate") | {"gap": {"value": critic["gap"], "error": None}, "penalised": False}
+    critic = _without(critic, "raw_estimate") | {"gap": {"value": critic["gap"], "error": None}}
     return fields | {"scores": fields["scores"] | {"critic": critic}}
 
 

@@ -53,7 +53,7 @@ class CriticScores(Frozen):
     wasserstein: Estimate  # On held-out images.
     gap: Estimate  # How much higher it is on training images.
     gradient_norm: Number  # Each critic's slope on its own input, between held-out and generated images.
-    penalised: bool  # Whether the loss holds that slope near 1.
+    penalised: bool | None = None  # Whether the loss holds that slope near 1. Only a stored verdict may not say.
 
 
 class ClassScores(Frozen):

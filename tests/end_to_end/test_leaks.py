@@ -130,7 +130,7 @@ def test_a_version_that_was_copied_away_can_be_judged_and_started_from(folder, t
     shutil.rmtree(folder / "runs")
     digits.project(tmp_path, digits.HEALTHY, {"conditional": True})
     verdict = wgan(tmp_path, "evaluate", "handed")
-    assert (verdict["blessed"], "The critic" in verdict["not_checked"][0]) == (True, True)
+    assert verdict["blessed"] and "critic_unseen" in [check["name"] for check in verdict["checks"]]
     # From scratch, 20 steps give no digits.
     result = wgan(tmp_path, "run", *sets(train={"steps": 20, "start_from": "handed"}))
     assert (result["outcome"], "The critics start anew" in result["messages"]) == ("pushed", True)

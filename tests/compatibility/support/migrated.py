@@ -10,7 +10,7 @@ RETIRED = ("lr_floor", "full_rate_steps", "lr_width")
 
 def card(recorded):
     if recorded["format_version"] > 1:
-        return recorded | {"format_version": 4}
+        return recorded | {"format_version": 4, "scores": scores(recorded["scores"])}
     settings = {
         section: {name: value for name, value in recorded["settings"][section].items() if name not in left_out}
         for section, left_out in NOT_SERVED.items()
@@ -26,7 +26,7 @@ def card(recorded):
 
 def verdict(recorded):
     kept = {name: value for name, value in recorded.items() if name != "small_gain_only"}
-    return kept | {"format_version": 3, "scores": scores(recorded["scores"])}
+    return kept | {"format_version": 4, "scores": scores(recorded["scores"])}
 
 
 def run_record(recorded):
@@ -45,7 +45,9 @@ def without_retired(values):
 
 
 def scores(recorded):
-    return {name: value for name, value in recorded.items() if name not in ("labels", "pooled_labels")}
+    kept = {name: value for name, value in recorded.items() if name not in ("labels", "pooled_labels")}
+    critic = {name: recorded["critic"][name] for name in ("wasserstein", "gradient_norm")}
+    return kept | {"critic": critic | {"gap": {"value": recorded["critic"]["gap"], "error": None}}}
 
 
 def data_stats(recorded):

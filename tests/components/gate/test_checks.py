@@ -202,9 +202,7 @@ def test_a_first_model_must_score_below_the_trivial_one():
 
 @given(st.sets(st.sampled_from([row.name for row in checks.CHECKS] + ["retired"])), st.sampled_from([1, 999, 1000]))
 def test_a_fault_makes_the_line_unsound_and_a_loss_makes_it_worse(failed, steps):
-    if failed & {"finite", "critic_slope", "no_copying"} or (
-        "no_collapse" in failed and steps == 1000
-    ):
+    if failed & {"finite", "critic_slope", "no_copying"} or ("no_collapse" in failed and steps == 1000):
         assert checks.condition(failed, steps) == "unsound"
     else:
         assert checks.condition(failed, steps) == ("worse" if "no_loss" in failed else "sound")
