@@ -71,7 +71,7 @@ class Monitor:
     def probe_at_end(self, step: int, state: State) -> None:
         """Adds a probe to the last row. It lacks one if the time was up just after an ordinary row."""
         if self._rows and self._rows[-1]["step"] == step:
-            if "diversity" in self._rows[-1]:
+            if "gradient_norm_unseen" in self._rows[-1]:
                 return
             row = self._rows.pop()
         else:
