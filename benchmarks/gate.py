@@ -140,7 +140,11 @@ class Trials:
         theirs = others if row.candidate == row.champion else ours  # Otherwise the two would be the very same images.
         self.old = Side(self.real, pools.generated(row.champion), Draws(self.rows, theirs[:, :SAMPLES]))
         self.old_by_seed = theirs
-        self.real_spreads = spreads(self.real, self.rows)
+        trained_on = pools.small_train[: evaluation.BASELINE_IMAGES]
+        self.real_spreads = [
+            pixels.flat(np.concatenate([self.real.small[rows], trained_on])).var(axis=0, ddof=1).mean()
+            for rows in self.rows
+        ]
         train = pools.train.part(slice(evaluation.BASELINE_IMAGES))
         labelled = [
             classes.topped_up(Labelled(pools.extract.of_pool(train.images), train.labels), pools.train_of_each_class)

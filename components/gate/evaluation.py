@@ -47,6 +47,7 @@ class _Contest(NamedTuple):
     real: EmbeddedImages
     new: EmbeddedImages
     old: EmbeddedImages
+    train: EmbeddedImages
     seeds: np.ndarray
     old_classes: tuple[str, ...]  # Empty unless both models have classes.
     without_labels: bool
@@ -91,7 +92,7 @@ def evaluate(
     seeds, labels = np.arange(settings.samples), image_streams.labels_for_seeds(real.labels, settings.samples)
     drawn = image_streams.generated(candidate, seeds, labels, data.shape)
     new = image_streams.embed("candidate", drawn, len(seeds), cache)
-    contest = _contest(candidate, champion.model, real, new, data.shape, cache) if champion else None
+    contest = _contest(candidate, champion.model, real, train, new, data.shape, cache) if champion else None
 
     counts = classes.wanted(candidate.classes, settings.samples)
     class_seeds, class_labels = classes.seeds(labels, counts)
@@ -171,6 +172,7 @@ def _contest(
     candidate: ExportedModel,
     champion: ExportedModel,
     real: EmbeddedImages,
+    train: EmbeddedImages,
     new: EmbeddedImages,
     shape: Shape,
     cache: FeatureCache,
@@ -186,14 +188,14 @@ def _contest(
         return None
     labels = new.labels if shared else np.full(len(seeds), "")  # Given no label, a champion draws its own classes.
     old = image_streams.embed("champion", image_streams.generated(champion, seeds, labels, shape), len(seeds), cache)
-    return _Contest(real, new, old, seeds, old_classes, without_labels)
+    return _Contest(real, new, old, train.of(shared), seeds, old_classes, without_labels)
 
 
 def _compare(
     contest: _Contest, candidate: FeatureComparison, old_copying: Estimate, labels: tuple[str, ...], learnt: set[str]
 ) -> Comparison:
     """`candidate` covers all the candidate's `labels`, and is reused if the champion has them too."""
-    real, new, old, _, old_classes, without_labels = contest
+    real, new, old, train, _, old_classes, without_labels = contest
     if len(real) != len(candidate.real):
         candidate = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
     champion = FeatureComparison(candidate.real, FeatureSet(old.features))
@@ -208,7 +210,8 @@ def _compare(
         kid_gain=(champion.kid - candidate.kid).estimate,
         coverage_gain=(candidate.coverage - champion.coverage).estimate,
         fresh_critic_gain=critics.gain(*small),
-        spreads=pixels.spreads(*small),
+        # A few held-out images can have so little spread by chance that it would excuse a narrowed model.
+        spreads=pixels.spreads(np.concatenate([real.small, train.small]), *small[1:]),
         detail_gaps=pixels.detail_gaps(real.detail, new.detail, old.detail),
         class_gains={label: (theirs - ours).estimate for label, (ours, theirs) in kids.items()},
         champion_class_kids={label: theirs.value for label, (_, theirs) in kids.items()},

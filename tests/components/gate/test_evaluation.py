@@ -161,3 +161,12 @@ def test_the_fresh_critics_gain_is_that_in_the_energy_distance():
 def test_a_colour_cast_and_a_narrowed_model_are_seen_in_the_pixels(held_out):
     assert "fresh_critic" in failed(Generator(3, lambda images, _: images + 15.0), Generator(), held_out)
     assert "spread" in failed(Generator(3, lambda images, _: 0.8 * images + 12), Generator(), held_out)
+
+
+def test_a_few_held_out_images_with_little_spread_do_not_excuse_a_narrowed_model(monkeypatch):
+    labels = blobs.random_labels(1)[:25]
+    narrow = np.rint(0.8 * blobs.draw(1, range(25), labels) + 12).astype(np.uint8)
+    data = blobs.data(25)._replace(held_out=lambda: iter([(narrow, labels)]))
+    monkeypatch.setattr(blobs, "data", lambda _: data)
+    spreads = blobs.evaluate(Generator(3), Generator()).verdict.scores.comparison.spreads
+    assert spreads.real == pytest.approx(spreads.champion, rel=0.05)
