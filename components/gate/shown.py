@@ -52,8 +52,8 @@ class Searched(NamedTuple):
 def class_rows(model: ExportedModel, of_classes: Searched, left_out: np.ndarray, shape: Shape) -> dict[str, np.ndarray]:
     """Draws the first seeds of each class that the model has, but for those that are `left_out`."""
     length, rows = max(1, min(ROW_IMAGES, ROW_PIXELS // max(shape.height, shape.width))), {}
-    for label in np.unique(of_classes.labels)[:CLASSES].tolist():
-        if label in model.classes:
+    for label in model.classes[:CLASSES]:
+        if label in of_classes.labels:
             seeds = np.setdiff1d(of_classes.seeds[of_classes.labels == label], left_out)[:length]
             rows[label] = (
                 model.images(seeds, [label] * len(seeds)) if len(seeds) else np.empty((0, *shape.dims), np.uint8)

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import blobs
 import made
 import numpy as np
@@ -28,7 +26,7 @@ def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
         blobs.Generator(3, blobs.noisy(20), classes=blobs.CLASSES),
         blobs.Generator(classes=("ne", "nw")),
     )
-    candidate.shape, candidate.training = blobs.SHAPE, SimpleNamespace(recipe=Recipe())
+    candidate.shape, candidate.training.recipe = blobs.SHAPE, Recipe()
     monkeypatch.setattr(
         exported, "ExportedModel", lambda folder, *_: champion if folder == served.folder else candidate
     )
@@ -48,7 +46,7 @@ def test_images_that_another_roots_model_was_trained_on_are_not_scored(tmp_path,
     if known:
         theirs.split_history.write(other.split_history)
     model = blobs.Generator()
-    model.shape, model.training = blobs.SHAPE, SimpleNamespace(recipe=Recipe())
+    model.shape, model.training.recipe = blobs.SHAPE, Recipe()
     monkeypatch.setattr(exported, "ExportedModel", lambda *_: model)
     monkeypatch.chdir(other.path)
     data = {"source": str(source), "size": 12, "channels": 1, "holdout": 0.5}
