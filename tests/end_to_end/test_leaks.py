@@ -42,7 +42,8 @@ def cells(png):
 
 def pictures(page):
     found = re.findall(r'alt="([^"]*)" src="data:image/png;base64,([^"]*)"', Path(page).read_text())
-    return {name: cells(base64.b64decode(content)) for name, content in found}
+    names = {name for name, _ in found}
+    return {name: np.vstack([cells(base64.b64decode(png)) for alt, png in found if alt == name]) for name in names}
 
 
 def plant_copies(folder):
@@ -99,8 +100,8 @@ def test_a_model_that_copies_shares_no_copy_and_new_images_lift_its_stop(folder)
     assert len(shared) == 12 and len(shared["Candidate images"]) >= 48
     for name, images in shared.items():
         assert cdist(images, training).min() / 8 > 4, name  # In grey levels.
-    closest = pictures(first["report"])["Generated images over their nearest training images"][:12]
-    assert cdist(closest, training).min(axis=1).max() / 8 < 4
+    closest = pictures(first["report"])["Generated image beside its nearest training image"][::2]
+    assert len(closest) == 10 and cdist(closest, training).min(axis=1).max() / 8 < 4
 
     assert "no_copying" in wgan(folder, "run", "--force", *STANDING_STILL)["failed_checks"]
     assert "went wrong" in "".join(wgan(folder, "status", *STANDING_STILL, status=1)["problems"])

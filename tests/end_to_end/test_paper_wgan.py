@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from commands import sets, wgan
 
@@ -12,4 +10,5 @@ def test_a_healthy_paper_wgan_is_pushed_without_penalty_alarms(tmp_path):
     result = wgan(tmp_path, "run", *sets(data=data, train=train, evaluate=evaluate))
     assert result["outcome"] == "pushed"
     assert "Warning" not in result["messages"]
-    assert "Gradient norm" not in Path(result["report"]).read_text()
+    verdict = wgan(tmp_path, "evaluate", 1, *sets(data=data, train=train, evaluate=evaluate))
+    assert not verdict["scores"]["critic"]["penalised"]

@@ -14,6 +14,7 @@ import made
 import pytest
 from commands import sets, wgan
 
+from wgan.components.gate import shown
 from wgan.pipeline.schedule import tick
 from wgan.pipeline.schedule.tick import LocalSchedule
 
@@ -23,7 +24,7 @@ train: {steps: 5, width: 8}
 evaluate: {features: random, samples: 100}
 """
 IMAGES = made.pictures(200, 16)
-REAL = re.compile(r'alt="(?:Real images|[^"]*nearest training images)" src="([^"]*)"')
+REAL = re.compile(r'alt="(?:Real images|[^"]*nearest training image)" src="([^"]*)"')
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_the_root_keeps_them_private_and_forgets_those_that_are_deleted(folder):
     assert is_open(folder / "shared.html", folder)
 
     page, shared = report.read_text(), (folder / "shared.html").read_text()
-    assert "This report shows real images" in page and len(REAL.findall(page)) == 2
+    assert "This report shows real images" in page and len(REAL.findall(page)) == 1 + shown.PAIRS
     assert not any(text in shared for text in (*REAL.findall(page), "This report shows real images", str(folder)))
     assert 'alt="Candidate images"' in shared
 
@@ -78,7 +79,8 @@ def test_the_root_keeps_them_private_and_forgets_those_that_are_deleted(folder):
     second = wgan(folder, "run", *sets(train={"steps": 6}))
     assert second["data"]["used"] == 190
     assert holders(root, IMAGES[:10]) == []
-    assert (len(REAL.findall(report.read_text())), len(REAL.findall(Path(second["report"]).read_text()))) == (0, 2)
+    assert REAL.findall(report.read_text()) == []
+    assert len(REAL.findall(Path(second["report"]).read_text())) == 1 + shown.PAIRS
     pages = [path for path in root.rglob("*") if path.is_file() and b"This report shows" in path.read_bytes()]
     assert [path for path in pages if second["run_id"] not in str(path) and REAL.search(path.read_text())] == []
 
