@@ -238,7 +238,7 @@ def _backgrounds(empty: Iterable[File], others: Sequence[Objects], label: str) -
     def placed(picture: File) -> Objects:
         draw = random.Random(ascii(posixpath.basename(picture.name)))
         left, top = draw.random() * (1 - across), draw.random() * (1 - down)
-        return Objects(boxes.SHARES, [Box(left, top, left + across, top + down, label)])
+        return Objects(boxes.SHARES, [Box(left, top, left + across, top + down, label, is_background=True)])
 
     return {picture: placed(picture) for picture in empty}
 

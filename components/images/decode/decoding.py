@@ -13,6 +13,7 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageColor, PngImagePlugin, UnidentifiedImageError
 
+from wgan.components.images import similarity
 from wgan.components.images.decode import depth, regions, tiffs
 from wgan.components.images.decode.regions import Skip
 from wgan.components.images.formats import signatures
@@ -84,6 +85,7 @@ class Decoded(NamedTuple):
     # What it was decoded from. The hash of this identifies the image even after the settings change.
     origin: bytes | np.ndarray
     trace: Trace
+    thumbnail: np.ndarray | None = None  # What its twins are found by, if that is not the thumbnail of its pixels.
 
 
 class _Picture(NamedTuple):
@@ -146,8 +148,12 @@ def _regions(
 ) -> Iterator[tuple[str, Decoded | Skip]]:
     """All the regions have the picture's origin, which keeps them on one side of the split, and its kind."""
     kind, are_objects = _with_kind(Trace(), picture.image, picture.deep), isinstance(cut, Objects)
+    thumbnail = None
     if isinstance(cut, Objects):
         windows = regions.around(cut, picture.size, picture.orientation, shape)
+        # Two shots of one scene have their backgrounds cut at different places, so only the pictures look alike.
+        if shape and any(box.is_background for box in cut.boxes):
+            [thumbnail] = similarity.thumbnails(_fitted(picture.image, shape, options, picture.profile)[None])
     else:
         windows = regions.tiles(picture.size, cut)
     for number, window in enumerate(windows, 1):
@@ -164,7 +170,7 @@ def _regions(
             yield f"#{number}", NoImagesError(BLANK_TILE)
         else:
             trace = trace._replace(colours=kind.colours, is_grey=kind.is_grey, is_deep=kind.is_deep)
-            yield f"#{number}", Decoded(pixels, part.height, part.width, picture.origin, trace)
+            yield f"#{number}", Decoded(pixels, part.height, part.width, picture.origin, trace, thumbnail)
 
 
 def open_pages(content: bytes) -> tuple[Image.Image, list[int]]:

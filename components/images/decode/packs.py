@@ -47,7 +47,7 @@ class PackWriter:
     def __init__(self, folder: str, keep_pixels: bool = True) -> None:
         """Without `keep_pixels` only the thumbnails are written, which is enough to split the images."""
         self._folder, self._keep_pixels = folder, keep_pixels
-        self._waiting: list[tuple[Row, np.ndarray]] = []
+        self._waiting: list[tuple[Row, np.ndarray, np.ndarray | None]] = []
         self._origin: tuple[object, int] = (None, 0)  # The last one, and its hash.
 
     def add(self, row: Row, decoded: Decoded) -> None:
@@ -56,10 +56,10 @@ class PackWriter:
             self._origin = origin, short_hash(origin if isinstance(origin, bytes) else origin.tobytes())
         row.origin = self._origin[1]
         # Copying frees the larger block that the image was sliced from.
-        self.queue(row, np.array(decoded.pixels, order="C"))
+        self.queue(row, np.array(decoded.pixels, order="C"), decoded.thumbnail)
 
-    def queue(self, row: Row, pixels: np.ndarray) -> None:
-        self._waiting.append((row, pixels))
+    def queue(self, row: Row, pixels: np.ndarray, thumbnail: np.ndarray | None) -> None:
+        self._waiting.append((row, pixels, thumbnail))
         if len(self._waiting) * max(pixels.size, 1024) >= PACK_BYTES:
             self.flush()
 
@@ -68,12 +68,15 @@ class PackWriter:
             return
         name = uuid.uuid4().hex[:16]
         self._waiting.sort(key=lambda item: item[0].key)
-        for slot, (row, _) in enumerate(self._waiting):
+        images = np.stack([pixels for _, pixels, _ in self._waiting])
+        thumbnails = similarity.thumbnails(images)
+        for slot, (row, _, thumbnail) in enumerate(self._waiting):
             row.pack, row.slot = name, slot
-        images = np.stack([pixels for _, pixels in self._waiting])
+            if thumbnail is not None:
+                thumbnails[slot] = thumbnail
         if self._keep_pixels:
             files.write(files.join(self._folder, f"{name}.pixels"), images.tobytes())
-        files.write(files.join(self._folder, f"{name}.thumbnails"), similarity.thumbnails(images).tobytes())
+        files.write(files.join(self._folder, f"{name}.thumbnails"), thumbnails.tobytes())
         self._waiting = []
 
 
@@ -84,8 +87,8 @@ def repack(folder: str, rows: Sequence[Row], shape: Shape) -> None:
         by_pack[row.pack].append(row)
     for group in by_pack.values():
         writer = PackWriter(folder)
-        for row, pixels in zip(group, read_pixels(folder, group, shape), strict=True):
-            writer.queue(row, pixels)
+        for each in zip(group, read_pixels(folder, group, shape), read_thumbnails(folder, group), strict=True):
+            writer.queue(*each)
         writer.flush()
 
 

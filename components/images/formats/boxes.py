@@ -39,6 +39,7 @@ class Box(NamedTuple):
     bottom: float = 0
     category: str = ""
     problem: str = ""  # Why it gives no image.
+    is_background: bool = False  # Whether it is just some place in a picture that has no object.
 
 
 class Objects(NamedTuple):

@@ -11,8 +11,11 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.datasets import load_digits
 
-from wgan.components.images import similarity
+from wgan.components.images import gathering, listing, similarity
+from wgan.components.images.decode import pixel_cache
 from wgan.components.images.split_history import SplitHistory
+from wgan.pipeline import load_settings
+from wgan.schemas.settings.complete import CompleteSettings
 
 PHOTOS = made.smooth_pictures(400)
 OPTIONS = {"size": 48, "channels": 3}
@@ -102,6 +105,21 @@ def test_the_tiles_of_one_picture_at_two_exposures_fall_on_one_side(tmp_path):
     found = made.Taken(tmp_path, holdout=0.3, regions=48, **OPTIONS).collection
     held_out = {int(row.path.removesuffix(row.region)[-8:-4]) % 60 for row in found.held_out}
     assert len(found.held_out) == 6 * len(held_out) > 50
+
+
+def test_the_background_crops_of_one_scene_fall_on_one_side_also_after_the_cache_is_pruned(tmp_path):
+    scenes = np.concatenate(np.split(PHOTOS[:180], 3), axis=2)
+    source = made.folder(tmp_path / "set", [*scenes, *exposed(scenes, 0.6), PHOTOS[200], PHOTOS[201]])
+    marked, deleted = (next(source.rglob(f"{number:04}.png")) for number in (120, 121))
+    marked.with_suffix(".txt").write_text("0 0.5 0.5 0.2 0.2")
+    options = ["data.regions=objects", "data.empty_label=good", "data.size=24", "data.channels=3", "data.holdout=0.3"]
+    data = CompleteSettings.of(load_settings(None, [f"data.source={source}", *options], default_file=False)).data
+    for _ in ("as decoded", "as repacked"):
+        found = gathering.gather(listing.list_collection(data), data, str(tmp_path / "cache"))
+        held_out = [number % 60 for row in found.held_out if (number := int(row.entry.path[-8:-4])) < 120]
+        assert len(held_out) == 2 * len(set(held_out)) > 20
+        deleted.unlink(missing_ok=True)
+        pixel_cache.prune(found.folder, listing.list_collection(data), data.shape)
 
 
 def test_pictures_that_share_one_tile_of_three_are_no_family(tmp_path):
