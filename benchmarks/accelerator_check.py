@@ -26,7 +26,8 @@ import photo_set
 
 from wgan.schemas.records.job import TrainingTask
 from wgan.trainer import data
-from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
+from wgan.trainer.image_ops import quantised
+from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot
 from wgan.trainer.state import Arrays, State
 from wgan.trainer.step import METRICS, Stepper
 

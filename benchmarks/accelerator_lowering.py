@@ -15,7 +15,8 @@ import numpy as np
 from wgan.pipeline.tpu_check import lowering
 from wgan.schemas.records.job import TrainingTask
 from wgan.trainer import data
-from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
+from wgan.trainer.image_ops import quantised
+from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot
 from wgan.trainer.state import State, by_position
 from wgan.trainer.step import METRICS, Stepper
 

@@ -31,7 +31,8 @@ from wgan.trainer import bitmaps, timing
 from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.devices import strategy
-from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.image_ops import quantised
+from wgan.trainer.snapshot import Snapshot
 
 PEER = "lightweight-gan"
 CONTENDERS = ["fast:2", "fast:20", f"{PEER}:20", "photo:2", "photo:20", "photo:60"]

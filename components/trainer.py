@@ -19,7 +19,7 @@ from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import LOG_FILE, SEEN_IMAGES_FILE, STATE_FILE, DataProfile, PrivateFiles
 from wgan.schemas.records.runs import LineEnd, VertexJobContext
 from wgan.schemas.settings.complete import CompleteTrain
-from wgan.trainer import network_checks
+from wgan.trainer import converters, network_checks
 
 
 class Trainer(channels.Component):
@@ -136,6 +136,7 @@ class Executor(channels.Executor):
                 held_out=staged.held_out,
                 model_folder=self.model_folder("model"),
             )
+        converters.add_quick_form(self.model_folder("model"))
         self._keep_beside_model(attempt.folder, examples, readers)
         if not run.is_ours:  # Our own run closes it after the verdict, so that a failed Evaluator costs no training.
             attempts.close(attempt.folder)

@@ -6,6 +6,7 @@ from .commands.export import export as export
 from .commands.generate import generate as generate
 from .commands.init import init as init
 from .commands.inspect import inspect as inspect
+from .commands.load import load as load
 from .commands.maintenance import clean as clean
 from .commands.maintenance import release as release
 from .commands.maintenance import report as report

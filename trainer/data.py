@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from wgan.schemas.records.job import DataProfile, Split
 from wgan.schemas.shape import Shape
+from wgan.trainer import seeds
 
 Batch = tuple[tf.Tensor, tf.Tensor]  # Float32 images in [-1, 1], and int32 classes.
 
@@ -32,8 +33,7 @@ def class_numbers(labels: tf.Tensor, classes: tuple[str, ...]) -> tf.Tensor:
 
 def draw_classes(shares: Sequence[float], numbers: tf.Tensor) -> tf.Tensor:
     """Turns uniform numbers [N] into classes [N] that occur with these shares."""
-    edges = tf.cumsum(tf.constant(shares or [1.0], tf.float32))[:-1]
-    return tf.reduce_sum(tf.cast(numbers[:, None] >= edges, tf.int32), axis=1)
+    return seeds.classes(tf.experimental.numpy, shares, numbers)
 
 
 def one_hot(shares: Sequence[float], classes: tf.Tensor) -> tf.Tensor:

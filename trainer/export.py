@@ -9,7 +9,8 @@ import tensorflow as tf
 from wgan.runtime import files
 from wgan.schemas.records.job import CRITIC_FOLDER, PRIVATE_LIST_FILE, TRAINING_FILE, PrivateFiles, TrainingSummary
 from wgan.trainer import checkpoints, data, losses, seeds
-from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot, quantised
+from wgan.trainer.image_ops import quantised
+from wgan.trainer.snapshot import STATISTICS_BATCH, Snapshot
 from wgan.trainer.state import State
 
 # Batch-norm statistics are measured on about this many pixels, within these numbers of batches.
@@ -34,6 +35,10 @@ def export(folder: str, private_folder: str, state: State, snapshot: Snapshot, t
 def _save_generator(folder: str, snapshot: Snapshot) -> None:
     profile, latent_size = snapshot.profile, snapshot.recipe.latent_size
 
+    @tf.function(autograph=False, input_signature=[tf.TensorSpec([None], tf.int64)])
+    def draw(seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return seeds.draw(tf.experimental.numpy, seed, latent_size, profile.class_shares)
+
     def render(latent: tf.Tensor, classes: tf.Tensor, label: tf.Tensor | None) -> tf.Tensor:
         if label is not None:
             named = data.class_numbers(label, profile.classes)
@@ -44,19 +49,17 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
         return quantised(snapshot.generate(latent, classes))
 
     def images(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        return {"images": render(*seeds.draw(seed, latent_size, profile.class_shares), label)}
+        return {"images": render(*draw(seed), label)}
 
     def png(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         return {"png_bytes": tf.map_fn(tf.io.encode_png, images(seed, label)["images"], fn_output_signature=tf.string)}
 
     def pixels(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        # A hash gives each latent its own class, repeatably, without tying classes to regions of the latent space.
-        hashed = tf.cast(tf.fingerprint(latent)[:, :3], tf.float32)
-        classes = data.draw_classes(profile.class_shares, tf.tensordot(hashed, [2.0**-8, 2.0**-16, 2.0**-24], 1))
+        _, classes = draw(seeds.of_latents(tf.experimental.numpy, latent))
         return {"images": render(latent, classes, label)}
 
     def latents(seed: tf.Tensor) -> dict[str, tf.Tensor]:
-        latent, classes = seeds.draw(seed, latent_size, profile.class_shares)
+        latent, classes = draw(seed)
         return {"latent": latent, "class_index": classes} if profile.classes else {"latent": latent}
 
     def floats(latent: tf.Tensor, class_index: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
@@ -80,7 +83,11 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
         "latents": signature(latents, seed),
         "floats": signature(floats, latent, tf.TensorSpec([None], tf.int32, "class_index")),
     }
-    _save(folder, snapshot.generator.weights, signatures, differentiable=True)
+    module = _holding(snapshot.generator.weights)
+    if profile.classes:  # Keras's TFSMLayer passes one argument, and prefers a method to the signature of its name.
+        by_name = [{"seed": seed, "label": label}]
+        module.images = tf.function(lambda inputs: images(**inputs), autograph=False, input_signature=by_name)
+    tf.saved_model.save(module, folder, signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=True))
 
 
 def _save_critic(folder: str, snapshot: Snapshot) -> None:
@@ -92,12 +99,12 @@ def _save_critic(folder: str, snapshot: Snapshot) -> None:
 
     images = tf.TensorSpec([None, *snapshot.profile.shape.dims], tf.float32, "images")
     signature = tf.function(score, autograph=False, input_signature=[images, tf.TensorSpec([None], tf.string, "label")])
-    _save(folder, snapshot.critics.pixels.weights, {"serving_default": signature})
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(_holding(snapshot.critics.pixels.weights), folder, {"serving_default": signature}, options)
 
 
-def _save(folder: str, weights: list[tf.Variable], signatures: dict[str, object], differentiable: bool = False) -> None:
-    """Saves variables and graphs but no Keras objects, so that TensorFlow alone can load the result."""
+def _holding(weights: list[tf.Variable]) -> tf.Module:
+    """Returns a module with variables but no Keras objects, so that TensorFlow alone can load it."""
     module = tf.Module()
     module.weights = list(weights)
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=differentiable)
-    tf.saved_model.save(module, folder, signatures, options)
+    return module

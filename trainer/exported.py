@@ -1,17 +1,22 @@
-"""An exported model, used only through its public signatures: what is scored is what gets served."""
+"""An exported model, used through its public signatures: what is scored is what gets served.
 
+TensorFlow is imported only when the SavedModel is first used.
+"""
+
+import contextlib
+import functools
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError, describe
 from wgan.schemas.records.job import TRAINING_FILE, TrainingSummary
 from wgan.schemas.shape import Shape
+from wgan.trainer import quiet
 
 BATCH_PIXELS = 1 << 19
 
@@ -29,34 +34,38 @@ class ExportedModel:
         self.training = TrainingSummary.read(files.join(folder, TRAINING_FILE))
         self.classes = self.training.profile.classes  # Empty for an unconditional model, which ignores labels.
         self.shape = self.training.profile.shape
-        self._generator = _load(folder)
+        self.latent_size = self.training.recipe.latent_size
 
     @property
     def signatures(self) -> Any:
-        return self._generator.signatures
+        return self._saved_model.signatures
 
     def weights(self) -> list[np.ndarray]:
         """The generator's weights, in the order of its network's."""
-        return [weight.numpy() for weight in self._generator.weights]
+        return [weight.numpy() for weight in self._saved_model.weights]
 
     def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         """uint8 [N, H, W, C]."""
-        inputs = {"label": _strings(labels)} if self.classes else {}
-        return self.signatures["images"](seed=tf.constant(seeds, tf.int64), **inputs)["images"].numpy()
+        inputs = {"label": np.array([str(label).encode() for label in labels], object)} if self.classes else {}
+        return self.signatures["images"](seed=np.asarray(seeds, np.int64), **inputs)["images"].numpy()
 
+    @contextlib.contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A damaged model raises errors of its runtime, of protobuf and of Python alike.
+            advice = "restore it, or move it away"
+            raise WganError(f"The model in {self.folder} cannot be loaded ({describe(error)}): {advice}.") from error
 
-def _strings(labels: Sequence[str]) -> tf.Tensor:
-    return tf.constant([str(label).encode() for label in labels], tf.string)
+    @functools.cached_property
+    def _saved_model(self) -> Any:
+        quiet.import_tensorflow()
+        import tensorflow as tf
 
-
-def _load(folder: str) -> Any:
-    try:
-        if not (files.is_remote(folder) or re.search(r"[\[*?\\]", folder)):
-            return tf.saved_model.load(folder)
-        # TensorFlow would read those characters as a pattern, and its gs:// client knows no federated credentials.
-        with tempfile.TemporaryDirectory() as copy:
-            files.copy_folder(folder, copy)
-            return tf.saved_model.load(copy)
-    except Exception as error:  # A damaged SavedModel raises errors of TensorFlow, protobuf and Python alike.
-        cause = describe(error)
-        raise WganError(f"The model in {folder} cannot be loaded ({cause}): restore it, or move it away.") from error
+        with self._loading():
+            if not (files.is_remote(self.folder) or re.search(r"[\[*?\\]", self.folder)):
+                return tf.saved_model.load(self.folder)
+            # TensorFlow reads those characters as a pattern, and its gs:// client knows no federated credentials.
+            with tempfile.TemporaryDirectory() as copy:
+                files.copy_folder(self.folder, copy)
+                return tf.saved_model.load(copy)

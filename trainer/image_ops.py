@@ -58,11 +58,11 @@ def on_chessboard(images: tf.Tensor) -> tf.Tensor:
     return tf.concat([board + (images[..., :3] - board) * (alpha + 1) / 2, alpha], axis=3)
 
 
-def cleared(images: tf.Tensor) -> tf.Tensor:
-    """Gives the pixels that round to clear the colour that the training images have there."""
-    if not _has_alpha(images):
-        return images
-    return tf.where(images[..., 3:] < 1 / 255 - 1, -tf.ones_like(images), images)
+def quantised(images: tf.Tensor) -> tf.Tensor:
+    """Float images to uint8 pixels. Those that round to clear get the colour that the training images have there."""
+    if _has_alpha(images):
+        images = tf.where(images[..., 3:] < 1 / 255 - 1, -tf.ones_like(images), images)
+    return tf.cast(tf.minimum(tf.maximum(tf.round((images + 1) * 127.5), 0), 255), tf.uint8)  # TFLite has no clipping.
 
 
 def _has_alpha(images: tf.Tensor) -> bool:

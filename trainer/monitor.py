@@ -14,7 +14,8 @@ from wgan.schemas.records.job import LOG_FILE, SAMPLES_FOLDER, Job, log_rows
 from wgan.schemas.records.verdict import CriticScores, Estimate
 from wgan.trainer import alarms, bitmaps, data
 from wgan.trainer.data import Batch
-from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.image_ops import quantised
+from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 from wgan.trainer.step import NEVER
 

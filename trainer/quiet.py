@@ -4,12 +4,16 @@ import importlib
 import os
 import sys
 
-from wgan.runtime import events
+from wgan.runtime import events, processes
 
 
 def import_tensorflow() -> None:
     """Imports TensorFlow quietly. Call it late, so that wrong arguments are reported without waiting for it."""
-    if "tensorflow" in sys.modules or events.is_printing():
+    if "tensorflow" in sys.modules:
+        return
+    if events.is_printing():  # A command. A program that calls the Python API keeps its garbage collector as it is.
+        with processes.large_imports():
+            importlib.import_module("tensorflow")
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     # No setting stops the messages that its C++ libraries print as they load and look for GPUs.

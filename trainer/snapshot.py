@@ -7,7 +7,7 @@ import tf_keras
 
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import image_ops, losses
+from wgan.trainer import losses
 from wgan.trainer.critics import Critics
 from wgan.trainer.data import draw_classes, one_hot
 from wgan.trainer.networks import build as networks
@@ -98,8 +98,3 @@ class Snapshot:
         classes = draw_classes(self.profile.training_shares, numbers)  # The mix that the weights were trained with.
         self.generator([latent, one_hot(self._shares, classes)], training=True)
         return ()
-
-
-def quantised(images: tf.Tensor) -> tf.Tensor:
-    """Float images in [-1, 1] to uint8 pixels."""
-    return tf.saturate_cast(tf.round((image_ops.cleared(images) + 1) * 127.5), tf.uint8)

@@ -60,8 +60,8 @@ def generate(
     named = None if seeds is None else _numbers(seeds)
     selection = Selection(out, count, seed, label, per_class, named, ends, truncation, filtered, allow_copies)
     written = write(_settings(context, model), selection, model)
-    fields = {"out": out, "count": written.images, "model": written.model, "left_out": written.left_out}
-    context.terminal.result(fields, [f"Wrote {written.images:,} images from {written.model} to {out}."])
+    fields = {"out": out, "count": written.images, "model": str(written), "left_out": written.left_out}
+    context.terminal.result(fields, [f"Wrote {written.images:,} images from {written} to {out}."])
 
 
 @command(app, vertex=True)
@@ -123,12 +123,21 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Also answer to this name, as a proxy's; may be repeated.")
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="ADDRESS", help="Let this site's pages call it; may be repeated.")
+    ] = None,
     truncation: Truncation = 1,
 ) -> None:
     """Serve images over HTTP, following pushes and rollbacks."""
     settings = _settings(context, model or os.environ.get("AIP_STORAGE_URI"))
     server = api.serve(
-        settings, host=host, port=port, model=model, allowed_hosts=allow_host or (), truncation=truncation
+        settings,
+        host=host,
+        port=port,
+        model=model,
+        allowed_hosts=allow_host or (),
+        allowed_origins=allow_origin or (),
+        truncation=truncation,
     )
     with server, contextlib.suppress(KeyboardInterrupt):
         line = f"Serving at {server.url}. Press Ctrl-C to stop."

@@ -1,17 +1,18 @@
 """A model as an ONNX or TFLite file."""
 
-import importlib.util
 import json
 import os
 from pathlib import Path
 
-from wgan.pipeline import generation, outputs
+from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
 from wgan.runtime import files, processes
-from wgan.runtime.errors import SettingsError, WganError
+from wgan.runtime.errors import SettingsError
 from wgan.runtime.values import Frozen, digest
 from wgan.schemas import migrations
+from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
+from wgan.trainer.exported import ExportedModel
 
 RUNTIMES = {".onnx": "ONNX Runtime", ".tflite": "TFLite's interpreter"}
 
@@ -42,7 +43,7 @@ def export(
 
     Raises:
         SettingsError: `out` has another suffix or may not be written, or there is no such model.
-        WganError: Nothing is served, the packages for ONNX are missing, or the conversion fails or changes the images.
+        WganError: Nothing is served, or the conversion fails or changes the images.
 
     Example:
         result = pipeline.export(pipeline.load_settings(), "model.tflite")
@@ -51,8 +52,6 @@ def export(
     suffix = Path(out).suffix.lower()
     if suffix not in RUNTIMES:
         raise SettingsError(f"--out is {out}: name a .onnx or a .tflite file.")
-    if suffix == ".onnx" and not all(map(importlib.util.find_spec, ("tf2onnx", "onnxruntime"))):
-        raise WganError("ONNX needs tf2onnx and onnxruntime: in the checkout, run `pip install '.[onnx]'`.")
     target = outputs.file(out, settings)
     if _is_in_the_way(f"{target}.json"):
         raise outputs.in_the_way(f"{target}.json")
@@ -65,16 +64,16 @@ def export(
 
 
 def write(folder: str, target: str) -> ExportResult:
-    model, suffix = generation.load(folder), Path(target).suffix.lower()
-    from wgan.pipeline.generation import converters
+    model, suffix = ExportedModel(folder), Path(target).suffix.lower()
+    from wgan.trainer import converters
 
-    converted = converters.convert(model, suffix)
+    converted, card = converters.for_export(model, suffix), Card.read_if_valid(files.join(folder, CARD_FILE))
     description: dict[str, object] = {
         "labels": model.classes,
         "class_shares": model.training.profile.class_shares,
         "latent_size": model.latent_size,
         "shape": model.shape.dims,
-        "version": model.version,
+        "version": card.version if card else None,
     }
     description["checksum"] = digest(description)
     # Written first, so that if the disk is full, an earlier export still matches its labels.

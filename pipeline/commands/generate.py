@@ -3,14 +3,14 @@
 import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wgan.components.store import versions
-from wgan.pipeline import generation, outputs
+from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
 from wgan.pipeline.generation import image_file, image_folder
+from wgan.pipeline.generation.generator import Generator
 from wgan.pipeline.generation.image_folder import Row
 from wgan.pipeline.generation.screening import Screened
 from wgan.pipeline.generation.selection import DEFAULT_COUNT, DEFAULT_SEED, FILE_SUFFIXES, End, Selection
@@ -22,14 +22,20 @@ from wgan.schemas.records.latent import StoredLatent
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer import bitmaps
 
-if TYPE_CHECKING:
-    from wgan.pipeline.generation.generator import Generator
 
+class Written(str):
+    """The model's folder, with what `generate` wrote from it."""
 
-class Written(NamedTuple):
-    model: str  # Its folder.
+    out: str
     images: int
-    left_out: dict[str, int]  # By fault.
+    left_out: dict[str, int]  # By fault. A fault that was not looked for is missing.
+    seeds: dict[str, np.ndarray]  # By label, which is empty where the seed draws its class.
+
+    @classmethod
+    def of(cls, model: Generator, out: str, images: int, screened: Screened) -> "Written":
+        written = cls(model.folder)
+        written.out, written.images, written.left_out, written.seeds = out, images, screened.left_out, screened.groups
+        return written
 
 
 def generate(
@@ -46,7 +52,7 @@ def generate(
     truncation: float = 1,
     filter: bool = False,
     allow_copies: bool = False,
-) -> str:
+) -> Written:
     """Writes generated images. Near copies of training images are left out, and later seeds make up the count.
 
     Args:
@@ -66,7 +72,8 @@ def generate(
             then compared only with those that can be read.
 
     Returns:
-        The model's folder.
+        The model's folder, as a string that also has `out`, the number of `images`, their `seeds` by label, and how
+        many were `left_out` for each fault.
 
     Raises:
         SettingsError: The arguments clash, or another file is in the way. Nothing is written then.
@@ -76,7 +83,7 @@ def generate(
         pipeline.generate(settings, "labelled", per_class=100, filter=True)
     """
     selection = Selection(out, count, seed, label, per_class, seeds, between, truncation, filter, allow_copies)
-    return write(settings, selection, model).model
+    return write(settings, selection, model)
 
 
 def write(settings: Settings | None, selection: Selection, choice: models.ModelArgument) -> Written:
@@ -85,21 +92,21 @@ def write(settings: Settings | None, selection: Selection, choice: models.ModelA
         target = outputs.file(selection.out, settings)
     else:
         target = outputs.folder(selection.out, settings, ", a .npy, a .npz or a .png")
-    model = generation.load(models.find(settings, choice), selection.label)
+    model = models.load(settings, choice, selection.label)
     if selection.between is not None:
         _write_interpolation(target, model, selection)
-        return Written(model.folder, selection.count, {})
+        return Written.of(model, target, selection.count, Screened({}, {}))
     from wgan.pipeline.generation import judging
 
     screened = judging.screened(settings, model, selection, by_folder=models.is_folder(choice))
     if is_file:
         _write_file(target, model, selection, screened)
-        return Written(model.folder, screened.images, screened.left_out)
-    return Written(model.folder, _write_folder(target, model, selection, screened, settings), screened.left_out)
+        return Written.of(model, target, screened.images, screened)
+    return Written.of(model, target, _write_folder(target, model, selection, screened, settings), screened)
 
 
 def _draw(
-    model: "Generator", groups: Mapping[str, np.ndarray], truncation: float
+    model: Generator, groups: Mapping[str, np.ndarray], truncation: float
 ) -> Iterator[tuple[np.ndarray, list[str]]]:
     """Yields batches of images with their labels, group by group, and reports its progress."""
     done, count = 0, sum(map(len, groups.values()))
@@ -110,7 +117,7 @@ def _draw(
             events.progress("Images", done, count, 0)
 
 
-def _write_file(target: str, model: "Generator", selection: Selection, screened: Screened) -> None:
+def _write_file(target: str, model: Generator, selection: Selection, screened: Screened) -> None:
     groups, count = screened.groups, screened.images
     batches = _draw(model, groups, selection.truncation)
     if selection.suffix == ".npz":
@@ -129,7 +136,7 @@ def _write_file(target: str, model: "Generator", selection: Selection, screened:
 
 
 def _write_folder(
-    target: str, model: "Generator", selection: Selection, screened: Screened, settings: Settings | None
+    target: str, model: Generator, selection: Selection, screened: Screened, settings: Settings | None
 ) -> int:
     """Returns the number of files, since a seed that is named twice gets only one."""
     folders, section = dict.fromkeys(screened.groups, ""), None
@@ -154,7 +161,7 @@ def _write_folder(
     return len(wanted)
 
 
-def _write_interpolation(target: str, model: "Generator", selection: Selection) -> None:
+def _write_interpolation(target: str, model: Generator, selection: Selection) -> None:
     latents, labels = zip(*(_end(model, selection, end) for end in selection.between or ()), strict=True)
     count = selection.count
     selection.require_room(count, model.shape)
@@ -173,7 +180,7 @@ def _write_interpolation(target: str, model: "Generator", selection: Selection) 
         files.write(target, bitmaps.png(bitmaps.sheet(np.concatenate(list(batches())), columns=count)))
 
 
-def _end(model: "Generator", selection: Selection, end: End) -> tuple[np.ndarray, str]:
+def _end(model: Generator, selection: Selection, end: End) -> tuple[np.ndarray, str]:
     """Returns the latent and the label of one end of --between."""
     if not isinstance(end, str | os.PathLike):
         [latent], [label] = model.latents(np.array([end], np.int64), [selection.label or ""], selection.truncation)

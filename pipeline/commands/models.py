@@ -6,6 +6,7 @@ import os
 from wgan.components.store import lock, versions
 from wgan.components.store.root import Root
 from wgan.components.store.state import RootState
+from wgan.pipeline.generation.generator import Generator
 from wgan.runtime import files
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.text import has_address
@@ -18,6 +19,14 @@ ModelArgument = str | os.PathLike[str] | int | None
 def is_folder(model: ModelArgument) -> bool:
     """Whether a model is given by its folder, and not as a version of the destination."""
     return model is not None and not str(model).isdecimal()
+
+
+def load(settings: Settings | None, model: ModelArgument, label: str | None = None) -> Generator:
+    """Loads a model, which must have `label` if that is given."""
+    generator = Generator(find(settings, model))
+    if label is not None:
+        generator.require_label(label)
+    return generator
 
 
 def find(settings: Settings | None, model: ModelArgument) -> str:

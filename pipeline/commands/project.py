@@ -10,7 +10,7 @@ import numpy as np
 from wgan.components.images.decode import decoding
 from wgan.components.images.formats.content import UnreadableError
 from wgan.components.store import versions
-from wgan.pipeline import generation, outputs
+from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
 from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError, describe
@@ -25,6 +25,7 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.shape import Shape
 from wgan.trainer import bitmaps
 from wgan.trainer.backbones import weights
+from wgan.trainer.quiet import import_tensorflow
 
 IMAGE_SUFFIX = ".projected.png"
 
@@ -71,18 +72,18 @@ def project(
     """
     target = outputs.folder(out, settings)
     stems = _stems([images] if isinstance(images, str | os.PathLike) else list(images), target)
-    generator = generation.load(models.find(settings, model), label)
-    from wgan.pipeline.generation.projection import Projector
-
+    generator = models.load(settings, model, label)
     options = _options(generator.card, settings)
     wanted = {path: _read(path, generator.shape, options) for path in stems}
+    import_tensorflow()
+    from wgan.pipeline.generation.projection import Projector
+
     projector = Projector(generator, label, _backbone(generator.training.recipe.backbone, settings))
     digest, results = versions.model_digest(generator.folder), []
     with files.sole_writer(target, events.note):
         for path, stem in stems.items():
             _require_free(stem, files.sha256(path))
-        for path, stem in stems.items():
-            found = projector.project(wanted[path])
+        for (path, stem), found in zip(stems.items(), projector.project(np.stack([*wanted.values()])), strict=True):
             content = bitmaps.png(found.image)
             result = Projection(
                 image=path,

@@ -20,6 +20,7 @@ def serve(
     port: int | None = None,
     model: models.ModelArgument = None,
     allowed_hosts: Iterable[str] = (),
+    allowed_origins: Iterable[str] = (),
     truncation: float = 1,
 ) -> Server:
     """Starts an HTTP server in the background, and returns it once it answers.
@@ -34,6 +35,7 @@ def serve(
             pushes and rollbacks.
         allowed_hosts: More host names to answer to, such as a proxy's. Without them, a server on a loopback address
             answers only to localhost and to IP addresses.
+        allowed_origins: The other sites whose pages may call the server, such as http://localhost:3000.
         truncation: From 0 to 1, for requests that give none. Lower values give more typical images, with less variety.
 
     Returns:
@@ -56,4 +58,4 @@ def serve(
     else:
         folder = models.find(settings, model)
     is_destination = files.is_folder(folder) and bool(versions.complete_numbers(folder))
-    return Server(Watcher(folder, follows=is_destination), endpoint, allowed_hosts, truncation)
+    return Server(Watcher(folder, follows=is_destination), endpoint, allowed_hosts, truncation, allowed_origins)

@@ -37,14 +37,12 @@ def usefulness(
     Example:
         print(pipeline.usefulness(settings).conclusion)
     """
-    folder = models.find(settings, model)
+    generator = models.load(settings, model)
     quiet.import_tensorflow()
     from wgan.components.gate import image_streams
-    from wgan.pipeline.generation.generator import Generator
     from wgan.pipeline.generation.judging import ImageJudge
     from wgan.pipeline.generation.real_images import NoRealImagesError, RootImages
 
-    generator = Generator(folder)
     if len(generator.classes) < 2:
         raise SettingsError("The model has no classes to tell apart: train one with data.conditional: true.")
     try:

@@ -12,7 +12,8 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import data
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.devices import strategy as strategies
-from wgan.trainer.snapshot import Snapshot, quantised
+from wgan.trainer.image_ops import quantised
+from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 
 STATISTICS_BATCHES = 20

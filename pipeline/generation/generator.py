@@ -1,86 +1,128 @@
-"""An exported model as people use it. It relies only on the signatures that every pushed model has."""
+"""An exported model as people use it: in NumPy arrays, and through its quick form if it has one."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
-import tensorflow as tf
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-from tensorflow.python.util import deprecation
 
-from wgan.runtime import files
+from wgan.components.store import versions
+from wgan.pipeline.generation import selection
+from wgan.runtime import events, files
 from wgan.runtime.errors import SettingsError
+from wgan.schemas.records.job import QUICK_FILE
 from wgan.schemas.records.runs import CARD_FILE, Card
-from wgan.trainer import bitmaps
+from wgan.trainer import bitmaps, quick_form, quiet
 from wgan.trainer import seeds as seed_rule
 from wgan.trainer.exported import ExportedModel, batch_size
 
+RUN_PIXELS = 1 << 15  # In one run of the network. Its layers then stay in the processor's cache.
+MAX_SAMPLE_BYTES = 4 << 30
+MAX_SHOWN = 256
+
+
+class Images(np.ndarray):
+    """uint8 images [N, H, W, C]. It is a plain array, except that a notebook shows it as a sheet."""
+
+    def _repr_png_(self) -> bytes | None:
+        images = np.asarray(self[None] if self.ndim == 3 else self)
+        if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3, 4) or not images.size:
+            return None
+        return bitmaps.png(bitmaps.sheet(images[:MAX_SHOWN]))
+
+    def __array_wrap__(self, array: np.ndarray, context: object = None, return_scalar: bool = False) -> np.ndarray:  # type: ignore[override]
+        return np.asarray(array)[()]  # What is computed from images is an ordinary array or number.
+
 
 class Generator(ExportedModel):
+    """A loaded model. It has the `labels` of its classes, the `shape` of its images, and its `version`."""
+
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
-        self.latent_size = self.training.recipe.latent_size
-        rule = partial(seed_rule.draw, latent_size=self.latent_size, class_shares=self.training.profile.class_shares)
-        self._seed_rule = tf.function(rule, autograph=False, input_signature=[tf.TensorSpec([None], tf.int64)])
+        self.labels = self.classes
+        self.card = Card.read_if_valid(files.join(folder, CARD_FILE))  # None for a model that was never pushed.
+        self.version = self.card.version if self.card else None
+        self._run = self._runtime()
+
+    def sample(self, count: int = 64, *, label: str | None = None, seed: int = 0, truncation: float = 1) -> Images:
+        """Returns the uint8 images [count, H, W, C] of the seeds from `seed` on. None is tested for being a copy.
+
+        Args:
+            count: How many images.
+            label: A conditional model's class. By default, each seed draws a class by its share.
+            seed: The first seed.
+            truncation: From 0 to 1. Lower values give more typical images, with less variety.
+        """
+        self._require(count, [seed], [label], truncation)
+        selection.require_seeds(seed, count)
+        latents, labels = self.latents(seed + np.arange(count), [label or ""] * count, truncation)
+        return self.pixels(latents, labels).view(Images)
+
+    def interpolate(
+        self,
+        seed: int,
+        to_seed: int,
+        count: int = 8,
+        *,
+        label: str | None = None,
+        to_label: str | None = None,
+        truncation: float = 1,
+    ) -> Images:
+        """Returns `count` images from one seed's to another's. If their classes differ, the classes blend too.
+
+        Args:
+            seed: The first image's seed.
+            to_seed: The last image's.
+            count: How many images, with both ends.
+            label: A conditional model's class. By default, each seed draws a class by its share.
+            to_label: The last image's class. By default, `label`.
+            truncation: As in `sample`.
+        """
+        self._require(count, [seed, to_seed], [label, to_label], truncation)
+        ends = self.latents(np.array([seed, to_seed]), [label or "", to_label or label or ""], truncation)
+        return self.between(*ends, np.linspace(0, 1, count)).view(Images)
+
+    def _repr_png_(self) -> bytes | None:
+        return self.sample()._repr_png_()
 
     @cached_property
-    def card(self) -> Card | None:
-        """None for a model that was never pushed."""
-        return Card.read_if_valid(files.join(self.folder, CARD_FILE))
-
-    @property
-    def version(self) -> int | None:
-        return self.card.version if self.card else None
-
-    @cached_property
-    def numeric(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-        """From latents [N, Z] and the classes' weights [N, K] to uint8 images, with no strings and no variables."""
-        return _numeric_graph(self.signatures["pixels"], len(self.classes))
-
-    @cached_property
-    def signature_defs(self) -> dict[str, Any]:
-        """The SavedModel's SignatureDef messages, by name."""
-        [graph] = SavedModel.FromString(files.read(files.join(self.folder, "saved_model.pb"))).meta_graphs
-        return dict(graph.signature_def)
-
-    def call(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Calls a signature. Beside `seed`, the inputs may have a `truncation` for each image."""
-        tensors = {name: tf.constant(value) for name, value in inputs.items() if name != "truncation"}
-        truncation = inputs.get("truncation", np.ones(1, np.float32))[:, None]
-        if signature == "latents" or (truncation == 1).all():
-            outputs = {name: value.numpy() for name, value in self.signatures[signature](**tensors).items()}
-            return outputs | ({"latent": outputs["latent"] * truncation} if signature == "latents" else {})
-        labels = [label.decode() for label in inputs.get("label", [b""] * len(truncation))]
-        latents, drawn = self.latents(inputs["seed"], labels)
-        images = self.pixels(latents * truncation, drawn)
-        if signature == "images":
-            return {"images": images}
-        return {"png_bytes": np.array([bitmaps.png(image) for image in images], object)}
+    def identity(self) -> str:
+        """Eight characters that tell this model from others. A rollback's copy has those of its original."""
+        return (self.card.digest if self.card else versions.model_digest(self.folder))[:8]
 
     def require_label(self, label: str) -> None:
         if label not in self.classes:
             shown = ", ".join(self.classes[:50]) + (", and more" if len(self.classes) > 50 else "")
             has = f"its labels are {shown}" if self.classes else "it was trained without data.conditional"
-            raise SettingsError(f"The model has no label {label:.200}: {has}.")
+            name = label if isinstance(label, str) else f"{label!r}, since labels are strings"
+            raise SettingsError(f"The model has no label {name:.200}: {has}.")
 
     def latents(self, seeds: np.ndarray, labels: Sequence[str], truncation: float = 1) -> tuple[np.ndarray, list[str]]:
         """Returns the seeds' latents, and the labels with each empty one replaced by the class that its seed draws.
 
         Truncation scales the latents towards their mean, zero, which trades variety for typical images.
         """
-        latents, drawn = self._seed_rule(tf.constant(seeds, tf.int64))
-        names = self.classes or ("",)
-        filled = [label or names[index] for label, index in zip(labels, drawn.numpy(), strict=True)]
-        return latents.numpy() * np.float32(truncation), filled
+        shares, names = self.training.profile.class_shares, self.classes or ("",)
+        latents, drawn = seed_rule.draw(np, np.asarray(seeds, np.int64), self.latent_size, shares)
+        filled = [label or names[index] for label, index in zip(labels, drawn, strict=True)]
+        return latents * np.float32(truncation), filled
 
     def pixels(self, latents: np.ndarray, labels: Sequence[str]) -> np.ndarray:
-        inputs = {"label": tf.constant(list(labels))} if self.classes else {}
-        return self.signatures["pixels"](latent=tf.constant(latents, tf.float32), **inputs)["images"].numpy()
+        """uint8 [N, H, W, C]. Each label is one of the classes, or is empty if the model has none."""
+        return self._render("images", latents, self._one_hot(labels))
+
+    def floats(self, latents: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        """The same images before they are rounded, in [-1, 1]."""
+        return self._render("floats", latents, self._one_hot(labels))
+
+    def images(self, seeds: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+        return self.pixels(*self.latents(seeds, labels))
+
+    def class_numbers(self, labels: Sequence[str]) -> np.ndarray:
+        return np.array([self._numbers[label] for label in labels], np.int32)
 
     def batches(self, count: int) -> Iterator[slice]:
-        """Cuts a number of images into as many as are drawn at a time."""
+        """Cuts a number of images into as many as are held at a time."""
         size = batch_size(self.shape)
         return (slice(start, start + size) for start in range(0, count, size))
 
@@ -94,13 +136,44 @@ class Generator(ExportedModel):
 
     def between(self, ends: np.ndarray, labels: Sequence[str], shares: np.ndarray) -> np.ndarray:
         """Returns the images at these shares of the way from one latent to another. Their classes blend."""
-        first, last = labels
-        latents = slerp(ends[0], ends[1], shares)
-        if first == last:
-            return self.pixels(latents, [first] * len(shares))
-        weights = np.zeros((len(shares), len(self.classes)), np.float32)
-        weights[:, self.classes.index(first)], weights[:, self.classes.index(last)] = 1 - shares, shares
-        return self.numeric(tf.constant(latents), tf.constant(weights)).numpy()
+        weights = np.stack([1 - shares, shares], axis=1) @ self._one_hot(labels)
+        return self._render("images", slerp(ends[0], ends[1], shares), weights)
+
+    def _runtime(self) -> quick_form.Runtime:
+        if files.exists(path := files.join(self.folder, QUICK_FILE)):
+            with self._loading():
+                return quick_form.load(files.read(path))
+        events.note(f"The model in {self.folder} has no quick form, so it is loaded with TensorFlow.")
+        quiet.import_tensorflow()
+        from wgan.trainer import converters
+
+        return converters.in_tensorflow(self)
+
+    def _render(self, output: str, latents: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        latents, weights = latents.astype(np.float32), weights.astype(np.float32)
+        images = np.empty((len(latents), *self.shape.dims), np.uint8 if output == "images" else np.float32)
+        size = math.ceil(RUN_PIXELS / (self.shape.height * self.shape.width))
+        for start in range(0, len(latents), size):
+            rows = slice(start, start + size)
+            images[rows] = self._run(output, {"latent": latents[rows], "class_weights": weights[rows]})
+        return images
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {label: number for number, label in enumerate(self.classes or [""])}
+
+    def _one_hot(self, labels: Sequence[str]) -> np.ndarray:
+        return self.class_numbers(labels)[:, None] == np.arange(len(self._numbers))
+
+    def _require(self, count: int, seeds: list[int], labels: list[str | None], truncation: float) -> None:
+        most = MAX_SAMPLE_BYTES // (math.prod(self.shape.dims) + 64 * self.latent_size)
+        selection.require_whole("count", count, 1, most)
+        selection.checked_truncation(truncation, "truncation")
+        for seed in seeds:
+            selection.require_whole("seed", seed, 0, selection.HIGHEST_SEED)
+        for label in labels:
+            if label is not None:
+                self.require_label(label)
 
 
 def slerp(a: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -111,45 +184,3 @@ def slerp(a: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:
     if np.sin(angle) > 1e-3:
         weights = np.sin(weights * angle) / np.sin(angle)
     return (weights @ np.stack([a, b])).astype(np.float32)
-
-
-def _numeric_graph(pixels: Any, classes: int) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-    """Cuts the generator out of the `pixels` signature, without the string operations that look up its label.
-
-    This needs neither the networks' code nor a newer signature, so it works for every model that was ever pushed.
-    """
-    frozen = convert_variables_to_constants_v2(pixels, lower_control_flow=False)
-    graph, output = frozen.graph.as_graph_def(), frozen.outputs[0]
-    [latent] = (each for each in frozen.inputs if each.dtype == tf.float32)
-    _simplify(graph)
-    inputs = [latent.name]
-    if classes:
-        # The class enters the generator as a one-hot vector. Any other OneHot is deeper, in a network of the user's.
-        one_hot = min((node for node in graph.node if node.op == "OneHot"), key=lambda node: node.name.count("/"))
-        del one_hot.input[:]
-        one_hot.attr.clear()
-        one_hot.op, one_hot.attr["dtype"].type = "Placeholder", tf.float32.as_datatype_enum
-        inputs.append(f"{one_hot.name}:0")
-    with deprecation.silence():
-        needed = tf.compat.v1.graph_util.extract_sub_graph(graph, [output.op.name])
-    output_name, names = output.name, {f"{node.name}:0" for node in needed.node}
-
-    def generator(latents: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-        given = {name: value for name, value in zip(inputs, (latents, weights), strict=False) if name in names}
-        return tf.graph_util.import_graph_def(needed, given, [output_name], name="generator")[0]
-
-    specs = [tf.TensorSpec(latent.shape), tf.TensorSpec([None, classes])]
-    return tf.function(generator, autograph=False, input_signature=specs)
-
-
-def _simplify(graph: Any) -> None:
-    """Removes what the converters cannot take, and leaves the images as they are."""
-    for node in list(graph.node):
-        # The control edges lead to the label's assertion, and a custom gradient is Python code that is not here.
-        node.input[:] = [name for name in node.input if not name.startswith("^")]
-        node.attr.pop("_gradient_op_type", None)
-        if node.op == "ClipByValue":  # TFLite 2.16 has no built-in one.
-            value, lowest, highest = node.input
-            raised = graph.node.add(name=f"{node.name}/raised", op="Maximum", input=[value, lowest])
-            raised.attr["T"].CopyFrom(node.attr["T"])
-            node.op, node.input[:] = "Minimum", [raised.name, highest]

@@ -1,12 +1,13 @@
-"""Finds the latent whose image is nearest to a given one, by gradient descent (Karras et al. 2020, section 5).
+"""Finds the latents whose images are nearest to given ones, by gradient descent (Karras et al. 2020, section 5).
 
 The distance is a mean squared difference: of the pixels and, if the model was trained with a backbone, of that
-network's features, since pixels alone favour a blurred image. Each difference is also averaged over larger and larger
-areas, which forgives a detail that is slightly out of place. A small penalty on the latent's length keeps the search
-among the latents that the model was trained on.
+network's features, without which a rose comes out as a red blot. Each difference is also averaged over larger and
+larger areas, which forgives a detail that is slightly out of place. A small penalty on the latent's length keeps the
+search among the latents that the model was trained on.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,11 @@ from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import Weights
 from wgan.trainer.backbones import stages
 
-CANDIDATES = 512  # Seeds, of which the nearest images give the starts.
-BATCH = 32
-STARTS = 8
-TRIAL_STEPS, FINAL_STEPS = 30, 160  # For every start, and then for the best of them.
-RATE = 0.2
+CANDIDATES = 256  # Seeds, of which the nearest images give the starts.
+STARTS = 4
+TRIAL_STEPS, FINAL_STEPS = 6, 50  # For every start, and then for the best of them.
+PIXELS_AT_ONCE = 1 << 16  # Of the images that are projected together.
+RATE = 0.3
 FEATURE_WEIGHT = 2
 LENGTH_WEIGHT = 0.3
 
@@ -43,79 +44,83 @@ class Projector:
                 f"The model in {model.folder} is too old to give gradients: push a newer one with `wgan run --force`."
             )
         self._model, choices = model, [label] if label else list(model.classes or [""])
+        self._at_once = math.ceil(PIXELS_AT_ONCE / (model.shape.height * model.shape.width))
         count = max(CANDIDATES, len(choices))
         self._latents, self._labels = model.latents(np.arange(count), np.resize(choices, count).tolist())
-        self._views = self._viewer(backbone)
-        self._distance, self._descend = (tf.function(each, autograph=False) for each in (self._between, self._descent))
+        candidates = scaled(model.pixels(self._latents, self._labels))
+        self._views = self._viewer(backbone, candidates)
+        self._candidates = self._rows(candidates)
+        specs = [tf.TensorSpec([None, size]) for size in (model.latent_size, self._candidates.shape[1])]
+        self._slope = tf.function(self._with_gradient, [*specs, tf.TensorSpec([None], tf.int32)], autograph=False)
 
-    def project(self, image: np.ndarray) -> Found:
-        """Takes uint8 [H, W, C], in the model's shape."""
-        target = self._views(tf.constant(scaled(image[None])))
-        rows = self._starts(target)
-        classes = np.array([self._class_of(self._labels[row]) for row in rows], np.int32)
-        latents, losses = self._descend(target, self._latents[rows], classes, TRIAL_STEPS)
-        best = [int(np.argmin(losses))]
-        latent = self._descend(target, latents.numpy()[best], classes[best], FINAL_STEPS)[0].numpy()
-        label = self._labels[rows[best[0]]]
-        return Found(latent[0], label, self._model.pixels(latent, [label])[0])
+    def project(self, images: np.ndarray) -> Iterator[Found]:
+        """Takes uint8 [N, H, W, C], in the model's shape."""
+        for first in range(0, len(images), self._at_once):
+            targets = self._rows(scaled(images[first : first + self._at_once]))
+            starts = np.concatenate(list(map(self._starts, targets)))
+            labels = np.array(self._labels)[starts]
+            latents, losses = self._descend(self._latents[starts], targets.repeat(STARTS, axis=0), labels, TRIAL_STEPS)
+            best = STARTS * np.arange(len(targets)) + losses.reshape(-1, STARTS).argmin(axis=1)
+            latents, _ = self._descend(latents[best], targets, labels[best], FINAL_STEPS)
+            yield from map(Found, latents, labels[best].tolist(), self._model.pixels(latents, labels[best].tolist()))
 
-    def _candidates(self, place: slice) -> tf.Tensor:
-        return tf.constant(scaled(self._model.pixels(self._latents[place], self._labels[place])))
-
-    def _viewer(self, backbone: Weights | None) -> Callable[[tf.Tensor], Views]:
+    def _viewer(self, backbone: Weights | None, candidates: np.ndarray) -> Callable[[tf.Tensor], Views]:
         if backbone is None:
             return lambda images: [images]
         recipe, shape = self._model.training.recipe, self._model.shape
-        sample = self._candidates(slice(stages.sample_size(recipe, shape)))
-        network = stages.Stages(recipe, backbone, shape, sample=sample)
-        # The features get unit variance, and the stages share their weight.
-        scales = [(FEATURE_WEIGHT / len(network.shapes) / np.var(each)) ** 0.5 for each in network(sample)]
+        network = stages.Stages(recipe, backbone, shape, sample=candidates[: stages.sample_size(recipe, shape) // 2])
+        # The features get about unit variance, and the stages share their weight.
+        length = stages.LENGTH_PER_SIDE * network.side
+        scales = [math.sqrt(FEATURE_WEIGHT / len(network.shapes) * math.prod(each)) / length for each in network.shapes]
         return lambda images: [images, *(scale * each for scale, each in zip(scales, network(images), strict=True))]
 
-    def _starts(self, target: Views) -> list[int]:
+    @tf.function(autograph=False, input_signature=[tf.TensorSpec(None)])
+    def _described(self, images: tf.Tensor) -> tf.Tensor:
+        """Returns a row for each image. The squared distance between two rows is the distance to minimise."""
+        views = self._views(tf.ensure_shape(images, [None, *self._model.shape.dims]))
+        return tf.concat([_pyramid(view) for view in views], axis=1)
+
+    def _rows(self, images: np.ndarray) -> np.ndarray:
+        parts = np.split(images, range(self._at_once, len(images), self._at_once))
+        return np.concatenate([self._described(part) for part in parts])
+
+    def _starts(self, target: np.ndarray) -> list[int]:
         """Returns the nearest candidates, taking each class's best before any class's second."""
-        places = (slice(start, start + BATCH) for start in range(0, len(self._labels), BATCH))
-        losses = np.concatenate([self._distance(self._candidates(place), target) for place in places])
+        losses = np.einsum("nd,nd->n", self._candidates, self._candidates) - 2 * self._candidates @ target
         ranked, taken = [], dict.fromkeys(self._labels, 0)
         for row in np.argsort(losses).tolist():
             ranked.append((taken[self._labels[row]], losses[row], row))
             taken[self._labels[row]] += 1
         return [row for *_, row in sorted(ranked)[:STARTS]]
 
-    def _class_of(self, label: str) -> int:
-        return self._model.classes.index(label) if label else 0
-
-    def _between(self, images: tf.Tensor, target: Views) -> tf.Tensor:
-        return tf.add_n([_error(ours - theirs) for ours, theirs in zip(self._views(images), target, strict=True)])
-
-    def _descent(self, target: Views, start: tf.Tensor, classes: tf.Tensor, steps: int) -> list[tf.Tensor]:
-        """Adam, with a rate that falls to zero along a cosine. Returns the latents and their losses."""
+    def _with_gradient(self, latents: tf.Tensor, targets: tf.Tensor, classes: tf.Tensor) -> list[tf.Tensor]:
         labelled = {"class_index": classes} if self._model.classes else {}
-
-        def loss_at(latents: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            tape.watch(latents)
             images = self._model.signatures["floats"](latent=latents, **labelled)["images"]
-            distance = self._between(tf.ensure_shape(images, [start.shape[0], *self._model.shape.dims]), target)
+            distance = tf.reduce_sum(tf.square(self._described(images) - targets), axis=1)
             # By the logarithm, the penalty counts for little once the image is nearly found.
-            return tf.math.log(distance + 1e-8) + LENGTH_WEIGHT * tf.reduce_mean(latents**2, axis=1)
+            losses = tf.math.log(distance + 1e-8) + LENGTH_WEIGHT * tf.reduce_mean(latents**2, axis=1)
+        return [losses, tape.gradient(losses, latents)]
 
-        def update(step: tf.Tensor, latents: tf.Tensor, mean: tf.Tensor, square: tf.Tensor) -> list[tf.Tensor]:
-            with tf.GradientTape() as tape:
-                tape.watch(latents)
-                loss = loss_at(latents)
-            gradient = tf.ensure_shape(tape.gradient(loss, latents), start.shape)
-            mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
-            direction = mean / (1 - 0.9**step) / (tf.sqrt(square / (1 - 0.99**step)) + 1e-12)
-            return [step + 1, latents - RATE * (1 + tf.cos(np.pi * step / steps)) / 2 * direction, mean, square]
+    def _descend(
+        self, latents: np.ndarray, targets: np.ndarray, labels: np.ndarray, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Adam, with a rate that falls to zero along a cosine. Returns the latents and their losses."""
+        classes, mean, square = self._model.class_numbers(labels.tolist()), 0.0, 0.0
+        for step in range(1, steps + 1):
+            losses, gradient = (each.numpy() for each in self._slope(latents, targets, classes))
+            mean, square = 0.8 * mean + 0.2 * gradient, 0.99 * square + 0.01 * gradient**2
+            direction = mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-12)
+            latents = latents - RATE * (1 + math.cos(math.pi * step / steps)) / 2 * direction
+        return latents, losses
 
-        state = [tf.constant(1.0), start, tf.zeros_like(start), tf.zeros_like(start)]
-        latents = tf.while_loop(lambda step, *_: step <= steps, update, state)[1]
-        return [latents, loss_at(latents)]
 
-
-def _error(difference: tf.Tensor) -> tf.Tensor:
-    """The mean square of [N, H, W, C], averaged with that of ever smaller copies, down to a single value a channel."""
-    errors = [tf.reduce_mean(difference**2, axis=[1, 2, 3])]
-    while max(difference.shape[1:3]) > 1:
-        difference = tf.nn.avg_pool2d(difference, 2, 2, "SAME")
-        errors.append(tf.reduce_mean(difference**2, axis=[1, 2, 3]))
-    return tf.add_n(errors) / len(errors)
+def _pyramid(view: tf.Tensor) -> tf.Tensor:
+    """Flattens [N, H, W, C] and ever smaller copies of it, so that a squared length is the mean of their mean squares."""
+    levels = [view]
+    while max(levels[-1].shape[1:3]) > 1:
+        levels.append(tf.nn.avg_pool2d(levels[-1], 2, 2, "SAME"))
+    sizes = [math.prod(level.shape[1:]) for level in levels]
+    rows = [tf.reshape(level, [-1, size]) / math.sqrt(size) for level, size in zip(levels, sizes, strict=True)]
+    return tf.concat(rows, axis=1) / math.sqrt(len(levels))

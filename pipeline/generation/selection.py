@@ -33,6 +33,16 @@ def checked_truncation(value: object, name: str = "--truncation") -> float:
     return float(value)
 
 
+def require_whole(name: str, value: object, lowest: int, highest: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        raise SettingsError(f"{name} is {value!r:.60}: give a whole number from {lowest:,} to {highest:,}.")
+
+
+def require_seeds(first: int, count: int) -> None:
+    if not 0 <= first <= HIGHEST_SEED - count:
+        raise SettingsError(f"--seed is {first}: use a number from 0 to 2^63, less the count.")
+
+
 @dataclass(frozen=True)
 class Selection:
     """The arguments of `generate`, once they are known to fit together."""
@@ -60,7 +70,7 @@ class Selection:
         for name, count in (("--count", self.count), ("--per-class", self.per_class)):
             if count is not None and not 1 <= count <= MAX_IMAGES:
                 raise SettingsError(f"{name} is {count}: ask for 1 to {MAX_IMAGES:,} images.")
-        self._require_seeds(self.per_class or self.count)
+        require_seeds(self.seed, self.per_class or self.count)
         checked_truncation(self.truncation)
         if self.between is not None and (len(self.between) != 2 or self.count < 2):
             raise SettingsError("--between takes two seeds or latents, and a --count of at least 2.")
@@ -108,7 +118,7 @@ class Selection:
         if self.suffix == ".png":
             return dict.fromkeys(classes, self.seed + np.arange(each)), 1
         # One seed looks much alike in every class, so as data the classes take turns at the seeds.
-        self._require_seeds(each * len(classes))
+        require_seeds(self.seed, each * len(classes))
         turns = self.seed + len(classes) * np.arange(each)
         return {label: turns + place for place, label in enumerate(classes)}, len(classes)
 
@@ -116,7 +126,3 @@ class Selection:
         if self.per_class is not None:
             return True
         return self.suffix == ".png" and bool(classes) and self.label is None and self.seeds is None and self.count > 1
-
-    def _require_seeds(self, count: int) -> None:
-        if not 0 <= self.seed <= HIGHEST_SEED - count:
-            raise SettingsError(f"--seed is {self.seed}: use a number from 0 to 2^63, less the count.")

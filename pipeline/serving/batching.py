@@ -5,21 +5,20 @@ import contextlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from wgan.pipeline.generation.generator import Generator
+from wgan.pipeline.serving import signatures
+from wgan.pipeline.serving.signatures import Tensors
 from wgan.schemas.shape import Shape
-
-if TYPE_CHECKING:
-    from wgan.pipeline.generation.generator import Generator
 
 MAX_IMAGES = 1024
 MAX_PIXELS = 1 << 21
 MAX_QUEUED_BATCHES = 16
 
 T = TypeVar("T")
-Tensors = dict[str, np.ndarray]
 
 
 class BusyError(Exception):
@@ -33,7 +32,7 @@ def most_images(shape: Shape) -> int:
 
 @dataclass(eq=False)
 class _Call:
-    model: "Generator"
+    model: Generator
     signature: str
     inputs: Tensors
     size: int
@@ -47,9 +46,9 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, "wgan-model")
         self._waiting: list[_Call] = []
         self._worker: asyncio.Task[None] | None = None
-        self._queued_images = 0
+        self.queued_images = 0
 
-    async def call(self, model: "Generator", signature: str, inputs: Tensors) -> Tensors:
+    async def call(self, model: Generator, signature: str, inputs: Tensors) -> Tensors:
         """The inputs must have been checked: a wrong one would fail the others in its batch."""
         size = len(next(iter(inputs.values())))
         with self._place_for(size, model):
@@ -63,7 +62,7 @@ class Batcher:
                 if call.outputs.cancelled() and call in self._waiting:
                     self._waiting.remove(call)
 
-    async def run(self, model: "Generator", function: Callable[[], T]) -> T:
+    async def run(self, model: Generator, function: Callable[[], T]) -> T:
         """Runs other work for one image on the model's thread."""
         with self._place_for(1, model):
             return await asyncio.wrap_future(self._thread.submit(function))
@@ -72,14 +71,14 @@ class Batcher:
         self._thread.shutdown(cancel_futures=True)
 
     @contextlib.contextmanager
-    def _place_for(self, images: int, model: "Generator") -> Iterator[None]:
-        if self._queued_images + images > MAX_QUEUED_BATCHES * most_images(model.shape):
+    def _place_for(self, images: int, model: Generator) -> Iterator[None]:
+        if self.queued_images + images > MAX_QUEUED_BATCHES * most_images(model.shape):
             raise BusyError
-        self._queued_images += images
+        self.queued_images += images
         try:
             yield
         finally:
-            self._queued_images -= images
+            self.queued_images -= images
 
     async def _work(self) -> None:
         while self._waiting:
@@ -101,7 +100,8 @@ class Batcher:
         first, start = batch[0], 0
         inputs = {name: np.concatenate([call.inputs[name] for call in batch]) for name in first.inputs}
         try:
-            outputs = await asyncio.wrap_future(self._thread.submit(first.model.call, first.signature, inputs))
+            drawing = self._thread.submit(signatures.call, first.model, first.signature, inputs)
+            outputs = await asyncio.wrap_future(drawing)
         except Exception as error:
             for call in batch:
                 if not call.outputs.done():

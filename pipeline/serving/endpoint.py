@@ -49,21 +49,23 @@ class Endpoint(NamedTuple):
 
 
 class Hosts(NamedTuple):
-    """The names that a request's Host header may have.
+    """The names that a request's Host header may have, and the origins of the other pages that may call the server.
 
     Any web page can point a name of its own at 127.0.0.1, and then read from a server there (DNS rebinding). Its
     requests still carry that name.
     """
 
     names: frozenset[str] | None  # None allows every name.
+    origins: frozenset[str]
 
     @classmethod
-    def chosen(cls, listening_on: str, is_loopback: bool, allowed: Iterable[str]) -> "Hosts":
+    def chosen(cls, listening_on: str, is_loopback: bool, allowed: Iterable[str], origins: Iterable[str]) -> "Hosts":
         """Beyond loopback, as on Vertex, the server's names are not known, so they are checked only if given."""
         names = {_name(each) for each in ([allowed] if isinstance(allowed, str) else allowed)}
         if any(not name or "*" in name for name in names):
             raise SettingsError("--allow-host takes a whole host name, such as images.example.com: repeat it for more.")
-        return cls(frozenset({*names, _name(listening_on), "localhost"}) if names or is_loopback else None)
+        pages = frozenset(map(_origin, [origins] if isinstance(origins, str) else origins))
+        return cls(frozenset({*names, _name(listening_on), "localhost"}) if names or is_loopback else None, pages)
 
     def allow(self, header: str | None) -> bool:
         if self.names is None or header is None:  # Browsers always send one.
@@ -80,6 +82,15 @@ def _name(text: str) -> str:
         return (urlsplit(text if "://" in text else f"//{text}").hostname or "").rstrip(".")
     except ValueError:
         return ""
+
+
+def _origin(text: str) -> str:
+    """Returns the origin as a browser sends it: in lower case, with no path and no default port."""
+    found = re.fullmatch(r"(https?)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/.*)?", text.strip().lower())
+    if not found:
+        raise SettingsError("--allow-origin takes a page's address, such as http://localhost:3000: repeat it for more.")
+    scheme, host, port, _ = found.groups("")
+    return f"{scheme}://{host}{port}".removesuffix(":443" if scheme == "https" else ":80")
 
 
 def _port(name: str, text: str) -> int:

@@ -4,16 +4,16 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from wgan.pipeline.generation.generator import Generator
 from wgan.pipeline.generation.selection import checked_truncation
-from wgan.pipeline.serving.batching import Tensors, most_images
+from wgan.pipeline.serving import signatures
+from wgan.pipeline.serving.batching import most_images
+from wgan.pipeline.serving.signatures import SIGNATURES, Tensors
 from wgan.runtime.errors import SettingsError
-
-if TYPE_CHECKING:
-    from wgan.pipeline.generation.generator import Generator
 
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _EXACT_IN_A_DOUBLE = 2**53
@@ -25,7 +25,7 @@ class Request(NamedTuple):
     by_row: bool  # It has `instances`, and not `inputs`.
 
 
-def parse(body: bytes, model: "Generator", truncation: float) -> Request:
+def parse(body: bytes, model: Generator, truncation: float) -> Request:
     """Raises SettingsError for anything that the model would refuse. Unknown keys are ignored.
 
     Vertex's `:predict` passes on only `instances` and `parameters`, so `signature_name` may be among the latter. A
@@ -39,9 +39,9 @@ def parse(body: bytes, model: "Generator", truncation: float) -> Request:
         raise SettingsError('The body must be a JSON object with either "instances" or "inputs".')
     parameters = fields["parameters"] if isinstance(fields.get("parameters"), dict) else {}
     signature = fields.get("signature_name") or parameters.get("signature_name") or "serving_default"
-    if not isinstance(signature, str) or signature not in model.signatures:
-        raise SettingsError(f"The model has no signature {signature!r:.60}: it has {', '.join(model.signatures)}.")
-    names, by_row = sorted(model.signatures[signature].structured_input_signature[1]), "instances" in fields
+    if not isinstance(signature, str) or signature not in SIGNATURES:
+        raise SettingsError(f"The model has no signature {signature!r:.60}: it has {', '.join(SIGNATURES)}.")
+    names, by_row = signatures.tensor_names(model, signature)[0], "instances" in fields
     columns = _from_rows(fields["instances"], names) if by_row else _named(fields["inputs"], names, '"inputs"')
     sizes = {len(column) if isinstance(column, list) else 0 for column in columns.values()}
     if len(sizes) > 1 or 0 in sizes:
@@ -55,12 +55,12 @@ def parse(body: bytes, model: "Generator", truncation: float) -> Request:
     return Request(signature, tensors(columns, model), by_row)
 
 
-def tensors(columns: Mapping[str, list[Any]], model: "Generator") -> Tensors:
+def tensors(columns: Mapping[str, list[Any]], model: Generator) -> Tensors:
     """Checks each input's values, and returns them as arrays."""
     result = {}
     for name, values in columns.items():
         if name == "label":
-            result[name] = np.array([_label(value, model).encode() for value in values], object)
+            result[name] = np.array([_label(value, model) for value in values], object)
         elif name == "latent":
             result[name] = np.array([_latent(value, model.latent_size) for value in values], np.float32)
         elif name == "truncation":
@@ -111,35 +111,15 @@ def response(outputs: Tensors, by_row: bool, max_bytes: int | None = None) -> by
     return content
 
 
-def metadata(version: int, signatures: Mapping[str, Any]) -> dict[str, Any]:
-    """`signatures` are a SavedModel's SignatureDef messages. Their 64-bit numbers are strings in JSON."""
-    described = {
-        name: {"inputs": _described(each.inputs), "outputs": _described(each.outputs), "method_name": each.method_name}
-        for name, each in signatures.items()
-    }
-    model = {"name": "wgan", "signature_name": "", "version": str(version)}
-    return {"model_spec": model, "metadata": {"signature_def": {"signature_def": described}}}
+def metadata(model: Generator) -> dict[str, Any]:
+    described = {name: signatures.described(model, name) for name in SIGNATURES}
+    named = {"name": "wgan", "signature_name": "", "version": str(model.version or 0)}
+    return {"model_spec": named, "metadata": {"signature_def": {"signature_def": described}}}
 
 
 def version_status(version: int, failure: str = "") -> dict[str, Any]:
     status = {"error_code": "DATA_LOSS" if failure else "OK", "error_message": failure}
     return {"version": str(version), "state": "END" if failure else "AVAILABLE", "status": status}
-
-
-def _described(tensors: Mapping[str, Any]) -> dict[str, Any]:
-    from tensorflow.core.framework.types_pb2 import DataType
-
-    return {
-        name: {
-            "dtype": DataType.Name(each.dtype),
-            "tensor_shape": {
-                "dim": [{"size": str(side.size), "name": side.name} for side in each.tensor_shape.dim],
-                "unknown_rank": each.tensor_shape.unknown_rank,
-            },
-            "name": each.name,
-        }
-        for name, each in tensors.items()
-    }
 
 
 def _from_rows(rows: Any, names: list[str]) -> dict[str, Any]:
@@ -158,7 +138,7 @@ def _named(value: Any, names: list[str], subject: str) -> dict[str, Any]:
     return named
 
 
-def _label(value: Any, model: "Generator") -> str:
+def _label(value: Any, model: Generator) -> str:
     if isinstance(value, dict) and list(value) == ["b64"]:
         try:
             value = base64.b64decode(value["b64"], validate=True).decode()

@@ -24,7 +24,12 @@ class Server:
     """A running server. `url` is where it answers, and `version` is what it serves now."""
 
     def __init__(
-        self, watcher: Watcher, endpoint: Endpoint, allowed_hosts: Iterable[str] = (), truncation: float = 1
+        self,
+        watcher: Watcher,
+        endpoint: Endpoint,
+        allowed_hosts: Iterable[str] = (),
+        truncation: float = 1,
+        allowed_origins: Iterable[str] = (),
     ) -> None:
         self._watcher, self._batcher, self._stop = watcher, Batcher(), threading.Event()
         self._started: Future[asyncio.AbstractEventLoop] = Future()
@@ -32,7 +37,8 @@ class Server:
         with contextlib.ExitStack() as on_failure:
             listener = on_failure.enter_context(endpoint.listen())  # A port in use is reported before the slow part.
             address, port, *_ = listener.getsockname()
-            hosts = Hosts.chosen(endpoint.host, ipaddress.ip_address(address).is_loopback, allowed_hosts)
+            is_loopback = ipaddress.ip_address(address).is_loopback
+            hosts = Hosts.chosen(endpoint.host, is_loopback, allowed_hosts, allowed_origins)
             watcher.load_first()
             app = routes.application(watcher, self._batcher, endpoint, hosts, truncation)
             self._answering = threading.Thread(target=self._run, args=[app, listener], name="wgan-http", daemon=True)

@@ -2,18 +2,13 @@
 
 import threading
 import time
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from wgan.components.store import versions
-from wgan.pipeline import generation
+from wgan.pipeline.generation.generator import Generator
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError, explain
 from wgan.schemas.records.runs import CARD_FILE, Card
-
-if TYPE_CHECKING:
-    from wgan.pipeline.generation.generator import Generator
 
 POLL_SECONDS = 1.0
 BUCKET_POLL_SECONDS = 10.0
@@ -30,7 +25,7 @@ class Failure(NamedTuple):
 class Watcher:
     """`folder` is a push destination if it `follows`, and else one model."""
 
-    current: "Generator"
+    current: Generator
 
     def __init__(self, folder: str, follows: bool) -> None:
         self._folder, self._follows = folder, follows
@@ -102,10 +97,8 @@ class Watcher:
         return versions.is_withdrawn(version.folder, max(cards, key=lambda card: card.version))
 
 
-def _load(folder: str) -> "Generator":
-    model = generation.load(folder)
-    _ = model.card, model.signature_defs  # They are read now, since the folder may go while the model is served.
-    # The first call is slow, and is also the last check.
-    label = {"label": np.array([b""], object)} if model.classes else {}
-    model.call("serving_default", {"seed": np.zeros(1, np.int64), **label})
+def _load(folder: str) -> Generator:
+    model = Generator(folder)
+    _ = model.identity  # It is read now, since the folder may go while the model is served.
+    model.sample(1)  # The last check.
     return model

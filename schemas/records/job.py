@@ -25,6 +25,7 @@ STATE_FILE = "state.safetensors"  # The training state that the next run continu
 SEEN_IMAGES_FILE = "splits.npz"  # In a Model artifact: hashes of the images that it or an ancestor was trained on.
 # Inside an exported model.
 TRAINING_FILE = "assets.extra/training.json"
+QUICK_FILE = "assets.extra/generator.onnx"  # The generator again, in a form that needs no TensorFlow.
 PRIVATE_LIST_FILE = "assets.extra/private.json"
 # A model's private files. A critic can tell which images it was trained on, so they stay with the training state.
 WEIGHTS_FILE = "assets.extra/weights.safetensors"

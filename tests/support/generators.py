@@ -10,7 +10,7 @@ import tensorflow as tf
 from PIL import Image
 
 from wgan.schemas.records.job import TrainingSummary
-from wgan.trainer import export
+from wgan.trainer import converters, export
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
 
@@ -32,6 +32,7 @@ def write(folder, recipe, profile, seed=0, backbone=None, private=None):
         Snapshot(recipe, profile, backbone),
         training,
     )
+    converters.add_quick_form(str(folder))
     return str(folder)
 
 
