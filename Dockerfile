@@ -1,5 +1,5 @@
 # `wgan vertex images` prints the commands that build these. scripts/check-images.sh builds and tries them with buildah.
-# Both run as root: Dataflow mounts folders that only root may write, and Google's TPU images set no user either.
+# The two that train run as root: Dataflow mounts folders that only root may write, and Google's TPU images set no user either.
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS base
@@ -28,7 +28,18 @@ WORKDIR /root
 ENTRYPOINT ["python", "-m", "wgan.trainer"]
 
 
-# Vertex's steps, Dataflow's workers, `wgan serve` behind an endpoint, and training on GPUs or CPUs.
+# `wgan serve` alone, as behind a Vertex endpoint. It has no TensorFlow.
+FROM base AS serving
+COPY requirements/image-serving.txt requirements.txt
+RUN uv pip install --no-deps --requirement requirements.txt
+COPY . .
+RUN uv pip install --no-deps ./light && rm -rf light/build weights own
+USER nobody
+WORKDIR /tmp
+ENTRYPOINT ["wgan", "serve", "--host", "0.0.0.0"]
+
+
+# Vertex's steps, Dataflow's workers, and training on GPUs or CPUs.
 FROM base AS pipeline
 # Any value adds CUDA.
 ARG GPU=
@@ -49,6 +60,7 @@ WORKDIR /root
 # Bakes in these networks' weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
 ARG FEATURES=random
 ARG BACKBONE=random
-RUN python -m wgan.trainer.backbones.weights "${FEATURES}" "${BACKBONE}"
+ARG TRUE_FID=random
+RUN python -m wgan.trainer.backbones.weights "${FEATURES}" "${BACKBONE}" "${TRUE_FID}"
 # Dataflow starts this; Vertex's steps and endpoints bring their own command.
 ENTRYPOINT ["/opt/apache/beam/boot"]

@@ -8,6 +8,7 @@ steps:
       - --build-arg=GPU=${_GPU}
       - --build-arg=FEATURES=${_FEATURES}
       - --build-arg=BACKBONE=${_BACKBONE}
+      - --build-arg=TRUE_FID=${_TRUE_FID}
       - --tag=${_IMAGE}
       - .
 images: ["${_IMAGE}"]
@@ -15,6 +16,7 @@ substitutions:
   _GPU: ""
   _FEATURES: random
   _BACKBONE: random
+  _TRUE_FID: random
 options:
   logging: GCS_ONLY  # So the account that builds needs no role on the project, and gcloud can show the log.
 timeout: 3600s

@@ -18,7 +18,7 @@ from wgan.trainer.backbones import weights
 from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.exported import ExportedModel
 
-FOLDER = files.cache_path("benchmarks", code.version())
+FOLDER = files.cache_path("benchmarks", code.VERSION)
 SETTINGS = CompleteData(source=("sample:fashion-mnist",), size=(28, 28), channels=1)
 SHAPE = SETTINGS.shape
 EVALUATE = EvaluateSettings(features="resnet18")

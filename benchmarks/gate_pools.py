@@ -27,7 +27,7 @@ FEWEST_HELD_OUT = 25  # Every draw has the class shares of this many images.
 
 def cached(name: str, images: np.ndarray, compute: Callable[[], np.ndarray]) -> np.ndarray:
     key = hashlib.sha256(images.tobytes()).hexdigest()[:12]
-    path = Path(files.cache_path("benchmarks", code.version(), f"{name}-{key}.npy"))
+    path = Path(files.cache_path("benchmarks", code.VERSION, f"{name}-{key}.npy"))
     if not path.exists():
         np.save(path, compute())
     return np.load(path)

@@ -72,7 +72,7 @@ def task(photos: Photos, chosen: CompleteSettings, scratch: str) -> TrainingTask
 
 def one_long_run(archive: Path) -> list[ExportedModel]:
     """A conditional model of all the training photos: after a tenth of STEPS, after a third, and after all of them."""
-    cache = files.cache_path("benchmarks", code.version(), archive.stem)
+    cache = files.cache_path("benchmarks", code.VERSION, archive.stem)
     with tempfile.TemporaryDirectory() as scratch:
         chosen = settings("data.conditional=true", f"train.steps={STEPS}")
         found = stages.trained(task(read(archive)[0], chosen, scratch), [STEPS // 10, STEPS // 3, STEPS], cache)

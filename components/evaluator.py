@@ -103,12 +103,13 @@ class Executor(channels.Executor, tfx_internals.StockEvaluatorExecutor):
         for warning in settings.warnings(candidate.training.recipe):
             events.warn(warning)
         extractor = evaluation.load_extractor(settings)
+        inception = evaluation.load_inception(settings, options.run.is_ours and self.settings.is_on_vertex)
         accepted = self.has("anomalies") and self.artifact("anomalies").get_int_custom_property("accepted") == 1
 
         with normalising.normalised(self.inputs, options) as examples:
             real = RealImages.of_splits(examples.train, examples.held_out, examples.info.shape)
             cache = self._feature_cache()
-            result = evaluation.evaluate(candidate, champion, real, settings, extractor, cache, accepted)
+            result = evaluation.evaluate(candidate, champion, real, settings, extractor, cache, accepted, inception)
             self._write_report(result, candidate, examples.ingest_report)
         if not options.run.is_ours:  # Our own run prints this sentence at its end.
             events.note(result.verdict.reason)

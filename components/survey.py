@@ -100,5 +100,6 @@ def _check_before_reading(settings: CompleteSettings) -> None:
     for warning in settings.warnings() + network_checks.check_networks(train.resolved, profile, settings.trains_on_tpu):
         events.warn(warning)
     weights.fetch(settings.evaluate)
+    weights.fetch_for_true_fid(settings.evaluate, is_affordable=settings.is_on_vertex)
     weights.fetch_backbone(train)
     files.require_writable(settings.destination, "push.destination")

@@ -1,7 +1,6 @@
 """Which code is running: the version numbers that decide whether to retrain, and the build that an image must match."""
 
 import functools
-import importlib.metadata
 import importlib.util
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from wgan.runtime import custom_code
 from wgan.runtime.errors import SettingsError, WganError
 from wgan.runtime.values import digest
 
+VERSION = "0.3.0"
 # Raise this when any file would be read into other pixels, labels or indexes, or a cached result changes its form.
 # Every root then decodes its images again, and trains.
 DECODING_VERSION = 3
@@ -25,10 +25,6 @@ class WrongBuildError(WganError):
     """An image holds other code than the machine that submitted the run."""
 
 
-def version() -> str:
-    return importlib.metadata.version("wgan-pipeline")
-
-
 def fingerprint(own: Mapping[str, Path] | None = None) -> str:
     """Hashes the two version numbers, and the source files of the user's `own` networks."""
     return digest(DECODING_VERSION, TRAINING_VERSION, _contents(own))
@@ -36,7 +32,7 @@ def fingerprint(own: Mapping[str, Path] | None = None) -> str:
 
 def build(own: Mapping[str, Path] | None = None) -> str:
     """Returns the version and a hash of every source file, in a form that can be an image's tag."""
-    return f"{version()}-{digest(_text_digest(), _contents(own))[:8]}"
+    return f"{VERSION}-{digest(_text_digest(), _contents(own))[:8]}"
 
 
 def require(expected: str, own_networks: Iterable[str] = ()) -> None:

@@ -15,6 +15,7 @@ import wgan.trainer  # noqa: F401 - Before TensorFlow is imported.
 TESTS = Path(__file__).resolve().parent
 
 os.environ["NO_GCE_CHECK"] = "true"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault(
     "HF_HOME", os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "huggingface")
 )

@@ -7,6 +7,7 @@ from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.runtime import events, files
 from wgan.schemas.records.runs import Metrics
+from wgan.schemas.records.job import QUICK_FILE
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import REPLY_LIMIT_VARIABLE
 
@@ -67,7 +68,8 @@ def _serving_fields(settings: Settings, served: ServedVersion) -> dict[str, Any]
     routes = {"ports": [{"container_port": PORT}], "predict_route": "/v1/models/wgan:predict"}
     container: dict[str, Any]
     if image is None:
-        container = {"image_uri": settings.vertex.image, "command": ["wgan", "serve"], "health_route": "/health"}
+        light = settings.vertex.light_image if files.exists(files.join(folder, QUICK_FILE)) else None
+        container = {"image_uri": light or settings.vertex.image, "command": ["wgan", "serve"], "health_route": "/health"}
         limit = [{"name": REPLY_LIMIT_VARIABLE, "value": str(MAX_REPLY_BYTES)}] if settings.vertex.deploy else []
         container |= {"env": limit, **routes}
     elif is_prebuilt(image):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from wgan.components.gate import checks, classes, image_streams, rules, shown
 from wgan.components.gate.image_streams import EmbeddedImages, FeatureCache, PixelBatch, RealImages, Stream
@@ -14,7 +15,7 @@ from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.components.gate.shown import ReportImages, Searched
 from wgan.runtime import events, files
 from wgan.runtime.errors import WganError
-from wgan.schemas.records.verdict import MIN_HELD_OUT, BaselineFid, Comparison, Estimate, ModelScores, Scores, Verdict
+from wgan.schemas.records.verdict import MIN_HELD_OUT, BaselineFid, Comparison, Estimate, ModelScores, Scores, TrueFid, Verdict
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.shape import Shape
 from wgan.trainer.backbones import weights
@@ -52,10 +53,21 @@ class _Contest(NamedTuple):
     old_classes: tuple[str, ...]  # Empty unless both models have classes.
     without_labels: bool
 
+    def candidate(self, on_all_classes: FeatureComparison) -> FeatureComparison:
+        if len(self.real) == len(on_all_classes.real):
+            return on_all_classes
+        return FeatureComparison(FeatureSet(self.real.features), FeatureSet(self.new.features))
+
 
 def load_extractor(settings: EvaluateSettings) -> Extractor:
     """Fetches the feature network. Call it before reading the images, so that missing weights are reported at once."""
     return Extractor(weights.fetch(settings))
+
+
+def load_inception(settings: EvaluateSettings, on_vertex: bool) -> Extractor | None:
+    """Returns the network of the true FID, if that is wanted beside the distance that decides."""
+    found = weights.fetch_for_true_fid(settings, on_vertex or bool(tf.config.list_physical_devices("GPU")))
+    return Extractor(found) if found else None
 
 
 def evaluate(
@@ -66,13 +78,18 @@ def evaluate(
     extractor: Extractor,
     cache_folder: str | None = None,
     data_change_accepted: bool = False,
+    inception: Extractor | None = None,
 ) -> Evaluation:
     """Scores the candidate (`new`) and the champion (`old`) on the same images and seeds, and applies the gate.
 
     A candidate that lacks one of the champion's classes is refused, unless the user has accepted that change in the
     data. Only a run can carry that acceptance, by --accept-data or --reset.
     """
-    cache = FeatureCache(extractor, files.join(cache_folder, extractor.name) if cache_folder else None)
+
+    def cache_of(network: Extractor) -> FeatureCache:
+        return FeatureCache(network, files.join(cache_folder, network.name) if cache_folder else None)
+
+    cache = cache_of(extractor)
 
     def read(stream: Stream, count: int) -> Iterable[PixelBatch]:
         return image_streams.limited(stream(), count, candidate.classes)
@@ -121,7 +138,16 @@ def evaluate(
         comparison = _compare(contest, to_real, copying.excess(near_old.ratio, *real_ratios), candidate.classes, learnt)
     if champion is None:
         trivial = _baseline_fid(to_real, extractor(pixels.trivial_images(train.small, min(len(new), BASELINE_IMAGES))))
+    true_fid = None
+    if inception:
+        cache = cache_of(inception)
+        held = image_streams.embed("held-out", read(data.held_out, len(real)), len(real), cache)
+        drawn = image_streams.generated(candidate, seeds, labels, data.shape)
+        ours = image_streams.embed("candidate", drawn, len(seeds), cache)
+        again = _contest(candidate, champion.model, held, train, ours, data.shape, cache) if champion else None
+        true_fid = _true_fid(held, ours, again)
     scores = Scores(
+        true_fid=true_fid,
         features=extractor.name,
         held_out=len(real),
         candidate=_model_scores(to_real, copying.excess(near_new.ratio, *real_ratios)),
@@ -196,8 +222,7 @@ def _compare(
 ) -> Comparison:
     """`candidate` covers all the candidate's `labels`, and is reused if the champion has them too."""
     real, new, old, train, _, old_classes, without_labels = contest
-    if len(real) != len(candidate.real):
-        candidate = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
+    candidate = contest.candidate(candidate)
     champion = FeatureComparison(candidate.real, FeatureSet(old.features))
     by_class = old_classes and not without_labels
     kids = class_kids(real.features, real.labels, new.features, old.features, new.labels) if by_class else {}
@@ -220,6 +245,16 @@ def _compare(
         learnt_classes=tuple(sorted(added & learnt)),
         without_labels=without_labels,
     )
+
+
+def _true_fid(real: EmbeddedImages, new: EmbeddedImages, contest: _Contest | None) -> TrueFid:
+    ours = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
+    if contest is None:
+        return TrueFid(fid=ours.frechet)
+    shared = contest.candidate(ours)
+    theirs = FeatureComparison(shared.real, FeatureSet(contest.old.features))
+    gain = (theirs.kid - shared.kid).estimate
+    return TrueFid(fid=ours.frechet, candidate_fid=shared.frechet, champion_fid=theirs.frechet, kid_gain=gain)
 
 
 def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> BaselineFid:

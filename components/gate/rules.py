@@ -172,6 +172,8 @@ def no_loss(case: Case, comparison: Comparison) -> Finding:
     ours, theirs = comparison.candidate_fid, comparison.champion.fid
     kid = _within_noise(comparison.kid_gain, LOSS_SIGNIFICANCE, comparison)
     passed = kid.passed and ours - theirs <= LARGE_LOSS * comparison.real_variance
+    if (true := case.scores.true_fid) and true.kid_gain and (true.candidate_fid or 0) > (true.champion_fid or 0):
+        passed &= _within_noise(true.kid_gain, LOSS_SIGNIFICANCE, comparison).passed
     return Finding(passed, kid.numbers | {"candidate": ours, "champion": theirs}, **_distances(case, comparison))
 
 
@@ -326,4 +328,6 @@ def _distances(case: Case, comparison: Comparison) -> dict[str, str]:
         images = " on the other classes" if comparison.added_classes else ""
     name, ours, theirs = distance_name(case.scores.features), comparison.candidate_fid, comparison.champion.fid
     distances = f"{name} {figure(ours)} against {figure(theirs)}, KID gain {comparison.kid_gain}"
+    if (true := case.scores.true_fid) and true.candidate_fid is not None and true.champion_fid is not None:
+        distances += f", FID {figure(true.candidate_fid)} against {figure(true.champion_fid)}"
     return {"distances": distances, "images": images}

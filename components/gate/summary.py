@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wgan.components.gate import checks, rules
+from wgan.runtime.text import figure
 from wgan.schemas.records.runs import Metrics, RunRecord
 from wgan.schemas.records.verdict import Scores
 
@@ -53,6 +54,8 @@ def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
     if (floor := scores.floor) and floor.fid > 0 and math.isfinite(floor.candidate_fid):
         times = floor.candidate_fid / floor.fid
         sentences.append(f"It is {times:.1f} times as far from unseen images as real ones are.")
+    if scores.true_fid:
+        sentences.append(f"Its FID, by Inception, is {figure(scores.true_fid.fid)}.")
     if math.isfinite(recall := scores.candidate.recall):
         share = "very little" if recall < NARROW_RECALL else "only part" if recall < WIDE_RECALL else "most"
         sentences.append(f"It makes {share} of the real images' variety (recall {recall:.0%}).")

@@ -23,6 +23,7 @@ from wgan.runtime.values import digest
 from wgan.schemas.records.verdict import MIN_HELD_OUT
 from wgan.schemas.settings.sections import DataSettings
 
+MIN_CLASS_TO_SPLIT = 4  # A smaller class needs all its images for training.
 EARLIER = -2  # Replaces a twin's index when the match is in the image's group, or was trained on in an earlier run.
 
 
@@ -38,7 +39,8 @@ def with_sides(found: Manifest, data: DataSettings, split_history: SplitHistory)
     grouped = groups(used, data)
     sides = _kept_sides(found.folder, _question(used, grouped, data, split_history), split_history)
     if sides is None:
-        sides = assign(used, packs.read_thumbnails(found.folder, used), grouped, _share(data), split_history)
+        thumbnails = packs.read_thumbnails(found.folder, used)
+        sides = assign(used, thumbnails, grouped, _share(data), split_history, by_class=bool(data.conditional))
     for row, is_held_out, twin in zip(used, sides.held_out.tolist(), sides.twin.tolist(), strict=True):
         if twin != -1:
             row.side, row.twin = "near-duplicate", None if twin == EARLIER else used[twin]
@@ -96,10 +98,12 @@ def assign(
     share: float | None,
     split_history: SplitHistory,
     salt: str = "",
+    by_class: bool = False,
 ) -> Assignment:
     """Splits distinct images. Those marked `is_test` are held out, and so is `share` of the rest, if given.
 
-    With a `salt` the draws are independent of those without, so that one side can be split again.
+    With a `salt` the draws are independent of those without, so that one side can be split again. With `by_class`,
+    a class that chance left short gets more of its new images held out.
     """
     hashes = hashes_of(images)
     levels = similarity.tolerance(thumbnails)
@@ -131,6 +135,10 @@ def assign(
         if share and held_out.sum() < MIN_HELD_OUT and len(spare):
             nearest = min(spare, key=lambda place: draws[free[member[place]]])
             held_out[free[family == family[nearest]]] = True
+        if by_class:
+            spare = np.array(sorted(free[~held_out[free]], key=draws.__getitem__), int)
+            labels = np.unique([row.label for row in images], return_inverse=True)[1]
+            held_out = _for_every_class(held_out, labels, share, spare, _group_numbers(groups), thumbnails, levels)
 
     train, held_places = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     after = SplitHistory(
@@ -144,6 +152,38 @@ def assign(
     current = similarity.twins(thumbnails[held_places[leaked]], thumbnails[train], levels)
     twin[held_places[leaked]] = [train[index] if index >= 0 else EARLIER for index in current]
     return Assignment(held_out, twin, after)
+
+
+def _for_every_class(
+    held_out: np.ndarray,
+    labels: np.ndarray,
+    share: float,
+    spare: np.ndarray,
+    group: np.ndarray,
+    thumbnails: np.ndarray,
+    levels: float,
+) -> np.ndarray:
+    """Holds out `spare` images, in their order, until each class has its share, or enough for the gate to compare.
+
+    An image takes its family with it, unless that would leave some class with under half of its images to train on.
+    """
+    sizes, held_out = np.bincount(labels), held_out.copy()
+    wanted = np.where(sizes >= MIN_CLASS_TO_SPLIT, np.minimum(MIN_HELD_OUT, np.ceil(share * sizes)), 0)
+    held = np.bincount(labels[held_out], minlength=len(sizes))
+    tries, chosen = 2 * (wanted - held), []
+    for place, label in enumerate(labels[spare].tolist()):
+        if tries[label] > 0:
+            tries[label] -= 1
+            chosen.append(place)
+    if not chosen:
+        return held_out
+    family = _families(group[spare], np.isin(group[spare], group[spare[chosen]]), thumbnails[spare], levels)
+    for place in chosen:
+        label, members = labels[spare[place]], spare[family == family[place]]
+        added = np.bincount(labels[members], minlength=len(sizes))
+        if held[label] < wanted[label] and not held_out[spare[place]] and (2 * (held + added) <= sizes)[added > 0].all():
+            held_out[members], held = True, held + added
+    return held_out
 
 
 def _distinct(images: Sequence[Row]) -> list[Row]:
@@ -166,7 +206,8 @@ def _share(data: DataSettings) -> float | None:
 def _question(images: Sequence[Row], grouped: Sequence[str | None], data: DataSettings, history: SplitHistory) -> str:
     """Hashes all that `assign` depends on. The images' hashes stand for their thumbnails."""
     hashes, tests = short_hash(hashes_of(images).tobytes()), [row.is_test for row in images]
-    return digest(hashes, tests, grouped, _share(data), history.digest(), code.TRAINING_VERSION)
+    labels = [row.label for row in images] if data.conditional else []
+    return digest(hashes, tests, labels, grouped, _share(data), history.digest(), code.TRAINING_VERSION)
 
 
 def _kept_sides(folder: str, question: str, split_history: SplitHistory) -> Assignment | None:

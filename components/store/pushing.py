@@ -88,7 +88,7 @@ def _card(
         run_id=plan.run_id,
         root_id=state.root.id,
         digest=candidate.scored_digest,
-        code_version=code.version(),
+        code_version=code.VERSION,
         fingerprints=plan.fingerprints,
         shape=training.profile.shape,
         fit=settings.data.fit,

@@ -49,7 +49,7 @@ class Run:
 
         On Vertex, `job` is the pipeline job, and `artifacts` the folder that Vertex has given it.
         """
-        record = failure(KILLED, finished=False, code_version=code.version(), job=job, artifacts=artifacts)
+        record = failure(KILLED, finished=False, code_version=code.VERSION, job=job, artifacts=artifacts)
         history.write(root, record)
         return cls(root, destination, record)
 

@@ -42,9 +42,9 @@ app.add_typer(schedule.app, name="schedule")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        import importlib.metadata
+        from wgan.runtime import code
 
-        print(importlib.metadata.version("wgan-pipeline"))
+        print(code.VERSION)
         raise typer.Exit
 
 

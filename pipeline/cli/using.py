@@ -109,7 +109,13 @@ def usefulness(context: Context, filtered: Filter = False, model: Model = None) 
     heading = (
         f"Balanced accuracy of a linear classifier on {result.tested_count:,} held-out images, with standard errors:"
     )
-    context.terminal.result(result, [result.conclusion, heading, *table(rows)])
+    by_class = {
+        label: f"{each.real:.0%} real, {each.repeated:.0%} repeated, {each.generated:.0%} generated: "
+        f"{points(each.generated_minus_repeated)}, on {each.tested_count:,} images"
+        for label, each in result.by_class.items()
+    }
+    each_class = "Each class, with generated against repeated:"
+    context.terminal.result(result, [result.conclusion, heading, *table(rows), each_class, *table(by_class)])
 
 
 @command(app, vertex=True)

@@ -132,6 +132,7 @@ def _weights(settings: CompleteSettings) -> str:
     if is_in_image(settings.evaluate.weights):
         return "They are in the image, which is not checked."
     found = weights.fetch(settings.evaluate)
+    weights.fetch_for_true_fid(settings.evaluate, is_affordable=False)
     return (f"{found.name} is available." if found.path else f"{found.name} features need no weights.") + for_critic
 
 

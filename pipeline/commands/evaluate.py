@@ -50,6 +50,7 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     if served and served.card.shape == shape:
         champion = Champion(ExportedModel(served.folder), served.version.number)
     extractor, cache = evaluation.load_extractor(settings.evaluate), Root(settings.root).features
+    inception = evaluation.load_inception(settings.evaluate, on_vertex=False)
     for warning in settings.evaluate.warnings(candidate.training.recipe):
         events.warn(warning)
     if not (trained := other_roots.training_images(folder)):
@@ -60,4 +61,4 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     found = collection.of_root(settings, collection.recorded_splits(settings).trained_on(trained))
     events.note(found.ingest_report.sentence())
     real = RealImages.of_collection(found, shape)
-    return evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, cache).verdict
+    return evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, cache, inception=inception).verdict

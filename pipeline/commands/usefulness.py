@@ -29,7 +29,7 @@ def usefulness(
 
     Returns:
         The balanced accuracy with the real training images, with small classes repeated, and with generated images
-        added; the paired differences between those; and a sentence of conclusion.
+        added; the paired differences between those; each class's result, `by_class`; and a sentence of conclusion.
 
     Raises:
         WganError: The model has no classes, or its training images cannot be read.

@@ -44,6 +44,8 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
         events.note(f"Run these in a checkout of the code that is installed here, {code.build()}.")
         checkout = Path()
     targets = _targets(vertex)
+    if (vertex.registry or vertex.deploy) and vertex.light_image and not vertex.serving_image:
+        targets[vertex.light_image] = ("serving", False)
     hosts = sorted({image.partition("/")[0] for image in targets})
     commands = [] if cloud_build else [["gcloud", "auth", "configure-docker", ",".join(hosts)]]
     for name, path in own.items():
@@ -83,6 +85,8 @@ def _weights_to_bake_in(settings: Settings) -> dict[str, str]:
     train, arguments = settings.train, dict[str, str]()
     if settings.evaluate.weights is None:
         arguments["FEATURES"] = settings.evaluate.features
+    if settings.evaluate.adds_true_fid(is_affordable=True):
+        arguments["TRUE_FID"] = "inception"
     # If the recipe is left out, a run may choose `photo`, so the image gets that recipe's backbone.
     recipe = recipes.resolve(train.recipe if "recipe" in train.model_fields_set else "photo", train.written)
     if recipe.backbone != "none" and train.backbone_weights is None:

@@ -140,10 +140,20 @@ class Comparison(Frozen):
         return self.without_labels or (bool(self.learnt_classes) and not self.lost_classes)
 
 
+class TrueFid(Frozen):
+    """Inception's FID, beside a distance in other features. The last three are on the classes that both models have."""
+
+    fid: Number
+    candidate_fid: Number | None = None
+    champion_fid: Number | None = None
+    kid_gain: Estimate | None = None  # In Inception's features. It tells whether the two FIDs differ beyond noise.
+
+
 class Scores(Frozen):
     features: str
     held_out: int
     candidate: ModelScores
+    true_fid: TrueFid | None = None
     critic: CriticScores | None  # None if the training recorded none.
     floor: BaselineFid | None = None  # The score of real training images. Only a stored verdict or card may lack it.
     classes: tuple[str, ...] = ()  # The candidate's classes.

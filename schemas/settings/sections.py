@@ -251,9 +251,18 @@ class EvaluateSettings(Section):
         pattern="^[0-9a-f]{64}$",
         description="The SHA-256 of evaluate.weights, if they are not the published ones.",
     )
+    true_fid: bool | None = Field(
+        None, description="Also score by Inception's FID. Default: on Vertex and with a GPU, where it is affordable."
+    )
     samples: int = Field(5000, ge=100, le=50_000, description="Images generated from each model for scoring.")
     max_fid: Positive | None = Field(None, description="Never push a model with a higher Frechet distance.")
     max_wasserstein: Positive | None = Field(None, description="Never push a model with a higher Wasserstein estimate.")
+
+    def adds_true_fid(self, is_affordable: bool) -> bool:
+        """Left out, the setting also follows a choice of features that needs no download."""
+        may_download = self.weights is None and self.features != "random"
+        wanted = is_affordable and may_download if self.true_fid is None else self.true_fid
+        return wanted and self.features != "inception"
 
     def warnings(self, recipe: recipes.Recipe) -> list[str]:
         """Warns if a model of this recipe would be scored by the network that it was trained to satisfy."""

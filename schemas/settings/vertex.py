@@ -113,5 +113,12 @@ class VertexSettings(Section):
         return self.trainer_image if self.tpu else self.trainer_image or self.image
 
     @property
+    def light_image(self) -> str | None:
+        """The small image of `wgan serve`: vertex.image, with -serving added to its tag. A digest has no such twin."""
+        if self.image is None or "@" in self.image:
+            return None
+        return f"{self.image}-serving" if ":" in self.image.rpartition("/")[2] else f"{self.image}:latest-serving"
+
+    @property
     def parent(self) -> str:
         return f"projects/{self.project}/locations/{self.region}"

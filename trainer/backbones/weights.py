@@ -21,6 +21,13 @@ def fetch(settings: EvaluateSettings) -> Weights:
     return published(settings.features, f"set evaluate.weights to the file, or {other_way}")
 
 
+def fetch_for_true_fid(settings: EvaluateSettings, is_affordable: bool) -> Weights | None:
+    """Inception's weights, if its FID is wanted beside the distance that decides."""
+    if not settings.adds_true_fid(is_affordable):
+        return None
+    return published("inception", f"put it in {files.cache_path('weights')}, or set evaluate.true_fid to false")
+
+
 def fetch_backbone(settings: CompleteTrain) -> Weights | None:
     """Returns the weights of the critic's backbone, found as in `fetch`, or None if the recipe has no backbone."""
     if (network := settings.resolved.backbone) == "none":

@@ -17,6 +17,16 @@ from wgan.schemas.records.verdict import Estimate
 STANDARD_ERRORS = 2  # A smaller difference is taken for noise.
 
 
+class ClassUsefulness(Frozen):
+    """The share of one class's held-out images that each classifier gets right."""
+
+    tested_count: int
+    real: float
+    repeated: float
+    generated: float
+    generated_minus_repeated: Estimate
+
+
 class Usefulness(Frozen):
     """The accuracies are balanced: every class weighs the same. The differences are paired, image by image."""
 
@@ -26,6 +36,7 @@ class Usefulness(Frozen):
     repeated_minus_real: Estimate
     generated_minus_real: Estimate
     generated_minus_repeated: Estimate
+    by_class: dict[str, ClassUsefulness]  # The class that gains least comes first.
     conclusion: str
     real_count: int
     generated_count: int
@@ -53,7 +64,9 @@ def measure(train: Labelled, held_out: Labelled, generated: Labelled) -> Usefuln
     repeated = hits(train, np.array([size / counts[label] for label in train.labels]))
     helped = hits(train.joined(generated), np.concatenate([np.ones(len(train.labels)), added]))
     gains = {"the real images alone": difference(helped, real), "repeating real images": difference(helped, repeated)}
+    by_class = [(str(label), _of_class(label, real, repeated, helped)) for label in np.unique(held_out.labels)]
     return Usefulness(
+        by_class=dict(sorted(by_class, key=lambda pair: pair[1].generated_minus_repeated.value)),
         real=classifiers.balanced_accuracy(real),
         repeated=classifiers.balanced_accuracy(repeated),
         generated=classifiers.balanced_accuracy(helped),
@@ -84,6 +97,17 @@ def difference(a: Hits, b: Hits) -> Estimate:
 
 def points(gain: Estimate) -> str:
     return f"{100 * gain.value:+.1f} \u00b1 {100 * gain.error:.1f} points"
+
+
+def _of_class(label: str, *of_classifiers: Hits) -> ClassUsefulness:
+    real, repeated, helped = (Hits(each.of(label), each.labels[each.labels == label]) for each in of_classifiers)
+    return ClassUsefulness(
+        tested_count=len(real.right),
+        real=real.right.mean(),
+        repeated=repeated.right.mean(),
+        generated=helped.right.mean(),
+        generated_minus_repeated=difference(helped, repeated),
+    )
 
 
 def _conclusion(gains: dict[str, Estimate]) -> str:
