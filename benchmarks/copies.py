@@ -17,7 +17,7 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.datasets import load_digits
 
-from wgan.components.gate import evaluation, image_streams, rules
+from wgan.components.gate import image_streams, rules
 from wgan.components.gate.metrics import copying
 from wgan.components.images import similarity
 from wgan.components.images.split_history import SplitImages
@@ -78,7 +78,7 @@ def refusals(images: np.ndarray, train_count: int, held_out_count: int, with_twi
     copies[::2] = copies[::2, :, ::-1]
     train, leaked, copies, unseen = map(image_streams.smaller, (train, leaked, copies, unseen))
     copies = (copies + RANDOM.normal(0, 8, copies.shape)).clip(0, 255).astype(np.uint8)
-    sets = [train[: evaluation.COPY_REFERENCES - held_out_count], leaked, copies, unseen]
+    sets = [train[: copying.REFERENCES - held_out_count], leaked, copies, unseen]
     ratios = copying.neighbours(np.concatenate(sets), [train], len(sets[0])).ratio
     of_train, of_leaked, of_copies, of_unseen = np.split(ratios, np.cumsum([len(each) for each in sets[:-1]]))
     refused: Counter[str] = Counter()

@@ -154,7 +154,7 @@ class Trials:
             classifiers.hits(*labelled),
             classifiers.cross_validated(labelled[0]),
         )
-        count = evaluation.COPY_REFERENCES - held_out
+        count = copying.REFERENCES - held_out
         self.own_ratios = copying.neighbours(pools.small_train[:count], [pools.small_train], count).ratio
 
     def report(self) -> str:

@@ -49,7 +49,8 @@ def _save_generator(folder: str, snapshot: Snapshot) -> None:
         return quantised(snapshot.generate(latent, classes))
 
     def images(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        return {"images": render(*draw(seed), label)}
+        latent, classes = draw(seed)
+        return {"images": render(latent, classes, label)}
 
     def png(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         return {"png_bytes": tf.map_fn(tf.io.encode_png, images(seed, label)["images"], fn_output_signature=tf.string)}

@@ -6,8 +6,8 @@ from wgan.components.cloud import api
 from wgan.components.store.root import Root
 from wgan.components.store.versions import ServedVersion
 from wgan.runtime import events, files
-from wgan.schemas.records.runs import Metrics
 from wgan.schemas.records.job import QUICK_FILE
+from wgan.schemas.records.runs import Metrics
 from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import REPLY_LIMIT_VARIABLE
 
@@ -69,7 +69,11 @@ def _serving_fields(settings: Settings, served: ServedVersion) -> dict[str, Any]
     container: dict[str, Any]
     if image is None:
         light = settings.vertex.light_image if files.exists(files.join(folder, QUICK_FILE)) else None
-        container = {"image_uri": light or settings.vertex.image, "command": ["wgan", "serve"], "health_route": "/health"}
+        container = {
+            "image_uri": light or settings.vertex.image,
+            "command": ["wgan", "serve"],
+            "health_route": "/health",
+        }
         limit = [{"name": REPLY_LIMIT_VARIABLE, "value": str(MAX_REPLY_BYTES)}] if settings.vertex.deploy else []
         container |= {"env": limit, **routes}
     elif is_prebuilt(image):

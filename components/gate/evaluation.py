@@ -1,7 +1,7 @@
 """Evaluates a model. The Evaluator and `wgan evaluate` both call `evaluate`."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,18 @@ from wgan.components.gate.metrics import classifiers, copying, critics, pixels
 from wgan.components.gate.metrics.classifiers import Labelled
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet, class_kids
 from wgan.components.gate.shown import ReportImages, Searched
-from wgan.runtime import events, files
+from wgan.runtime import files
 from wgan.runtime.errors import WganError
-from wgan.schemas.records.verdict import MIN_HELD_OUT, BaselineFid, Comparison, Estimate, ModelScores, Scores, TrueFid, Verdict
+from wgan.schemas.records.verdict import (
+    MIN_HELD_OUT,
+    BaselineFid,
+    Comparison,
+    Estimate,
+    ModelScores,
+    Scores,
+    TrueFid,
+    Verdict,
+)
 from wgan.schemas.settings.sections import EvaluateSettings
 from wgan.schemas.shape import Shape
 from wgan.trainer.backbones import weights
@@ -23,7 +32,6 @@ from wgan.trainer.backbones.extractor import Extractor
 from wgan.trainer.exported import ExportedModel
 
 COPY_QUERIES = 2000
-COPY_REFERENCES = 1000  # If fewer images are held out, training images make up the number.
 MAX_COPY_TARGETS = 500_000
 # How many images give each baseline: the trivial generator's score and the training images' score.
 BASELINE_IMAGES = 1000
@@ -117,7 +125,7 @@ def evaluate(
     drawn = image_streams.generated(candidate, class_seeds, class_labels, data.shape)
     class_new = image_streams.embed("generated class", drawn, len(class_seeds), cache)
 
-    own = [train.small[: max(0, COPY_REFERENCES - len(real))], class_train.small]
+    own = [train.small[: max(0, copying.REFERENCES - len(real))], class_train.small]
     searched = [each.small[:COPY_QUERIES] for each in (real, new)] + [class_new.small]
     searched.append(contest.old.small[:COPY_QUERIES] if contest else real.small[:0])
     near_own, near_class_train, near_held_out, near_new, near_class_new, near_old = _search(data, own, searched)
@@ -179,14 +187,6 @@ def evaluate(
         champion_by_class=shown.class_rows(champion.model, searched_classes, copies, data.shape) if champion else {},
     )
     return Evaluation(checks.decide(scores, settings, may_lose_classes=data_change_accepted), images)
-
-
-def copy_targets(batches: Iterable[PixelBatch], total: int) -> Iterator[np.ndarray]:
-    """Yields training images at the size at which copies are looked for, and shows the progress."""
-    done = 0
-    for images, _ in batches:
-        yield image_streams.smaller(images)
-        events.progress("Looking for copies of training images", done := done + len(images), total, 0)
 
 
 def _model_scores(to_real: FeatureComparison, copied: Estimate) -> ModelScores:
@@ -269,6 +269,8 @@ def _search(data: RealImages, own: list[np.ndarray], others: list[np.ndarray]) -
     """Finds the nearest training images in one pass: for each set of `own` training images, and of other images."""
     images, own_count = np.concatenate([each for each in own + others if len(each)]), sum(map(len, own))
     total = min(data.train_count, MAX_COPY_TARGETS)
-    found = copying.neighbours(images, copy_targets(image_streams.limited(data.train(), total), total), own_count)
+    found = copying.neighbours(
+        images, image_streams.copy_targets(image_streams.limited(data.train(), total), total), own_count
+    )
     edges = itertools.accumulate(map(len, own + others), initial=0)
     return [found.part(slice(start, end)) for start, end in itertools.pairwise(edges)]

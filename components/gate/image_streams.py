@@ -18,11 +18,10 @@ from wgan.components.gate.metrics.distances import PAIRWISE_LIMIT
 from wgan.components.gate.metrics.pixels import detail
 from wgan.components.images.decode import packs
 from wgan.components.images.manifest import Manifest, Row
-from wgan.components.images.similarity import shrink
+from wgan.components.images.similarity import shrink, size_within
 from wgan.runtime import events, files
 from wgan.schemas.records.job import Split
 from wgan.schemas.shape import Shape
-from wgan.trainer import data
 from wgan.trainer.exported import ExportedModel, batch_size
 
 KEPT_SETS = ("held-out", "train", "class", "champion", "candidate")
@@ -127,6 +126,8 @@ def labels_for_seeds(real_labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def stored(split: Split, shape: Shape) -> Stream:
+    from wgan.trainer import data  # `wgan generate` uses this module too, and should not wait for TensorFlow.
+
     def stream() -> Iterator[PixelBatch]:
         for records in data.in_order(split).batch(batch_size(shape)):
             pixels, labels = data.parse(records, shape)
@@ -160,9 +161,15 @@ def limited(batches: Iterable[PixelBatch], count: int, classes: tuple[str, ...] 
 
 
 def smaller(images: np.ndarray) -> np.ndarray:
-    _, height, width, _ = images.shape
-    scale = min(1.0, SMALL_SIDE / max(height, width))
-    return shrink(images, max(1, round(height * scale)), max(1, round(width * scale)))
+    return shrink(images, *size_within(images, SMALL_SIDE))
+
+
+def copy_targets(batches: Iterable[PixelBatch], total: int) -> Iterator[np.ndarray]:
+    """Yields training images at the size at which copies are looked for, and shows the progress."""
+    done = 0
+    for images, _ in batches:
+        yield smaller(images)
+        events.progress("Looking for copies of training images", done := done + len(images), total, 0)
 
 
 def embed(name: str, batches: Iterable[PixelBatch], expected: int, cache: FeatureCache) -> EmbeddedImages:

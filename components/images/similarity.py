@@ -1,4 +1,8 @@
-"""Finds twins by their 16x16 grey thumbnails. Twins differ by compression, exposure, mirroring, a shift or a crop."""
+"""What makes two images the same picture: their likeness on a grid of 16x16 cells, once they are equally bright.
+
+Twins are found by grey thumbnails, which can be stored and searched among millions. They differ by compression,
+exposure, mirroring, a shift or a crop. A generator's likeness differs by more, so it takes a fuller `description`.
+"""
 
 import functools
 import hashlib
@@ -22,6 +26,8 @@ SPACING_SHARE = 0.25  # An aligned twin must be within this share of the distanc
 EXACT_SEARCH_COUNT = 30_000  # With more thumbnails than this, the search becomes approximate, so that it stays fast.
 MAX_ROUGHNESS = 9.0
 BLUR = 0.8  # In a thumbnail's pixels.
+COLOUR_WEIGHT = 2.5  # Against brightness. Of those tried on clothing, it told likenesses from other photos best.
+FAINT_EDGE = 0.02  # As a share of the brightness. Fainter ones are noise.
 _AXIS = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
 _BLOCK = 512
 _NORMAL_BRIGHTNESS = 128
@@ -33,17 +39,34 @@ _HASHED_BLOCK = 4096
 
 def shrink(images: np.ndarray, height: int, width: int) -> np.ndarray:
     """uint8 [N, H, W, C] to uint8 [N, height, width, C], each pixel the mean of the area that it covers."""
-
-    def areas(size: int, target: int) -> np.ndarray:
-        edges, cells = np.linspace(0, size, target + 1), np.arange(size)
-        overlap = np.minimum(edges[1:, None], cells + 1) - np.maximum(edges[:-1, None], cells)
-        return (overlap.clip(0) * target / size).astype(np.float32)
-
     if images.shape[1:3] == (height, width):
         return images
-    planes = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
-    small = areas(images.shape[1], height) @ planes @ areas(images.shape[2], width).T
+    small = _cell_means(np.moveaxis(images, 3, 1).astype(np.float32, order="C"), height, width)
     return np.moveaxis(np.rint(small), 1, 3).astype(np.uint8)
+
+
+def size_within(images: np.ndarray, side: int) -> tuple[int, int]:
+    """Returns the height and width of images [N, H, W, C], reduced if need be so that neither is over `side`."""
+    _, height, width, _ = images.shape
+    scale = min(1.0, side / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
+
+
+def description(images: np.ndarray) -> np.ndarray:
+    """uint8 [N, H, W, C] to float32 [N, h, w, C + 2]: each cell's colour, and the strength of its edges in two directions.
+
+    Neither depends on exposure. The edges are relative to the image's own, so a blurred image keeps their pattern.
+    """
+    planes = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
+    planes /= _brightness(planes.reshape(len(planes), -1))[..., None, None]
+    grey, cells = planes.mean(axis=1, keepdims=True), size_within(images, SIDE)
+    colours, greys = _cell_means(planes, *cells), _cell_means(grey, *cells)
+    colours = (greys + COLOUR_WEIGHT * (colours - greys)) / math.sqrt(images.shape[3])
+    padded = np.pad(grey, [(0, 0), (0, 0), (1, 1), (1, 1)], "edge")
+    slopes = [padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1], padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]]
+    edges = np.sqrt(_cell_means(np.abs(np.concatenate(slopes, axis=1)), *cells) + FAINT_EDGE)
+    edges /= np.sqrt(2 * np.square(edges).mean(axis=(1, 2, 3), keepdims=True))
+    return np.moveaxis(np.concatenate([colours, edges], axis=1), 1, 3)
 
 
 def thumbnails(images: np.ndarray) -> np.ndarray:
@@ -150,6 +173,15 @@ def _grid() -> tuple[np.ndarray, np.ndarray]:
     noise = np.frombuffer(hashlib.shake_256(b"wgan near hashes").digest(count * (_HASHED_SIDE**2 + 1)), np.uint8)
     noise = noise.reshape(-1, count)
     return np.where(noise[1:] < 128, -1.0, 1.0), noise[0] / 256
+
+
+def _cell_means(planes: np.ndarray, height: int, width: int) -> np.ndarray:
+    def areas(size: int, target: int) -> np.ndarray:
+        edges, cells = np.linspace(0, size, target + 1), np.arange(size)
+        overlap = np.minimum(edges[1:, None], cells + 1) - np.maximum(edges[:-1, None], cells)
+        return (overlap.clip(0) * target / size).astype(np.float32)
+
+    return areas(planes.shape[2], height) @ planes @ areas(planes.shape[3], width).T
 
 
 def _brightness(thumbnails: np.ndarray) -> np.ndarray:

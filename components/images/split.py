@@ -124,7 +124,9 @@ def assign(
             draws = [short_hash(f"{salt}{draw}".encode()) for draw in draws]
         drawn = np.array(draws, np.uint64) / 2.0**64 < share
         free = np.flatnonzero(~_any_in_group(trained | held, groups))
-        family = _families(_group_numbers(groups)[free], drawn[free], thumbnails[free], levels)
+        family = _families(
+            _group_numbers(groups)[free], drawn[free], np.flatnonzero(~drawn[free]), thumbnails[free], levels
+        )
         member, size = _first_members(family, hashes[free, 0]), np.bincount(family)[family]
         # A family that is most of the collection, such as the frames of one video, would leave little to train on.
         may_be_held = size <= max(len(images) / 2, MIN_HELD_OUT)
@@ -177,11 +179,16 @@ def _for_every_class(
             chosen.append(place)
     if not chosen:
         return held_out
-    family = _families(group[spare], np.isin(group[spare], group[spare[chosen]]), thumbnails[spare], levels)
+    drawn = np.isin(group[spare], group[spare[chosen]])
+    family = _families(group[spare], drawn, np.arange(len(spare)), thumbnails[spare], levels)
     for place in chosen:
         label, members = labels[spare[place]], spare[family == family[place]]
         added = np.bincount(labels[members], minlength=len(sizes))
-        if held[label] < wanted[label] and not held_out[spare[place]] and (2 * (held + added) <= sizes)[added > 0].all():
+        if (
+            held[label] < wanted[label]
+            and not held_out[spare[place]]
+            and (2 * (held + added) <= sizes)[added > 0].all()
+        ):
             held_out[members], held = True, held + added
     return held_out
 
@@ -228,8 +235,10 @@ def _group_numbers(groups: Sequence[str | None]) -> np.ndarray:
     return np.array(found, int)
 
 
-def _families(group: np.ndarray, drawn: np.ndarray, thumbnails: np.ndarray, levels: float) -> np.ndarray:
-    """Numbers the families: the groups that were drawn, each with its twins, their twins and so on.
+def _families(
+    group: np.ndarray, drawn: np.ndarray, others: np.ndarray, thumbnails: np.ndarray, levels: float
+) -> np.ndarray:
+    """Numbers the families: the groups that were drawn, each with its twins among the `others`, theirs and so on.
 
     Two groups are twins if at least half of the first one's images have a twin in the other. So one picture at two
     exposures is a family, while pictures that share a plain tile are not.
@@ -237,7 +246,7 @@ def _families(group: np.ndarray, drawn: np.ndarray, thumbnails: np.ndarray, leve
     from scipy.sparse import coo_array, csgraph
 
     sizes, links = np.bincount(group, minlength=1), np.empty((2, 0), int)
-    others, reached, newest = np.flatnonzero(~drawn), drawn, drawn
+    reached, newest = drawn, drawn
     while newest.any():
         asked = np.flatnonzero(newest)
         rows, found = similarity.twin_pairs(thumbnails[asked], thumbnails[others], levels, every=True)

@@ -75,7 +75,7 @@ def _copying(card: Card) -> str:
     excess = max(0.0, card.scores.candidate.copying)
     return (
         f"The share of its images that lie very near a training image is {excess:.1%} higher than that of unseen real "
-        "images.\n\nThat test compares whole images, shrunk to 32 pixels a side, also mirrored and shifted. It does "
+        "images.\n\nThat test compares whole images, by their coarse colours and edges, also mirrored. It does "
         "not find a copied face, logo or text within an image, and it says nothing of images that were not tested. It "
         "is no proof of privacy: someone with the weights may be able to tell whether an image was trained on."
     )

@@ -10,6 +10,7 @@ from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.verdict import Verdict
 from wgan.schemas.settings.sections import Settings
 from wgan.trainer import quiet
+from wgan.trainer.exported import ExportedModel
 
 
 def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict:
@@ -39,7 +40,6 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     from wgan.components.gate.evaluation import Champion
     from wgan.components.gate.image_streams import RealImages
     from wgan.components.store import other_roots
-    from wgan.trainer.exported import ExportedModel
 
     folder, settings = models.find(settings, model), choosing.complete(settings)
     folder = folder if files.is_remote(folder) else os.path.abspath(folder)
@@ -61,4 +61,6 @@ def evaluate(settings: Settings, model: str | os.PathLike[str] | int) -> Verdict
     found = collection.of_root(settings, collection.recorded_splits(settings).trained_on(trained))
     events.note(found.ingest_report.sentence())
     real = RealImages.of_collection(found, shape)
-    return evaluation.evaluate(candidate, champion, real, settings.evaluate, extractor, cache, inception=inception).verdict
+    return evaluation.evaluate(
+        candidate, champion, real, settings.evaluate, extractor, cache, inception=inception
+    ).verdict

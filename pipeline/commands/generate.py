@@ -9,7 +9,7 @@ import numpy as np
 from wgan.components.store import versions
 from wgan.pipeline import outputs
 from wgan.pipeline.commands import models
-from wgan.pipeline.generation import image_file, image_folder
+from wgan.pipeline.generation import image_file, image_folder, judging
 from wgan.pipeline.generation.generator import Generator
 from wgan.pipeline.generation.image_folder import Row
 from wgan.pipeline.generation.screening import Screened
@@ -96,8 +96,6 @@ def write(settings: Settings | None, selection: Selection, choice: models.ModelA
     if selection.between is not None:
         _write_interpolation(target, model, selection)
         return Written.of(model, target, selection.count, Screened({}, {}))
-    from wgan.pipeline.generation import judging
-
     screened = judging.screened(settings, model, selection, by_folder=models.is_folder(choice))
     if is_file:
         _write_file(target, model, selection, screened)

@@ -30,7 +30,7 @@ class Images(np.ndarray):
             return None
         return bitmaps.png(bitmaps.sheet(images[:MAX_SHOWN]))
 
-    def __array_wrap__(self, array: np.ndarray, context: object = None, return_scalar: bool = False) -> np.ndarray:  # type: ignore[override]
+    def __array_wrap__(self, array: np.ndarray, context: object = None, return_scalar: bool = False) -> np.ndarray:
         return np.asarray(array)[()]  # What is computed from images is an ordinary array or number.
 
 

@@ -117,7 +117,7 @@ class Projector:
 
 
 def _pyramid(view: tf.Tensor) -> tf.Tensor:
-    """Flattens [N, H, W, C] and ever smaller copies of it, so that a squared length is the mean of their mean squares."""
+    """Flattens [N, H, W, C] and ever smaller copies of it. A squared length is the mean of their mean squares."""
     levels = [view]
     while max(levels[-1].shape[1:3]) > 1:
         levels.append(tf.nn.avg_pool2d(levels[-1], 2, 2, "SAME"))

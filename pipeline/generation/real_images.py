@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgan.components.gate import evaluation, image_streams
+from wgan.components.gate import image_streams
 from wgan.components.gate.image_streams import FeatureCache
 from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.classifiers import Labelled
@@ -21,10 +21,11 @@ from wgan.components.images.split_history import SplitHistory
 from wgan.components.store import choosing, collection, history, origin, upgrade
 from wgan.components.store.root import Root
 from wgan.runtime import events, files
-from wgan.runtime.errors import WganError, describe
+from wgan.runtime.errors import WganError, describe, explain
 from wgan.schemas.records.job import SEEN_IMAGES_FILE
 from wgan.schemas.records.runs import CARD_FILE, Card
 from wgan.schemas.settings.sections import Settings
+from wgan.trainer import quiet
 from wgan.trainer.exported import ExportedModel
 
 MAX_WITH_FEATURES = 5000  # Of the training images, and of the held-out ones.
@@ -59,8 +60,8 @@ class RootImages:
             }
             self._settings = filled.model_copy(update={"data": filled.data.model_copy(update=shape)})
             self._found = collection.of_root(self._settings)
-        except (WganError, OSError) as error:
-            cause = error if isinstance(error, WganError) else f"{describe(error)}."
+        except (WganError, OSError, ModuleNotFoundError) as error:
+            cause = f"{describe(error)}." if isinstance(error, OSError) else explain(error)
             raise NoRealImagesError(f"Its training images cannot be read: {cause}") from error
         self._model = model
 
@@ -78,7 +79,9 @@ class RootImages:
 
     def are_copied(self, small: np.ndarray) -> np.ndarray:
         """Says which images are near copies of a training image, by the gate's test. They come from `smaller`."""
-        return copying.neighbours(small, self._small_training_images()).ratio <= self._copy_threshold
+        ratios = copying.neighbours(small, self._small_training_images()).ratio
+        near = ratios <= copying.LIKENESS_RATIO  # The threshold takes a search of its own, and is at most this.
+        return ratios <= self._copy_threshold if near.any() else near
 
     def features(self, images: np.ndarray) -> np.ndarray:
         return self._cache.features(images)[1]
@@ -94,13 +97,16 @@ class RootImages:
     @cached_property
     def _cache(self) -> FeatureCache:
         """It is only read. Features that were stored here would outlive the deletion of their images."""
+        quiet.import_tensorflow()
+        from wgan.components.gate import evaluation
+
         extractor = evaluation.load_extractor(self._settings.evaluate)
         return FeatureCache(extractor, files.join(Root(self._settings.root).features, extractor.name))
 
     @cached_property
     def _copy_threshold(self) -> float:
-        held_out = self._found.held_out[: evaluation.COPY_REFERENCES]
-        own = self._found.train[: evaluation.COPY_REFERENCES - len(held_out)]
+        held_out = self._found.held_out[: copying.REFERENCES]
+        own = self._found.train[: copying.REFERENCES - len(held_out)]
         small = np.concatenate([image_streams.smaller(images) for images, _ in self._read([*own, *held_out])])
         ratios = copying.neighbours(small, self._small_training_images(), len(own)).ratio
         return copying.threshold(*np.split(ratios, [len(own)]))
@@ -109,7 +115,7 @@ class RootImages:
         return image_streams.packed(self._found.folder, images, self._model.shape)
 
     def _small_training_images(self) -> Iterator[np.ndarray]:
-        return evaluation.copy_targets(self._read(self._found.train), len(self._found.train))
+        return image_streams.copy_targets(self._read(self._found.train), len(self._found.train))
 
     def _embedded(self, name: str, images: Sequence[Row]) -> Labelled:
         classes = set(self._model.classes)

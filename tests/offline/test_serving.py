@@ -81,7 +81,7 @@ def test_on_a_phone_and_by_keyboard_a_pick_is_seen_saved_and_kept_in_the_address
         expect(button).to_have_attribute("aria-pressed", "true")
         with page.expect_download() as download:
             page.get_by_label(f"Save shoes, seed\xa0{seed}").click()
-        assert download.value.suggested_filename == f"v1-shoes-seed{seed}.png"
+        assert download.value.suggested_filename == f"v1-{pipeline.load(settings).identity}-shoes-seed{seed}.png"
         saved = generators.decoded(download.value.path().read_bytes())
     assert generators.levels_apart(saved, generators.images(generators.shared(), [seed], ["shoes"])[0]) <= 1
 
@@ -103,8 +103,83 @@ def test_the_page_notices_a_lost_server_loads_again_and_never_mixes_two_versions
         earlier = page.locator("#from").evaluate("image => image.src")
         stored.push(generators.shared(classes=(), seed=1), settings.destination)
         expect(page.get_by_text("Version 2 is now served")).to_be_in_viewport()
-        assert page.evaluate("[...document.images].every(image => image.src.includes('version=2&'))")
+        named = f"model={pipeline.load(settings).identity}"
+        assert page.evaluate("named => [...document.images].every(image => image.src.includes(named))", named)
         assert requests.get(earlier).status_code == 404
+
+
+def opened(page, address):
+    page.goto(address)
+    expect(page.locator("#grid button").first).to_be_attached()
+
+
+@pytest.mark.parametrize("change", ["truncation", "model"])
+def test_after_a_restart_with_other_options_the_page_redraws_and_save_writes_what_is_shown(browser_page, change):
+    page, models = browser_page, [generators.shared(), generators.shared(seed=int(change == "model"))]
+    truncation, names = 0.5 if change == "truncation" else 1, []
+    with pipeline.serve(None, model=models[0], port=0) as server:
+        opened(page, server.url)
+        names.append(page.locator("#mixer a").first.get_attribute("download"))
+    with pipeline.serve(None, model=models[1], port=int(server.url.rpartition(":")[2]), truncation=truncation):
+        expect(page.locator("#news")).to_contain_text("is now served")
+        with page.expect_download() as download:
+            page.locator("#mixer a").first.click()
+        saved = generators.decoded(download.value.path().read_bytes())
+        expect(page.locator("#news")).to_be_hidden()
+    assert download.value.suggested_filename not in names
+    assert generators.levels_apart(saved, generators.truncated_images(models[1], [0], LABELS[:1], truncation)[0]) <= 1
+
+
+def test_picks_outlast_a_reload_a_double_click_and_back_and_an_old_address_says_so(tmp_path, browser_page):
+    settings, page = stored.settings(tmp_path), browser_page
+    for seed in (0, 1):
+        stored.push(generators.shared(classes=(), seed=seed), settings.destination)
+    with pipeline.serve(settings, port=0) as server:
+        opened(page, server.url)
+        page.get_by_title("Seed 2", exact=True).dblclick()
+        page.reload()
+        page.get_by_title("Seed 3", exact=True).click()
+        expect(page.locator("figcaption span")).to_have_text(["Seed 2", "50% of the way", "Seed 3"])
+        page.get_by_text("New seeds").click()
+        page.go_back()
+        expect(page.get_by_label("From seed")).to_have_value("0")
+        expect(page.locator("#news")).to_be_hidden()
+
+        address = page.url
+        page.goto("about:blank")
+        pipeline.rollback(settings)
+        serving.wait_for(lambda: server.version == 3)
+        opened(page, address)
+        expect(page.locator("#news")).to_contain_text("made with another model")
+
+
+def test_sideways_the_grid_has_most_of_the_screen_and_save_is_a_few_keys_away(browser_page):
+    page = browser_page
+    page.set_viewport_size({"width": 640, "height": 360})
+    with pipeline.serve(None, model=generators.shared(), port=0) as server:
+        opened(page, server.url)
+        assert page.locator("#top").bounding_box()["width"] < 0.4 * 640
+        page.locator("#grid button").first.focus()
+        for key in [*["ArrowDown"] * 6, "ArrowRight", "Enter"]:
+            page.keyboard.press(key)
+        expect(page.locator("figcaption span").first).to_have_text("shoes, seed\xa01")
+        expect(page.locator("#slider")).to_be_in_viewport()
+        for _ in range(5):
+            page.keyboard.press("Shift+Tab")
+        expect(page.locator("#mixer a").last).to_be_focused()
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_only_a_page_of_a_named_origin_can_call_the_server(tmp_path, browser_page, is_named):
+    call = """address => fetch(address, {
+        method: "POST", headers: {"Content-Type": "application/json"}, body: '{"instances": [7]}'
+    }).then(answer => answer.headers.get("Model-Version"), () => "refused")"""
+    with serving.folder(tmp_path) as site:
+        origins = [f"{site.upper()}/app/"] if is_named else []
+        with pipeline.serve(None, model=generators.shared(classes=()), port=0, allowed_origins=origins) as server:
+            browser_page.goto(site)
+            answer = browser_page.evaluate(call, f"{server.url}/v1/models/wgan:predict")
+    assert answer == ("0" if is_named else "refused")
 
 
 def test_it_follows_a_destination_in_a_bucket(bucket, monkeypatch):

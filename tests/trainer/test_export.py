@@ -107,3 +107,22 @@ def test_a_seeds_latent_and_class_give_its_image_as_floats_with_a_gradient(recip
     if classes:
         with pytest.raises(tf.errors.InvalidArgumentError, match="Unknown class_index"):
             signatures["floats"](latent=latent, class_index=tf.fill([20], 4))
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("generators")
+def test_a_seed_gives_the_same_image_under_xla():
+    folder = generators.shared(classes=())
+    draw = tf.function(lambda seeds: generators.loaded(folder).signatures["images"](seed=seeds), jit_compile=True)
+    images = draw(tf.range(8, dtype=tf.int64))["images"]
+    assert generators.levels_apart(images, generators.images(folder, range(8))) <= 1
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("generators")
+def test_keras_3_calls_a_conditional_model():
+    import keras  # noqa: TID251
+
+    layer = keras.layers.TFSMLayer(generators.shared(), call_endpoint="images")
+    images = layer({"seed": tf.constant([7], tf.int64), "label": tf.constant(["shoes"])})["images"]
+    assert generators.levels_apart(images, generators.images(generators.shared(), [7], ["shoes"])) == 0

@@ -1,8 +1,8 @@
-"""Detects copies of training images, in pixel space.
+"""Detects copies and likenesses of training images, by the distance between their descriptions.
 
 An image's ratio is d_1 / d_10: its distance to the nearest training image over that to the tenth nearest. This is the
-nearest-neighbour distance ratio (Lowe 2004). Plain distance would take blur for copying, since a blurred image is
-nearer to every training image.
+nearest-neighbour distance ratio (Lowe 2004). Plain distance would take a plain image for a copy, since it is nearer to
+every training image.
 
 Training mirrors and shifts its images, so the search includes their mirror images, and d_1 is taken at the best shift.
 """
@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.gate.metrics.distances import squared_distances
-from wgan.components.gate.metrics.pixels import flat, scaled
+from wgan.components.images.similarity import description
 from wgan.schemas.records.verdict import Estimate
-from wgan.trainer import image_ops
 
 NEIGHBOURS = 10
-NEAR_SHARE = 0.01
+REFERENCES = 1000  # The real images that set the limit. If fewer are held out, training images make up the number.
+LIKENESS_RATIO = 0.65  # From model-labelled pairs of clothing photos: see docs/gate.md.
+NEAR_SHARE = 0.03  # Among simple images all ratios are low, so the limit takes in at most this share of the real ones.
 TWIN_POWER = 5
 MAX_TWIN_RATIO = 0.4
 _QUERY_BLOCK = 512
@@ -41,11 +42,13 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
     numbers = {image.tobytes(): row for row, image in enumerate(images[:own])}  # Equal images share a number.
     number_of_query = np.full(len(images), -2)
     number_of_query[:own] = [numbers[image.tobytes()] for image in images[:own]]
+    images = description(images)
     queries = _even_and_odd(images)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
     index, mirrored, seen = np.zeros(len(images), int), np.zeros(len(images), bool), 0
     for batch in training:
         number_of_target = np.array([numbers.get(image.tobytes(), -1) for image in batch])
+        batch = description(batch)
         for place, targets, squared in _distances_with_mirror_images(queries, batch):
             if place.start < own:
                 squared[number_of_query[place, None] == number_of_target] = np.inf
@@ -63,11 +66,11 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
 
 
 def threshold(*real: np.ndarray) -> float:
-    """The ratio up to which an image counts as a near copy: the 1% quantile of the real images' ratios.
+    """The ratio up to which an image counts as a near copy.
 
     `real` are sets of ratios: those of held-out images, and of training images that were left out of their own search.
     """
-    return float(np.quantile(_without_twins(real), NEAR_SHARE, method="lower"))
+    return min(LIKENESS_RATIO, float(np.quantile(_without_twins(real), NEAR_SHARE, method="lower")))
 
 
 def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
@@ -97,9 +100,9 @@ def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
     return reference[reference >= min(MAX_TWIN_RATIO, median**TWIN_POWER)]
 
 
-def _even_and_odd(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rotates images into two sets of rows, each half as long: what mirroring keeps, and what it negates."""
-    x, half = scaled(images), images.shape[2] // 2
+def _even_and_odd(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rotates descriptions into two sets of rows, each half as long: what mirroring keeps, and what it negates."""
+    half = x.shape[2] // 2
     left, middle, right = x[:, :, :half], x[:, :, half : x.shape[2] - half], x[:, :, ::-1][:, :, :half]
     even, odd = np.concatenate([(left + right) * 0.5**0.5, middle], axis=2), (left - right) * 0.5**0.5
     return even.reshape(len(x), -1), odd.reshape(len(x), -1)
@@ -121,10 +124,9 @@ def _distances_with_mirror_images(
         yield place, batch[:, :, ::-1], shared + product
 
 
-def _distance_at_best_shift(images: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The least distance [N] within each pair, over all the shifts that augmentation makes."""
-    _, height, width, _ = images.shape
-    rows, columns, queries = image_ops.reach(height), image_ops.reach(width), flat(images)
-    padded = np.pad(others, [(0, 0), (rows, rows), (columns, columns), (0, 0)], "edge")
-    shifted = (padded[:, y : y + height, x : x + width] for y, x in np.ndindex(2 * rows + 1, 2 * columns + 1))
-    return np.min([np.linalg.norm(queries - flat(each), axis=1) for each in shifted], axis=0)
+def _distance_at_best_shift(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """The least distance [N] within each pair, over shifts of up to a cell, which is as far as augmentation moves."""
+    _, height, width, _ = ours.shape
+    padded = np.pad(theirs, [(0, 0), (1, 1), (1, 1), (0, 0)], "edge")
+    differences = (padded[:, y : y + height, x : x + width] - ours for y, x in np.ndindex(3, 3))
+    return np.sqrt(np.min([np.einsum("nhwc,nhwc->n", each, each) for each in differences], axis=0))

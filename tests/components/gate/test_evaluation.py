@@ -6,8 +6,11 @@ import pytest
 from blobs import CLASSES, Generator, noisy
 from scipy.spatial.distance import cdist, pdist
 
+from wgan.components.gate import evaluation
+from wgan.components.gate.evaluation import Champion
 from wgan.components.gate.metrics import critics
 from wgan.runtime.errors import WganError
+from wgan.schemas.settings.sections import EvaluateSettings
 
 
 def failed(*models, **options):
@@ -170,3 +173,38 @@ def test_a_few_held_out_images_with_little_spread_do_not_excuse_a_narrowed_model
     monkeypatch.setattr(blobs, "data", lambda _: data)
     spreads = blobs.evaluate(Generator(3), Generator()).verdict.scores.comparison.spreads
     assert spreads.real == pytest.approx(spreads.champion, rel=0.05)
+
+
+def test_a_model_that_wins_by_the_deciding_features_is_refused_if_its_true_fid_is_worse():
+    class CornerPixel:
+        """Stands for Inception: it sees something that the deciding network hardly does."""
+
+        name = "inception"
+
+        def __call__(self, images):
+            return images[:, 0, :1, 0] / 10
+
+    def marked(images, _):
+        return images + 30.0 * (np.indices(blobs.SHAPE.dims).sum(axis=0) == 0)
+
+    candidate, champion = blobs.Generator(change=marked), Champion(blobs.Generator(3, blobs.noisy(10)), 7)
+    arguments = candidate, champion, blobs.data(), EvaluateSettings(features="random", samples=1000), blobs.extractor()
+    without, verdict = (evaluation.evaluate(*arguments, inception=each).verdict for each in (None, CornerPixel()))
+    assert (without.blessed, without.scores.true_fid, verdict.failed_checks) == (True, None, ("no_loss",))
+    assert verdict.scores.true_fid.fid == pytest.approx(3**2, rel=0.1)  # The squared difference of the means.
+    assert ", FID " in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("settings", "affordable", "added"),
+    [
+        ({"features": "dinov2"}, True, True),
+        ({"features": "dinov2"}, False, False),
+        ({"features": "dinov2", "true_fid": True}, False, True),
+        ({"features": "dinov2", "true_fid": False}, True, False),
+        ({"features": "dinov2", "weights": "offline.safetensors"}, True, False),
+        ({"features": "inception", "true_fid": True}, True, False),
+    ],
+)
+def test_the_true_fid_is_added_where_it_is_affordable_or_asked_for(settings, affordable, added):
+    assert EvaluateSettings(**settings).adds_true_fid(affordable) == added

@@ -174,3 +174,19 @@ def test_twins_of_another_models_training_images_are_not_scored_and_leave_no_thu
     assert min(held_out) >= 50 and len(held_out) > 15
     assert len(taken.split_history.train.thumbnails) == len(taken.train)
     assert set(theirs.hashes) < set(taken.split_history.train.hashes)
+
+
+@pytest.mark.parametrize("first", [0, 100, 200])
+def test_every_class_gets_held_out_images_with_their_twins_and_no_image_changes_sides(tmp_path, first):
+    def add(images, label, number):
+        made.folder(tmp_path, [*images, *changed(images, "darker")], [label], first=number)
+
+    options, photos = {**OPTIONS, "holdout": 0.05, "conditional": True}, PHOTOS[first:]
+    add(photos[:60], "large", 0)
+    before = made.Taken(tmp_path, **options)
+    for place in range(8):
+        add(photos[60 + 4 * place :][:4], f"small{place}", 1000 + 8 * place)
+    found = made.Taken(tmp_path, before.split_history, **options).collection
+    assert {row.label for row in found.held_out} == {row.label for row in found.train} >= {"small0", "small7"}
+    assert all(row.side != "near-duplicate" for row in found.used)
+    assert {number for number in numbers(found.held_out) if number < 1000} == numbers(before.collection.held_out)

@@ -7,11 +7,11 @@ import stored
 from wgan import pipeline
 from wgan.components.gate.metrics import critics
 from wgan.components.store.root import Root
+from wgan.pipeline.commands import evaluate
 from wgan.schemas.records.runs import CARD_FILE
 from wgan.schemas.records.verdict import Estimate
 from wgan.schemas.settings.recipes import Recipe
 from wgan.schemas.settings.sections import Settings
-from wgan.trainer import exported
 
 
 def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
@@ -28,7 +28,7 @@ def test_a_model_that_lacks_a_served_class_is_refused(tmp_path, monkeypatch):
     )
     candidate.shape, candidate.training.recipe = blobs.SHAPE, Recipe()
     monkeypatch.setattr(
-        exported, "ExportedModel", lambda folder, *_: champion if folder == served.folder else candidate
+        evaluate, "ExportedModel", lambda folder, *_: champion if folder == served.folder else candidate
     )
     monkeypatch.setattr(critics, "gain", lambda *_: Estimate(value=0, error=1))  # It is slow.
     verdict = pipeline.evaluate(settings, "candidate")
@@ -47,7 +47,7 @@ def test_images_that_another_roots_model_was_trained_on_are_not_scored(tmp_path,
         theirs.split_history.write(other.split_history)
     model = blobs.Generator()
     model.shape, model.training.recipe = blobs.SHAPE, Recipe()
-    monkeypatch.setattr(exported, "ExportedModel", lambda *_: model)
+    monkeypatch.setattr(evaluate, "ExportedModel", lambda *_: model)
     monkeypatch.chdir(other.path)
     data = {"source": str(source), "size": 12, "channels": 1, "holdout": 0.5}
     settings = Settings(root=str(tmp_path / "root"), data=data, evaluate={"features": "random", "samples": 200})

@@ -1,5 +1,5 @@
-import importlib.util
 import json
+import shutil
 
 import generators
 import jobs
@@ -12,7 +12,8 @@ from tensorflow.lite.python import schema_py_generated as tflite_schema
 
 from wgan import pipeline
 from wgan.pipeline.commands import export
-from wgan.pipeline.generation import converters
+from wgan.schemas.records.job import QUICK_FILE
+from wgan.trainer import converters
 
 pytestmark = pytest.mark.xdist_group("generators")
 
@@ -24,6 +25,8 @@ def run_onnx(path, inputs):
 def run_tflite(path, inputs):
     operators = tflite_schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0).operatorCodes
     assert operators and not any(operator.customCode for operator in operators)  # Flex's are custom ones.
+    shapes = [each["shape_signature"] for each in tf.lite.Interpreter(str(path)).get_input_details()]
+    assert np.concatenate(shapes).min() > 0  # LiteRT.js refuses an open size.
     return tf.lite.Interpreter(str(path)).get_signature_runner()(**inputs)["images"]
 
 
@@ -63,7 +66,7 @@ def test_an_export_that_gives_other_images_is_not_written(tmp_path, monkeypatch)
 
     def load_with_a_fault(content):
         run = load(content)
-        return lambda inputs: run(inputs) ^ 2 * (inputs["class_index"] == 3).astype(np.uint8)[:, None, None, None]
+        return lambda name, given: run(name, given) ^ 2 * np.uint8(given["class_index"] == 3)[:, None, None, None]
 
     monkeypatch.setitem(converters.FORMATS, ".tflite", (convert, load_with_a_fault))
     with pytest.raises(pipeline.WganError, match=r"up to [23] levels"):
@@ -71,10 +74,13 @@ def test_an_export_that_gives_other_images_is_not_written(tmp_path, monkeypatch)
     assert not list(tmp_path.iterdir())
 
 
-def test_without_the_extra_the_message_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(pipeline.WganError, match=r"pip install '\.\[onnx\]'"):
-        pipeline.export(None, tmp_path / "g.onnx", model=tmp_path)
+@pytest.mark.slow
+def test_a_quick_form_that_gives_other_images_is_not_kept(tmp_path, monkeypatch, heard):
+    folder, (convert, load) = shutil.copytree(generators.shared(), tmp_path / "model"), converters.FORMATS[".onnx"]
+    monkeypatch.setitem(converters.FORMATS, ".onnx", (convert, lambda file: lambda *given: load(file)(*given) ^ 2))
+    converters.add_quick_form(str(folder))
+    assert not (folder / QUICK_FILE).exists()
+    assert any("no quick form" in event.text for event in heard)
 
 
 @pytest.mark.slow

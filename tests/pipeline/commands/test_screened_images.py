@@ -117,4 +117,7 @@ def test_usefulness_fills_the_small_class_and_tests_on_the_held_out_images(tmp_p
     assert [result[f"{name}_count"] for name in ("real", "generated", "tested")] == [105, 105, 120]
     # The generated images come from the very distribution of the real ones.
     assert result["generated"]["value"] > result["real"]["value"]
+    cat, dog = (result["by_class"][label] for label in CLASSES)
+    assert (cat["generated"] + dog["generated"]) / 2 == pytest.approx(result["generated"]["value"])
+    assert cat["generated"] > cat["real"] and cat["tested_count"] == 60
     assert result["conclusion"].startswith("Generated images")

@@ -12,6 +12,8 @@ import stored
 from generators import LABELS, decoded, levels_apart
 from hypothesis import given
 from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+from tensorflow.core.framework.types_pb2 import DataType
 
 from wgan import pipeline
 
@@ -174,3 +176,50 @@ def test_a_wrong_truncation_is_refused(url, value):
     body = {"instances": [{"seed": 3, "label": ""}], "parameters": {"truncation": value}}
     answers = requests.post(url + PREDICT, json=body), requests.get(f"{url}/image?seed=3&truncation={value}")
     assert [(each.status_code, "from 0 to 1" in each.json()["error"]) for each in answers] == [(400, True)] * 2
+
+
+@pytest.mark.parametrize("classes", [LABELS, ()])
+def test_the_signatures_tensors_are_those_of_the_saved_model(classes):
+    def of_graph(tensors):
+        return {name: (each.dtype.as_datatype_enum, each.shape.as_list()[1:]) for name, each in tensors.items()}
+
+    def of_json(tensors):
+        sizes = {name: [int(side["size"]) for side in each["tensor_shape"]["dim"]] for name, each in tensors.items()}
+        return {name: (DataType.Value(each["dtype"]), sizes[name][1:]) for name, each in tensors.items()}
+
+    folder = generators.shared(classes=classes)
+    with pipeline.serve(None, model=folder, port=0) as server:
+        ours = requests.get(f"{server.url}/v1/models/wgan/metadata").json()["metadata"]["signature_def"][
+            "signature_def"
+        ]
+    assert {name: [of_json(each["inputs"]), of_json(each["outputs"])] for name, each in ours.items()} == {
+        name: [of_graph(each.structured_input_signature[1]), of_graph(each.structured_outputs)]
+        for name, each in generators.loaded(folder).signatures.items()
+    }
+
+
+def test_a_latent_without_a_label_draws_the_class_that_it_does_in_the_saved_model(url):
+    latents = np.random.default_rng(0).standard_normal((30, 8), np.float32)
+    body = {"signature_name": "pixels", "inputs": {"latent": latents.tolist(), "label": [""] * 30}}
+    theirs = generators.loaded(generators.shared()).signatures["pixels"](latent=latents, label=np.array([b""] * 30))
+    assert levels_apart(requests.post(url + PREDICT, json=body).json()["outputs"], theirs["images"]) <= 1
+
+
+def test_metrics_count_requests_by_route_and_never_by_a_clients_own_path():
+    with pipeline.serve(None, model=generators.shared(classes=()), port=0) as server:
+        for path in ("/image?seed=1", "/image?seed=2", "/image?seed=x", "/secret"):
+            requests.get(server.url + path)
+        requests.post(server.url + PREDICT, json={"instances": [1, 2, 3]})
+        text = requests.get(f"{server.url}/metrics").text
+    samples = (each for family in text_string_to_metric_families(text) for each in family.samples)
+    found = {(each.name, *each.labels.values()): each.value for each in samples}
+    counted = [("/image", "200"), ("/image", "400"), ("other", "404")]
+    assert [found["wgan_requests_total", *labels] for labels in counted] == [2, 1, 1]
+    assert (found["wgan_images_total",], found["wgan_request_seconds_count", "/image"]) == (5, 3)
+    assert "secret" not in text
+
+
+@pytest.mark.parametrize("origin", ["*", "example.com", "https://*.example.com", "null"])
+def test_an_origin_that_is_no_pages_address_is_refused(origin):
+    with pytest.raises(pipeline.SettingsError, match="--allow-origin takes"):
+        pipeline.serve(None, model=generators.shared(), port=0, allowed_origins=[origin])

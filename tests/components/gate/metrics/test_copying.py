@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits
 from wgan.components.gate import rules
 from wgan.components.gate.image_streams import smaller
 from wgan.components.gate.metrics import copying
+from wgan.components.images.similarity import description
 
 SEEDS = st.integers(0, 10**6)
 
@@ -24,7 +25,7 @@ def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch
     images = np.random.default_rng(seed).integers(256, size=(50, 4, width, channels), dtype=np.uint8)
     queries, training = images[:15], images[10:]
     found = copying.neighbours(queries, (training[start : start + batch] for start in range(0, 40, batch)))
-    both = np.concatenate([training, np.flip(training, 2)])
+    queries, both = description(queries), description(np.concatenate([training, np.flip(training, 2)]))
     distances = cdist(queries.reshape(15, -1), both.reshape(80, -1))
     nearest = both[distances.argmin(axis=1)]
     moved = [ndimage.shift(nearest, (0, y, x, 0), order=0, mode="nearest") for y in (-1, 0, 1) for x in (-1, 0, 1)]
@@ -34,7 +35,7 @@ def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch
 
 
 @pytest.mark.parametrize("side", [64, 256])
-def test_mirrored_and_shifted_copies_are_found_and_new_images_are_not(side):
+def test_mirrored_shifted_darkened_and_blurred_copies_are_found_and_new_images_are_not(side):
     coarse = np.random.default_rng(0).uniform(0, 255, (260, 6, 6)).astype(np.uint8)
     images = np.stack([Image.fromarray(each).resize((side, side), Image.Resampling.BICUBIC) for each in coarse])
     training, held_out, new = np.split(images[..., None], [100, 200])
@@ -47,6 +48,8 @@ def test_mirrored_and_shifted_copies_are_found_and_new_images_are_not(side):
     for y, x in [(0, 0), (1, -3), (-4, 4)]:
         shifted = ndimage.shift(training[:20], (0, y * side // 64, x * side // 64, 0), order=0, mode="nearest")
         assert min(excess(shifted), excess(np.flip(shifted, 2))) > 0.9
+    assert excess(training[:20] // 2) > 0.9
+    assert excess(ndimage.gaussian_filter(training[:20], (0, side / 32, side / 32, 0))) > 0.9
 
 
 @given(SEEDS, st.integers(1, 40))
@@ -59,7 +62,7 @@ def test_a_training_image_is_judged_as_if_it_had_not_been_trained_on(seed, batch
 
 
 def test_the_excess_and_its_error_are_those_of_the_chi_squared_test_of_two_shares():
-    found = copying.excess(np.repeat([0.1, 0.9], [30, 470]), np.linspace(0.6, 1, 300), np.linspace(0.6, 1, 701)[1:])
+    found = copying.excess(np.repeat([0.1, 0.9], [30, 470]), np.repeat([0.6, 0.9], [10, 290]), np.full(700, 0.9))
     assert found.value == pytest.approx(30 / 500 - 10 / 1000)
     chi_squared = stats.chi2_contingency([[30, 470], [10, 990]], correction=False)[0]
     assert found.value / found.error == pytest.approx(chi_squared**0.5)
