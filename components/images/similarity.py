@@ -53,7 +53,7 @@ def size_within(images: np.ndarray, side: int) -> tuple[int, int]:
 
 
 def description(images: np.ndarray) -> np.ndarray:
-    """uint8 [N, H, W, C] to float32 [N, h, w, C + 2]: each cell's colour, and the strength of its edges in two directions.
+    """uint8 [N, H, W, C] to float32 [N, h, w, C + 2]: each cell's colour, and how strong its edges are each way.
 
     Neither depends on exposure. The edges are relative to the image's own, so a blurred image keeps their pattern.
     """

@@ -189,9 +189,8 @@ def test_the_signatures_tensors_are_those_of_the_saved_model(classes):
 
     folder = generators.shared(classes=classes)
     with pipeline.serve(None, model=folder, port=0) as server:
-        ours = requests.get(f"{server.url}/v1/models/wgan/metadata").json()["metadata"]["signature_def"][
-            "signature_def"
-        ]
+        ours = requests.get(f"{server.url}/v1/models/wgan/metadata").json()["metadata"]
+    ours = ours["signature_def"]["signature_def"]
     assert {name: [of_json(each["inputs"]), of_json(each["outputs"])] for name, each in ours.items()} == {
         name: [of_graph(each.structured_input_signature[1]), of_graph(each.structured_outputs)]
         for name, each in generators.loaded(folder).signatures.items()
@@ -214,7 +213,7 @@ def test_metrics_count_requests_by_route_and_never_by_a_clients_own_path():
     samples = (each for family in text_string_to_metric_families(text) for each in family.samples)
     found = {(each.name, *each.labels.values()): each.value for each in samples}
     counted = [("/image", "200"), ("/image", "400"), ("other", "404")]
-    assert [found["wgan_requests_total", *labels] for labels in counted] == [2, 1, 1]
+    assert [found["wgan_requests_total", route, status] for route, status in counted] == [2, 1, 1]
     assert (found["wgan_images_total",], found["wgan_request_seconds_count", "/image"]) == (5, 3)
     assert "secret" not in text
 
