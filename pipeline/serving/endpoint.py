@@ -59,7 +59,9 @@ class Hosts(NamedTuple):
     origins: frozenset[str]
 
     @classmethod
-    def chosen(cls, listening_on: str, is_loopback: bool, allowed: Iterable[str], origins: Iterable[str]) -> "Hosts":
+    def chosen(
+        cls, listening_on: str, is_loopback: bool, allowed: Iterable[str], origins: Iterable[str] = ()
+    ) -> "Hosts":
         """Beyond loopback, as on Vertex, the server's names are not known, so they are checked only if given."""
         names = {_name(each) for each in ([allowed] if isinstance(allowed, str) else allowed)}
         if any(not name or "*" in name for name in names):

@@ -160,9 +160,9 @@ def test_sideways_the_grid_has_most_of_the_screen_and_save_is_a_few_keys_away(br
         opened(page, server.url)
         assert page.locator("#top").bounding_box()["width"] < 0.4 * 640
         page.locator("#grid button").first.focus()
-        for key in [*["ArrowDown"] * 6, "ArrowRight", "Enter"]:
+        for key in [*["ArrowDown"] * 6, "ArrowRight", "ArrowRight", "Enter"]:
             page.keyboard.press(key)
-        expect(page.locator("figcaption span").first).to_have_text("shoes, seed\xa01")
+        expect(page.locator("figcaption span").first).to_have_text("shoes, seed\xa02")
         expect(page.locator("#slider")).to_be_in_viewport()
         for _ in range(5):
             page.keyboard.press("Shift+Tab")

@@ -12,7 +12,7 @@ import pytest
 import requests
 from serving import wait_for
 
-from wgan.pipeline.serving import batching, connections
+from wgan.pipeline.serving import batching, connections, signatures
 from wgan.pipeline.serving.endpoint import Endpoint, Hosts
 from wgan.pipeline.serving.server import Server
 from wgan.runtime.errors import SettingsError
@@ -24,8 +24,7 @@ FULL_BATCH = json.dumps({"instances": list(range(1024))}).encode()
 
 class Model:
     shape, classes, image_bytes = Shape(height=8, width=8, channels=1), (), 10
-    card = version = None
-    signatures = {"serving_default": SimpleNamespace(structured_input_signature=((), {"seed": None}))}  # noqa: RUF012
+    card = version = identity = None
 
     def __init__(self):
         self.drawn, self.may_answer = [], threading.Event()
@@ -40,7 +39,8 @@ class Model:
 
 
 @pytest.fixture
-def model():
+def model(monkeypatch):
+    monkeypatch.setattr(signatures, "call", Model.call)
     return Model()
 
 
