@@ -1,4 +1,4 @@
-"""Images a second from `wgan serve` to 16 clients on loopback, against calling the model directly in batches.
+"""Images a second from `wgan serve` to 16 clients on loopback, against calling the SavedModel directly in batches.
 
 python benchmarks/serving.py MODEL [SECONDS]
 
@@ -22,6 +22,7 @@ import numpy as np
 
 from wgan.pipeline.serving.batching import most_images
 from wgan.trainer import quiet
+from wgan.trainer.exported import ExportedModel
 
 CLIENTS = 16
 ROUNDS = 5
@@ -59,13 +60,11 @@ async def served_rate(url: str, request: Request, seconds: float) -> float:
 
 def main(folder: str, seconds: float) -> None:
     quiet.import_tensorflow()
-    from wgan.pipeline.generation.generator import Generator
-
-    model = Generator(folder)
+    model = ExportedModel(folder)
 
     def direct(size: int) -> int:
         labels = {"label": np.array([b""] * size, object)} if model.classes else {}
-        return len(model.call("serving_default", {"seed": np.arange(size), **labels})["png_bytes"])
+        return len(model.signatures["serving_default"](seed=np.arange(size), **labels)["png_bytes"])
 
     async def predict(session: aiohttp.ClientSession, first: int) -> list[bytes]:
         seeds = range(first, first + min(REQUEST_SIZE, most_images(model.shape)))

@@ -14,7 +14,7 @@ lock pyproject.toml --extra dev --python-version 3.11 --universal -o requirement
 image=(pyproject.toml --python-version 3.13 --python-platform x86_64-manylinux_2_39 -c requirements/tfx-1.21.txt)
 lock "${image[@]}" -o requirements/image-pipeline.txt
 lock "${image[@]}" --extra gpu -o requirements/image-pipeline-gpu.txt
-lock light/"${image[@]}" -o requirements/image-serving.txt
+lock light/"${image[@]}" --extra buckets -o requirements/image-serving.txt
 # A newer libtpu has dropped TensorFlow's entry points. tf-keras asks for the plain tensorflow, which must stay out.
 trainer() {
   printf '%s\n' "tensorflow-tpu==$1" "tf-keras==$2" "libtpu==$3" \

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -11,6 +12,7 @@ from wgan.runtime import files
 from wgan.schemas.shape import Shape
 from wgan.trainer import bitmaps
 
+FONT = str(Path(__file__).with_name("DejaVuSans.ttf"))  # It has more alphabets than Pillow's own.
 CAPTION_SIZE = 12
 MAX_CAPTION_CHARACTERS = 40
 FRAME_MILLISECONDS = 50
@@ -56,9 +58,7 @@ def gif(target: str, images: np.ndarray) -> None:
 
 def captioned(images: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     """Returns a sheet with a row for each label, which is written to its left. The images come label by label."""
-    import matplotlib  # Its font has more alphabets than Pillow's.
-
-    font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", CAPTION_SIZE)
+    font = ImageFont.truetype(FONT, CAPTION_SIZE)
     most, lines = MAX_CAPTION_CHARACTERS, [" ".join(label.split()) for label in labels]
     captions = [line if len(line) <= most else f"{line[: most - 1]}\u2026" for line in lines]
     margin = round(max(map(font.getlength, captions))) + CAPTION_SIZE

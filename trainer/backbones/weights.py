@@ -60,6 +60,8 @@ def published(network: str, way_out: str = "put it into the cache") -> Weights:
     backbone = BACKBONES[network]
     try:
         path = _download(network, backbone) if backbone.url else ""
+    except ModuleNotFoundError:
+        raise
     except Exception as error:  # The hub client's errors share no base class across its versions.
         raise WganError(
             f"Could not download the {network} weights ({describe(error)}). Fetch {backbone.url} another way and "
