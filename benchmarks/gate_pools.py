@@ -129,7 +129,7 @@ class Pools:
     def _pool(self, images: np.ndarray, labels: np.ndarray) -> Pool:
         images = np.rint(images).clip(0, 255).astype(np.uint8)
         small = image_streams.smaller(images)
-        ratios = cached("ratios", images, lambda: copying.neighbours(small, [self.small_train]).ratio)
+        ratios = copying.neighbours(small, [self.small_train]).ratio
         return Pool(images, labels, self.extract.of_pool(images), small, ratios, detail(images))
 
 

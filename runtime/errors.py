@@ -61,10 +61,8 @@ def foreseen(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.strerror:
         return f"{describe(error)}. Check the path, its permissions and the disk's free space."
     if isinstance(error, ModuleNotFoundError):
-        advice = (
-            "If you installed wgan-pipeline-light, this needs the whole wgan-pipeline, in an environment of its own"
-        )
-        return f"The package {error.name} is not installed. {advice}."
+        needs = "its extra [buckets]" if str(error.name).startswith("google") else "the whole wgan-pipeline instead"
+        return f"The package {error.name} is not installed. If you have wgan-pipeline-light, this needs {needs}."
     if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":  # TensorFlow's.
         return f"Memory or disk space ran out ({describe(error):.200}). {LESS_MEMORY}"
     return None

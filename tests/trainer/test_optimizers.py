@@ -8,6 +8,7 @@ import tf_keras
 from tf_keras import layers
 
 from wgan.trainer import optimizers
+from wgan.trainer.critics import Critics
 
 
 def network():
@@ -51,3 +52,16 @@ def test_besides_its_count_of_steps_an_optimizer_has_no_variables_but_the_slots(
     slots = [slot for index in range(2) for slot in optimizers.slots(optimizer, index)]
     assert len(slots) == 2 * count
     assert set(map(id, optimizer.variables)) == set(map(id, [optimizer.iterations, *slots]))
+
+
+@pytest.mark.parametrize(("critic", "most"), [("photo", 3), ("conv", 10)])
+def test_a_surge_in_the_patch_critics_gradient_makes_a_step_of_at_most_three_times_the_rate(critic, most):
+    model = network()
+    optimizer = optimizers.build(jobs.recipe(critic=critic, momentum=0, beta2=0.99), 0.1, Critics(model))
+    step = tf.function(lambda size: optimizer.apply_gradients((size * tf.ones_like(w), w) for w in model.weights))
+    for _ in range(500):
+        step(1.0)
+    before = model.get_weights()[0]
+    np.testing.assert_allclose(model.get_weights()[1], -0.1 * 500, rtol=1e-3)  # A steady gradient is not cut.
+    step(1000.0)
+    np.testing.assert_allclose(before - model.get_weights()[0], 0.1 * most, rtol=0.05)

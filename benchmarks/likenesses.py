@@ -1,0 +1,58 @@
+"""How often `no_copying` refuses a `photo` model of 100 photos: as it is, and when most of its images are likenesses.
+
+python benchmarks/likenesses.py PHOTOS.zip OUT.png
+
+Training on does not make this recipe's images mostly likenesses. So the second row draws the same model at the latents
+that it was trained on, which are its photos' codes. OUT.png has such images above their photos.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import photo_set
+import stages
+
+from wgan.components.gate import evaluation, image_streams, rules
+from wgan.components.gate.metrics import copying, pixels
+from wgan.runtime import code, files
+from wgan.trainer import bitmaps, encoder
+from wgan.trainer.state import State
+
+TRAINED, HELD_OUT, STEPS = 100, 25, 6200  # `wgan init` chooses that many steps.
+TRIALS, POOL = 1000, 4000
+
+
+def main(archive: Path, out: str) -> None:
+    photos, unseen = photo_set.read(archive)
+    photos, random = photos.part(slice(TRAINED)), np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        task = photo_set.task(photos, photo_set.settings(f"train.steps={STEPS}"), scratch)
+        [(model, _)] = stages.trained(
+            task, [STEPS], files.cache_path("benchmarks", code.VERSION, f"{archive.stem}-100")
+        )
+        state = State.fresh(task.recipe, task.profile, task.seed, task.backbone, task.train)
+    images = pixels.scaled(photos.images)
+    described = encoder.describe(images, state.critics.inputs(images)[1:])
+    noise = random.standard_normal((POOL // TRAINED, TRAINED, model.latent_size), np.float32)
+    codes = [state.encoder.latents(described, np.zeros(TRAINED, np.int32), each) for each in noise]
+
+    train = image_streams.smaller(photos.images)
+    own = copying.neighbours(train, [train], TRAINED).ratio
+    real = copying.neighbours(image_streams.smaller(unseen.images), [train]).ratio
+    for name, latents in {"As it is": noise, "At its photos' codes": codes}.items():
+        made = np.concatenate([model.signatures["pixels"](latent=each)["images"] for each in latents])
+        ratios, refused = copying.neighbours(image_streams.smaller(made), [train]).ratio, 0
+        for _ in range(TRIALS):
+            drawn = random.choice(ratios, evaluation.COPY_QUERIES, replace=False)
+            found = copying.excess(drawn, random.choice(real, HELD_OUT, replace=False), own)
+            refused += found.value > rules.COPYING_ERRORS * found.error
+        print(
+            f"{name}: {(ratios <= copying.threshold(real, own)).mean():.1%} likenesses, refused in {refused} of {TRIALS}"
+        )
+    Path(out).write_bytes(bitmaps.png(bitmaps.sheet(np.concatenate([made[:24], photos.images[:24]]), 24)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2])
