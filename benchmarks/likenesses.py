@@ -48,9 +48,8 @@ def main(archive: Path, out: str) -> None:
             drawn = random.choice(ratios, evaluation.COPY_QUERIES, replace=False)
             found = copying.excess(drawn, random.choice(real, HELD_OUT, replace=False), own)
             refused += found.value > rules.COPYING_ERRORS * found.error
-        print(
-            f"{name}: {(ratios <= copying.threshold(real, own)).mean():.1%} likenesses, refused in {refused} of {TRIALS}"
-        )
+        share = (ratios <= copying.threshold(real, own)).mean()
+        print(f"{name}: {share:.1%} count as likenesses, and it is refused in {refused} of {TRIALS}")
     Path(out).write_bytes(bitmaps.png(bitmaps.sheet(np.concatenate([made[:24], photos.images[:24]]), 24)))
 
 

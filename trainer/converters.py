@@ -37,7 +37,7 @@ def add_quick_form(folder: str) -> None:
     model, path = ExportedModel(folder), files.join(folder, QUICK_FILE)
     files.remove(path)
     try:
-        files.write(path, _checked(model, ".onnx", _numeric(model)).content)
+        files.write(path, _checked(model, ".onnx", _numeric).content)
     except ConversionError as error:
         events.warn(f"{error} So it has no quick form, and using it needs TensorFlow and takes longer to start.")
 
@@ -50,6 +50,13 @@ def in_tensorflow(model: ExportedModel) -> Runtime:
 
 def for_export(model: ExportedModel, suffix: str) -> Converted:
     """Returns the file that `wgan export` writes."""
+    try:
+        return _checked(model, suffix, _by_class_index)
+    except ConversionError as error:
+        raise WganError(f"{error} Nothing was written: try the other format, or use the SavedModel.") from error
+
+
+def _by_class_index(model: ExportedModel) -> Any:
     numeric, one_hot = _numeric(model), np.eye(max(1, len(model.classes)), dtype=np.float32)
 
     def generator(latent: tf.Tensor, class_index: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
@@ -59,19 +66,17 @@ def for_export(model: ExportedModel, suffix: str) -> Converted:
 
     specs = [tf.TensorSpec([None, model.latent_size], tf.float32, "latent")]
     specs += [tf.TensorSpec([None], tf.int32, "class_index")] if model.classes else []
-    try:
-        return _checked(model, suffix, tf.function(generator, autograph=False, input_signature=specs))
-    except ConversionError as error:
-        raise WganError(f"{error} Nothing was written: try the other format, or use the SavedModel.") from error
+    return tf.function(generator, autograph=False, input_signature=specs)
 
 
-def _checked(model: ExportedModel, suffix: str, function: Any) -> Converted:
+def _checked(model: ExportedModel, suffix: str, function_of: Callable[[ExportedModel], Any]) -> Converted:
     """Raises unless the result gives the SavedModel's images, alone and in batches, for every class."""
     to_format, load = FORMATS[suffix]
     count = max(MIN_COMPARED, len(model.classes))
     try:
-        content = to_format(function)
-        difference = _largest_difference(model, load(content), count)
+        with tf.device("/CPU:0"):  # A GPU's products have only ten bits, which moves pixels by more than a level.
+            content = to_format(function_of(model))
+            difference = _largest_difference(model, load(content), count)
     except Exception as error:  # Each converter and runtime has errors of its own.
         raise ConversionError(
             f"The model cannot be converted to {suffix} ({describe(error):.400}). Its generator may have an operation "
