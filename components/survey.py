@@ -6,10 +6,11 @@ import posixpath
 
 from wgan.components import channels, tfx_internals
 from wgan.components.images import listing
-from wgan.components.store import choosing, dropped_masks, surveying
+from wgan.components.store import choosing, defaults, dropped_masks, surveying
 from wgan.components.store.state import RootState
 from wgan.components.store.versions import ServedVersion
 from wgan.runtime import events, files
+from wgan.runtime.errors import SettingsError
 from wgan.schemas.records.job import DataProfile
 from wgan.schemas.records.runs import LAYOUT_FILE, PLAN_FILE, Plan, RunFlags
 from wgan.schemas.settings.complete import OPERATIONAL, CompleteSettings, CompleteTrain
@@ -96,6 +97,12 @@ def _check_before_reading(settings: CompleteSettings) -> None:
     train = settings.train
     if not settings.is_on_vertex and (train.strategy in ("tpu", "mirrored") or train.python):
         probe.describe(train)
+    if not (settings.is_on_vertex or train.python or train.strategy == "tpu"):
+        probe.local_gpus()
+    if settings.is_on_vertex and (
+        problem := defaults.wasted_machine(settings.vertex, train.recipe, train.resolved.batch_size)
+    ):
+        raise SettingsError(problem)
     profile = DataProfile.assumed(settings.data.shape, settings.data.conditional)
     for warning in settings.warnings() + network_checks.check_networks(train.resolved, profile, settings.trains_on_tpu):
         events.warn(warning)

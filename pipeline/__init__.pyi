@@ -34,5 +34,6 @@ from .vertex.images import vertex_images as vertex_images
 from .vertex.jobs import vertex_cancel as vertex_cancel
 from .vertex.jobs import vertex_status as vertex_status
 from .vertex.jobs import vertex_submit as vertex_submit
+from .vertex.moving import vertex_move as vertex_move
 from .vertex.project_setup import vertex_setup as vertex_setup
 from .vertex.spec import vertex_compile as vertex_compile

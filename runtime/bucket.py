@@ -5,9 +5,11 @@ They go through google-cloud-storage, since TensorFlow's client cannot use feder
 A folder is a prefix of object names. TensorFlow also writes an empty object, whose name ends in /, for each.
 """
 
+import base64
 import contextlib
 import errno
 import functools
+import hashlib
 import io
 import itertools
 import tempfile
@@ -40,6 +42,17 @@ def size(path: str) -> int:
     with _object(path) as blob:
         blob.reload()
         return blob.size
+
+
+def is_copy_of(path: str, local_path: str) -> bool:
+    """Whether the object is there, with the local file's checksum."""
+    if (found := stat_file(path)) is None:
+        return False
+    checksum = hashlib.md5(usedforsecurity=False)
+    with open(local_path, "rb") as stream:
+        while chunk := stream.read(1 << 20):
+            checksum.update(chunk)
+    return base64.b64encode(checksum.digest()).decode() in found.stamp
 
 
 def is_folder(path: str) -> bool:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds both targets of the Dockerfile with buildah, and runs a `photo` spec in them with no network. Needs root.
+# Builds the targets of the Dockerfile with buildah, and runs a `photo` spec in them with no network. Needs root.
 # Nothing is pulled: debootstrap makes the base, and an empty image stands in for Beam's. The layers stay in the cache.
 # WITHOUT=libtpu leaves that package out, where the package index does not have it.
 set -euo pipefail
@@ -35,7 +35,7 @@ image_of_folder "$base" "$cache/debian-13-bare" "${while_building[@]}"
 mkdir -p "$images/beam/opt/apache/beam"
 image_of_folder "docker.io/$(grep -o 'apache/beam_[^ ]*' Dockerfile)" "$images/beam"
 
-for target in trainer-tpu pipeline; do
+for target in serving trainer-tpu pipeline; do
   buildah build --layers --pull-never --network host --target $target --tag localhost/$target \
     --build-arg BASE="$base" --build-arg FEATURES=dinov2 --build-arg BACKBONE=vit-tiny .
   buildah from --name $target localhost/$target >/dev/null
@@ -46,6 +46,8 @@ done
 export TPU_SKIP_MDS_QUERY=1 NO_GCE_CHECK=true
 offline() { "$venv/bin/python" tests/support/offline.py "$@"; }
 
+echo "The serving image:"
+offline "$images/run-serving" wgan serve --help >/dev/null
 echo "The trainer's entry point:"
 mapfile -t entry_point < <(buildah inspect --format '{{range .OCIv1.Config.Entrypoint}}{{println .}}{{end}}' trainer-tpu | grep .)
 offline "$images/run-trainer-tpu" "${entry_point[@]}" --self-test

@@ -32,8 +32,11 @@ esac
 version_of() { "$1" -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null; }
 suits() { case " $versions " in *" $(version_of "$1" || echo none) "*) ;; *) return 1 ;; esac }
 
+# With an NVIDIA card, CUDA's libraries are part of the stack.
+cuda=$(nvidia-smi -L >/dev/null 2>&1 && echo yes || true)
+
 # A moved checkout needs a new editable install, so its path is part of the stamp.
-stamp=$({ pwd; echo "${PYTHON:-}"; cat pyproject.toml requirements/*.txt; } | cksum)
+stamp=$({ pwd; echo "${PYTHON:-}$cuda"; cat pyproject.toml requirements/*.txt; } | cksum)
 if [ "$(cat "$venv/.stamp" 2>/dev/null)" = "$stamp" ] && suits "$venv/bin/python"; then
   exit 0
 fi
@@ -69,7 +72,12 @@ echo "Installing $stack for Python $version into $venv (3 GB, a minute or more)"
 # Without bytecode, importing TFX takes three times as long.
 "$uv" pip sync --quiet --python "$venv/bin/python" --compile-bytecode "requirements/$stack.txt" ||
   fail "The install failed. It needs the package index, and a C++ compiler with Python's headers (g++, python3-dev)."
-"$uv" pip install --quiet --python "$venv/bin/python" --no-deps --editable .
+if [ -n "$cuda" ]; then
+  echo "Adding CUDA's libraries for the GPU (3 GB more)" >&2
+  "$uv" pip install --quiet --python "$venv/bin/python" --constraint "requirements/$stack.txt" --editable '.[gpu]'
+else
+  "$uv" pip install --quiet --python "$venv/bin/python" --no-deps --editable .
+fi
 # Editors cannot follow the import hook of an editable install, but they do read a .pth file.
 echo "$PWD/.typing" >"$venv/lib/python$version/site-packages/wgan.pth"
 echo "$stamp" >"$venv/.stamp"

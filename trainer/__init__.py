@@ -1,5 +1,6 @@
 """Trains a Wasserstein GAN from a job file: `python -m wgan.trainer JOB`. Needs no TFX or Beam."""
 
+import contextlib
 import ctypes
 import glob
 import importlib.util
@@ -17,4 +18,5 @@ if os.environ.get("WGAN_TPU", "").startswith("v5e") and (_libtpu := importlib.ut
 if _nvidia := importlib.util.find_spec("nvidia"):
     for _folder in _nvidia.submodule_search_locations or ():
         for _library in glob.glob(f"{glob.escape(_folder)}/cusolver/lib/libcusolver.so.*"):
-            ctypes.CDLL(_library)
+            with contextlib.suppress(OSError):  # probe.local_gpus reports it, and only where a GPU is needed.
+                ctypes.CDLL(_library)

@@ -4,13 +4,14 @@ import ctypes
 import os
 import subprocess
 
-from wgan.runtime import code, custom_code, processes
-from wgan.runtime.errors import SettingsError
+from wgan.runtime import code, custom_code, errors, processes
+from wgan.runtime.errors import SettingsError, WganError
 from wgan.schemas.records.job import DataProfile, Weights
 from wgan.schemas.settings.complete import CompleteTrain
 from wgan.schemas.settings.sections import StrategyName
-from wgan.trainer import quiet
 
+_DRIVER = "libcuda.so.1"
+_ON_THE_CPU = "To train on the CPU, set CUDA_VISIBLE_DEVICES=-1 in the environment."
 _PRINT_BUILD = "from wgan.runtime import code; print(code.build())"
 
 
@@ -62,11 +63,33 @@ def seconds_per_step(train: CompleteTrain, profile: DataProfile, backbone: Weigh
 
 
 def local_gpus() -> int:
+    """Returns how many GPUs there are, and raises if TensorFlow cannot use them."""
     try:
-        ctypes.CDLL("libcuda.so.1")
+        ctypes.CDLL(_DRIVER)
     except OSError:  # Without NVIDIA's driver there is no GPU, so there is no need to wait for TensorFlow.
         return 0
-    quiet.import_tensorflow()
+    return processes.call("try the GPU", _usable_gpus, advice=_ON_THE_CPU)
+
+
+def _usable_gpus() -> int:
+    driver, present = ctypes.CDLL(_DRIVER), ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(present)) or not present.value:
+        return 0
     import tensorflow as tf
 
-    return len(tf.config.list_physical_devices("GPU"))
+    try:
+        for gpu in (gpus := tf.config.list_logical_devices("GPU")):
+            with tf.device(gpu.name):
+                tf.nn.conv2d(tf.random.normal([1, 4, 4, 1]), tf.ones([3, 3, 1, 1]), 1, "SAME").numpy()
+    except tf.errors.OpError as error:
+        raise WganError(
+            f"TensorFlow cannot run on this machine's GPU ({errors.describe(error):.300}). The driver may be too old, "
+            f"or the card too new for TensorFlow's wheels, as the RTX 50 series is. {_ON_THE_CPU}"
+        ) from error
+    if not gpus:
+        raise WganError(
+            "This machine has an NVIDIA GPU, but TensorFlow cannot load CUDA's libraries. Run `make setup`, or install "
+            "the package with its extra [gpu]. If they are installed, take any other CUDA off LD_LIBRARY_PATH. "
+            + _ON_THE_CPU
+        )
+    return len(gpus)

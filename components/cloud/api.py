@@ -20,6 +20,11 @@ ROOT_LABEL = "wgan-root"
 CALL_SECONDS = 60
 OPERATION_SECONDS = 3600  # For an upload or a deployment.
 TRANSIENT = (exceptions.ServerError, exceptions.Aborted)
+# The console now lists the API under another product's name, but its id is the same.
+MORE_QUOTA = (
+    "Ask for more quota of aiplatform.googleapis.com under IAM & Admin > Quotas, or choose another machine or "
+    "vertex.region."
+)
 _EMULATOR = re.compile(r"(127\.0\.0\.1|localhost):\d+")
 
 
@@ -140,13 +145,25 @@ def _cause(error: Exception) -> Exception:
     return error.cause if isinstance(error, exceptions.RetryError) else error
 
 
+def for_new_project(message: str) -> str:
+    """Returns advice if a failure is that of a project's first job, which makes one of Vertex's own accounts."""
+    if "gcp-sa-aiplatform-cc" not in message:
+        return ""
+    return (
+        "A project's first job often fails like this, while Vertex sets up its service agent: submit again in five "
+        "minutes. If it lasts, give that agent roles/artifactregistry.reader on the repository."
+    )
+
+
 def _advice(error: Exception) -> str:
+    if advice := for_new_project(said(error)):
+        return advice
     if isinstance(error, exceptions.Unauthorized):
         return "Sign in again with `gcloud auth application-default login`."
     if isinstance(error, exceptions.Forbidden):
         return "`wgan check --vertex` names each API and permission that is missing, and `wgan vertex setup` adds them."
     if isinstance(error, exceptions.TooManyRequests):
-        return "Ask for more of that quota under IAM & Admin > Quotas, or choose another machine or vertex.region."
+        return MORE_QUOTA
     if isinstance(error, exceptions.NotFound):
         return "Check the name, vertex.project and vertex.region."
     if isinstance(error, TRANSIENT):

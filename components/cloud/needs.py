@@ -37,7 +37,8 @@ KINDS = {
         "storage",
         "projects/_/buckets/{name}",
         "storage buckets",
-        "--location={region} --uniform-bucket-level-access --public-access-prevention",
+        # By default, a bucket keeps and bills deleted images and overwritten checkpoints for 7 days.
+        "--location={region} --uniform-bucket-level-access --public-access-prevention --soft-delete-duration=0",
     ),
     "repository": Kind(
         "artifactregistry",
@@ -121,6 +122,7 @@ def of_runs(settings: Settings, account: str) -> list[Grant]:
             ("serviceusage.services.get", "serviceusage.services.use"),
             only_for="check the APIs and the account's permissions",
         ),
+        Grant("submitter", project, "roles/logging.viewer", ("logging.logEntries.list",), only_for="read a job's log"),
     ]
     holders: tuple[Holder, ...] = ("runs", "submitter")
     for holder in holders:
@@ -163,6 +165,8 @@ def by_hand(vertex: VertexSettings) -> list[str]:
     if vertex.encryption_key:
         agents = "Vertex AI, Dataflow and Compute Engine" if vertex.dataflow else "Vertex AI"
         found.append(f"Give the service agent of {agents} roles/cloudkms.cryptoKeyEncrypterDecrypter on the key.")
+    if vertex.service_account and (account := _account(vertex.service_account, vertex)).project != vertex.project:
+        found.append(f"Give the service agent of Vertex AI roles/iam.serviceAccountTokenCreator on {account}.")
     for repository in _repositories(vertex, vertex.image, vertex.trainer_image, vertex.serving_image):
         if repository.project not in (vertex.project, "vertex-ai"):  # Google's prebuilt images are public.
             found.append(f"Give the service agent of Vertex AI roles/artifactregistry.reader on {repository}.")

@@ -141,5 +141,5 @@ def _read(message: Any) -> PipelineJob:
         created=message.create_time,
         labels=dict(message.labels),
         steps={task.task_name: task.state.name.lower().replace("_", " ") for task in steps},
-        error=message.error.message or None,
+        error=f"{message.error.message} {api.for_new_project(message.error.message)}".strip() or None,
     )

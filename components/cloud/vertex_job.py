@@ -36,7 +36,7 @@ def run(job: Job, context: VertexJobContext) -> None:
     vertex, build = context.vertex, code.build(custom_code.sources(job.recipe.own_networks))
     # The job exports into its work folder, because a retried step may be given another output folder.
     folders = {"model_folder": files.join(job.work_folder, "model"), "code_folder": None}
-    devices = {"strategy": strategy(vertex), "replicas": None, "machine": digest(_machine(vertex), vertex.job_image)}
+    devices = {"strategy": strategy(vertex), "replicas": None, "machine": digest(machine(vertex), vertex.job_image)}
     remote = job.model_copy(update={**folders, **devices, "build": build})
     _write_job(remote, context.flags.force)
     try:
@@ -142,7 +142,7 @@ def _create(job: Job, context: VertexJobContext, limit: timedelta) -> Any:
     request = CustomJob(
         display_name=f"{context.name}-{context.run_id}",
         job_spec={
-            "worker_pool_specs": [{"machine_spec": _machine(vertex), "replica_count": 1, "container_spec": container}],
+            "worker_pool_specs": [{"machine_spec": machine(vertex), "replica_count": 1, "container_spec": container}],
             "scheduling": {"timeout": limit, "strategy": "SPOT" if vertex.spot else "STANDARD"},
             "service_account": vertex.service_account,
             "network": vertex.network,
@@ -171,7 +171,7 @@ def _tensorboard(vertex: VertexSettings, work_folder: str) -> dict[str, Any]:
     return {"tensorboard": name, "base_output_directory": {"output_uri_prefix": work_folder}}
 
 
-def _machine(vertex: VertexSettings) -> dict[str, str | int]:
+def machine(vertex: VertexSettings) -> dict[str, str | int]:
     if vertex.tpu:
         return machines.TPUS[vertex.tpu].machine
     if vertex.gpu is None:
@@ -225,13 +225,13 @@ def _why_it_ended(job: Any, vertex: VertexSettings) -> str:
     if _is_stockout(job):
         advice = "The region has no such machine free. Run again later, or choose another machine or vertex.region."
     elif _lacks_quota(job):
-        advice = "Ask for more quota under IAM & Admin > Quotas, or choose another machine or vertex.region."
+        advice = api.MORE_QUOTA
     elif _state(job) == "SUCCEEDED":
         advice = f"It left no model, because its {lease.LEASE_FILE} had lapsed: look for warnings in this step's log."
     elif _state(job) in ("CANCELLED", "EXPIRED"):
         advice = f"If it ran out of time, raise vertex.hours from {vertex.hours:g}. The next run continues it."
     else:
-        advice = "Its log is in Cloud Logging. If memory ran out, lower train.batch_size."
+        advice = api.for_new_project(said) or "Its log is in Cloud Logging. If memory ran out, lower train.batch_size."
     return f"The training job {job.name} ended as {_state(job).lower().replace('_', ' ')}{said}. {advice}"
 
 

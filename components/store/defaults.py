@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from wgan.components.images.choices import Choice, Choices, Probe
 from wgan.schemas.settings.complete import CompleteData
+from wgan.schemas.settings.vertex import VertexSettings
 
 CPU_SIDE = 32
 MIN_PHOTO_SIDE_GREY = 48  # The fast recipe was tuned on smaller grey images, such as digits.
@@ -70,6 +71,20 @@ def for_machine(chips: int, photo: bool) -> Choices:
         "train.width": width,
         "train.batch_size": Choice(chips * min(32, max(8, 64 // chips)), "at least 8 for each device"),
     }
+
+
+def wasted_machine(vertex: VertexSettings, recipe: str, batch_size: int) -> str | None:
+    """Returns a refusal if the batch would leave a rented accelerator mostly idle."""
+    if not (machine := vertex.tpu or vertex.gpu) or batch_size >= max(16, 8 * vertex.replicas):
+        return None
+    suited = {name: choice.value for name, choice in for_machine(vertex.replicas, recipe == "photo").items()}
+    better = suited.pop("train.batch_size")
+    others = " and ".join(f"{name}: {value}" for name, value in suited.items())
+    return (
+        f"A batch of {batch_size} suits a CPU, and would leave the {machine} mostly idle while it is billed. Set "
+        f"train.batch_size to {better}, with which training goes on from where it is. It also has room for {others}, "
+        "but other networks are trained from scratch."
+    )
 
 
 def for_scoring(has_backbone: bool, accelerated: bool, on_gpu: bool) -> Choices:

@@ -38,15 +38,33 @@ def setup(
     else:
         lines = ["The project is set up." if done.commands else "The project needed no change."]
         lines += (["Added to the settings:", *added] if added else []) + by_hand
+        if done.commands:
+            lines.append("New roles take 2 to 7 minutes to apply. If the next command is denied, repeat it then.")
         lines.append("Next: wgan vertex images --cloud-build" if cloud_build else "Next: wgan vertex images")
     context.terminal.result(done, lines)
 
 
 @command(app)
-def images(context: Context, cloud_build: CloudBuild = False) -> None:
+def images(
+    context: Context,
+    cloud_build: CloudBuild = False,
+    tensorflow: Annotated[str, typer.Option(help="The TensorFlow of a TPU's image: 2.20.0 or 2.19.1.")] = "2.20.0",
+) -> None:
     """Print the commands that build and push the container images."""
-    commands = api.vertex_images(context.settings(), cloud_build=cloud_build)
+    commands = api.vertex_images(context.settings(), cloud_build=cloud_build, tensorflow=tensorflow)
     context.terminal.result({"commands": commands}, commands)
+
+
+@command(app)
+def move(context: Context, dry_run: DryRun = False) -> None:
+    """Copy a local root and its images to the bucket.
+
+    Runs on Vertex then go on from its versions, its split and its training line.
+    """
+    done = api.vertex_move(context.config, context.overrides, dry_run=dry_run)
+    lines = [f"{'Would copy' if dry_run else 'Copied'} {done.copied:,} files, of {done.copied_bytes / 1e6:,.1f} MB."]
+    lines += [f"  {name} {'would be' if dry_run else 'is now'} {value}" for name, value in done.settings.items()]
+    context.terminal.result(done, lines if dry_run else [*lines, "Next: wgan vertex submit"])
 
 
 @command(app, "compile")
@@ -97,6 +115,7 @@ def _print(context: Context, job: "VertexJob") -> None:
     rows = {"Page": job.url, "Error": job.error, **job.steps}
     if job.request:
         rows = {
+            **(job.plan or {}),
             "Artifacts": job.request["runtimeConfig"]["gcsOutputDirectory"],
             "Account": job.request.get("serviceAccount", "the project's default"),
             "Request": "--json prints it whole",

@@ -16,9 +16,9 @@ from wgan.schemas.settings.sections import Settings
 if TYPE_CHECKING:
     from wgan.components.cloud.schedules import VertexScheduler
 
-# Cron's environment lacks these variables, and without them a run would lose its GPU, caches or credentials.
+# Cron's environment lacks these variables, and without them a run would lose its accelerator, caches or credentials.
 KEPT_VARIABLES = ["PATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "XDG_CACHE_HOME", "HF_HOME", "SSL_CERT_FILE"]
-KEPT_VARIABLES += ["REQUESTS_CA_BUNDLE", "GOOGLE_APPLICATION_CREDENTIALS"]
+KEPT_VARIABLES += ["REQUESTS_CA_BUNDLE", "GOOGLE_APPLICATION_CREDENTIALS", "WGAN_TPU"]
 
 
 def of(settings: Settings, local: bool) -> "CronScheduler | VertexScheduler":

@@ -11,16 +11,18 @@ from wgan.schemas.settings.sections import Settings
 from wgan.schemas.settings.vertex import VertexSettings
 
 OWN_FOLDER = "own"  # In the checkout. The Dockerfile puts it on the import path.
+TPU_ARGUMENTS = {"2.20.0": {}, "2.19.1": {"TENSORFLOW": "2.19.1", "BASE": "debian:bookworm-slim"}}
 # Every project may build in these: cloud.google.com/build/docs/locations, "Restricted regions for some projects".
 BUILD_REGIONS = ("us-central1", "us-west2", "europe-west1", "asia-east1", "australia-southeast1", "southamerica-east1")
 
 
-def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]:
+def vertex_images(settings: Settings, *, cloud_build: bool = False, tensorflow: str = "2.20.0") -> list[str]:
     """Returns the shell commands that build and push the container images for Vertex. It does not run them.
 
     Args:
         settings: The settings, from `load_settings`.
         cloud_build: Build with Cloud Build, which needs no Docker on this machine.
+        tensorflow: The version in a TPU's image: "2.20.0" or "2.19.1".
 
     Returns:
         The commands, in the order to run them.
@@ -33,6 +35,8 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
             print(command)
     """
     vertex, own = settings.vertex, settings.train.own_sources()
+    if tensorflow not in TPU_ARGUMENTS:
+        raise SettingsError(f"--tensorflow is {tensorflow!r:.60}: choose {' or '.join(TPU_ARGUMENTS)}.")
     if vertex.image is None or (vertex.tpu and vertex.trainer_image is None):
         raise SettingsError(
             "Set vertex.image, and for a TPU vertex.trainer_image, to where the images should go, such as "
@@ -59,6 +63,8 @@ def vertex_images(settings: Settings, *, cloud_build: bool = False) -> list[str]
         if "@" in image:
             raise SettingsError(f"{image} names a digest, which a build cannot be given: set a tag for this command.")
         arguments = {"GPU": "1"} if cuda else {}
+        if target == "trainer-tpu":
+            arguments |= TPU_ARGUMENTS[tensorflow]
         if image == vertex.image:
             arguments |= _weights_to_bake_in(settings)
         if cloud_build:

@@ -28,6 +28,7 @@ class VertexJob(Frozen):
     steps: dict[str, str] = {}  # noqa: RUF012 - pydantic copies it.
     error: str | None = None
     run: RunRecord | None = None
+    plan: dict[str, str] | None = None  # What a dry run would have rented, and for how long.
     request: dict[str, Any] | None = None  # The request that a dry run would have sent.
 
     @property
@@ -60,7 +61,8 @@ def vertex_submit(
 
     Returns:
         The job, with its id in `job`, its `state` and its console `url`. Once it has ended, `run` has the run's record.
-        After a dry run, `request` has what would have been sent. A job that fails sets `failed`, and does not raise.
+        After a dry run, `plan` has the machines, the steps and the most hours, and `request` what would have been sent.
+        A job that fails sets `failed`, and does not raise.
 
     Raises:
         SettingsError: The settings do not suit Vertex.
@@ -79,7 +81,7 @@ def vertex_submit(
     url = pipeline_jobs.page(remote.vertex, job_id)
     if dry_run:
         fields = pipeline_jobs.as_fields(spec.job_request(remote, flags))
-        return VertexJob(job=job_id, state="not sent", url=url, request=fields)
+        return VertexJob(job=job_id, state="not sent", url=url, plan=_plan(remote), request=fields)
     pipeline_jobs.require_root_is_free(remote.vertex)
     request = spec.job_request(remote, flags)
     if smoke:
@@ -143,6 +145,25 @@ def vertex_cancel(settings: Settings, job: str | None = None) -> VertexJob:
         for cancelled in dataflow_jobs.cancel(remote.vertex, found.id):
             events.note(f"Cancelled the Dataflow job {cancelled}.")
     return _describe(remote, pipeline_jobs.get(remote.vertex, found.id))
+
+
+def _plan(settings: Settings) -> dict[str, str]:
+    vertex, train = settings.vertex, settings.train
+    chips = vertex.tpu or (f"{vertex.gpu_count} x {vertex.gpu}" if vertex.gpu else "CPUs")
+    steps = f"{train.written['steps']:,}" if "steps" in train.written else "those that the root keeps, or chooses"
+    plan = {
+        "Training on": f"{chips}, in {vertex_job.machine(vertex)['machine_type']}{', Spot' if vertex.spot else ''}",
+        "Steps": f"{steps}, or what fits in {train.minutes:g} minutes" if train.minutes else steps,
+        "Training is billed for": f"at most {vertex.hours:g} hours (vertex.hours)",
+        "The other steps": f"{vertex.step_cpus} CPUs and {vertex.step_memory_gb} GB each, one of them during training",
+    }
+    if vertex.evaluator_gpu:
+        plan["Scoring on"] = vertex.evaluator_gpu
+    if vertex.dataflow:
+        plan["Reading on"] = f"up to {vertex.dataflow_workers} x {vertex.dataflow_machine}"
+    if vertex.deploy:
+        plan["The endpoint"] = f"1 to {vertex.deploy_replicas} x {vertex.deploy_machine}, billed until it is undeployed"
+    return plan
 
 
 def _with_real_networks(settings: Settings) -> Settings:

@@ -1,6 +1,7 @@
 """Finds settings that would fail on Vertex, before anything is sent."""
 
 from wgan.components.cloud import model_registry, needs, vertex_job
+from wgan.components.store import defaults
 from wgan.components.training import launching
 from wgan.runtime import events
 from wgan.runtime.errors import SettingsError
@@ -9,17 +10,20 @@ from wgan.schemas.settings.sections import SAMPLES, Settings
 from wgan.schemas.settings.vertex import MAX_TRAINING_HOURS
 
 BAKED_WEIGHTS = "/opt/wgan/weights/"  # Where the Dockerfile puts the checkout's weights/ folder.
+_TO_A_BUCKET = "copy it to a bucket, and write its gs:// path. For a trained root, `wgan vertex move` does that"
 
 
 def problems(settings: Settings) -> list[str]:
     vertex, train = settings.vertex, settings.train
     found = launching.vertex_problems(vertex, train.written.get("batch_size"), needs_image=True)
+    if "batch_size" in train.written:  # Survey tests one that the root has chosen, before the training job starts.
+        found += filter(None, [defaults.wasted_machine(vertex, train.recipe, train.written["batch_size"])])
     paths = [("data.source", source) for source in settings.data.source]
     paths += [("data.holdout", source) for source in settings.data.holdout_sources]
     folders = [("push.destination", settings.push.destination), ("train.start_from", train.start_from)]
     for name, path in [*paths, *folders]:
         if path and not path.startswith("gs://") and path not in SAMPLES:
-            found.append(f"{name} is {path}, which Vertex cannot reach: copy it to a bucket, and write its gs:// path.")
+            found.append(f"{name} is {path}, which Vertex cannot reach: {_TO_A_BUCKET}.")
     for sample in {path for _, path in paths if path in SAMPLES}:
         found.append(f"{sample} is fetched to one machine, where the next step cannot find it: use a gs:// source.")
     weights = {"evaluate.weights": settings.evaluate.weights, "train.backbone_weights": train.backbone_weights}
@@ -62,4 +66,6 @@ def require(settings: Settings) -> Settings:
             f"The Model Registry takes images from Artifact Registry in its own region, and {serving_image} is not: "
             f"copy it under {vertex.region}-docker.pkg.dev."
         )
+    if model_registry.is_prebuilt(serving_image):
+        events.warn("Google's last prebuilt TensorFlow image ends on 2027-01-14: remove vertex.serving_image.")
     return settings.on_vertex()

@@ -16,7 +16,7 @@ PROJECT = "project"
 # service-usage/docs/enabled-service: what a new project has.
 DEFAULT_APIS = ["logging.googleapis.com", "serviceusage.googleapis.com", "storage.googleapis.com"]
 VALUE_FLAGS = ["format", "location", "locations", "member", "role", "condition", "repository-format"]
-VALUE_FLAGS += ["replication-policy", "data-file"]
+VALUE_FLAGS += ["replication-policy", "data-file", "soft-delete-duration"]
 GROUPS = {  # Each one's API, and the name of one of its resources.
     "projects": ("", "projects/{name}"),
     "storage buckets": ("storage", "projects/_/buckets/{name}"),
@@ -107,6 +107,8 @@ def _answer(state, options):
             taken = "The requested bucket name is not available." if api == "storage" else "It already exists."
             sys.exit(f"ERROR: HTTPError 409: {taken}")
         resources[path] = {"project": options.project, "bindings": [], "versions": [], "options": vars(options)}
+        if api == "storage":  # storage/docs/soft-delete
+            resources[path]["keeps_deleted_for"] = options.soft_delete_duration or "7d"
         return {}
     if path not in resources:
         sys.exit(f"ERROR: NOT_FOUND: {name} not found.")
