@@ -188,10 +188,11 @@ class Trials:
         copied = copying.excess(new.pool.ratios[rows], self.real.ratios[real_rows], self.own_ratios)
         of_classes = self.by_seed[trial, self.pools.class_seeds]
         sample = classes.Sample(*(getattr(new.pool, name)[of_classes] for name in classes.Sample._fields))
-        limit = copying.threshold(self.real.ratios[real_rows], self.own_ratios)
         scores = changed(
             scores,
-            by_class=classes.scores(self.pools.train_of_each_class, sample, limit),
+            by_class=classes.scores(
+                self.pools.train_of_each_class, sample, self.real.ratios[real_rows], self.own_ratios
+            ),
             candidate={"copying": copied.value, "copying_error": copied.error},
             comparison={
                 "champion": {"kid": old.kids[trial].estimate},

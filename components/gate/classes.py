@@ -59,7 +59,7 @@ def topped_up(first: Labelled, of_each_class: Sample) -> Labelled:
     return first.joined(Labelled(of_each_class.features, of_each_class.labels).part(later))
 
 
-def scores(real: Sample, generated: Sample, copy_limit: float) -> dict[str, ClassScores]:
+def scores(real: Sample, generated: Sample, *real_ratios: np.ndarray) -> dict[str, ClassScores]:
     """Leaves out a class whose real images are too few, or all alike."""
     found = {}
     for label in map(str, np.unique(generated.labels)):
@@ -72,7 +72,7 @@ def scores(real: Sample, generated: Sample, copy_limit: float) -> dict[str, Clas
                 count=len(theirs.labels),
                 diversity=diversity,
                 unlikeness=pixels.unlikeness(ours.small) / real_unlikeness,
-                copying=copying.excess_over(theirs.ratios, ours.ratios, copy_limit),
+                copying=copying.of_class(ours.ratios, theirs.ratios, *real_ratios),
             )
     return found
 

@@ -163,7 +163,7 @@ def evaluate(
         floor=_baseline_fid(to_real, train.features),
         classes=candidate.classes,
         classifiers=accuracies,
-        by_class=classes.scores(of_real, of_new, limit),
+        by_class=classes.scores(of_real, of_new, *real_ratios),
         champion_version=champion.version if champion else None,
         trivial=trivial,
         comparison=comparison,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.gate.metrics.distances import squared_distances
+from wgan.components.images import similarity
 from wgan.components.images.similarity import description
 from wgan.schemas.records.verdict import Estimate
 
@@ -38,16 +39,20 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
     """Finds the nearest training images to uint8 `images` [N, H, W, C], in one pass over the training batches.
 
     The first `own` images are training images. Each is left out of its own search, so it stands for an unseen image.
+    One that has a twin among the others cannot, and its ratio is NaN.
     """
     numbers = {image.tobytes(): row for row, image in enumerate(images[:own])}  # Equal images share a number.
     number_of_query = np.full(len(images), -2)
     number_of_query[:own] = [numbers[image.tobytes()] for image in images[:own]]
+    own_thumbnails, thumbnails = similarity.thumbnails(images[:own]) if own else None, []
     images = description(images)
     queries = _even_and_odd(images)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
     index, mirrored, seen = np.zeros(len(images), int), np.zeros(len(images), bool), 0
     for batch in training:
         number_of_target = np.array([numbers.get(image.tobytes(), -1) for image in batch])
+        if own:
+            thumbnails.append(similarity.thumbnails(batch))
         batch = description(batch)
         for place, targets, squared in _distances_with_mirror_images(queries, batch):
             if place.start < own:
@@ -62,7 +67,10 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
         seen += len(batch)
     distances = np.sqrt(best.clip(0))
     farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
-    return Neighbours(_distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6), index, mirrored)
+    ratios = _distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6)
+    if own_thumbnails is not None:
+        ratios[_having_twins(own_thumbnails, np.concatenate(thumbnails))] = np.nan
+    return Neighbours(ratios, index, mirrored)
 
 
 def threshold(*real: np.ndarray) -> float:
@@ -78,23 +86,37 @@ def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
 
     The standard error is that of a difference of two shares, if the model does not copy.
     """
-    return excess_over(_without_twins(real), generated, threshold(*real))
+    return _excess_over(_without_twins(real), generated, threshold(*real))
 
 
-def excess_over(reference: np.ndarray, generated: np.ndarray, limit: float) -> Estimate:
+def of_class(generated: np.ndarray, own: np.ndarray, *real: np.ndarray) -> Estimate:
+    """The excess over a class's `own` training images or, if twins leave too few of those, over all the real ones."""
+    usable = own[~np.isnan(own)]
+    return _excess_over(usable if 2 * len(usable) > len(own) else _without_twins(real), generated, threshold(*real))
+
+
+def _excess_over(reference: np.ndarray, generated: np.ndarray, limit: float) -> Estimate:
     """How much larger a share of the generated ratios than of the reference's is within the limit."""
     near_generated, near_real = generated <= limit, reference <= limit
     variance = np.concatenate([near_generated, near_real]).var() * (1 / len(generated) + 1 / len(reference))
     return Estimate(value=near_generated.mean() - near_real.mean(), error=np.sqrt(variance))
 
 
+def _having_twins(own: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """Returns the places of the thumbnails that have a twin besides themselves, by the test that splits the images."""
+    rows, found = similarity.twin_pairs(own, training, similarity.tolerance(training))
+    return rows[(own[rows] != training[found]).any(axis=1)]
+
+
 def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
     """A real image with a twin among the training images has the ratio of a copy, so it is no reference.
 
-    It counts as a twin if its ratio is under 0.4, and under the median to the power of 5. That second bound is for
-    simple images, whose ratios are all low: in k dimensions ratio^k follows Beta(1, 9), so for any k, 1 in 50,000 is
-    under it. Twins only lower a median, so the highest of the sets' medians is used.
+    Some twins escape the split's test, so an image also counts as one if its ratio is under 0.4, and under the median
+    to the power of 5. That second bound is for simple images, whose ratios are all low: in k dimensions ratio^k follows
+    Beta(1, 9), so for any k, 1 in 50,000 is under it. Twins only lower a median, so the highest of the sets' medians is
+    used.
     """
+    real = tuple(ratios[~np.isnan(ratios)] for ratios in real)
     median = max(np.median(ratios) for ratios in real if len(ratios))
     reference = np.concatenate(real)
     return reference[reference >= min(MAX_TWIN_RATIO, median**TWIN_POWER)]

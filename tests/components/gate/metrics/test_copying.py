@@ -1,3 +1,4 @@
+import made
 import numpy as np
 import pytest
 from hypothesis import given
@@ -94,3 +95,14 @@ def test_a_training_image_that_is_searched_twice_is_left_out_both_times():
     training = np.random.default_rng(0).integers(256, size=(30, 4, 4, 1), dtype=np.uint8)
     first, second, copy = copying.neighbours(training[[7, 7, 7]], [training], own=2).ratio
     assert first == pytest.approx(second) and first > 0.5 and copy == 0
+
+
+def test_copies_are_found_in_a_class_whose_pictures_are_each_there_at_three_exposures():
+    photos, random = smaller(made.smooth_pictures(260)), np.random.default_rng(0)
+    exposures = np.concatenate([gain * photos[:100] for gain in (1, 0.8, 0.6)])
+    training = (exposures + random.normal(0, 2, exposures.shape)).clip(0, 255).astype(np.uint8)
+    own = copying.neighbours(training, [training], len(training)).ratio
+    held_out, new, copies = (copying.neighbours(photos[rows], [training]).ratio for rows in np.s_[100:200, 200:, :50])
+    assert np.isnan(own).all()
+    found = [copying.of_class(each, own[:50], held_out, own).value for each in (new, copies)]
+    assert found[0] < 0.1 and found[1] > 0.9
