@@ -58,9 +58,11 @@ ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 LD_LIBRARY_PATH=/usr/local/nvidia/li
     XDG_CACHE_HOME=/opt/wgan/cache
 WORKDIR /root
 # Bakes in these networks' weights, so that no step downloads them. Files in weights/ end up in /opt/wgan/weights.
+# The secret is optional: Hugging Face limits anonymous downloads by address.
 ARG FEATURES=random
 ARG BACKBONE=random
 ARG TRUE_FID=random
-RUN python -m wgan.trainer.backbones.weights "${FEATURES}" "${BACKBONE}" "${TRUE_FID}"
+RUN --mount=type=secret,id=hf_token HF_TOKEN_PATH=/run/secrets/hf_token \
+    python -m wgan.trainer.backbones.weights "${FEATURES}" "${BACKBONE}" "${TRUE_FID}"
 # Dataflow starts this; Vertex's steps and endpoints bring their own command.
 ENTRYPOINT ["/opt/apache/beam/boot"]

@@ -1,5 +1,6 @@
 """The commands that build and push the container images."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -102,6 +103,8 @@ def _weights_to_bake_in(settings: Settings) -> dict[str, str]:
 
 def _docker(checkout: Path, target: str, image: str, arguments: dict[str, str]) -> list[list[str]]:
     options = [part for name, value in arguments.items() for part in ("--build-arg", f"{name}={value}")]
+    if target == "pipeline" and os.environ.get("HF_TOKEN"):
+        options += ["--secret", "id=hf_token,env=HF_TOKEN"]
     build = ["docker", "build", "--platform", "linux/amd64", "--target", target, *options]
     return [[*build, "--tag", image, str(checkout)], ["docker", "push", image]]
 

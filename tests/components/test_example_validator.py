@@ -82,7 +82,8 @@ def test_the_summary_of_both_splits_is_that_of_all_the_images(validation, holdou
     validation.run(images, labels, holdout)
     stats, pixels = validation.stats, images.astype(float)
     assert (stats.count, stats.classes) == (420, tuple(sorted(set(labels))))
-    assert stats.blank_share == pytest.approx(20 / 420)
+    unscored = stats.count - stats.sampled  # Nearly blank images can be twins.
+    assert unscored < 3 and stats.blank_share == pytest.approx((20 - unscored) / stats.sampled)
     expected = {
         "brightness": pixels.mean(axis=(1, 2, 3)),
         "contrast": pixels.mean(axis=3).std(axis=(1, 2)),

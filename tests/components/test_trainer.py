@@ -16,6 +16,7 @@ from wgan.components.training import launching, profiling
 from wgan.components.transform import class_transform
 from wgan.runtime import files
 from wgan.schemas.records.job import LOG_FILE, STATE_FILE
+from wgan.trainer import converters
 
 SIZES = {"zebra": 90, "\u00e9t\u00e9": 20, "Ant, red": 9, "owl": 2}
 IMAGES = made.pictures(sum(SIZES.values()), channels=3) // np.array([1, 2, 4], np.uint8)
@@ -39,6 +40,7 @@ def job_of(tmp_path, monkeypatch):
             files.write(f"{job.work_folder}/{name}", b"")
 
     monkeypatch.setattr(launching, "_run_here", only_start)
+    monkeypatch.setattr(converters, "add_quick_form", lambda folder: None)
 
     def job_of(conditional=True, rule_in_trainer=None, **arguments):
         data = {

@@ -52,7 +52,7 @@ def test_the_blessing_is_the_stock_one_with_the_main_scores(first):
 def test_what_is_served_holds_no_path(first):
     folder, result = first
     served = [path for path in Path(result["served"]).rglob("*") if path.is_file()]
-    assert len(served) == 8
+    assert len(served) == 9
     for place in (folder, sys.prefix, Path(pipeline.__file__).parent.parent, tempfile.gettempdir()):
         assert [path for path in served if f"{place}/".encode() in path.read_bytes()] == []
 

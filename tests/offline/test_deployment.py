@@ -149,6 +149,7 @@ def test_a_serving_image_that_the_registry_will_not_take_is_named_before_the_run
     chosen = "vertex.registry=yes", f"vertex.serving_image={image}"
     validation.require(settings(*chosen))
     assert any("copy it under us-central1-docker.pkg.dev" in event.text for event in heard) != is_taken
+    assert any("ends on 2027-01-14" in event.text for event in heard) == ("/vertex-ai/" in image)
     with contextlib.nullcontext() if is_taken else pytest.raises(pipeline.WganError, match="INVALID_ARGUMENT"):
         push(*chosen)
 

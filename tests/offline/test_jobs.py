@@ -136,6 +136,13 @@ def test_each_refusal_has_its_way_out(vertex, settings, status, advice):
         pipeline.vertex_submit(settings())
 
 
+def test_a_new_projects_first_job_fails_with_advice_that_works(vertex, settings):
+    vertex.has_service_agent = False
+    first = pipeline.vertex_submit(settings(), wait=True)
+    assert first.failed and "submit again in five minutes" in first.error
+    assert pipeline.vertex_submit(settings()).state == "running"
+
+
 def test_missing_credentials(settings, monkeypatch, tmp_path):
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent.json"))
     api.credentials.cache_clear()

@@ -24,7 +24,7 @@ def test_a_local_root_goes_on_training_on_vertex_after_an_interrupted_move(
     np.save(tmp_path / "my digits/a.npy", digits)
     made.write(tmp_path / "my digits/private.png", made.encoded(digits[0]))
     text = settings_file.read_text().replace('"gs://bucket/images"', "my digits, exclude: [private.png]")
-    settings_file.write_text(text := text.replace("steps: 400", "steps: 250") + "# Mine.\n")
+    settings_file.write_text(text := text.replace("steps: 400", "steps: 200") + "# Mine.\n")
     assert wgan(tmp_path, "run")["outcome"] == "pushed"
     with pytest.raises(pipeline.SettingsError, match=r"v5e-8 mostly idle.*batch_size to 512"):
         pipeline.vertex_move(settings_file, ["vertex.tpu=v5e-8"])
@@ -48,7 +48,7 @@ def test_a_local_root_goes_on_training_on_vertex_after_an_interrupted_move(
     runner = spec_runner.Runner(vertex, bucket, tmp_path)
     run = wgan(tmp_path, "vertex", "submit", "--wait", "--set=train.steps=800")["run"]
     assert (run["outcome"], run["version"]) == ("pushed", 2), runner.log()[-5000:]
-    assert json.loads(bucket.objects["root/serving/2/assets.extra/training.json"])["total_steps"] == 1050
+    assert json.loads(bucket.objects["root/serving/2/assets.extra/training.json"])["total_steps"] == 1000
     before, after = (SplitHistory.read(f"{root}/splits.npz") for root in (tmp_path / "runs", "gs://bucket/root"))
     np.testing.assert_array_equal(before.held_out.hashes, after.held_out.hashes)
     with pytest.raises(pipeline.WganError, match="has models of its own"):

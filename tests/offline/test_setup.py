@@ -81,6 +81,7 @@ def test_an_empty_project_gets_what_a_run_needs_and_no_wider_role(cloud, file):
     assert "projects/project/locations/us-central1/repositories/wgan" in cloud["resources"]
     bucket = cloud["resources"][BUCKET]["options"]
     assert (bucket["location"], bucket["public_access_prevention"]) == ("us-central1", True)
+    assert cloud["resources"][BUCKET]["keeps_deleted_for"] == "0"
     assert not {f"{name}.googleapis.com" for name in ("dataflow", "secretmanager", "cloudbuild")} & {*cloud["apis"]}
 
 
@@ -229,6 +230,34 @@ def test_a_key_and_another_projects_images_are_named_as_left_to_the_user(file):
     assert "cryptoKeyEncrypterDecrypter" in result.by_hand[0]
     assert "artifactregistry.reader on the repository base" in result.by_hand[1]
     assert not any("create base" in command for command in result.commands)
+
+
+def test_another_projects_account_is_named_with_the_role_that_vertex_needs_on_it(file):
+    result = pipeline.vertex_setup(file, ["vertex.service_account=a@team.iam.gserviceaccount.com"], dry_run=True)
+    assert ["serviceAccountTokenCreator on the account a@team" in each for each in result.by_hand] == [True]
+    assert not pipeline.vertex_setup(file, dry_run=True).by_hand
+
+
+def test_setup_says_to_wait_for_new_roles_only_if_it_gave_some(cloud, file):
+    printed = [subprocess.check_output([WGAN, "vertex", "setup"], cwd=file.parent, text=True) for _ in range(2)]
+    assert ["New roles take 2 to 7 minutes" in each for each in printed] == [True, False]
+
+
+@pytest.mark.parametrize("cloud_build", [False, True])
+def test_the_tpus_image_can_have_the_earlier_tensorflow(file, cloud_build):
+    settings = pipeline.load_settings(file, ["vertex.image=a.example/p:1", "vertex.trainer_image=a.example/t:1"])
+    commands = pipeline.vertex_images(settings, cloud_build=cloud_build, tensorflow="2.19.1")
+    assert ["trainer-tpu" in each for each in commands if "TENSORFLOW=2.19.1" in each] == [True]
+
+
+def test_a_hugging_face_token_reaches_the_build_as_a_secret(file, monkeypatch):
+    settings = pipeline.load_settings(file, ["vertex.image=a.example/p:1", "vertex.trainer_image=a.example/t:1"])
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    assert "--secret" not in " ".join(pipeline.vertex_images(settings))
+    monkeypatch.setenv("HF_TOKEN", "hf_private")
+    commands = " ".join(pipeline.vertex_images(settings))
+    assert commands.count("--secret id=hf_token,env=HF_TOKEN") == 1
+    assert "hf_private" not in commands
 
 
 def test_cloud_build_uses_the_account_and_bucket_of_the_setup_which_cannot_reach_the_data(cloud, file):

@@ -8,7 +8,7 @@ import jobs
 import pytest
 import serving
 import stored
-from fake_vertex import end, run_out_of_machines
+from fake_vertex import NO_AGENT_YET, end, run_out_of_machines
 from google.cloud import aiplatform_v1 as v1
 
 from wgan.components.cloud import api, vertex_job
@@ -151,6 +151,7 @@ def test_preempted_jobs_go_on_while_they_advance_within_one_time_limit(vertex, t
         (lambda job: end(job, "CANCELLED"), True, 1, "ended as cancelled"),
         (lambda job: end(job, "PARTIALLY_SUCCEEDED"), True, 1, "ended as partially succeeded"),
         (lambda job: end(job, "FAILED", "No TPUs.", 8), True, 1, "Ask for more quota"),
+        (lambda job: end(job, "FAILED", NO_AGENT_YET, 9), False, 1, "submit again in five minutes"),
     ],
 )
 def test_ends_that_are_final(vertex, train, behaviour, spot, paid, message):

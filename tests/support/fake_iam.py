@@ -37,6 +37,7 @@ ROLES = {
     "roles/dataflow.worker": _permissions("dataflow", jobs="get", shuffle="read write", workItems="lease update")
     | _permissions("storage", buckets="get", objects="create get"),
     "roles/iam.serviceAccountUser": _permissions("iam", serviceAccounts="actAs get list"),
+    "roles/logging.viewer": _permissions("logging", logEntries="list", logs="list"),
     "roles/secretmanager.secretAccessor": _permissions("secretmanager", versions="access"),
     "roles/serviceusage.serviceUsageConsumer": _permissions("serviceusage", services="get list use"),
     "roles/storage.legacyBucketReader": _permissions("storage", buckets="get", objects="list"),

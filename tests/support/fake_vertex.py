@@ -38,6 +38,13 @@ def run_out_of_machines(job, code):
     end(job, "FAILED", f"Resources are insufficient in region: {job.name.split('/')[3]}. {advice}", code)
 
 
+# As users and Google's page on troubleshooting NAS report it for a project's first job.
+NO_AGENT_YET = (
+    "Vertex AI Service Agent service-1@gcp-sa-aiplatform-cc.iam.gserviceaccount.com does not have permission to access "
+    "Artifact Registry repository projects/project/locations/us-central1/repositories/wgan."
+)
+
+
 class Vertex(grpc.GenericRpcHandler):
     """`on_custom_job` and `on_pipeline_job` are run, each in a thread, for what is created."""
 
@@ -46,6 +53,7 @@ class Vertex(grpc.GenericRpcHandler):
         self.faults, self.secrets = collections.defaultdict(list), collections.defaultdict(list)
         self.on_custom_job = self.on_pipeline_job = lambda job: None
         self.is_healthy = lambda model: True  # Decides whether a deployment succeeds.
+        self.has_service_agent = True  # A new project gets it through its first job, which fails.
         self.events = {}  # Of Vertex ML Metadata, by execution and artifact.
         self._numbers = itertools.count(1)
 
@@ -159,8 +167,14 @@ class Vertex(grpc.GenericRpcHandler):
         job, job_id = request.pipeline_job, request.pipeline_job_id or f"scheduled-{next(self._numbers)}"
         if not re.fullmatch("[a-z][a-z0-9-]{0,126}", job_id):
             raise RefusalError("INVALID_ARGUMENT")
+        name = f"{request.parent}/pipelineJobs/{job_id}"
+        if not self.has_service_agent:
+            self.has_service_agent = True
+            job.state = v1.PipelineState.PIPELINE_STATE_FAILED
+            job.error = {"code": 9, "message": f"Failed to create pipeline job. Error: {NO_AGENT_YET}"}
+            return self._add(job, name)
         job.state = v1.PipelineState.PIPELINE_STATE_RUNNING
-        return self._add(job, f"{request.parent}/pipelineJobs/{job_id}", self.on_pipeline_job)
+        return self._add(job, name, self.on_pipeline_job)
 
     def ListPipelineJobs(self, request):
         return self._list(request, v1.PipelineJob, v1.ListPipelineJobsResponse, "pipeline_jobs")

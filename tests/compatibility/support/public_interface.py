@@ -132,6 +132,8 @@ def _members(annotation, path="result"):
         elif issubclass(kind, collections.abc.Collection) and arguments:
             names.add(kind.__name__)
             found |= _members(arguments[-1 if issubclass(kind, collections.abc.Mapping) else 0], f"{path}[]")
+        elif issubclass(kind, str):
+            names.add("str")
         else:
             names.add("None" if kind is types.NoneType else kind.__name__)
     return {path: " | ".join(sorted(names)), **found}

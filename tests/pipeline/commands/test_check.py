@@ -118,6 +118,7 @@ def test_cloud_build_is_given_every_substitution_that_its_file_needs_and_no_othe
         "_GPU": "1",
         "_FEATURES": "resnet18",
         "_BACKBONE": "vit-tiny",
+        "_TRUE_FID": "inception",
     }
     text = Path(options["--config"]).read_text()
     assert set(re.findall(r"\$\{(\w+)\}", text)) == {*given, *yaml.safe_load(text)["substitutions"]}

@@ -1,7 +1,9 @@
 """A machine with NVIDIA's driver, of which a stand-in has the two calls that count the cards."""
 
 import subprocess
+import sys
 
+import made
 import needs
 import pytest
 from commands import wgan
@@ -24,3 +26,9 @@ def test_a_gpu_that_tensorflow_cannot_use_stops_init_until_it_is_hidden(tmp_path
     assert "TensorFlow cannot" in reason and "CUDA_VISIBLE_DEVICES=-1" in reason
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     assert "train.batch_size" not in wgan(tmp_path, "init", "sample:digits")["settings"]
+
+
+def test_cuda_libraries_that_cannot_load_stop_no_command_that_needs_no_gpu(tmp_path, monkeypatch):
+    made.write(tmp_path / "site/nvidia/cusolver/lib/libcusolver.so.11", b"not a library")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
+    subprocess.run([sys.executable, "-c", "import wgan.trainer"], check=True)

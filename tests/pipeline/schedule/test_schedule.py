@@ -194,6 +194,16 @@ def test_a_killed_run_is_named_in_the_log(table, tmp_path, monkeypatch, capfd):
     assert "killed by signal 9" in capfd.readouterr().out
 
 
+def test_a_scheduled_run_gets_the_tpu_that_crons_environment_lacks(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("WGAN_TPU", "v5e")
+    pipeline.schedule_apply(local=True)
+    monkeypatch.delenv("WGAN_TPU")
+    given = {}
+    monkeypatch.setattr(processes, "run", lambda *_, env: given.update(env) or 0)
+    assert tick.tick(str(tmp_path / "runs/schedule.json"), datetime.now(timezone.utc) + timedelta(8))
+    assert given["WGAN_TPU"] == "v5e"
+
+
 def test_a_scheduled_run_gets_its_webhook_without_having_it_on_a_command_line(table, tmp_path, monkeypatch):
     started, start = [], subprocess.Popen
     monkeypatch.setattr(
