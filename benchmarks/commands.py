@@ -1,11 +1,11 @@
 """Seconds for the commands, the functions and the server's routes, cold and warm, beside another commit's code.
 
-python benchmarks/commands.py COMMIT SOURCE IMAGE [--runs-only] [KEY=VALUE ...]
+python benchmarks/commands.py COMMIT SOURCE IMAGE [COMMAND ...] [KEY=VALUE ...]
 
 Each side trains a root of its own on SOURCE, so give it enough train.steps for a push. IMAGE is a file to project. Cold
 is a command in a new process, or a route's first request. Warm is the function's second call in one process, or the
 route's next request. `tune` and `compare` take the time that they are given, and Vertex's commands wait for Google, so
-those are left out.
+those are left out. If commands are named, only those and the two runs are timed.
 """
 
 import asyncio
@@ -82,8 +82,8 @@ class Side:
         self.figures[f"{name}, besides training"] = self.figures.pop(f"{name}, cold") - training
         print(name, record["outcome"], {step: round(seconds, 1) for step, seconds in record["seconds"].items()})
 
-    def functions(self) -> None:
-        calls = json.dumps({f"{name}, warm": call for name, (_, call) in CALLS.items() if call})
+    def functions(self, chosen: dict[str, tuple[str, str | None]]) -> None:
+        calls = json.dumps({f"{name}, warm": call for name, (_, call) in chosen.items() if call})
         command = [sys.executable, "-c", WARM, calls, *self._settings]
         for line in subprocess.check_output(command, stderr=subprocess.DEVNULL, **self._options).splitlines():
             self.figures |= json.loads(line)
@@ -108,6 +108,8 @@ class Side:
 
 def main(commit: str, source: str, image: str, *changes: str) -> None:
     settings = [f"data.source={os.path.abspath(source)}", *(change for change in changes if "=" in change)]
+    named = [change for change in changes if "=" not in change]
+    chosen = {name: each for name, each in CALLS.items() if not named or each[0].split()[0] in named}
     with checkouts.of(commit) as checkout, tempfile.TemporaryDirectory() as top:
         sides = []
         for each in (checkout, checkouts.TOP):
@@ -116,12 +118,12 @@ def main(commit: str, source: str, image: str, *changes: str) -> None:
                 shutil.copy(image, Path(folder, name))
         for side in sides:
             side.run("a first run", "run")
-        if "--runs-only" not in changes:
-            for (name, (arguments, _)), side in itertools.product(CALLS.items(), sides):  # In turns, as speed drifts.
-                side.command(name, arguments)
-            for side in sides:
+        for (name, (arguments, _)), side in itertools.product(chosen.items(), sides):  # In turns, as speed drifts.
+            side.command(name, arguments)
+        for side in sides:
+            if not named or "serve" in named:
                 side.server()
-                side.functions()
+            side.functions(chosen)
         for side in sides:
             side.run("a second run", "run --force")
     before, now = (side.figures for side in sides)

@@ -44,8 +44,8 @@ def add_quick_form(folder: str) -> None:
 
 def in_tensorflow(model: ExportedModel) -> Runtime:
     """Runs a model that has no quick form, with the same inputs and outputs."""
-    function = _numeric(model)
-    return lambda output, inputs: function(**inputs)[output].numpy()
+    function = _numeric(model).get_concrete_function()
+    return lambda output, inputs: function(**tf.nest.map_structure(tf.constant, inputs))[output].numpy()
 
 
 def for_export(model: ExportedModel, suffix: str) -> Converted:

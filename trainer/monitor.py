@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +14,6 @@ from wgan.runtime import events, files
 from wgan.schemas.records.job import LOG_FILE, SAMPLES_FOLDER, Job, log_rows
 from wgan.schemas.records.verdict import CriticScores, Estimate
 from wgan.trainer import alarms, bitmaps, data
-from wgan.trainer.data import Batch
 from wgan.trainer.image_ops import quantised
 from wgan.trainer.snapshot import Snapshot
 from wgan.trainer.state import State
@@ -26,6 +26,13 @@ PROBE_STATISTICS_BATCHES = 4
 SHEET_IMAGES = 64
 BUCKET_FLUSH_SECONDS = 10.0  # The devices wait during each upload.
 MIN_REWRITE_SECONDS = 1.0  # Cloud Storage takes one write a second to an object.
+
+
+class _Probed(NamedTuple):
+    """Real images as the critics see them, so that they pass through the backbone only once."""
+
+    inputs: list[tf.Tensor]
+    classes: tf.Tensor
 
 
 class Monitor:
@@ -43,9 +50,11 @@ class Monitor:
         shape = job.profile.shape
         count = min(PROBE_IMAGES, max(SHEET_IMAGES, PROBE_PIXELS // (shape.height * shape.width)))
         count = count if job.backbone is None else min(count, PROBE_IMAGES_WITH_BACKBONE)
-        self._train = data.sample(job.train, job.profile, count)
-        self._unseen = data.sample(job.held_out, job.profile, count)
-        self._real_spread = max(_spread(self._train[0]), 1e-6) if self._train else 1.0
+        train, unseen = (data.sample(split, job.profile, count) for split in (job.train, job.held_out))
+        self._real_spread = max(_spread(train[0]), 1e-6) if train else 1.0
+        self._train, self._unseen = (
+            _Probed(snapshot.inputs(each[0]), each[1]) if each else None for each in (train, unseen)
+        )
         self._announced: set[str] = set()
 
     @property
@@ -136,10 +145,9 @@ class Monitor:
             row["gap_error"] = math.sqrt(train.var(ddof=1) / len(train) + row["unseen_error"] ** 2)
         return {name: float(value) for name, value in row.items()}
 
-    def _estimates(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, tf.Tensor]:
-        real, classes = batch
-        fake = self._snapshot.generate(self._latent(len(classes)), classes)
-        differences, slopes = self._snapshot.estimates(real, fake, classes)
+    def _estimates(self, real: _Probed) -> tuple[np.ndarray, np.ndarray, tf.Tensor]:
+        fake = self._snapshot.generate(self._latent(len(real.classes)), real.classes)
+        differences, slopes = self._snapshot.estimates(real.inputs, self._snapshot.inputs(fake), real.classes)
         return differences.numpy(), slopes.numpy(), fake
 
     def _draw_sheet(self, state: State, step: int) -> np.ndarray:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wgan.schemas.settings import machines
-
 # From one output's name, and inputs by name, to that output.
 Runtime = Callable[[str, dict[str, np.ndarray]], np.ndarray]
 
@@ -18,8 +16,7 @@ def load(content: bytes) -> Runtime:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Its errors are raised too.
-    options.intra_op_num_threads = machines.cores()  # It would count the machine's, even in a container.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # A server needs the cores in between.
+    options.intra_op_num_threads = 1  # A generator's layers are too small to share. Callers run batches side by side.
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     names = [each.name for each in session.get_inputs()]
     return lambda output, inputs: session.run([output], {name: inputs[name] for name in names})[0]

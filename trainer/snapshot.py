@@ -78,8 +78,15 @@ class Snapshot:
         return tf.reduce_mean(self.critics.pixels(inputs, training=False), axis=1)
 
     @tf.function(autograph=False, reduce_retracing=True)
-    def estimates(self, real: tf.Tensor, fake: tf.Tensor, classes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """For each pair, as means [N] over the critics: f(real) - f(fake), and the slope at a point between the two."""
+    def inputs(self, images: tf.Tensor) -> list[tf.Tensor]:
+        """What each critic is shown of the images. Training does not change it."""
+        return self.critics.inputs(images)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def estimates(
+        self, real: list[tf.Tensor], fake: list[tf.Tensor], classes: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """For each pair of `inputs`, as means [N] over the critics: f(real) - f(fake), and the slope between them."""
         share, labels = tf.random.stateless_uniform(tf.shape(classes), [-5, 0]), one_hot(self._shares, classes)
 
         def of_one(critic: tf_keras.Model, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -88,7 +95,7 @@ class Snapshot:
 
             return score(real) - score(fake), losses.gradient_norm(score, losses.mix(real, fake, share))
 
-        found = map(of_one, self.critics.models, self.critics.inputs(real), self.critics.inputs(fake))
+        found = map(of_one, self.critics.models, real, fake)
         differences, slopes = zip(*found, strict=True)
         return tf.reduce_mean(differences, axis=0), tf.reduce_mean(slopes, axis=0)
 

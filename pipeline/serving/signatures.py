@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wgan.pipeline.generation.generator import Generator
+from wgan.pipeline.generation.generator import Generator, on_all_cores
 from wgan.trainer import bitmaps, seeds
 
 Tensors = dict[str, np.ndarray]
@@ -41,7 +41,7 @@ def call(model: Generator, signature: str, inputs: Tensors) -> Tensors:
     images = model.pixels(latents, labels)
     if signature == "images":
         return {"images": images}
-    return {"png_bytes": np.array([bitmaps.png(image) for image in images], object)}
+    return {"png_bytes": np.array(on_all_cores(bitmaps.png, images), object)}
 
 
 def described(model: Generator, signature: str) -> dict[str, Any]:
