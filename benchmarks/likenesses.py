@@ -3,7 +3,8 @@
 python benchmarks/likenesses.py PHOTOS.zip OUT.png
 
 Training on does not make this recipe's images mostly likenesses. So the second row draws the same model at the latents
-that it was trained on, which are its photos' codes. OUT.png has such images above their photos.
+that it was trained on, which are its photos' codes. OUT.png has such images above their photos. Last comes the
+whole gate's verdict on the model as it is, but for the two checks of the critic.
 """
 
 import sys
@@ -18,10 +19,18 @@ from wgan.components.gate import evaluation, image_streams, rules
 from wgan.components.gate.metrics import copying, pixels
 from wgan.runtime import code, files
 from wgan.trainer import bitmaps, encoder
+from wgan.trainer.exported import ExportedModel
 from wgan.trainer.state import State
 
 TRAINED, HELD_OUT, STEPS = 100, 25, 6200  # `wgan init` chooses that many steps.
 TRIALS, POOL = 1000, 4000
+
+
+def verdict(model: ExportedModel, photos: photo_set.Photos, held_out: photo_set.Photos) -> str:
+    settings = photo_set.settings().evaluate
+    data = image_streams.RealImages(model.shape, lambda: iter([photos]), lambda: iter([held_out]), HELD_OUT, TRAINED)
+    found = evaluation.evaluate(model, None, data, settings, evaluation.load_extractor(settings)).verdict
+    return f"It fails {found.failed_checks or 'no check'}. {found.reason}"
 
 
 def main(archive: Path, out: str) -> None:
@@ -51,6 +60,7 @@ def main(archive: Path, out: str) -> None:
         share = (ratios <= copying.threshold(real, own)).mean()
         print(f"{name}: {share:.1%} count as likenesses, and it is refused in {refused} of {TRIALS}")
     Path(out).write_bytes(bitmaps.png(bitmaps.sheet(np.concatenate([made[:24], photos.images[:24]]), 24)))
+    print(verdict(model, photos, unseen.part(slice(HELD_OUT))))
 
 
 if __name__ == "__main__":
