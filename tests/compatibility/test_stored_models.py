@@ -97,8 +97,10 @@ def test_the_checkpoint_resumes_to_the_model_and_signatures_that_the_release_rea
     for name in ("step", "wasserstein", "gradient_norm"):
         assert rows[-1][name] == pytest.approx(answers["resumed_row"][name], rel=0.02, abs=0.01), name
     now = stored_models.outputs(*model)
+    labelled = np.array(stored_models.LABELS) != ""
     for name in IMAGES:
-        assert levels_apart(now[name], outputs[f"resumed.{name}"]).mean() < 0.5, name
+        rows = labelled if name == "pixels" else ...  # As the changelog says, a bare latent now draws another class.
+        assert levels_apart(now[name], outputs[f"resumed.{name}"])[rows].mean() < 0.5, name
     np.testing.assert_allclose(now["score"], outputs["resumed.score"], atol=0.15)  # Processors differ by 0.05.
     assert_compatible(answers["signatures"]["conditional"], stored_models.signatures(*model))
 

@@ -19,7 +19,7 @@ def finish(process, status=0):
     """Waits for the command. Returns its JSON result, with its standard error under `messages`."""
     output, messages = process.communicate(timeout=600)
     assert process.returncode == status, messages + output
-    assert "Traceback" not in messages
+    assert "Traceback" not in messages, messages
     assert "tensorflow" not in messages
     return {**json.loads(output), "messages": messages}
 
