@@ -51,8 +51,8 @@ def sheet(images: np.ndarray, columns: int | None = None) -> np.ndarray:
     return cells.reshape(rows, columns, height, width, channels).swapaxes(1, 2).reshape(-1, columns * width, channels)
 
 
-def png(image: np.ndarray) -> bytes:
-    """A uint8 image [H, W, 1, 3 or 4] as a PNG file."""
+def png(image: np.ndarray, strategy: int = -1) -> bytes:
+    """A uint8 image [H, W, 1, 3 or 4] as a PNG file. `strategy` is zlib's, and -1 lets Pillow choose."""
     buffer = io.BytesIO()
-    Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image).save(buffer, "PNG")
+    Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image).save(buffer, "PNG", compress_type=strategy)
     return buffer.getvalue()

@@ -1,6 +1,7 @@
 """The `wgan` command. Each subcommand reads its options, calls the Python API, and prints the result."""
 
 import gc
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -62,3 +63,4 @@ def main() -> None:
         app(prog_name="wgan")
     finally:
         gc.freeze()  # Python would otherwise scan every object for garbage as it exits.
+        sys.unraisablehook = lambda _: None  # TensorFlow's destructors can fail once their modules are gone.

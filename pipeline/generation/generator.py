@@ -1,10 +1,9 @@
 """An exported model as people use it: in NumPy arrays, and through its quick form if it has one."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,12 +18,9 @@ from wgan.trainer import bitmaps, quick_form, quiet
 from wgan.trainer import seeds as seed_rule
 from wgan.trainer.exported import ExportedModel, batch_size
 
-RUN_PIXELS = 1 << 15  # In one run of the network. Its layers then stay in the processor's cache.
+RUN_PIXELS = 1 << 14  # In one run of the network. Its layers then stay in the processor's cache.
 MAX_SAMPLE_BYTES = 4 << 30
 MAX_SHOWN = 256
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class Images(np.ndarray):
@@ -158,14 +154,18 @@ class Generator(ExportedModel):
     def _render(self, output: str, latents: np.ndarray, weights: np.ndarray) -> np.ndarray:
         latents, weights = latents.astype(np.float32), weights.astype(np.float32)
         images = np.empty((len(latents), *self.shape.dims), np.uint8 if output == "images" else np.float32)
-        for_each_core = max(1, len(latents) // machines.cores())
-        size = min(for_each_core, math.ceil(RUN_PIXELS / (self.shape.height * self.shape.width)))
+        size = math.ceil(RUN_PIXELS / (self.shape.height * self.shape.width))
 
         def render(start: int) -> None:
             rows = slice(start, start + size)
             images[rows] = self._run(output, {"latent": latents[rows], "class_weights": weights[rows]})
 
-        on_all_cores(render, range(0, len(latents), size))
+        starts = range(0, len(latents), size)
+        if len(starts) == 1:  # Starting a thread takes longer than a few small images do.
+            render(0)
+        else:
+            with ThreadPoolExecutor(machines.cores()) as pool:
+                list(pool.map(render, starts))
         return images
 
     @cached_property
@@ -184,11 +184,6 @@ class Generator(ExportedModel):
         for label in labels:
             if label is not None:
                 self.require_label(label)
-
-
-def on_all_cores(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    with ThreadPoolExecutor(machines.cores()) as pool:
-        return list(pool.map(function, items))
 
 
 def slerp(a: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:

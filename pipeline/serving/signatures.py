@@ -1,10 +1,11 @@
 """The SavedModel's signatures, answered and described without TensorFlow."""
 
+import zlib
 from typing import Any
 
 import numpy as np
 
-from wgan.pipeline.generation.generator import Generator, on_all_cores
+from wgan.pipeline.generation.generator import Generator
 from wgan.trainer import bitmaps, seeds
 
 Tensors = dict[str, np.ndarray]
@@ -41,7 +42,8 @@ def call(model: Generator, signature: str, inputs: Tensors) -> Tensors:
     images = model.pixels(latents, labels)
     if signature == "images":
         return {"images": images}
-    return {"png_bytes": np.array(on_all_cores(bitmaps.png, images), object)}
+    # Run-length coding takes a third of the time, and makes a photo 2% larger.
+    return {"png_bytes": np.array([bitmaps.png(image, zlib.Z_RLE) for image in images], object)}
 
 
 def described(model: Generator, signature: str) -> dict[str, Any]:
