@@ -18,7 +18,7 @@ lock light/"${image[@]}" --extra buckets -o requirements/image-serving.txt
 # A newer libtpu has dropped TensorFlow's entry points. tf-keras asks for the plain tensorflow, which must stay out.
 trainer() {
   printf '%s\n' "tensorflow-tpu==$1" "tf-keras==$2" "libtpu==$3" \
-    google-cloud-storage numpy pillow pydantic safetensors tensorboard |
+    google-cloud-storage numpy pillow platformdirs pydantic safetensors tensorboard |
     lock - "${linux[@]}" --python-version "$4" --override <(echo 'tensorflow; sys_platform == "none"') \
       -o "requirements/image-trainer-tpu-$1.txt"
 }
