@@ -56,7 +56,9 @@ offline "$images/run-pipeline" python -m wgan.trainer.backbones.weights vit-tiny
 offline "$images/run-pipeline" python -c 'import apache_beam.runners.worker.sdk_worker_main'
 
 echo "The spec's own commands, each in its image:"
-WGAN_TEST_IMAGES=$images WGAN_TEST_SETTINGS="train.recipe=photo data.size=32 data.channels=3 evaluate.features=dinov2" \
+# These images lack Inception, whose weights are not on Hugging Face.
+settings="train.recipe=photo data.size=32 data.channels=3 evaluate.features=dinov2 evaluate.true_fid=false"
+WGAN_TEST_IMAGES=$images WGAN_TEST_SETTINGS=$settings \
   "$venv/bin/pytest" -q -p no:cacheprovider tests/offline/test_spec.py -k smoke
 
 echo "The trainer's tests, in its image:"
