@@ -28,6 +28,7 @@ MAX_ROUGHNESS = 9.0
 BLUR = 0.8  # In a thumbnail's pixels.
 COLOUR_WEIGHT = 2.5  # Against brightness. Of those tried on clothing, it told likenesses from other photos best.
 FAINT_EDGE = 0.02  # As a share of the brightness. Fainter ones are noise.
+FAINT_PATTERN = 0.1  # Likewise, for the contrast between an image's cells.
 _AXIS = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
 _BLOCK = 512
 _NORMAL_BRIGHTNESS = 128
@@ -55,7 +56,8 @@ def size_within(images: np.ndarray, side: int) -> tuple[int, int]:
 def description(images: np.ndarray) -> np.ndarray:
     """uint8 [N, H, W, C] to float32 [N, h, w, C + 2]: each cell's colour, and how strong its edges are each way.
 
-    Neither depends on exposure. The edges are relative to the image's own, so a blurred image keeps their pattern.
+    Both are patterns, with their mean taken away and their contrast made equal. So neither depends on exposure, a
+    blurred image keeps them, and a faint shape on an even surface weighs as much as a bold one.
     """
     planes = np.moveaxis(images, 3, 1).astype(np.float32, order="C")
     planes /= _brightness(planes.reshape(len(planes), -1))[..., None, None]
@@ -66,7 +68,8 @@ def description(images: np.ndarray) -> np.ndarray:
     slopes = [padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1], padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]]
     edges = np.sqrt(_cell_means(np.abs(np.concatenate(slopes, axis=1)), *cells) + FAINT_EDGE)
     edges /= np.sqrt(2 * np.square(edges).mean(axis=(1, 2, 3), keepdims=True))
-    return np.moveaxis(np.concatenate([colours, edges], axis=1), 1, 3)
+    patterns = colours - colours.mean(axis=(1, 2, 3), keepdims=True), edges - edges.mean(axis=(2, 3), keepdims=True)
+    return np.moveaxis(np.concatenate([_at_equal_contrast(each) for each in patterns], axis=1), 1, 3)
 
 
 def thumbnails(images: np.ndarray) -> np.ndarray:
@@ -182,6 +185,11 @@ def _cell_means(planes: np.ndarray, height: int, width: int) -> np.ndarray:
         return (overlap.clip(0) * target / size).astype(np.float32)
 
     return areas(planes.shape[2], height) @ planes @ areas(planes.shape[3], width).T
+
+
+def _at_equal_contrast(planes: np.ndarray) -> np.ndarray:
+    power = np.square(planes).mean(axis=(2, 3), keepdims=True).sum(axis=1, keepdims=True)
+    return planes / np.sqrt(power + FAINT_PATTERN**2)
 
 
 def _brightness(thumbnails: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Detects copies and likenesses of training images, by the distance between their descriptions.
 
-An image's ratio is d_1 / d_10: its distance to the nearest training image over that to the tenth nearest. This is the
-nearest-neighbour distance ratio (Lowe 2004). Plain distance would take a plain image for a copy, since it is nearer to
-every training image.
+An image's ratio is d_1 / d_30: its distance to the nearest training image over that to the thirtieth nearest. This is
+the nearest-neighbour distance ratio (Lowe 2004). Plain distance would take a plain image for a copy, since it is nearer
+to every training image.
 
 Training mirrors and shifts its images, so the search includes their mirror images, and d_1 is taken at the best shift.
 """
@@ -17,11 +17,11 @@ from wgan.components.images import similarity
 from wgan.components.images.similarity import description
 from wgan.schemas.records.verdict import Estimate
 
-NEIGHBOURS = 10
+NEIGHBOURS = 30  # Enough to reach past several shots of one scene, and their mirror images.
 REFERENCES = 1000  # The real images that set the limit. If fewer are held out, training images make up the number.
 LIKENESS_RATIO = 0.65  # From model-labelled pairs of clothing photos: see docs/gate.md.
 NEAR_SHARE = 0.03  # Among simple images all ratios are low, so the limit takes in at most this share of the real ones.
-TWIN_POWER = 5
+TWIN_POWER = 4
 MAX_TWIN_RATIO = 0.4
 _QUERY_BLOCK = 512
 
@@ -66,8 +66,8 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
             best[place.start + rows] = np.sort(np.partition(merged, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS], axis=1)
         seen += len(batch)
     distances = np.sqrt(best.clip(0))
-    farthest = np.where(np.isfinite(distances), distances, 0).max(axis=1)
-    ratios = _distance_at_best_shift(images, nearest) / np.maximum(farthest, 1e-6)
+    reach = np.where(np.isfinite(distances), distances, 0).max(axis=1).clip(1e-6)
+    ratios = _distance_at_best_shift(images, nearest) / reach
     if own_thumbnails is not None:
         ratios[_having_twins(own_thumbnails, np.concatenate(thumbnails))] = np.nan
     return Neighbours(ratios, index, mirrored)
@@ -112,8 +112,8 @@ def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
     """A real image with a twin among the training images has the ratio of a copy, so it is no reference.
 
     Some twins escape the split's test, so an image also counts as one if its ratio is under 0.4, and under the median
-    to the power of 5. That second bound is for simple images, whose ratios are all low: in k dimensions ratio^k follows
-    Beta(1, 9), so for any k, 1 in 50,000 is under it. Twins only lower a median, so the highest of the sets' medians is
+    to the power of 4. That second bound is for simple images, whose ratios are all low: in k dimensions ratio^k follows
+    Beta(1, 29), so for any k, 1 in 100,000 is under it. Twins only lower a median, so the highest of the sets' medians is
     used.
     """
     real = tuple(ratios[~np.isnan(ratios)] for ratios in real)

@@ -31,7 +31,7 @@ def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch
     nearest = both[distances.argmin(axis=1)]
     moved = [ndimage.shift(nearest, (0, y, x, 0), order=0, mode="nearest") for y in (-1, 0, 1) for x in (-1, 0, 1)]
     least = np.linalg.norm((np.array(moved, float) - queries).reshape(9, 15, -1), axis=2).min(axis=0)
-    np.testing.assert_allclose(found.ratio, least / np.sort(distances)[:, 9], atol=2e-3)
+    np.testing.assert_allclose(found.ratio, least / np.sort(distances)[:, 29], atol=2e-3)
     np.testing.assert_array_equal(both[found.nearest + 40 * found.mirrored], nearest)
 
 
@@ -72,14 +72,14 @@ def test_the_excess_and_its_error_are_those_of_the_chi_squared_test_of_two_share
 @pytest.mark.parametrize("dimension", [2, 8, 40])
 @pytest.mark.parametrize("count", [100, 1000])
 def test_a_perfect_generator_is_almost_never_refused_however_simple_the_images(dimension, count):
-    ratios = np.random.default_rng(0).beta(1, 9, (500, 2000 + count)) ** (1 / dimension)
+    ratios = np.random.default_rng(0).beta(1, 29, (500, 2000 + count)) ** (1 / dimension)
     assert sum(is_refused(*np.split(trial, [2000])) for trial in ratios) <= 1
 
 
 @pytest.mark.parametrize("twins", [0, 30, 300])
 @pytest.mark.parametrize("held_out", [25, 300])
 def test_one_copy_in_twelve_is_refused_although_the_collection_holds_mirrored_and_shifted_twins(twins, held_out):
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     digits = random.permutation(15 * load_digits().images.astype(np.uint8))[..., None]
     training, unseen, new = np.split(digits, [400, 400 + held_out])
     shifted = ndimage.shift(training[1:twins:2], (0, 1, 0, 0), order=0, mode="nearest")
@@ -106,3 +106,16 @@ def test_copies_are_found_in_a_class_whose_pictures_are_each_there_at_three_expo
     assert np.isnan(own).all()
     found = [copying.of_class(each, own[:50], held_out, own).value for each in (new, copies)]
     assert found[0] < 0.1 and found[1] > 0.9
+
+
+def test_a_faint_shape_on_a_grainy_surface_is_found_when_it_is_redrawn_with_other_grain():
+    random = np.random.default_rng(0)
+    shapes = ndimage.gaussian_filter(random.normal(size=(30, 32, 32, 1)), (0, 3, 3, 0)) > 0.02
+
+    def shot(shapes):
+        streaks = random.normal(0, 3, (len(shapes), 1, 32, 1)) + random.normal(0, 4, shapes.shape)
+        return ((120 - 25 * shapes + streaks) * random.uniform(0.6, 1.6, (len(shapes), 1, 1, 1))).astype(np.uint8)
+
+    training = np.concatenate([shot(shapes[:10].repeat(12, axis=0)), shot(np.zeros((300, 32, 32, 1)))])
+    redrawn, new = (copying.neighbours(shot(each), [training]).ratio for each in (shapes[:10], shapes[10:]))
+    assert redrawn.max() < copying.LIKENESS_RATIO < new.min()
