@@ -15,7 +15,7 @@ VERSION = "0.3.0"
 DECODING_VERSION = 3
 # Raise this when the same images and settings would train a different model, as after a change to a recipe, a default
 # or the split. Every root then trains again, and ignores the checkpoints of an interrupted run.
-TRAINING_VERSION = 4
+TRAINING_VERSION = 5
 
 _PACKAGES = ("components", "pipeline", "runtime", "schemas", "trainer")
 _SUFFIXES = (".py", ".pyi", ".html", ".json", ".pbtxt", ".txt")  # What a wheel holds.

@@ -9,9 +9,13 @@ import tf_keras
 
 from wgan.schemas.records.job import DataProfile, Split, Weights
 from wgan.schemas.settings.recipes import Recipe
-from wgan.trainer import data, image_ops
+from wgan.trainer import data, image_ops, losses
 from wgan.trainer.backbones.stages import Stages, sample_size
 from wgan.trainer.networks import build as networks
+
+# With a transformer, the weights of the distance place by place, which teaches shapes, and of that between the tokens as
+# sets, which teaches textures. With half as much of the first, shirts lose their sleeves.
+IN_PLACE, ANYWHERE = 0.4, 0.9
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,13 @@ class Critics:
     def inputs(self, images: tf.Tensor) -> list[tf.Tensor]:
         """What each of `models` is shown of the images."""
         return [self.pixels_input(images), *(self.stages(images) if self.stages else ())]
+
+    def distances(self, reals: list[tf.Tensor], fakes: list[tf.Tensor]) -> tf.Tensor:
+        """How far [N] each generated image is from its real partner, by their `inputs`."""
+        in_place = sum(losses.length(fake - real) for real, fake in zip(reals, fakes, strict=True))
+        if not (self.stages and self.stages.are_tokens):
+            return in_place
+        return IN_PLACE * in_place + ANYWHERE * sum(map(losses.transport, reals[1:], fakes[1:]))
 
     def pixels_input(self, images: tf.Tensor) -> tf.Tensor:
         """Prepares images for the pixel critic. With a backbone, they are sharpened and scaled.

@@ -6,6 +6,7 @@ the two distributions. Their mean distance bounds the Wasserstein distance from 
 auto-encoder of Tolstikhin et al. 2018, while the critics estimate it from below.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -17,9 +18,11 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer import data, image_ops
 from wgan.trainer.critics import Critics
 
-MAX_COMPONENTS = 16  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
+MAX_COMPONENTS = 24  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
+COMPONENTS_PER_DOUBLING, FEW_IMAGES = 3.5, 20
 CORRELATION = 0.9  # The correlation of a latent with its code. The rest is noise, which fills the gaps between codes.
 PIXEL_CELLS, FEATURE_CELLS = 8, 2  # Along each side.
+COLOURS_WEIGHT = 0.5  # Against the backbone's features.
 SAMPLE_IMAGES, SAMPLE_PIXELS = 2048, 1 << 24
 BATCH = 32
 
@@ -32,6 +35,11 @@ def describe(images: tf.Tensor, features: Sequence[tf.Tensor]) -> list[tf.Tensor
     return [_cell_means(images, PIXEL_CELLS), *(_cell_means(last, FEATURE_CELLS) for last in features[-1:])]
 
 
+def code_size(images: int) -> int:
+    """A small collection gets short codes. Long ones would name its images, and the generator would redraw those."""
+    return min(MAX_COMPONENTS, max(2, round(COMPONENTS_PER_DOUBLING * math.log2(max(1, images) / FEW_IMAGES))))
+
+
 @dataclass(frozen=True)
 class Encoder:
     """code = description @ components - centres[class]. Both are checkpointed, but neither is trained."""
@@ -42,7 +50,8 @@ class Encoder:
     @classmethod
     def build(cls, recipe: Recipe, profile: DataProfile, critics: Critics, train: Split | None) -> "Encoder":
         """Fits an encoder to the first images of `train`. Without `train` every code is 0, which suits timing."""
-        size, classes = min(MAX_COMPONENTS, (recipe.latent_size + 1) // 2), max(1, len(profile.classes))
+        size = min(code_size(train.count) if train else MAX_COMPONENTS, (recipe.latent_size + 1) // 2)
+        classes = max(1, len(profile.classes))
         count = min(SAMPLE_IMAGES, SAMPLE_PIXELS // (profile.shape.height * profile.shape.width))
         if sample := data.sample(train, profile, count) if train else None:
             images, labels = sample
@@ -84,9 +93,10 @@ def aligned(
 def principal_components(
     parts: Descriptions, labels: np.ndarray, classes: int, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the components [D, size] and each class's centre [classes, size]. The parts weigh equally."""
+    """Returns the components [D, size] and each class's centre [classes, size]. The first part is the colours."""
     rows = np.concatenate(parts, axis=1, dtype=np.float64)
     scales = np.concatenate([np.full(part.shape[1], (part.var(axis=0).sum() + 1e-8) ** -0.5) for part in parts])
+    scales[: parts[0].shape[1]] *= COLOURS_WEIGHT if len(parts) > 1 else 1
     members = np.eye(classes)[labels]
     # One made-up image at the overall mean steadies the centre of a class that has few images, or none.
     means = (members.T @ rows + rows.mean(axis=0)) / (members.sum(axis=0)[:, None] + 1)

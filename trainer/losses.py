@@ -14,6 +14,8 @@ from wgan.schemas.settings.recipes import Recipe
 from wgan.trainer.devices.replicas import update_each
 
 Critic = Callable[[tf.Tensor], tf.Tensor]  # [N, ...] -> float32 scores [N], with no sigmoid.
+TRANSPORT_BLUR = 0.01  # The weight of the plan's entropy, as a share of the mean cost.
+SINKHORN_ITERATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,24 @@ def gradient_norm(critic: Critic, points: tf.Tensor) -> tf.Tensor:
         tape.watch(points)
         scores = critic(points)
     return length(tf.cast(tape.gradient(scores, points), tf.float32))
+
+
+def transport(real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
+    """The distance [N] between two images' tokens [N, H, W, C] as sets, wherever in the image each token lies.
+
+    It is how far the generated tokens must move under an optimal transport plan, by Sinkhorn's iterations (Cuturi
+    2013). Compared place by place, a petal that is drawn elsewhere would cost more than a blur does.
+    """
+    real, fake = (tf.reshape(x, [-1, x.shape[1] * x.shape[2], x.shape[3]]) for x in (real, fake))
+    fixed = tf.stop_gradient(fake)
+    costs = tf.reduce_sum(tf.square(fixed), axis=2)[:, :, None] + tf.reduce_sum(tf.square(real), axis=2)[:, None]
+    costs -= 2 * tf.matmul(fixed, real, transpose_b=True)
+    blur = TRANSPORT_BLUR * tf.reduce_mean(costs, axis=[1, 2], keepdims=True)
+    plan = tf.nn.softmax(-costs / tf.maximum(blur, 1e-12)) + 1e-20
+    for _ in range(SINKHORN_ITERATIONS):
+        plan /= tf.reduce_sum(plan, axis=1, keepdims=True)
+        plan /= tf.reduce_sum(plan, axis=2, keepdims=True)
+    return length(fake - plan @ real)
 
 
 def length(x: tf.Tensor) -> tf.Tensor:

@@ -109,7 +109,7 @@ class Stepper:
             )
             loss = recipe.pixel_weight * on_pixels + sum(on_features)
             if recipe.reconstruction:
-                distances = sum(losses.length(fake - real) for real, fake in zip(reals, partners, strict=True))
+                distances = state.critics.distances(reals, partners)
                 loss += recipe.reconstruction * share_of_mean(distances, recipe.batch_size)
         rate = recipe.generator_lr * schedule.warm_up_factor(recipe, step) * self._rate_factor(step)
         self._apply_gradients(tape, loss, state.generator, state.generator_optimizer, rate)

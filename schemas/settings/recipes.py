@@ -134,7 +134,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "critic": "photo",
         "backbone": "vit-tiny",
         "loss": "wgan-lp",
-        "pixel_weight": 2.0,
+        "pixel_weight": 1.5,
         "reconstruction": 0.6,
         "augment": True,
         "batch_size": 8,

@@ -40,8 +40,8 @@ class Stages:
         with state_dict.loaded(weights) as self._weights:
             outputs = self._outputs(tf.zeros([1, *shape.dims]) if sample is None else sample, "float32")
         self.shapes = [tuple(output.shape[1:]) for output in outputs]
-        by_position = self._network.HAS_POSITIONS
-        self._moments = [(0.0, 1.0) if sample is None else _moments(each.numpy(), by_position) for each in outputs]
+        self.are_tokens = self._network.HAS_POSITIONS
+        self._moments = [(0.0, 1.0) if sample is None else _moments(each.numpy(), self.are_tokens) for each in outputs]
 
     def __call__(self, images: tf.Tensor) -> list[tf.Tensor]:
         """Float32 images [N, H, W, C] in [-1, 1] to float32 features [N, H', W', C'] for each stage."""
