@@ -38,7 +38,7 @@ def matrix_rate() -> float:
 
 def main(name: str = "fast", *overrides: str) -> None:
     if name == "photo":
-        settings, peer = photo_set.settings("train.backbone=resnet18", *overrides), ["torch_photo.py"]
+        settings, peer = photo_set.settings(*overrides), ["torch_photo.py"]
     else:
         chosen = [*FASHION, f"train.recipe={name}", *overrides]
         settings, peer = CompleteSettings.of(load_settings(None, chosen, default_file=False)), ["torch_gans.py", "step"]

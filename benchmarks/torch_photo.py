@@ -16,8 +16,8 @@ import torch_gans
 from torch import nn
 from torch.nn import functional
 
-SIDE, REACH, LAYERS, CODE = 64, 4, 4, 16
-STAGE_CHANNELS = (64, 128, 256)
+SIDE, REACH, LAYERS, CODE = 64, 4, 4, 24
+GRID, CHANNELS, HEADS, STAGES = 8, 192, 3, 4
 
 
 def leaky(x: torch.Tensor) -> torch.Tensor:
@@ -79,49 +79,64 @@ class Generator(nn.Module):
 
 
 class Block(nn.Module):
-    """A block of ResNet-18, with its batch norms folded into the convolutions."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        stride = outputs // inputs
-        self.first, self.second = nn.Conv2d(inputs, outputs, 3, stride, 1), nn.Conv2d(outputs, outputs, 3, 1, 1)
-        self.shortcut = nn.Conv2d(inputs, outputs, 1, 2) if stride > 1 else nn.Identity()
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return (self.second(self.first(x).relu_()) + self.shortcut(x)).relu_()
-
-
-class CriticsInputs(nn.Module):
-    """The sharpened pixels, and the backbone's three stages."""
+    """A block of ViT-Tiny, with its layer norms' weights folded in, and no gradient through the attention's weights."""
 
     def __init__(self) -> None:
         super().__init__()
-        stem = nn.Conv2d(12, 64, 4), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)
-        self.stem = nn.Sequential(nn.PixelUnshuffle(2), nn.ZeroPad2d((2, 1, 2, 1)), *stem)
-        pairs = itertools.pairwise((64, *STAGE_CHANNELS))
-        self.stages = nn.ModuleList(nn.Sequential(Block(a, b), Block(b, b)) for a, b in pairs)
+        self.query_key, self.value = nn.Linear(CHANNELS, 2 * CHANNELS), nn.Linear(CHANNELS, CHANNELS)
+        self.project = nn.Linear(CHANNELS, CHANNELS)
+        self.perceptron = nn.Sequential(nn.Linear(CHANNELS, 4 * CHANNELS), nn.SiLU(), nn.Linear(4 * CHANNELS, CHANNELS))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        normalised = functional.layer_norm(x, [CHANNELS])
+        parts = *self.query_key(normalised.detach()).chunk(2, dim=2), self.value(normalised)
+        query, key, value = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in parts)
+        x = x + self.project(((query @ key.mT).softmax(3) @ value).transpose(1, 2).flatten(2))
+        return x + self.perceptron(functional.layer_norm(x, [CHANNELS]))
+
+
+class CriticsInputs(nn.Module):
+    """The sharpened pixels, and the tokens of the backbone's stages."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Conv2d(3, CHANNELS, SIDE // GRID, SIDE // GRID)
+        self.positions = nn.Parameter(torch.randn(1 + GRID**2, CHANNELS))
+        self.stages = nn.ModuleList(nn.Sequential(Block(), Block()) for _ in range(STAGES))
         self.requires_grad_(False)
 
     def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
         found = [5 * images - 4 * functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)]
-        x = self.stem((images + 0.1) / 0.45)
+        x = functional.pad(self.embed(images).flatten(2).mT, (0, 0, 1, 0)) + self.positions
         for stage in self.stages:
             x = stage(x)
-            found.append((x - 0.1) * 0.5)
+            tokens = (functional.layer_norm(x, [CHANNELS])[:, 1:] - 0.1) * 0.5
+            found.append(tokens.mT.unflatten(2, (GRID, GRID)))
         return found
 
 
+def transport(real: torch.Tensor, fake: torch.Tensor) -> torch.Tensor:
+    real, fake = real.flatten(2).mT, fake.flatten(2).mT
+    with torch.no_grad():
+        costs = torch.cdist(fake, real).square()
+        plan = (-costs / (0.01 * costs.mean((1, 2), keepdim=True))).softmax(2) + 1e-20
+        for _ in range(4):
+            plan /= plan.sum(1, keepdim=True)
+            plan /= plan.sum(2, keepdim=True)
+    return (fake - plan @ real).square().sum((1, 2)).sqrt().mean()
+
+
 def critics(width: int) -> nn.ModuleList:
-    def critic(convolutions: list[nn.Conv2d], *first: nn.Module) -> nn.Module:
+    def critic(convolutions: list[nn.Conv2d], kernel: int, *first: nn.Module) -> nn.Module:
         hidden = itertools.chain.from_iterable((each, nn.LeakyReLU(0.2)) for each in convolutions)
-        return nn.Sequential(*first, *hidden, nn.Conv2d(convolutions[-1].out_channels, 1, 3, 1, 1), nn.Flatten())
+        scores = nn.Conv2d(convolutions[-1].out_channels, 1, kernel, 1, kernel // 2)
+        return nn.Sequential(*first, *hidden, scores, nn.Flatten())
 
     channels = [min(4 * width, 3 * width // 4 << depth) for depth in range(4)]
     downs = [nn.Conv2d(*pair, 4, 2, 1) for pair in itertools.pairwise(channels)]
-    found = [critic([nn.Conv2d(12, channels[0], 2), *downs], nn.PixelUnshuffle(2), nn.ZeroPad2d((0, 1, 0, 1)))]
-    for inputs in STAGE_CHANNELS:
-        filters = min(4 * width, inputs)
-        found.append(critic([nn.Conv2d(inputs, filters, 3, 1, 1), nn.Conv2d(filters, filters, 1)]))
+    found = [critic([nn.Conv2d(12, channels[0], 2), *downs], 3, nn.PixelUnshuffle(2), nn.ZeroPad2d((0, 1, 0, 1)))]
+    filters = min(4 * width, CHANNELS)
+    found += [critic([nn.Conv2d(CHANNELS, filters, 1), nn.Conv2d(filters, filters, 1)], 1) for _ in range(STAGES)]
     return nn.ModuleList(found)
 
 
@@ -140,7 +155,7 @@ def stepper(recipe: dict[str, Any], layout: torch.memory_format, compiled: bool)
         torch.optim.Adam(network.parameters(), 1e-4, (0.0, 0.99), fused=True) for network in (generator, heads)
     )
     weights, average = list(generator.parameters()), [weight.detach().clone() for weight in generator.parameters()]
-    photos, components = torch.rand(64, 3, SIDE, SIDE) * 2 - 1, 0.02 * torch.randn(3 * 64 + 256 * 4, CODE)
+    photos, components = torch.rand(64, 3, SIDE, SIDE) * 2 - 1, 0.02 * torch.randn(3 * 64 + CHANNELS * 4, CODE)
 
     def scores(views: list[torch.Tensor]) -> list[torch.Tensor]:
         return [head(view) for head, view in zip(heads, views, strict=True)]
@@ -172,6 +187,7 @@ def stepper(recipe: dict[str, Any], layout: torch.memory_format, compiled: bool)
 
         heads.requires_grad_(False)
         distance = sum((fake - real).square().sum((1, 2, 3)).sqrt().mean() for real, fake in pairs)
+        distance = 0.4 * distance + 0.9 * sum(transport(*pair) for pair in pairs[1:])
         torch_gans.descend(of_generator, recipe["reconstruction"] * distance - sum(map(torch.mean, judge(fakes))))
         heads.requires_grad_(True)
         with torch.no_grad():

@@ -127,8 +127,9 @@ def no_copying(case: Case) -> Finding:
     scores = case.scores
     overall = Estimate(value=scores.candidate.copying, error=scores.candidate.copying_error)
     copied = {label: each.copying for label, each in scores.by_class.items() if _copies(each.copying)}
-    shares = [f"{max(0.0, overall.value):.1%} \u00b1 {overall.error:.1%} of its images"]
-    shares += [f"{share.value:.0%} of those of {label}" for label, share in copied.items()]
+    shares = [f"{share.value:.0%} of its images of {label}" for label, share in copied.items()]
+    if _copies(overall) or not copied:
+        shares.insert(0, f"{max(0.0, overall.value):.1%} \u00b1 {overall.error:.1%} of its images")
     numbers = {"copying": overall.value, "error": overall.error, "most": COPYING_ERRORS * overall.error}
     return Finding(not (copied or _copies(overall)), numbers | {"classes": len(copied)}, excess=listed(shares))
 

@@ -1,3 +1,4 @@
+import shutil
 import threading
 
 import jobs
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.stats import ortho_group
 
+from wgan.schemas.records.job import STATE_FILE
 from wgan.trainer import data, encoder
 from wgan.trainer.critics import Critics
 from wgan.trainer.loop import Loop
@@ -83,3 +85,20 @@ def test_a_continued_generator_keeps_its_latents_when_the_collection_changes(tmp
     after = Loop(later, jobs.devices(), threading.Event()).state.encoder.components.numpy()
     assert before[:, 0] @ unaligned[:, 0] < 0.3 * np.linalg.norm(before[:, 0]) * np.linalg.norm(unaligned[:, 0])
     assert ((before * after).sum(axis=0) > 0.9 * np.linalg.norm(before, axis=0) * np.linalg.norm(after, axis=0)).all()
+
+
+@pytest.mark.parametrize(("images", "size"), [(0, 2), (20, 2), (100, 8), (300, 14), (2300, 24), (10**7, 24)])
+def test_a_small_collection_gets_short_codes(images, size):
+    assert encoder.code_size(images) == size
+
+
+@pytest.mark.slow
+def test_a_line_goes_on_when_its_codes_get_another_length(tmp_path, monkeypatch):
+    first = jobs.job(tmp_path, jobs.recipe(steps=2, reconstruction=1), count=100)
+    before = jobs.train(first).state
+    monkeypatch.setattr(encoder, "MAX_COMPONENTS", 3)
+    later = first.model_copy(update={"start_from": jobs.weights_of(first), "work_folder": str(tmp_path / "later")})
+    shutil.copy(f"{first.work_folder}/{STATE_FILE}", later.start_from)
+    after = Loop(later, jobs.devices(), threading.Event()).state
+    assert (before.encoder.centres.shape[1], after.encoder.centres.shape[1]) == (4, 3)
+    np.testing.assert_equal(after.generator.get_weights(), before.generator.get_weights())

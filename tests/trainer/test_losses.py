@@ -5,6 +5,8 @@ import tensorflow as tf
 import tf_keras
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from tf_keras import layers
 
 from wgan.trainer import losses
@@ -90,3 +92,22 @@ def test_the_critics_loss_is_the_papers_formula(norm, drift):
     loss = losses.for_recipe(jobs.recipe(drift=drift))
     np.testing.assert_allclose(loss.critic(critic(REAL), critic(FAKE)), expected, rtol=1e-4, atol=1e-4)
     np.testing.assert_allclose(loss.generator(critic(FAKE)), -fake)
+
+
+@given(st.integers(0, 10**6))
+def test_the_transport_distance_is_that_of_the_best_assignment_of_tokens(seed):
+    random = np.random.default_rng(seed)
+    real = random.normal(size=(2, 12, 48)).astype(np.float32)
+    fake = real[:, random.permutation(12)] + 0.3 * random.standard_normal(real.shape, np.float32)
+    costs = [cdist(ours, theirs, "sqeuclidean") for ours, theirs in zip(fake, real, strict=True)]
+    expected = [each[linear_sum_assignment(each)].sum() ** 0.5 for each in costs]
+    found = losses.transport(*(tf.reshape(each, [2, 3, 4, 48]) for each in (real, fake)))
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+
+
+def test_blank_images_have_a_transport_distance_of_zero_and_a_finite_gradient():
+    blank = tf.zeros([1, 2, 2, 3])
+    with tf.GradientTape() as tape:
+        tape.watch(fake := tf.identity(blank))
+        distance = losses.transport(blank, fake)
+    assert distance[0] < 1e-9 and np.isfinite(tape.gradient(distance, fake)).all()

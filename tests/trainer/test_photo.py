@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from wgan.runtime.errors import WganError
 from wgan.schemas.records.job import CRITIC_FOLDER
-from wgan.trainer import batches, encoder
+from wgan.trainer import batches, encoder, losses
 from wgan.trainer.backbones.stages import Stages
 from wgan.trainer.bursts import Bursts
 from wgan.trainer.loop import Loop
@@ -86,7 +86,9 @@ def test_each_critic_learns_from_its_own_input_and_the_generator_from_all(
         for_critics = sum(tf.reduce_mean(f - r + 0.1 * (f**2 + r**2)) for r, f in zip(on_real, on_fake, strict=True))
         for_generator = -sum(weight * tf.reduce_mean(f) for weight, f in zip([3] + [1] * count, on_fake, strict=True))
         for f, r in zip(seen(fake), seen(real), strict=True):
-            for_generator += 0.7 * tf.reduce_mean(tf.norm(tf.reshape(f - r, [8, -1]), axis=1))
+            for_generator += 0.7 * 0.4 * tf.reduce_mean(tf.norm(tf.reshape(f - r, [8, -1]), axis=1))
+        for f, r in zip(stages(fake), stages(real), strict=True):
+            for_generator += 0.7 * 0.9 * tf.reduce_mean(losses.transport(r, f))
     for loss, model, optimizer in (
         (for_critics, state.critics, state.critic_optimizer),
         (for_generator, state.generator, state.generator_optimizer),

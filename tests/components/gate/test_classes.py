@@ -54,7 +54,7 @@ def test_an_honest_rare_class_is_judged_and_passes(evaluated):
 def test_a_rare_class_of_copies_is_refused_by_name_and_shown_first(evaluated):
     verdict, shown = evaluated(lambda seeds: blobs.pool(RARE, 0)[1180 + seeds % 20])
     assert verdict.failed_checks == ("no_copying",)
-    assert "100% of those of se" in verdict.reason
+    assert "100% of its images of se" in verdict.reason
     assert sorted(pair.label for pair in shown.closest) == sorted(CLASSES) and shown.closest[0].label == RARE
     np.testing.assert_array_equal(shown.closest[0].generated, shown.closest[0].nearest)
     assert len(shown.by_class[RARE]) == 0
