@@ -2,9 +2,9 @@
 
 python benchmarks/likenesses.py PHOTOS.zip OUT.png
 
-Training on does not make this recipe's images mostly likenesses. So the second row draws the same model at the latents
-that it was trained on, which are its photos' codes. OUT.png has such images above their photos. Last comes the
-whole gate's verdict on the model as it is, but for the two checks of the critic.
+Training on does not make this recipe's images mostly likenesses. So a second model gets the tight codes of a large
+collection, and is drawn at the latents that it was trained on. OUT.png has such images above their photos. Last comes
+the whole gate's verdict on the first model, but for the two checks of the critic.
 """
 
 import sys
@@ -38,9 +38,10 @@ def main(archive: Path, out: str) -> None:
     photos, random = photos.part(slice(TRAINED)), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
         task = photo_set.task(photos, photo_set.settings(f"train.steps={STEPS}"), scratch)
-        [(model, _)] = stages.trained(
-            task, [STEPS], files.cache_path("benchmarks", code.VERSION, f"{archive.stem}-100")
-        )
+        cache = files.cache_path("benchmarks", code.VERSION, f"{archive.stem}-100")
+        [(model, _)] = stages.trained(task, [STEPS], f"{cache}-default")
+        encoder.LEAST_CORRELATION = encoder.MOST_CORRELATION
+        [(tight, _)] = stages.trained(task, [STEPS], cache)
         state = State.fresh(task.recipe, task.profile, task.seed, task.backbone, task.train)
     images = pixels.scaled(photos.images)
     described = encoder.describe(images, state.critics.inputs(images)[1:])
@@ -50,8 +51,8 @@ def main(archive: Path, out: str) -> None:
     train = image_streams.smaller(photos.images)
     own = copying.neighbours(train, [train], TRAINED).ratio
     real = copying.neighbours(image_streams.smaller(unseen.images), [train]).ratio
-    for name, latents in {"As it is": noise, "At its photos' codes": codes}.items():
-        made = np.concatenate([model.signatures["pixels"](latent=each)["images"] for each in latents])
+    for name, drawing, latents in ("As it is", model, noise), ("At its photos' tight codes", tight, codes):
+        made = np.concatenate([drawing.signatures["pixels"](latent=each)["images"] for each in latents])
         ratios, refused = copying.neighbours(image_streams.smaller(made), [train]).ratio, 0
         for _ in range(TRIALS):
             drawn = random.choice(ratios, evaluation.COPY_QUERIES, replace=False)

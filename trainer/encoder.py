@@ -6,7 +6,6 @@ the two distributions. Their mean distance bounds the Wasserstein distance from 
 auto-encoder of Tolstikhin et al. 2018, while the critics estimate it from below.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,8 +18,8 @@ from wgan.trainer import data, image_ops
 from wgan.trainer.critics import Critics
 
 MAX_COMPONENTS = 24  # With more, Gaussian latents fall between the codes, where the generator has not been trained.
-COMPONENTS_PER_DOUBLING, FEW_IMAGES = 3.5, 20
-CORRELATION = 0.9  # The correlation of a latent with its code. The rest is noise, which fills the gaps between codes.
+LEAST_CORRELATION, MOST_CORRELATION = 0.525, 0.9  # Of a latent with its code. The rest is noise, which fills the gaps.
+FEW_IMAGES, MANY_IMAGES = 20, 2300
 PIXEL_CELLS, FEATURE_CELLS = 8, 2  # Along each side.
 COLOURS_WEIGHT = 0.5  # Against the backbone's features.
 SAMPLE_IMAGES, SAMPLE_PIXELS = 2048, 1 << 24
@@ -35,9 +34,13 @@ def describe(images: tf.Tensor, features: Sequence[tf.Tensor]) -> list[tf.Tensor
     return [_cell_means(images, PIXEL_CELLS), *(_cell_means(last, FEATURE_CELLS) for last in features[-1:])]
 
 
-def code_size(images: int) -> int:
-    """A small collection gets short codes. Long ones would name its images, and the generator would redraw those."""
-    return min(MAX_COMPONENTS, max(2, round(COMPONENTS_PER_DOUBLING * math.log2(max(1, images) / FEW_IMAGES))))
+def code_for(images: int) -> tuple[int, float]:
+    """Returns the codes' length and their correlation with the latents, which both grow with log(images).
+
+    A long, tight code would name its image in a small collection, and the generator would draw likenesses.
+    """
+    share = float(np.interp(np.log(max(1, images)), np.log([FEW_IMAGES, MANY_IMAGES]), [0, 1]))
+    return max(2, round(share * MAX_COMPONENTS)), LEAST_CORRELATION + share * (MOST_CORRELATION - LEAST_CORRELATION)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,13 @@ class Encoder:
 
     components: tf.Variable
     centres: tf.Variable
+    correlation: float
 
     @classmethod
     def build(cls, recipe: Recipe, profile: DataProfile, critics: Critics, train: Split | None) -> "Encoder":
         """Fits an encoder to the first images of `train`. Without `train` every code is 0, which suits timing."""
-        size = min(code_size(train.count) if train else MAX_COMPONENTS, (recipe.latent_size + 1) // 2)
-        classes = max(1, len(profile.classes))
+        size, correlation = code_for(train.count if train else MANY_IMAGES)
+        size, classes = min(size, (recipe.latent_size + 1) // 2), max(1, len(profile.classes))
         count = min(SAMPLE_IMAGES, SAMPLE_PIXELS // (profile.shape.height * profile.shape.width))
         if sample := data.sample(train, profile, count) if train else None:
             images, labels = sample
@@ -62,7 +66,8 @@ class Encoder:
         else:
             length = sum(part.shape[1] for part in _describe_all(critics, [tf.zeros([1, *profile.shape.dims])]))
             values = np.zeros((length, size)), np.zeros((classes, size))
-        return cls(*(tf.Variable(value.astype(np.float32), trainable=False) for value in values))
+        components, centres = (tf.Variable(value.astype(np.float32), trainable=False) for value in values)
+        return cls(components, centres, correlation)
 
     @property
     def weights(self) -> list[tf.Variable]:
@@ -72,7 +77,7 @@ class Encoder:
         """Mixes each image's code into the first numbers of Gaussian `noise` [N, Z], keeping their variance at 1."""
         rows, size = self.centres.shape
         codes = tf.concat(description, axis=1) @ self.components - tf.one_hot(classes, rows) @ self.centres
-        mixed = CORRELATION * codes + (1 - CORRELATION**2) ** 0.5 * noise[:, :size]
+        mixed = self.correlation * codes + (1 - self.correlation**2) ** 0.5 * noise[:, :size]
         return tf.concat([mixed, noise[:, size:]], axis=1)
 
 

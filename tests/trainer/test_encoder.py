@@ -54,7 +54,7 @@ def test_real_images_get_latents_that_are_spread_like_gaussian_ones(tmp_path):
         for draw in (0, 1)
     )
     np.testing.assert_allclose(first.T @ first / 1000, np.eye(8), atol=0.15)
-    np.testing.assert_allclose((first * second).mean(axis=0), [0.81] * 4 + [0] * 4, atol=0.1)
+    np.testing.assert_allclose((first * second).mean(axis=0), [0.835**2] * 4 + [0] * 4, atol=0.1)
 
 
 def test_alignment_undoes_a_rotation_of_the_components():
@@ -87,9 +87,11 @@ def test_a_continued_generator_keeps_its_latents_when_the_collection_changes(tmp
     assert ((before * after).sum(axis=0) > 0.9 * np.linalg.norm(before, axis=0) * np.linalg.norm(after, axis=0)).all()
 
 
-@pytest.mark.parametrize(("images", "size"), [(0, 2), (20, 2), (100, 8), (300, 14), (2300, 24), (10**7, 24)])
-def test_a_small_collection_gets_short_codes(images, size):
-    assert encoder.code_size(images) == size
+@pytest.mark.parametrize(
+    ("images", "code"), [(0, (2, 0.525)), (100, (8, 0.65)), (300, (14, 0.74)), (2300, (24, 0.9)), (10**7, (24, 0.9))]
+)
+def test_a_small_collection_gets_short_loose_codes(images, code):
+    assert encoder.code_for(images) == pytest.approx(code, abs=0.005)
 
 
 @pytest.mark.slow
