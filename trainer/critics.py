@@ -13,8 +13,8 @@ from wgan.trainer import data, image_ops, losses
 from wgan.trainer.backbones.stages import Stages, sample_size
 from wgan.trainer.networks import build as networks
 
-# With a transformer, the weights of the distance place by place, which teaches shapes, and of that between the tokens as
-# sets, which teaches textures. With half as much of the first, shirts lose their sleeves.
+# With a transformer, the weights of the distance place by place, which teaches shapes, and of that between the tokens
+# as sets, which teaches textures. With half as much of the first, shirts lose their sleeves.
 IN_PLACE, ANYWHERE = 0.4, 0.9
 
 

@@ -113,8 +113,8 @@ def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
 
     Some twins escape the split's test, so an image also counts as one if its ratio is under 0.4, and under the median
     to the power of 4. That second bound is for simple images, whose ratios are all low: in k dimensions ratio^k follows
-    Beta(1, 29), so for any k, 1 in 100,000 is under it. Twins only lower a median, so the highest of the sets' medians is
-    used.
+    Beta(1, 29), so for any k, 1 in 100,000 is under it. Twins only lower a median, so the highest of the sets' medians
+    is used.
     """
     real = tuple(ratios[~np.isnan(ratios)] for ratios in real)
     median = max(np.median(ratios) for ratios in real if len(ratios))
