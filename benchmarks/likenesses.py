@@ -3,8 +3,8 @@
 python benchmarks/likenesses.py PHOTOS.zip OUT.png
 
 Training on does not make this recipe's images mostly likenesses. So a second model gets the tight codes of a large
-collection, and is drawn at the latents that it was trained on. OUT.png has such images above their photos. Last comes
-the whole gate's verdict on the first model, but for the two checks of the critic.
+collection, trains for longer, and is drawn at the latents that it was trained on. OUT.png has such images above their
+photos. Last comes the whole gate's verdict on the first model, but for the two checks of the critic.
 """
 
 import sys
@@ -22,7 +22,8 @@ from wgan.trainer import bitmaps, encoder
 from wgan.trainer.exported import ExportedModel
 from wgan.trainer.state import State
 
-TRAINED, HELD_OUT, STEPS = 100, 25, 6200  # `wgan init` chooses that many steps.
+TRAINED, HELD_OUT, STEPS = 100, 25, 1600  # `wgan init` chooses that many steps.
+LONG = 6200
 TRIALS, POOL = 1000, 4000
 
 
@@ -37,11 +38,11 @@ def main(archive: Path, out: str) -> None:
     photos, unseen = photo_set.read(archive)
     photos, random = photos.part(slice(TRAINED)), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
-        task = photo_set.task(photos, photo_set.settings(f"train.steps={STEPS}"), scratch)
+        task = photo_set.task(photos, photo_set.settings(f"train.steps={LONG}"), scratch)
         cache = files.cache_path("benchmarks", code.VERSION, f"{archive.stem}-100")
         [(model, _)] = stages.trained(task, [STEPS], f"{cache}-default")
         encoder.LEAST_CORRELATION = encoder.MOST_CORRELATION
-        [(tight, _)] = stages.trained(task, [STEPS], cache)
+        [(tight, _)] = stages.trained(task, [LONG], cache)
         state = State.fresh(task.recipe, task.profile, task.seed, task.backbone, task.train)
     images = pixels.scaled(photos.images)
     described = encoder.describe(images, state.critics.inputs(images)[1:])

@@ -19,7 +19,8 @@ PHOTO_CPU_TRAINING_MINUTES = 15
 GPU_TRAINING_MINUTES = 60
 SMALL_COLLECTION = 10_000
 PASSES_TO_MEMORISE = 50
-MAX_PHOTO_PASSES = 500  # On 100 photos, 900 passes gave a worse score than 400.
+MAX_PHOTO_PASSES = 500
+PASSES_AT_100_PHOTOS = 128  # With 500, 7% of that model's images are likenesses, and with these 1%.
 MIN_STEPS = 500
 WANTED_HELD_OUT = 100
 NOTABLE_CUT = 0.05
@@ -102,7 +103,8 @@ def steps(count: int, batch_size: int, seconds_per_step: float | None, accelerat
     """Chooses as many steps as fit in the time budget, but no more than `count` images benefit from."""
     useful = max(20_000 if photo else 3000, 10 * count)
     if photo:
-        useful = min(useful, max(MIN_STEPS, MAX_PHOTO_PASSES * count // batch_size))
+        passes = min(MAX_PHOTO_PASSES, PASSES_AT_100_PHOTOS * count // 100)
+        useful = min(useful, max(MIN_STEPS, passes * count // batch_size))
     cpu_minutes = PHOTO_CPU_TRAINING_MINUTES if photo else CPU_TRAINING_MINUTES
     if seconds_per_step is None:
         return Choice(min(useful, 50_000), "based on the number of images; not timed")

@@ -33,6 +33,9 @@ def test_settings_keep_their_defaults_except_as_the_changelog_says(interface):
 def test_recipes_keep_their_values(interface):
     settings = {"train": migrated.without_retired(interface["defaults"]["model_dump"]["train"])}
     before = documented.recipes(interface["recipes"], settings)
+    for name, recipe in before.items():
+        if name.startswith("photo"):  # The changelog says so.
+            recipe["pixel_weight"] = 1.5
     assert_compatible(before, public_settings.recipes())
 
 

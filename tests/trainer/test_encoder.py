@@ -98,7 +98,7 @@ def test_a_small_collection_gets_short_loose_codes(images, code):
 def test_a_line_goes_on_when_its_codes_get_another_length(tmp_path, monkeypatch):
     first = jobs.job(tmp_path, jobs.recipe(steps=2, reconstruction=1), count=100)
     before = jobs.train(first).state
-    monkeypatch.setattr(encoder, "MAX_COMPONENTS", 3)
+    monkeypatch.setattr(encoder, "code_for", lambda _: (3, 0.9))
     later = first.model_copy(update={"start_from": jobs.weights_of(first), "work_folder": str(tmp_path / "later")})
     shutil.copy(f"{first.work_folder}/{STATE_FILE}", later.start_from)
     after = Loop(later, jobs.devices(), threading.Event()).state

@@ -92,12 +92,22 @@ def train_unconditional(project):
     return _train(project, job, project.home / "job.json")
 
 
+# A checkpoint must mean what it did. So today's trainer gets the releases' codes, and no transport term.
+_WITH_THE_RELEASES_LOSS = """
+import runpy
+from wgan.trainer import critics, encoder
+
+critics.IN_PLACE, critics.ANYWHERE, encoder.code_for = 1, 0, lambda images: (16, 0.9)
+runpy.run_module("wgan.trainer", run_name="__main__")
+"""
+
+
 def _train(project, job, path):
     model = project.home / "model"
     if job.get("backbone"):  # The recording leaves out this copy of a download.
         shutil.copy(weights.published(job["backbone"]["network"]).path, job["backbone"]["path"])
     path.write_text(json.dumps(job | {"model_folder": str(model)}))
-    done = project.run(sys.executable, "-m", "wgan.trainer", str(path))
+    done = project.run(sys.executable, "-c", _WITH_THE_RELEASES_LOSS, str(path))
     assert done.returncode == 0, done.stderr
     assert "damaged" not in done.stderr
     return model, Path(job["work_folder"])
