@@ -39,7 +39,7 @@ def continue_from(folder: str, earlier: TrainingSummary, job: Job, state: State)
     else:
         cause = "the optimizer changed" if has_state else "only the weights of that model were kept"
         events.note(f"The optimizers start anew, because {cause}.")
-    fits = state.encoder and np.shape(arrays.get("encoder/0")) == state.encoder.components.shape
+    fits = state.encoder and np.shape(arrays.get("encoder/0", ())) == state.encoder.components.shape
     if fits and earlier.images == job.images:  # Other images have other principal components.
         groups.add("encoder")
     arrays = {name: array for name, array in arrays.items() if _group(name) in groups}
