@@ -71,11 +71,11 @@ def test_a_first_run_chooses_what_init_writes_but_for_classes_and_mirroring(
     assert not (tmp_path / "runs").exists()
 
 
-def test_a_first_run_on_a_cpu_gets_the_steps_of_a_quarter_of_an_hour(load):
+def test_a_first_run_on_a_cpu_gets_the_steps_that_its_few_photos_need(load):
     planned = pipeline.plan(load())
-    assert (planned.settings["train"]["steps"], planned.settings["train"]["batch_size"]) == (1800, 8)
+    assert (planned.settings["train"]["steps"], planned.settings["train"]["batch_size"]) == (1600, 8)
     assert (
-        "data.size 64x64, data.channels 3, data.holdout 0.25, train.recipe photo, train.steps 1800" in planned.notes[0]
+        "data.size 64x64, data.channels 3, data.holdout 0.25, train.recipe photo, train.steps 1600" in planned.notes[0]
     )
 
 
@@ -87,7 +87,7 @@ def test_a_first_run_on_vertex_gets_a_batch_for_its_tpu_and_times_nothing(load, 
 
 def test_an_interrupted_first_run_gets_the_same_steps_again_so_that_it_resumes(load):
     keep_choices(load(), scored=False)
-    assert pipeline.plan(load()).settings["train"]["steps"] == 1800
+    assert pipeline.plan(load()).settings["train"]["steps"] == 1600
     assert pipeline.plan(load("train.width=16")).settings["train"]["steps"] == 900
 
 
