@@ -61,7 +61,7 @@ def test_an_edit_to_the_users_own_network_retrains(tmp_path):
 def test_the_training_version_was_raised_with_any_change_to_a_recipe_or_a_default():
     """If this fails, raise code.TRAINING_VERSION, unless a new default changes nothing. Then edit the hash."""
     defaults = [recipes.resolve(name, {}) for name in sorted(recipes.RECIPES)], DataSettings(source="a")
-    assert (code.TRAINING_VERSION, digest(defaults)) == (4, "d4ecd3382a9c1cc136e546a231103560")
+    assert (code.TRAINING_VERSION, digest(defaults)) == (5, "41a19a54ff4a0fbebb48231ace7fdb8b")
 
 
 def test_the_decoding_version_was_raised_with_any_change_to_the_pixels():
