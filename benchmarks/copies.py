@@ -79,7 +79,9 @@ def refusals(images: np.ndarray, train_count: int, held_out_count: int, with_twi
     train, leaked, copies, unseen = map(image_streams.smaller, (train, leaked, copies, unseen))
     copies = (copies + RANDOM.normal(0, 8, copies.shape)).clip(0, 255).astype(np.uint8)
     sets = [train[: copying.REFERENCES - held_out_count], leaked, copies, unseen]
-    ratios = copying.neighbours(np.concatenate(sets), [train], len(sets[0])).ratio
+    near = copying.neighbours(np.concatenate(sets), [train], len(sets[0]))
+    least = copying.least_reach(near.part(slice(len(sets[0]))), near.part(slice(-held_out_count, None)))
+    ratios = near.reaching(least).ratio
     of_train, of_leaked, of_copies, of_unseen = np.split(ratios, np.cumsum([len(each) for each in sets[:-1]]))
     refused: Counter[str] = Counter()
     for _ in range(DRAWS):

@@ -266,11 +266,16 @@ def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> Baselin
 
 
 def _search(data: RealImages, own: list[np.ndarray], others: list[np.ndarray]) -> list[copying.Neighbours]:
-    """Finds the nearest training images in one pass: for each set of `own` training images, and of other images."""
+    """Finds the nearest training images in one pass: for each set of `own` training images, and of other images.
+
+    The first set of each kind are the real images that the rest are measured by.
+    """
     images, own_count = np.concatenate([each for each in own + others if len(each)]), sum(map(len, own))
     total = min(data.train_count, MAX_COPY_TARGETS)
     found = copying.neighbours(
         images, image_streams.copy_targets(image_streams.limited(data.train(), total), total), own_count
     )
     edges = itertools.accumulate(map(len, own + others), initial=0)
-    return [found.part(slice(start, end)) for start, end in itertools.pairwise(edges)]
+    parts = [found.part(slice(start, end)) for start, end in itertools.pairwise(edges)]
+    least = copying.least_reach(parts[0], parts[len(own)])
+    return [part.reaching(least) for part in parts]

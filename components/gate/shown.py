@@ -63,7 +63,8 @@ def class_rows(model: ExportedModel, of_classes: Searched, left_out: np.ndarray,
 
 def closest_pairs(model: ExportedModel, data: RealImages, searched: Sequence[Searched]) -> list[Pair]:
     """Returns the closest pair of each class, or the closest of all in a model without classes. They are full size."""
-    found = (row for each in searched for row in zip(*each.near, each.seeds, each.labels, strict=False))
+    columns = ((each.near.ratio, each.near.nearest, each.near.mirrored, each.seeds, each.labels) for each in searched)
+    found = (row for each in columns for row in zip(*each, strict=False))
     closest: dict[object, tuple[float, int, bool, int, str]] = {}
     for ratio, place, mirrored, seed, label in sorted(found):
         closest.setdefault(label if model.classes else seed, (ratio, place, mirrored, seed, label))

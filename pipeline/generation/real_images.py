@@ -79,9 +79,13 @@ class RootImages:
 
     def are_copied(self, small: np.ndarray) -> np.ndarray:
         """Says which images are near copies of a training image, by the gate's test. They come from `smaller`."""
-        ratios = copying.neighbours(small, self._small_training_images()).ratio
-        near = ratios <= copying.LIKENESS_RATIO  # The threshold takes a search of its own, and is at most this.
-        return ratios <= self._copy_threshold if near.any() else near
+        found = copying.neighbours(small, self._small_training_images())
+        near = found.reaching(copying.LEAST_REACH).ratio <= copying.LIKENESS_RATIO
+        if not near.any():  # The collection's own limits take another search, and are never stricter than these.
+            return near
+        least = copying.least_reach(*self._references)
+        limit = copying.threshold(*(each.reaching(least).ratio for each in self._references))
+        return found.reaching(least).ratio <= limit
 
     def features(self, images: np.ndarray) -> np.ndarray:
         return self._cache.features(images)[1]
@@ -104,12 +108,12 @@ class RootImages:
         return FeatureCache(extractor, files.join(Root(self._settings.root).features, extractor.name))
 
     @cached_property
-    def _copy_threshold(self) -> float:
+    def _references(self) -> tuple[copying.Neighbours, copying.Neighbours]:
         held_out = self._found.held_out[: copying.REFERENCES]
         own = self._found.train[: copying.REFERENCES - len(held_out)]
         small = np.concatenate([image_streams.smaller(images) for images, _ in self._read([*own, *held_out])])
-        ratios = copying.neighbours(small, self._small_training_images(), len(own)).ratio
-        return copying.threshold(*np.split(ratios, [len(own)]))
+        found = copying.neighbours(small, self._small_training_images(), len(own))
+        return found.part(slice(len(own))), found.part(slice(len(own), None))
 
     def _read(self, images: Sequence[Row]) -> Iterator[image_streams.PixelBatch]:
         return image_streams.packed(self._found.folder, images, self._model.shape)

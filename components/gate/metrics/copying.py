@@ -4,6 +4,9 @@ An image's ratio is d_1 / d_30: its distance to the nearest training image over 
 the nearest-neighbour distance ratio (Lowe 2004). Plain distance would take a plain image for a copy, since it is nearer
 to every training image.
 
+Many shots of one scene would fill the thirty places, and so hide its likenesses. So d_30, the image's reach, counts as
+no less than is usual among the collection's real images.
+
 Training mirrors and shifts its images, so the search includes their mirror images, and d_1 is taken at the best shift.
 """
 
@@ -17,7 +20,8 @@ from wgan.components.images import similarity
 from wgan.components.images.similarity import description
 from wgan.schemas.records.verdict import Estimate
 
-NEIGHBOURS = 30  # Enough to reach past several shots of one scene, and their mirror images.
+NEIGHBOURS = 30
+LEAST_REACH = 0.7  # Among photos, about 3% of real images have a shorter one.
 REFERENCES = 1000  # The real images that set the limit. If fewer are held out, training images make up the number.
 LIKENESS_RATIO = 0.65  # From model-labelled pairs of clothing photos: see docs/gate.md.
 NEAR_SHARE = 0.03  # Among simple images all ratios are low, so the limit takes in at most this share of the real ones.
@@ -28,11 +32,17 @@ _QUERY_BLOCK = 512
 
 class Neighbours(NamedTuple):
     ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
+    reach: np.ndarray  # [N]: d_30, as a share of the root mean square distance to all the training images.
     nearest: np.ndarray  # [N]: the place of each image's nearest training image among all the batches.
     mirrored: np.ndarray  # bool [N]: whether it is that image's mirror image that is nearest.
 
     def part(self, rows: slice | np.ndarray) -> "Neighbours":
         return Neighbours(*(each[rows] for each in self))
+
+    def reaching(self, least: float) -> "Neighbours":
+        """Returns what would have been found if no image's reach were below `least`."""
+        reach = np.maximum(self.reach, least)
+        return self._replace(ratio=self.ratio * self.reach / reach, reach=reach)
 
 
 def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0) -> Neighbours:
@@ -49,12 +59,14 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
     queries = _even_and_odd(images)
     best, nearest = np.full((len(images), NEIGHBOURS), np.inf, np.float32), np.zeros_like(images)
     index, mirrored, seen = np.zeros(len(images), int), np.zeros(len(images), bool), 0
+    total = np.zeros(len(images))
     for batch in training:
         number_of_target = np.array([numbers.get(image.tobytes(), -1) for image in batch])
         if own:
             thumbnails.append(similarity.thumbnails(batch))
         batch = description(batch)
         for place, targets, squared in _distances_with_mirror_images(queries, batch):
+            total[place] += squared.sum(axis=1)
             if place.start < own:
                 squared[number_of_query[place, None] == number_of_target] = np.inf
             least = squared.min(axis=1)
@@ -70,7 +82,16 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
     ratios = _distance_at_best_shift(images, nearest) / reach
     if own_thumbnails is not None:
         ratios[_having_twins(own_thumbnails, np.concatenate(thumbnails))] = np.nan
-    return Neighbours(ratios, index, mirrored)
+    return Neighbours(ratios, reach / np.sqrt(total.clip(1e-6) / (2 * seen)), index, mirrored)
+
+
+def least_reach(*real: Neighbours) -> float:
+    """The reach below which an image's neighbours are taken for shots of one scene.
+
+    Simple images crowd together without being repeats, so it is at most the square of the real images' median reach.
+    Repeats only lower a median, so the highest of the sets' medians is used.
+    """
+    return min(LEAST_REACH, max(float(np.median(each.reach)) for each in real if len(each.reach)) ** 2)
 
 
 def threshold(*real: np.ndarray) -> float:

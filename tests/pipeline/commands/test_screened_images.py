@@ -52,6 +52,15 @@ def test_copies_are_left_out_and_later_seeds_make_up_the_count(copying_root, tmp
     assert "3 too like a training image" in (tmp_path / "made/README.md").read_text()
 
 
+def test_a_likeness_of_a_scene_that_was_shot_many_times_is_left_out(tmp_path):
+    shots = np.clip(drawn([2], "cat") + np.random.default_rng(0).normal(0, 2, (60, 10, 12, 3)), 0, 255)
+    cats = [*shots.astype(np.uint8), *drawn(range(1000, 1150), "cat")]
+    root_with(tmp_path, cats, drawn(range(2000, 2150), "dog"))
+    wgan(tmp_path, "generate", "--per-class", 4, "--out", "made")
+    seeds = [json.loads(line)["seed"] for line in (tmp_path / "made/metadata.jsonl").read_text().splitlines()]
+    assert 0 in seeds and 2 not in seeds
+
+
 @pytest.mark.parametrize("choice", [{"seeds": [2]}, {"seed": 2, "count": 1}])
 def test_a_named_seed_is_written_with_a_warning(copying_root, tmp_path, heard, choice):
     pipeline.generate(copying_root, tmp_path / "a.npy", label="cat", **choice)

@@ -32,6 +32,7 @@ def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch
     moved = [ndimage.shift(nearest, (0, y, x, 0), order=0, mode="nearest") for y in (-1, 0, 1) for x in (-1, 0, 1)]
     least = np.linalg.norm((np.array(moved, float) - queries).reshape(9, 15, -1), axis=2).min(axis=0)
     np.testing.assert_allclose(found.ratio, least / np.sort(distances)[:, 29], atol=2e-3)
+    np.testing.assert_allclose(found.reach, np.sort(distances)[:, 29] / np.sqrt((distances**2).mean(1)), atol=2e-3)
     np.testing.assert_array_equal(both[found.nearest + 40 * found.mirrored], nearest)
 
 
@@ -119,3 +120,24 @@ def test_a_faint_shape_on_a_grainy_surface_is_found_when_it_is_redrawn_with_othe
     training = np.concatenate([shot(shapes[:10].repeat(12, axis=0)), shot(np.zeros((300, 32, 32, 1)))])
     redrawn, new = (copying.neighbours(shot(each), [training]).ratio for each in (shapes[:10], shapes[10:]))
     assert redrawn.max() < copying.LIKENESS_RATIO < new.min()
+
+
+def shots_of(scenes, count, random):
+    moves = random.uniform(-1, 1, (len(scenes) * count, 2))
+    repeated = zip(scenes.repeat(count, axis=0).astype(float), moves, strict=True)
+    moved = [ndimage.shift(scene, (*move, 0), mode="nearest") for scene, move in repeated]
+    exposed = np.array(moved) * random.uniform(0.7, 1, (len(moved), 1, 1, 1))
+    return (exposed + random.normal(0, 3, exposed.shape)).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("others", [0, 200])
+def test_a_scene_that_was_shot_sixty_times_does_not_hide_its_likenesses(others):
+    photos = smaller(made.smooth_pictures(410))
+    scenes, single, unseen, new = np.split(photos, [10, 210, 310])
+    training = np.concatenate([shots_of(scenes, 60, np.random.default_rng(0)), single[:others]])
+    real = copying.neighbours(unseen, [training]), copying.neighbours(training, [training], len(training))
+    least = copying.least_reach(*real)
+    limit = copying.threshold(*(each.reaching(least).ratio for each in real))
+    redrawn = ndimage.gaussian_filter(scenes, (0, 1, 1, 0))
+    shares = [(copying.neighbours(each, [training]).reaching(least).ratio <= limit).mean() for each in (new, redrawn)]
+    assert shares[0] < 0.1 and shares[1] == 1
