@@ -82,7 +82,7 @@ CHECKS = (
     ),
     CheckRow(
         "no_copying", "sound", rules.no_copying,
-        passed="Near copies of training images are within sampling noise: {excess}.",
+        passed="Near copies of whole training images are within sampling noise: {excess}.",
         failed="The model makes near copies of training images: {excess}. Add images, leave out a class that has only "
         "a few scenes, or turn on train.augment.",
         line="unsound",

@@ -77,6 +77,11 @@ def scores(real: Sample, generated: Sample, *real_ratios: np.ndarray) -> dict[st
     return found
 
 
+def pictures(real: Sample, near: copying.Neighbours, limit: float) -> dict[str, int]:
+    rows = {str(label): real.labels == label for label in np.unique(real.labels)}
+    return {label: copying.pictures(real.small[own], near.part(own), limit) for label, own in rows.items()}
+
+
 def _take(labels: np.ndarray, missing: Counter[str]) -> np.ndarray:
     """Marks the first images of each class that are `missing`, and counts them off."""
     taken = np.zeros(len(labels), bool)

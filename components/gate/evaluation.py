@@ -164,6 +164,7 @@ def evaluate(
         classes=candidate.classes,
         classifiers=accuracies,
         by_class=classes.scores(of_real, of_new, *real_ratios),
+        pictures=classes.pictures(of_real, near_class_train, limit),
         champion_version=champion.version if champion else None,
         trivial=trivial,
         comparison=comparison,

@@ -17,6 +17,7 @@ NARROW_RECALL, WIDE_RECALL = 0.1, 0.5
 MIN_PRECISION = 0.5
 WEAK_AGREEMENT = 0.7  # As a share of the real images' own. Every class below it is named.
 WEAK_VARIETY = 0.6
+FEW_PICTURES = 0.6  # As a share of a class's sample of training images.
 
 
 class NextStep(NamedTuple):
@@ -49,6 +50,11 @@ def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
     if varieties:
         shares = [f"{quote(label)} {variety:.0%}" for variety, label in varieties]
         sentences.append(f"These classes lack variety, as a share of their real images': {rules.listed(shares)}.")
+    if few := [f"{quote(label)} {pictures} in {count}" for pictures, count, label in _with_few_pictures(scores)]:
+        sentences.append(
+            f"These classes have few different pictures among their training images: {rules.listed(few)}. Expect parts "
+            "of those in the generated images, which the test for copies does not find."
+        )
     if unjudged := rules.unjudged_classes(scores):
         sentences.append(f"These classes are too small or too alike to judge: {rules.listed([*map(quote, unjudged)])}.")
     if (floor := scores.floor) and floor.fid > 0 and math.isfinite(floor.candidate_fid):
@@ -60,6 +66,11 @@ def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
         share = "very little" if recall < NARROW_RECALL else "only part" if recall < WIDE_RECALL else "most"
         sentences.append(f"It makes {share} of the real images' variety (recall {recall:.0%}).")
     return sentences
+
+
+def _with_few_pictures(scores: Scores) -> list[tuple[int, int, str]]:
+    counted = ((scores.pictures.get(label, each.count), each.count, label) for label, each in scores.by_class.items())
+    return sorted((pictures, count, label) for pictures, count, label in counted if pictures <= FEW_PICTURES * count)
 
 
 def next_step(record: RunRecord) -> NextStep | None:

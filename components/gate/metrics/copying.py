@@ -32,7 +32,8 @@ _QUERY_BLOCK = 512
 
 class Neighbours(NamedTuple):
     ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
-    reach: np.ndarray  # [N]: d_30, as a share of the root mean square distance to all the training images.
+    reach: np.ndarray  # [N]: d_30, as a share of `typical`.
+    typical: np.ndarray  # [N]: the root mean square distance to all the training images.
     nearest: np.ndarray  # [N]: the place of each image's nearest training image among all the batches.
     mirrored: np.ndarray  # bool [N]: whether it is that image's mirror image that is nearest.
 
@@ -82,7 +83,8 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
     ratios = _distance_at_best_shift(images, nearest) / reach
     if own_thumbnails is not None:
         ratios[_having_twins(own_thumbnails, np.concatenate(thumbnails))] = np.nan
-    return Neighbours(ratios, reach / np.sqrt(total.clip(1e-6) / (2 * seen)), index, mirrored)
+    typical = np.sqrt(total.clip(1e-6) / (2 * seen))
+    return Neighbours(ratios, reach / typical, typical, index, mirrored)
 
 
 def least_reach(*real: Neighbours) -> float:
@@ -114,6 +116,17 @@ def of_class(generated: np.ndarray, own: np.ndarray, *real: np.ndarray) -> Estim
     """The excess over a class's `own` training images or, if twins leave too few of those, over all the real ones."""
     usable = own[~np.isnan(own)]
     return _excess_over(usable if 2 * len(usable) > len(own) else _without_twins(real), generated, threshold(*real))
+
+
+def pictures(images: np.ndarray, near: Neighbours, limit: float) -> int:
+    """Counts the different pictures among a few training images. Likenesses of each other count as one."""
+    from scipy.sparse.csgraph import connected_components
+
+    described = description(images)
+    alike = np.zeros((len(images), len(images)), bool)
+    for place, _, squared in _distances_with_mirror_images(_even_and_odd(described), described):
+        alike[place] |= squared <= np.square(limit * near.reach * near.typical)[place, None]
+    return int(connected_components(alike, directed=False)[0])
 
 
 def _excess_over(reference: np.ndarray, generated: np.ndarray, limit: float) -> Estimate:

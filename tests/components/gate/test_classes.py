@@ -21,13 +21,16 @@ LABELS = st.lists(st.sampled_from("abc"), max_size=40)
 def evaluated(monkeypatch):
     """Evaluates a model that draws the rare class as told. It comes last in training, and none is held out."""
 
-    def stream(seed, labels):
-        return lambda: iter([(blobs.draw(seed, range(len(labels)), labels), labels)])
+    def stream(seed, labels, scenes=None):
+        seeds = np.arange(len(labels))
+        if scenes:
+            seeds[labels == RARE] %= scenes
+        return lambda: iter([(blobs.draw(seed, seeds, labels), labels)])
 
-    def evaluate(draw_rare=None, count=20):
+    def evaluate(draw_rare=None, count=20, scenes=None):
         train = np.concatenate([blobs.random_labels(0, CLASSES[:3])[: 1200 - count], [RARE] * count])
         data = RealImages(
-            blobs.SHAPE, stream(0, train), stream(1, blobs.random_labels(1, CLASSES[:3])[:300]), 300, 1200
+            blobs.SHAPE, stream(0, train, scenes), stream(1, blobs.random_labels(1, CLASSES[:3])[:300]), 300, 1200
         )
         monkeypatch.setattr(blobs, "data", lambda _: data)
         model, honest = Generator(classes=CLASSES), Generator(classes=CLASSES)
@@ -49,6 +52,11 @@ def test_an_honest_rare_class_is_judged_and_passes(evaluated):
     assert (verdict.blessed, verdict.not_checked) == (True, ())
     assert verdict.scores.by_class[RARE].variety == pytest.approx(1, abs=0.25)
     assert verdict.scores.classifiers.by_class[RARE].agreement.value > 0.8
+    assert "different pictures" not in " ".join(summary.assessment(verdict.scores))
+
+
+def test_a_class_that_repeats_a_few_scenes_is_named_with_their_number(evaluated):
+    assert "training images: se 4 in 20." in " ".join(summary.assessment(evaluated(scenes=4).verdict.scores))
 
 
 def test_a_rare_class_of_copies_is_refused_by_name_and_shown_first(evaluated):

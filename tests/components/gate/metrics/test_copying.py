@@ -141,3 +141,12 @@ def test_a_scene_that_was_shot_sixty_times_does_not_hide_its_likenesses(others):
     redrawn = ndimage.gaussian_filter(scenes, (0, 1, 1, 0))
     shares = [(copying.neighbours(each, [training]).reaching(least).ratio <= limit).mean() for each in (new, redrawn)]
     assert shares[0] < 0.1 and shares[1] == 1
+
+
+@pytest.mark.parametrize(("scenes", "shots"), [(1, 50), (8, 4), (40, 1)])
+def test_the_shots_of_a_scene_count_as_one_picture_also_when_mirrored(scenes, shots):
+    photos = smaller(made.smooth_pictures(240))
+    of_class = shots_of(photos[:scenes], shots, np.random.default_rng(0))
+    of_class[::2] = of_class[::2, :, ::-1]
+    near = copying.neighbours(of_class, [of_class, photos[40:]], len(of_class)).reaching(copying.LEAST_REACH)
+    assert copying.pictures(of_class, near, copying.LIKENESS_RATIO) == scenes
