@@ -115,7 +115,9 @@ def propose(
     if seconds is None and timed and machine.is_here and (for_init or written.leaves_out("train.steps")):
         seconds = _seconds_per_step(settings, findings.classes)
     if written.leaves_out("train.steps"):
-        choices["train.steps"] = defaults.steps(images.images, train.batch_size, seconds, machine.chips > 0, photo)
+        holdout = settings.data.holdout
+        trained_on = images.images if isinstance(holdout, tuple) else round((1 - holdout) * images.images)
+        choices["train.steps"] = defaults.steps(trained_on, train.batch_size, seconds, machine.chips > 0, photo)
     if not train.augment:
         steps = choices["train.steps"].value if "train.steps" in choices else train.steps
         choices["train.augment"] = defaults.augment(images.images, steps * train.critic_steps * train.batch_size)

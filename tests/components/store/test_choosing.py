@@ -35,7 +35,7 @@ def timed(monkeypatch):
 
 @pytest.fixture
 def load(tmp_path, timed):
-    write_photos(tmp_path / "photos", 100)
+    write_photos(tmp_path / "photos", 133)  # A quarter are held out, which leaves 100.
     base = [f"root={tmp_path}/runs", f"data.source={tmp_path}/photos"]
     return lambda *overrides: pipeline.load_settings(None, [*base, *overrides], default_file=False)
 
