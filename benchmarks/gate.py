@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gate_pools import FEWEST_HELD_OUT, SETTINGS, Pool, Pools
-from photo_set import Photos
+from photo_set import Photos, ratios
 
 from wgan.components.gate import checks, classes, evaluation
 from wgan.components.gate.evaluation import Champion
@@ -155,7 +155,7 @@ class Trials:
             classifiers.cross_validated(labelled[0]),
         )
         count = copying.REFERENCES - held_out
-        self.own_ratios = copying.neighbours(pools.small_train[:count], [pools.small_train], count).ratio
+        self.own_ratios = ratios(pools.small_train[:count], pools.small_train, count)
 
     def report(self) -> str:
         whole = self._whole_evaluation()

@@ -13,7 +13,6 @@ from photo_set import Photos
 from scipy import ndimage
 
 from wgan.components.gate import classes, evaluation, image_streams
-from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.pixels import detail
 from wgan.runtime import code, files
 from wgan.trainer.exported import ExportedModel
@@ -93,7 +92,7 @@ class Pools:
     def train_of_each_class(self) -> classes.Sample:
         [(images, labels)] = classes.first_images([self.train], self.class_counts)
         small = image_streams.smaller(images)
-        ratios = copying.neighbours(small, [self.small_train], len(small)).ratio
+        ratios = photo_set.ratios(small, self.small_train, len(small))
         return classes.Sample(labels, self.extract.of_pool(images), small, ratios)
 
     def generated(self, kind: str) -> Pool:
@@ -129,7 +128,7 @@ class Pools:
     def _pool(self, images: np.ndarray, labels: np.ndarray) -> Pool:
         images = np.rint(images).clip(0, 255).astype(np.uint8)
         small = image_streams.smaller(images)
-        ratios = copying.neighbours(small, [self.small_train]).ratio
+        ratios = photo_set.ratios(small, self.small_train)
         return Pool(images, labels, self.extract.of_pool(images), small, ratios, detail(images))
 
 
