@@ -18,7 +18,7 @@ from wgan.schemas.settings.complete import CompleteData
 from wgan.schemas.shape import Shape
 from wgan.trainer import bitmaps, data
 
-MAX_WEIGHT = 4
+MAX_WEIGHT = 10
 SAMPLE_IMAGES, SAMPLE_BYTES = 4096, 32 << 20
 DECIMALS = 4  # Rounded because the last bits differ between processors, which would give one seed different weights.
 NO_CLASS = -1
@@ -85,13 +85,11 @@ def counted(sizes: Mapping[str, int]) -> list[Class]:
 
 
 def class_weights(sizes: tf.Tensor) -> tf.Tensor:
-    """weight = min(4, round(sqrt(largest size / size))), for the numbers of images [K] in the classes.
+    """weight = min(10, largest size // size), for the numbers of images [K] in the classes.
 
-    A class that is seldom drawn is hardly learnt, and a few images that are drawn too often are copied. The square
-    root lies between, and leaves classes of similar sizes alone.
+    A class that is seldom drawn is hardly learnt. The cap is because a few images that are drawn too often are copied.
     """
-    ratios = tf.cast(tf.reduce_max(sizes) / sizes, tf.float32)
-    return tf.minimum(tf.cast(tf.round(tf.sqrt(ratios)), tf.int64), MAX_WEIGHT)
+    return tf.minimum(tf.reduce_max(sizes) // sizes, MAX_WEIGHT)
 
 
 def _class_graph(label: tf.Tensor, labels: tf.Tensor, sizes: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -71,7 +71,7 @@ def test_each_class_and_its_weight_come_from_the_graph(job_of):
     profile = job_of().profile
     assert profile.classes == ("Ant, red", "owl", "zebra", "\u00e9t\u00e9")
     assert profile.class_shares == pytest.approx(np.array([9, 2, 90, 20]) / 121)
-    assert profile.class_weights == (3, 4, 1, 2)
+    assert profile.class_weights == (10, 10, 1, 4)
     pixels = IMAGES.reshape(-1, 3) / 127.5 - 1
     assert [*profile.mean, *profile.deviation] == pytest.approx([*pixels.mean(axis=0), *pixels.std(axis=0)], abs=1e-4)
     graph = job_of.artifacts.one("transform_graph").uri
@@ -79,7 +79,7 @@ def test_each_class_and_its_weight_come_from_the_graph(job_of):
 
 
 def test_the_trainer_takes_the_graphs_weights_and_does_not_compute_its_own(job_of):
-    assert job_of(rule_in_trainer=lambda sizes: sizes + 1).profile.class_weights == (3, 4, 1, 2)
+    assert job_of(rule_in_trainer=lambda sizes: sizes + 1).profile.class_weights == (10, 10, 1, 4)
 
 
 def test_the_recipe_is_that_of_the_hyperparameters_and_the_model_keeps_what_it_has_seen(job_of):

@@ -8,8 +8,9 @@ from wgan.components.training import profiling
 def test_no_class_is_drawn_more_than_the_largest_and_a_smaller_one_has_no_lower_weight(sizes):
     classes = sorted(profiling.counted(sizes), key=lambda each: each.size)
     assert [each.weight for each in classes] == sorted((each.weight for each in classes), reverse=True)
-    assert all(1 <= each.weight <= 4 and each.size * each.weight <= classes[-1].size for each in classes)
+    assert all(1 <= each.weight <= 10 and each.size * each.weight <= classes[-1].size for each in classes)
 
 
 def test_classes_of_similar_sizes_are_left_alone():
-    assert [each.weight for each in profiling.counted({"a": 100, "b": 45, "c": 44, "d": 10, "e": 1})] == [1, 1, 2, 3, 4]
+    classes = profiling.counted({"a": 100, "b": 51, "c": 50, "d": 11, "e": 1})
+    assert [each.weight for each in classes] == [1, 1, 2, 9, 10]
