@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gate_pools import FEWEST_HELD_OUT, SETTINGS, Pool, Pools
-from photo_set import Photos, ratios
+from photo_set import Photos
 
 from wgan.components.gate import checks, classes, evaluation
 from wgan.components.gate.evaluation import Champion
@@ -147,7 +147,9 @@ class Trials:
         ]
         train = pools.train.part(slice(evaluation.BASELINE_IMAGES))
         labelled = [
-            classes.topped_up(Labelled(pools.extract.of_pool(train.images), train.labels), pools.train_of_each_class)
+            classes.topped_up(
+                Labelled(pools.extract.of_pool(train.images), train.labels), pools.train_of_each_class.sample(0)
+            )
         ]
         labelled += [Labelled(pool.features, pool.labels) for pool in (self.new.pool, self.real)]
         (self.agreed, self.by_real), self.crossed = (
@@ -155,7 +157,7 @@ class Trials:
             classifiers.cross_validated(labelled[0]),
         )
         count = copying.REFERENCES - held_out
-        self.own_ratios = ratios(pools.small_train[:count], pools.small_train, count)
+        self.own = copying.neighbours(pools.small_train[:count], [pools.small_train], count)
 
     def report(self) -> str:
         whole = self._whole_evaluation()
@@ -185,14 +187,14 @@ class Trials:
         """Yields ever more of this trial's scores, with the checks that they settle. `scores` fills in the rest."""
         new, old, real_rows = self.new, self.old, self.rows[trial]
         rows, old_rows = new.draws.generated[trial], old.draws.generated[trial]
-        copied = copying.excess(new.pool.ratios[rows], self.real.ratios[real_rows], self.own_ratios)
-        of_classes = self.by_seed[trial, self.pools.class_seeds]
-        sample = classes.Sample(*(getattr(new.pool, name)[of_classes] for name in classes.Sample._fields))
+        held_out = self.real.near.part(real_rows)
+        least = copying.least_reach(self.own, held_out)
+        real_ratios = held_out.reaching(least).ratio, self.own.reaching(least).ratio
+        copied = copying.excess(new.pool.near.reaching(least).ratio[rows], *real_ratios)
+        sample = new.pool.sample(least, self.by_seed[trial, self.pools.class_seeds])
         scores = changed(
             scores,
-            by_class=classes.scores(
-                self.pools.train_of_each_class, sample, self.real.ratios[real_rows], self.own_ratios
-            ),
+            by_class=classes.scores(self.pools.train_of_each_class.sample(least), sample, *real_ratios),
             candidate={"copying": copied.value, "copying_error": copied.error},
             comparison={
                 "champion": {"kid": old.kids[trial].estimate},

@@ -13,6 +13,7 @@ from photo_set import Photos
 from scipy import ndimage
 
 from wgan.components.gate import classes, evaluation, image_streams
+from wgan.components.gate.metrics import copying
 from wgan.components.gate.metrics.pixels import detail
 from wgan.runtime import code, files
 from wgan.trainer.exported import ExportedModel
@@ -57,8 +58,12 @@ class Pool:
     labels: np.ndarray
     features: np.ndarray
     small: np.ndarray
-    ratios: np.ndarray  # Of the copying check.
+    near: copying.Neighbours
     detail: np.ndarray
+
+    def sample(self, least_reach: float, rows: slice | np.ndarray = np.s_[:]) -> classes.Sample:
+        ratios = self.near.reaching(least_reach).ratio
+        return classes.Sample(self.labels[rows], self.features[rows], self.small[rows], ratios[rows])
 
 
 class Pools:
@@ -89,11 +94,9 @@ class Pools:
         return self._pool(np.where(np.arange(len(labels))[:, None, None, None] % 10, images, twins), labels)
 
     @cached_property
-    def train_of_each_class(self) -> classes.Sample:
+    def train_of_each_class(self) -> Pool:
         [(images, labels)] = classes.first_images([self.train], self.class_counts)
-        small = image_streams.smaller(images)
-        ratios = photo_set.ratios(small, self.small_train, len(small))
-        return classes.Sample(labels, self.extract.of_pool(images), small, ratios)
+        return self._pool(images, labels, own=len(images))
 
     def generated(self, kind: str) -> Pool:
         if kind not in self._made:
@@ -125,11 +128,11 @@ class Pools:
         }
         return spoilt[kind]()
 
-    def _pool(self, images: np.ndarray, labels: np.ndarray) -> Pool:
+    def _pool(self, images: np.ndarray, labels: np.ndarray, own: int = 0) -> Pool:
         images = np.rint(images).clip(0, 255).astype(np.uint8)
         small = image_streams.smaller(images)
-        ratios = photo_set.ratios(small, self.small_train)
-        return Pool(images, labels, self.extract.of_pool(images), small, ratios, detail(images))
+        near = copying.neighbours(small, [self.small_train], own)
+        return Pool(images, labels, self.extract.of_pool(images), small, near, detail(images))
 
 
 def _generated(model: ExportedModel, labels: np.ndarray) -> np.ndarray:

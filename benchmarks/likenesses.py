@@ -49,10 +49,12 @@ def main(archive: Path, out: str) -> None:
     noise = random.standard_normal((POOL // TRAINED, TRAINED, model.latent_size), np.float32)
     codes = [state.encoder.latents(described, np.zeros(TRAINED, np.int32), each) for each in noise]
 
-    own, real = photo_set.ratios(photos.images, photos.images, TRAINED), photo_set.ratios(unseen.images, photos.images)
+    train = image_streams.smaller(photos.images)
+    own = copying.neighbours(train, [train], TRAINED).ratio
+    real = copying.neighbours(image_streams.smaller(unseen.images), [train]).ratio
     for name, drawing, latents in ("As it is", model, noise), ("At its photos' tight codes", tight, codes):
         made = np.concatenate([drawing.signatures["pixels"](latent=each)["images"] for each in latents])
-        ratios, refused = photo_set.ratios(made, photos.images), 0
+        ratios, refused = copying.neighbours(image_streams.smaller(made), [train]).ratio, 0
         for _ in range(TRIALS):
             drawn = random.choice(ratios, evaluation.COPY_QUERIES, replace=False)
             found = copying.excess(drawn, random.choice(real, HELD_OUT, replace=False), own)

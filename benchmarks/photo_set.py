@@ -10,8 +10,6 @@ import numpy as np
 import stages
 from PIL import Image, ImageOps
 
-from wgan.components.gate.image_streams import smaller
-from wgan.components.gate.metrics import copying
 from wgan.components.images import gathering, listing
 from wgan.components.training import profiling
 from wgan.pipeline import load_settings
@@ -55,11 +53,6 @@ def read(archive: Path, size: tuple[int, int] = (64, 64)) -> tuple[Photos, Photo
     found = Photos(images, np.array([Path(name).parent.name for name in names]))
     order = np.random.default_rng(0).permutation(len(names))
     return found.part(order[UNSEEN:]), found.part(order[:UNSEEN])
-
-
-def ratios(images: np.ndarray, training: np.ndarray, own: int = 0) -> np.ndarray:
-    """Those of the gate's test for copies, with the least reach that it finds for photos."""
-    return copying.neighbours(smaller(images), [smaller(training)], own).reaching(copying.LEAST_REACH).ratio
 
 
 def task(photos: Photos, chosen: CompleteSettings, scratch: str) -> TrainingTask:

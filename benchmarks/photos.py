@@ -20,6 +20,7 @@ import photo_set
 from matplotlib.figure import Figure
 from photo_set import Photos
 
+from wgan.components.gate import image_streams
 from wgan.components.gate.metrics import classifiers, copying
 from wgan.components.gate.metrics.distances import FeatureComparison, FeatureSet
 from wgan.pipeline.experiments.trial_data import TrialData
@@ -110,7 +111,10 @@ def measure(archive: Path, contender: str, stem: Path) -> dict[str, Any]:
 
 
 def copied_share(made: np.ndarray, train: np.ndarray, unseen: np.ndarray) -> float:
-    return copying.excess(photo_set.ratios(made, train), photo_set.ratios(unseen, train)).value
+    ratios = [
+        copying.neighbours(image_streams.smaller(x), [image_streams.smaller(train)]).ratio for x in (made, unseen)
+    ]
+    return copying.excess(*ratios).value
 
 
 def beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:
