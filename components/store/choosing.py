@@ -114,13 +114,13 @@ def propose(
     seconds = (known_times or {}).get(key)
     if seconds is None and timed and machine.is_here and (for_init or written.leaves_out("train.steps")):
         seconds = _seconds_per_step(settings, findings.classes)
+    holdout = settings.data.holdout
+    trained_on = images.images if isinstance(holdout, tuple) else max(1, round((1 - holdout) * images.images))
     if written.leaves_out("train.steps"):
-        holdout = settings.data.holdout
-        trained_on = images.images if isinstance(holdout, tuple) else round((1 - holdout) * images.images)
         choices["train.steps"] = defaults.steps(trained_on, train.batch_size, seconds, machine.chips > 0, photo)
     if not train.augment:
         steps = choices["train.steps"].value if "train.steps" in choices else train.steps
-        choices["train.augment"] = defaults.augment(images.images, steps * train.critic_steps * train.batch_size)
+        choices["train.augment"] = defaults.augment(trained_on, steps * train.critic_steps * train.batch_size)
 
     # The root keeps the shape and the backbone that are set now, even if those settings are removed later.
     fixed = {name: Choice(written.value(name)) for name in _SHAPE if not written.leaves_out(name)}
