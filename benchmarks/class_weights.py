@@ -39,8 +39,8 @@ def main(large: int = 3000, small: int = 300, steps: int = 4000, seeds: int = 2)
     for name, is_small in (("small", True), ("large", False)):
         unseen = [image for image in found.held_out if (image.label in cut) == is_small][:SCORED]
         pixels = packs.read_pixels(found.folder, unseen, SHAPE)
-        ratios = copying.neighbours(pixels, [trained_on]).ratio
-        groups[name] = [image.label for image in unseen], FeatureSet(extract(pixels)), ratios
+        limit = copying.Limit.of(copying.neighbours(pixels, [trained_on]))
+        groups[name] = [image.label for image in unseen], FeatureSet(extract(pixels)), limit
 
     with tempfile.TemporaryDirectory() as scratch:
         examples, weighted = profiling.for_job(train, found.folder, data, scratch)
@@ -51,10 +51,10 @@ def main(large: int = 3000, small: int = 300, steps: int = 4000, seeds: int = 2)
                 recipe = recipes.resolve("fast", {"steps": steps})
                 task = TrainingTask(recipe=recipe, profile=profile, train=examples, seed=seed)
                 [(model, _)] = stages.trained(task, [task.recipe.steps], f"{scratch}/{kind}-{seed}")
-                for name, (labels, real, real_ratios) in groups.items():
+                for name, (labels, real, limit) in groups.items():
                     made = model.images(np.arange(len(labels)), labels)
                     distance = FeatureComparison(real, FeatureSet(extract(made))).frechet
-                    copied = copying.excess(copying.neighbours(made, [trained_on]).ratio, real_ratios).value
+                    copied = limit.excess(copying.neighbours(made, [trained_on])).value
                     print(
                         f"seed {seed}, {kind}, {name} classes: FD-ResNet18 {distance:.1f}, copying {copied:.1%}",
                         flush=True,

@@ -80,15 +80,16 @@ def refusals(images: np.ndarray, train_count: int, held_out_count: int, with_twi
     copies = (copies + RANDOM.normal(0, 8, copies.shape)).clip(0, 255).astype(np.uint8)
     sets = [train[: copying.REFERENCES - held_out_count], leaked, copies, unseen]
     near = copying.neighbours(np.concatenate(sets), [train], len(sets[0]))
-    least = copying.least_reach(near.part(slice(len(sets[0]))), near.part(slice(-held_out_count, None)))
-    ratios = near.reaching(least).ratio
-    of_train, of_leaked, of_copies, of_unseen = np.split(ratios, np.cumsum([len(each) for each in sets[:-1]]))
+    of_train, of_leaked, of_copies, of_unseen = np.split(
+        np.arange(len(near.reach)), np.cumsum([len(each) for each in sets[:-1]])
+    )
     refused: Counter[str] = Counter()
     for _ in range(DRAWS):
         held_out, honest = np.split(RANDOM.permutation(of_unseen), [held_out_count])
+        limit = copying.Limit.of(near.part(np.concatenate([held_out, of_leaked])), near.part(of_train))
         for name, share in COPIED_SHARES.items():
             made = np.where(RANDOM.random(len(honest)) < share, RANDOM.choice(of_copies, len(honest)), honest)
-            found = copying.excess(made, np.concatenate([held_out, of_leaked]), of_train)
+            found = limit.excess(near.part(made))
             refused[name] += found.value > rules.COPYING_ERRORS * found.error
     return refused
 

@@ -148,7 +148,7 @@ class Trials:
         train = pools.train.part(slice(evaluation.BASELINE_IMAGES))
         labelled = [
             classes.topped_up(
-                Labelled(pools.extract.of_pool(train.images), train.labels), pools.train_of_each_class.sample(0)
+                Labelled(pools.extract.of_pool(train.images), train.labels), pools.train_of_each_class.sample()
             )
         ]
         labelled += [Labelled(pool.features, pool.labels) for pool in (self.new.pool, self.real)]
@@ -187,14 +187,12 @@ class Trials:
         """Yields ever more of this trial's scores, with the checks that they settle. `scores` fills in the rest."""
         new, old, real_rows = self.new, self.old, self.rows[trial]
         rows, old_rows = new.draws.generated[trial], old.draws.generated[trial]
-        held_out = self.real.near.part(real_rows)
-        least = copying.least_reach(self.own, held_out)
-        real_ratios = held_out.reaching(least).ratio, self.own.reaching(least).ratio
-        copied = copying.excess(new.pool.near.reaching(least).ratio[rows], *real_ratios)
-        sample = new.pool.sample(least, self.by_seed[trial, self.pools.class_seeds])
+        limit = copying.Limit.of(self.real.near.part(real_rows), self.own)
+        copied = limit.excess(new.pool.near.part(rows))
+        sample = new.pool.sample(self.by_seed[trial, self.pools.class_seeds])
         scores = changed(
             scores,
-            by_class=classes.scores(self.pools.train_of_each_class.sample(least), sample, *real_ratios),
+            by_class=classes.scores(self.pools.train_of_each_class.sample(), sample, limit),
             candidate={"copying": copied.value, "copying_error": copied.error},
             comparison={
                 "champion": {"kid": old.kids[trial].estimate},

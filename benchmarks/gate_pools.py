@@ -61,9 +61,8 @@ class Pool:
     near: copying.Neighbours
     detail: np.ndarray
 
-    def sample(self, least_reach: float, rows: slice | np.ndarray = np.s_[:]) -> classes.Sample:
-        ratios = self.near.reaching(least_reach).ratio
-        return classes.Sample(self.labels[rows], self.features[rows], self.small[rows], ratios[rows])
+    def sample(self, rows: slice | np.ndarray = np.s_[:]) -> classes.Sample:
+        return classes.Sample(self.labels[rows], self.features[rows], self.small[rows], self.near.part(rows))
 
 
 class Pools:

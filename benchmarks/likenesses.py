@@ -50,16 +50,16 @@ def main(archive: Path, out: str) -> None:
     codes = [state.encoder.latents(described, np.zeros(TRAINED, np.int32), each) for each in noise]
 
     train = image_streams.smaller(photos.images)
-    own = copying.neighbours(train, [train], TRAINED).ratio
-    real = copying.neighbours(image_streams.smaller(unseen.images), [train]).ratio
+    own = copying.neighbours(train, [train], TRAINED)
+    real = copying.neighbours(image_streams.smaller(unseen.images), [train])
     for name, drawing, latents in ("As it is", model, noise), ("At its photos' tight codes", tight, codes):
         made = np.concatenate([drawing.signatures["pixels"](latent=each)["images"] for each in latents])
-        ratios, refused = copying.neighbours(image_streams.smaller(made), [train]).ratio, 0
+        near, refused = copying.neighbours(image_streams.smaller(made), [train]), 0
         for _ in range(TRIALS):
-            drawn = random.choice(ratios, evaluation.COPY_QUERIES, replace=False)
-            found = copying.excess(drawn, random.choice(real, HELD_OUT, replace=False), own)
+            limit = copying.Limit.of(real.part(random.choice(len(unseen.images), HELD_OUT, replace=False)), own)
+            found = limit.excess(near.part(random.choice(POOL, evaluation.COPY_QUERIES, replace=False)))
             refused += found.value > rules.COPYING_ERRORS * found.error
-        share = (ratios <= copying.threshold(real, own)).mean()
+        share = copying.Limit.of(real, own).copies(near).mean()
         print(f"{name}: {share:.1%} count as likenesses, and it is refused in {refused} of {TRIALS}")
     Path(out).write_bytes(bitmaps.png(bitmaps.sheet(np.concatenate([made[:24], photos.images[:24]]), 24)))
     print(verdict(model, photos, unseen.part(slice(HELD_OUT))))

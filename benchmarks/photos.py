@@ -111,10 +111,8 @@ def measure(archive: Path, contender: str, stem: Path) -> dict[str, Any]:
 
 
 def copied_share(made: np.ndarray, train: np.ndarray, unseen: np.ndarray) -> float:
-    ratios = [
-        copying.neighbours(image_streams.smaller(x), [image_streams.smaller(train)]).ratio for x in (made, unseen)
-    ]
-    return copying.excess(*ratios).value
+    ours, real = (copying.neighbours(image_streams.smaller(x), [image_streams.smaller(train)]) for x in (made, unseen))
+    return copying.Limit.of(real).excess(ours).value
 
 
 def beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:

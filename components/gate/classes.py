@@ -23,10 +23,11 @@ class Sample(NamedTuple):
     labels: np.ndarray
     features: np.ndarray
     small: np.ndarray
-    ratios: np.ndarray  # Of the search for copies.
+    near: copying.Neighbours
 
     def of(self, label: str) -> "Sample":
-        return Sample(*(part[self.labels == label] for part in self))
+        rows = self.labels == label
+        return Sample(self.labels[rows], self.features[rows], self.small[rows], self.near.part(rows))
 
 
 def wanted(classes: tuple[str, ...], samples: int) -> dict[str, int]:
@@ -59,7 +60,7 @@ def topped_up(first: Labelled, of_each_class: Sample) -> Labelled:
     return first.joined(Labelled(of_each_class.features, of_each_class.labels).part(later))
 
 
-def scores(real: Sample, generated: Sample, *real_ratios: np.ndarray) -> dict[str, ClassScores]:
+def scores(real: Sample, generated: Sample, limit: copying.Limit) -> dict[str, ClassScores]:
     """Leaves out a class whose real images are too few, or all alike."""
     found = {}
     for label in map(str, np.unique(generated.labels)):
@@ -72,14 +73,10 @@ def scores(real: Sample, generated: Sample, *real_ratios: np.ndarray) -> dict[st
                 count=len(theirs.labels),
                 diversity=diversity,
                 unlikeness=pixels.unlikeness(ours.small) / real_unlikeness,
-                copying=copying.of_class(ours.ratios, theirs.ratios, *real_ratios),
+                copying=limit.for_class(theirs.near).excess(ours.near),
+                pictures=limit.pictures(theirs.small, theirs.near),
             )
     return found
-
-
-def pictures(real: Sample, near: copying.Neighbours, limit: float) -> dict[str, int]:
-    rows = {str(label): real.labels == label for label in np.unique(real.labels)}
-    return {label: copying.pictures(real.small[own], near.part(own), limit) for label, own in rows.items()}
 
 
 def _take(labels: np.ndarray, missing: Counter[str]) -> np.ndarray:

@@ -129,10 +129,9 @@ def evaluate(
     searched = [each.small[:COPY_QUERIES] for each in (real, new)] + [class_new.small]
     searched.append(contest.old.small[:COPY_QUERIES] if contest else real.small[:0])
     near_own, near_class_train, near_held_out, near_new, near_class_new, near_old = _search(data, own, searched)
-    real_ratios = near_held_out.ratio, near_own.ratio
-    limit = copying.threshold(*real_ratios)
-    of_real = classes.Sample(class_train.labels, class_train.features, class_train.small, near_class_train.ratio)
-    of_new = classes.Sample(class_new.labels, class_new.features, class_new.small, near_class_new.ratio)
+    limit = copying.Limit.of(near_held_out, near_own)
+    of_real = classes.Sample(class_train.labels, class_train.features, class_train.small, near_class_train)
+    of_new = classes.Sample(class_new.labels, class_new.features, class_new.small, near_class_new)
 
     to_real = FeatureComparison(FeatureSet(real.features), FeatureSet(new.features))
     accuracies = comparison = trivial = None
@@ -143,7 +142,7 @@ def evaluate(
         )
     if contest:
         learnt = rules.learnt_classes(accuracies) if accuracies else set()
-        comparison = _compare(contest, to_real, copying.excess(near_old.ratio, *real_ratios), candidate.classes, learnt)
+        comparison = _compare(contest, to_real, limit.excess(near_old), candidate.classes, learnt)
     if champion is None:
         trivial = _baseline_fid(to_real, extractor(pixels.trivial_images(train.small, min(len(new), BASELINE_IMAGES))))
     true_fid = None
@@ -158,13 +157,12 @@ def evaluate(
         true_fid=true_fid,
         features=extractor.name,
         held_out=len(real),
-        candidate=_model_scores(to_real, copying.excess(near_new.ratio, *real_ratios)),
+        candidate=_model_scores(to_real, limit.excess(near_new)),
         critic=candidate.training.critic,
         floor=_baseline_fid(to_real, train.features),
         classes=candidate.classes,
         classifiers=accuracies,
-        by_class=classes.scores(of_real, of_new, *real_ratios),
-        pictures=classes.pictures(of_real, near_class_train, limit),
+        by_class=classes.scores(of_real, of_new, limit),
         champion_version=champion.version if champion else None,
         trivial=trivial,
         comparison=comparison,
@@ -182,8 +180,8 @@ def evaluate(
         real=real.shown[: image_streams.SHOWN],
         candidate=new.shown_without(np.isin(seeds, copies)),
         champion=contest.old.shown_without(np.isin(contest.seeds, copies)) if contest else None,
-        closest=shown.closest_pairs(candidate, data, [searched_new, searched_classes]),
-        copy_limit=limit,
+        closest=shown.closest_pairs(candidate, data, [searched_new, searched_classes], limit),
+        copy_limit=limit.ratio,
         by_class=shown.class_rows(candidate, searched_classes, copies, data.shape),
         champion_by_class=shown.class_rows(champion.model, searched_classes, copies, data.shape) if champion else {},
     )
@@ -267,16 +265,11 @@ def _baseline_fid(candidate: FeatureComparison, features: np.ndarray) -> Baselin
 
 
 def _search(data: RealImages, own: list[np.ndarray], others: list[np.ndarray]) -> list[copying.Neighbours]:
-    """Finds the nearest training images in one pass: for each set of `own` training images, and of other images.
-
-    The first set of each kind are the real images that the rest are measured by.
-    """
+    """Finds the nearest training images in one pass: for each set of `own` training images, and of other images."""
     images, own_count = np.concatenate([each for each in own + others if len(each)]), sum(map(len, own))
     total = min(data.train_count, MAX_COPY_TARGETS)
     found = copying.neighbours(
         images, image_streams.copy_targets(image_streams.limited(data.train(), total), total), own_count
     )
     edges = itertools.accumulate(map(len, own + others), initial=0)
-    parts = [found.part(slice(start, end)) for start, end in itertools.pairwise(edges)]
-    least = copying.least_reach(parts[0], parts[len(own)])
-    return [part.reaching(least) for part in parts]
+    return [found.part(slice(start, end)) for start, end in itertools.pairwise(edges)]

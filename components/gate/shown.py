@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wgan.components.gate.image_streams import RealImages
-from wgan.components.gate.metrics.copying import Neighbours
+from wgan.components.gate.metrics.copying import Limit, Neighbours
 from wgan.schemas.shape import Shape
 from wgan.trainer.exported import ExportedModel
 
@@ -44,9 +44,9 @@ class Searched(NamedTuple):
     labels: np.ndarray
     near: Neighbours
 
-    def copies(self, limit: float) -> np.ndarray:
+    def copies(self, limit: Limit) -> np.ndarray:
         """Returns the seeds of the near copies."""
-        return self.seeds[np.flatnonzero(self.near.ratio <= limit)]
+        return self.seeds[np.flatnonzero(limit.copies(self.near))]
 
 
 def class_rows(model: ExportedModel, of_classes: Searched, left_out: np.ndarray, shape: Shape) -> dict[str, np.ndarray]:
@@ -61,9 +61,11 @@ def class_rows(model: ExportedModel, of_classes: Searched, left_out: np.ndarray,
     return rows
 
 
-def closest_pairs(model: ExportedModel, data: RealImages, searched: Sequence[Searched]) -> list[Pair]:
+def closest_pairs(model: ExportedModel, data: RealImages, searched: Sequence[Searched], limit: Limit) -> list[Pair]:
     """Returns the closest pair of each class, or the closest of all in a model without classes. They are full size."""
-    columns = ((each.near.ratio, each.near.nearest, each.near.mirrored, each.seeds, each.labels) for each in searched)
+    columns = (
+        (near.ratios(limit.least_reach), near.nearest, near.mirrored, seeds, labels) for seeds, labels, near in searched
+    )
     found = (row for each in columns for row in zip(*each, strict=False))
     closest: dict[object, tuple[float, int, bool, int, str]] = {}
     for ratio, place, mirrored, seed, label in sorted(found):

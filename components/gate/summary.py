@@ -50,7 +50,8 @@ def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
     if varieties:
         shares = [f"{quote(label)} {variety:.0%}" for variety, label in varieties]
         sentences.append(f"These classes lack variety, as a share of their real images': {rules.listed(shares)}.")
-    if few := [f"{quote(label)} {pictures} in {count}" for pictures, count, label in _with_few_pictures(scores)]:
+    counted = sorted((each.pictures, each.count, label) for label, each in scores.by_class.items())
+    if few := [f"{quote(label)} {some} in {count}" for some, count, label in counted if some <= FEW_PICTURES * count]:
         sentences.append(
             f"These classes have few different pictures among their training images: {rules.listed(few)}. Expect parts "
             "of those in the generated images, which the test for copies does not find."
@@ -66,11 +67,6 @@ def assessment(scores: Scores, quote: Callable[[str], str] = str) -> list[str]:
         share = "very little" if recall < NARROW_RECALL else "only part" if recall < WIDE_RECALL else "most"
         sentences.append(f"It makes {share} of the real images' variety (recall {recall:.0%}).")
     return sentences
-
-
-def _with_few_pictures(scores: Scores) -> list[tuple[int, int, str]]:
-    counted = ((scores.pictures.get(label, each.count), each.count, label) for label, each in scores.by_class.items())
-    return sorted((pictures, count, label) for pictures, count, label in counted if pictures <= FEW_PICTURES * count)
 
 
 def next_step(record: RunRecord) -> NextStep | None:

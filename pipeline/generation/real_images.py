@@ -80,12 +80,8 @@ class RootImages:
     def are_copied(self, small: np.ndarray) -> np.ndarray:
         """Says which images are near copies of a training image, by the gate's test. They come from `smaller`."""
         found = copying.neighbours(small, self._small_training_images())
-        near = found.reaching(copying.LEAST_REACH).ratio <= copying.LIKENESS_RATIO
-        if not near.any():  # The collection's own limits take another search, and are never stricter than these.
-            return near
-        least = copying.least_reach(*self._references)
-        limit = copying.threshold(*(each.reaching(least).ratio for each in self._references))
-        return found.reaching(least).ratio <= limit
+        near = copying.WIDEST_LIMIT.copies(found)
+        return self._limit.copies(found) if near.any() else near  # The collection's own limit takes another search.
 
     def features(self, images: np.ndarray) -> np.ndarray:
         return self._cache.features(images)[1]
@@ -108,12 +104,12 @@ class RootImages:
         return FeatureCache(extractor, files.join(Root(self._settings.root).features, extractor.name))
 
     @cached_property
-    def _references(self) -> tuple[copying.Neighbours, copying.Neighbours]:
+    def _limit(self) -> copying.Limit:
         held_out = self._found.held_out[: copying.REFERENCES]
         own = self._found.train[: copying.REFERENCES - len(held_out)]
         small = np.concatenate([image_streams.smaller(images) for images, _ in self._read([*own, *held_out])])
         found = copying.neighbours(small, self._small_training_images(), len(own))
-        return found.part(slice(len(own))), found.part(slice(len(own), None))
+        return copying.Limit.of(found.part(slice(len(own))), found.part(slice(len(own), None)))
 
     def _read(self, images: Sequence[Row]) -> Iterator[image_streams.PixelBatch]:
         return image_streams.packed(self._found.folder, images, self._model.shape)

@@ -63,6 +63,7 @@ class ClassScores(Frozen):
     diversity: Number  # As in ModelScores.
     unlikeness: Number  # One minus the correlation between two images' pixels.
     copying: Estimate
+    pictures: int  # The different ones among the `count` training images.
 
     @property
     def variety(self) -> float:
@@ -159,7 +160,6 @@ class Scores(Frozen):
     classes: tuple[str, ...] = ()  # The candidate's classes.
     classifiers: ClassifierScores | None = None  # With two classes or more.
     by_class: dict[str, ClassScores] = Field(default_factory=dict)  # Of the classes that are large enough.
-    pictures: dict[str, int] = Field(default_factory=dict)  # The different ones among each class's `count` images.
     champion_version: int | None = None  # None unless a champion competes.
     trivial: BaselineFid | None = None  # Only if no champion competes.
     comparison: Comparison | None = None  # Only if a champion competes, and enough images are held out.

@@ -31,8 +31,8 @@ _QUERY_BLOCK = 512
 
 
 class Neighbours(NamedTuple):
-    ratio: np.ndarray  # [N], from 0 for an exact copy up to 1.
-    reach: np.ndarray  # [N]: d_30, as a share of `typical`.
+    distance: np.ndarray  # [N]: d_1, as a share of `typical`.
+    reach: np.ndarray  # [N]: d_30, likewise.
     typical: np.ndarray  # [N]: the root mean square distance to all the training images.
     nearest: np.ndarray  # [N]: the place of each image's nearest training image among all the batches.
     mirrored: np.ndarray  # bool [N]: whether it is that image's mirror image that is nearest.
@@ -40,17 +40,67 @@ class Neighbours(NamedTuple):
     def part(self, rows: slice | np.ndarray) -> "Neighbours":
         return Neighbours(*(each[rows] for each in self))
 
-    def reaching(self, least: float) -> "Neighbours":
-        """Returns what would have been found if no image's reach were below `least`."""
-        reach = np.maximum(self.reach, least)
-        return self._replace(ratio=self.ratio * self.reach / reach, reach=reach)
+    def ratios(self, least_reach: float) -> np.ndarray:
+        """[N], from 0 for an exact copy up to 1."""
+        return self.distance / np.maximum(self.reach, least_reach)
+
+
+class Limit(NamedTuple):
+    """What counts as a near copy in one collection."""
+
+    ratio: float
+    least_reach: float
+    real_ratios: np.ndarray  # Of the real images that set it, but for those with a twin.
+
+    @classmethod
+    def of(cls, *real: Neighbours) -> "Limit":
+        """`real` are held-out images, and training images that were left out of their own search.
+
+        Simple images crowd together without being repeats, so the least reach is at most the square of the real images'
+        median reach. Repeats only lower a median, so the highest of the sets' medians is used.
+        """
+        least_reach = min(LEAST_REACH, max(float(np.median(each.reach)) for each in real if len(each.reach)) ** 2)
+        ratios = _without_twins([each.ratios(least_reach) for each in real])
+        return cls(min(LIKENESS_RATIO, float(np.quantile(ratios, NEAR_SHARE, method="lower"))), least_reach, ratios)
+
+    def copies(self, near: Neighbours) -> np.ndarray:
+        """Says which images are near copies."""
+        return near.ratios(self.least_reach) <= self.ratio
+
+    def excess(self, generated: Neighbours) -> Estimate:
+        """Copying = the share of near copies among generated images - that among real ones.
+
+        The standard error is that of a difference of two shares, if the model does not copy.
+        """
+        ours, theirs = self.copies(generated), self.real_ratios <= self.ratio
+        variance = np.concatenate([ours, theirs]).var() * (1 / len(ours) + 1 / len(theirs))
+        return Estimate(value=ours.mean() - theirs.mean(), error=np.sqrt(variance))
+
+    def for_class(self, own: Neighbours) -> "Limit":
+        """Takes a class's `own` training images as the real ones, unless twins leave too few of them."""
+        ratios = own.ratios(self.least_reach)
+        usable = ratios[~np.isnan(ratios)]
+        return self._replace(real_ratios=usable) if 2 * len(usable) > len(ratios) else self
+
+    def pictures(self, images: np.ndarray, near: Neighbours) -> int:
+        """Counts the different pictures among a few training images. Likenesses of each other count as one."""
+        from scipy.sparse.csgraph import connected_components
+
+        described, radius = description(images), self.ratio * np.maximum(near.reach, self.least_reach) * near.typical
+        alike = np.zeros((len(images), len(images)), bool)
+        for place, _, squared in _distances_with_mirror_images(_even_and_odd(described), described):
+            alike[place] |= squared <= np.square(radius)[place, None]
+        return int(connected_components(alike, directed=False)[0])
+
+
+WIDEST_LIMIT = Limit(LIKENESS_RATIO, LEAST_REACH, np.empty(0))  # No collection's own limit takes in more images.
 
 
 def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0) -> Neighbours:
     """Finds the nearest training images to uint8 `images` [N, H, W, C], in one pass over the training batches.
 
     The first `own` images are training images. Each is left out of its own search, so it stands for an unseen image.
-    One that has a twin among the others cannot, and its ratio is NaN.
+    One that has a twin among the others cannot, and its distance is NaN.
     """
     numbers = {image.tobytes(): row for row, image in enumerate(images[:own])}  # Equal images share a number.
     number_of_query = np.full(len(images), -2)
@@ -80,60 +130,11 @@ def neighbours(images: np.ndarray, training: Iterable[np.ndarray], own: int = 0)
         seen += len(batch)
     distances = np.sqrt(best.clip(0))
     reach = np.where(np.isfinite(distances), distances, 0).max(axis=1).clip(1e-6)
-    ratios = _distance_at_best_shift(images, nearest) / reach
+    distance = _distance_at_best_shift(images, nearest)
     if own_thumbnails is not None:
-        ratios[_having_twins(own_thumbnails, np.concatenate(thumbnails))] = np.nan
+        distance[_having_twins(own_thumbnails, np.concatenate(thumbnails))] = np.nan
     typical = np.sqrt(total.clip(1e-6) / (2 * seen))
-    return Neighbours(ratios, reach / typical, typical, index, mirrored)
-
-
-def least_reach(*real: Neighbours) -> float:
-    """The reach below which an image's neighbours are taken for shots of one scene.
-
-    Simple images crowd together without being repeats, so it is at most the square of the real images' median reach.
-    Repeats only lower a median, so the highest of the sets' medians is used.
-    """
-    return min(LEAST_REACH, max(float(np.median(each.reach)) for each in real if len(each.reach)) ** 2)
-
-
-def threshold(*real: np.ndarray) -> float:
-    """The ratio up to which an image counts as a near copy.
-
-    `real` are sets of ratios: those of held-out images, and of training images that were left out of their own search.
-    """
-    return min(LIKENESS_RATIO, float(np.quantile(_without_twins(real), NEAR_SHARE, method="lower")))
-
-
-def excess(generated: np.ndarray, *real: np.ndarray) -> Estimate:
-    """Copying = P(generated ratio <= q) - P(real ratio <= q), where q is the `threshold`.
-
-    The standard error is that of a difference of two shares, if the model does not copy.
-    """
-    return _excess_over(_without_twins(real), generated, threshold(*real))
-
-
-def of_class(generated: np.ndarray, own: np.ndarray, *real: np.ndarray) -> Estimate:
-    """The excess over a class's `own` training images or, if twins leave too few of those, over all the real ones."""
-    usable = own[~np.isnan(own)]
-    return _excess_over(usable if 2 * len(usable) > len(own) else _without_twins(real), generated, threshold(*real))
-
-
-def pictures(images: np.ndarray, near: Neighbours, limit: float) -> int:
-    """Counts the different pictures among a few training images. Likenesses of each other count as one."""
-    from scipy.sparse.csgraph import connected_components
-
-    described = description(images)
-    alike = np.zeros((len(images), len(images)), bool)
-    for place, _, squared in _distances_with_mirror_images(_even_and_odd(described), described):
-        alike[place] |= squared <= np.square(limit * near.reach * near.typical)[place, None]
-    return int(connected_components(alike, directed=False)[0])
-
-
-def _excess_over(reference: np.ndarray, generated: np.ndarray, limit: float) -> Estimate:
-    """How much larger a share of the generated ratios than of the reference's is within the limit."""
-    near_generated, near_real = generated <= limit, reference <= limit
-    variance = np.concatenate([near_generated, near_real]).var() * (1 / len(generated) + 1 / len(reference))
-    return Estimate(value=near_generated.mean() - near_real.mean(), error=np.sqrt(variance))
+    return Neighbours(distance / typical, reach / typical, typical, index, mirrored)
 
 
 def _having_twins(own: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -142,7 +143,7 @@ def _having_twins(own: np.ndarray, training: np.ndarray) -> np.ndarray:
     return rows[(own[rows] != training[found]).any(axis=1)]
 
 
-def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
+def _without_twins(real: list[np.ndarray]) -> np.ndarray:
     """A real image with a twin among the training images has the ratio of a copy, so it is no reference.
 
     Some twins escape the split's test, so an image also counts as one if its ratio is under 0.4, and under the median
@@ -150,7 +151,7 @@ def _without_twins(real: tuple[np.ndarray, ...]) -> np.ndarray:
     Beta(1, 29), so for any k, 1 in 100,000 is under it. Twins only lower a median, so the highest of the sets' medians
     is used.
     """
-    real = tuple(ratios[~np.isnan(ratios)] for ratios in real)
+    real = [ratios[~np.isnan(ratios)] for ratios in real]
     median = max(np.median(ratios) for ratios in real if len(ratios))
     reference = np.concatenate(real)
     return reference[reference >= min(MAX_TWIN_RATIO, median**TWIN_POWER)]

@@ -16,8 +16,13 @@ from wgan.components.images.similarity import description
 SEEDS = st.integers(0, 10**6)
 
 
+def with_ratios(ratios):
+    ones = np.ones(len(ratios))
+    return copying.Neighbours(ratios, ones, ones, ones, ones)
+
+
 def is_refused(generated, *real):
-    found = copying.excess(generated, *real)
+    found = copying.Limit.of(*real).excess(generated)
     return found.value > rules.COPYING_ERRORS * found.error
 
 
@@ -31,7 +36,7 @@ def test_nearest_neighbours_are_the_same_in_any_batches_at_any_width(seed, batch
     nearest = both[distances.argmin(axis=1)]
     moved = [ndimage.shift(nearest, (0, y, x, 0), order=0, mode="nearest") for y in (-1, 0, 1) for x in (-1, 0, 1)]
     least = np.linalg.norm((np.array(moved, float) - queries).reshape(9, 15, -1), axis=2).min(axis=0)
-    np.testing.assert_allclose(found.ratio, least / np.sort(distances)[:, 29], atol=2e-3)
+    np.testing.assert_allclose(found.ratios(0), least / np.sort(distances)[:, 29], atol=2e-3)
     np.testing.assert_allclose(found.reach, np.sort(distances)[:, 29] / np.sqrt((distances**2).mean(1)), atol=2e-3)
     np.testing.assert_array_equal(both[found.nearest + 40 * found.mirrored], nearest)
 
@@ -43,8 +48,8 @@ def test_mirrored_shifted_darkened_and_blurred_copies_are_found_and_new_images_a
     training, held_out, new = np.split(images[..., None], [100, 200])
 
     def excess(generated):
-        ratios = (copying.neighbours(smaller(each), [smaller(training)]).ratio for each in (generated, held_out))
-        return copying.excess(*ratios).value
+        ours, real = (copying.neighbours(smaller(each), [smaller(training)]) for each in (generated, held_out))
+        return copying.Limit.of(real).excess(ours).value
 
     assert excess(new) < 0.05
     for y, x in [(0, 0), (1, -3), (-4, 4)]:
@@ -58,13 +63,14 @@ def test_mirrored_shifted_darkened_and_blurred_copies_are_found_and_new_images_a
 def test_a_training_image_is_judged_as_if_it_had_not_been_trained_on(seed, batch):
     training = np.random.default_rng(seed).integers(256, size=(40, 4, 4, 1), dtype=np.uint8)
     batches = (training[start : start + batch] for start in range(0, 40, batch))
-    found = copying.neighbours(training[[7, 30, 2]], batches, own=2).ratio
-    alone = [copying.neighbours(training[[row]], [np.delete(training, row, axis=0)]).ratio[0] for row in (7, 30)]
+    found = copying.neighbours(training[[7, 30, 2]], batches, own=2).ratios(0)
+    alone = [copying.neighbours(training[[row]], [np.delete(training, row, axis=0)]).ratios(0)[0] for row in (7, 30)]
     np.testing.assert_allclose(found, [*alone, 0], atol=2e-3)
 
 
 def test_the_excess_and_its_error_are_those_of_the_chi_squared_test_of_two_shares():
-    found = copying.excess(np.repeat([0.1, 0.9], [30, 470]), np.repeat([0.6, 0.9], [10, 290]), np.full(700, 0.9))
+    limit = copying.Limit.of(with_ratios(np.repeat([0.6, 0.9], [10, 290])), with_ratios(np.full(700, 0.9)))
+    found = limit.excess(with_ratios(np.repeat([0.1, 0.9], [30, 470])))
     assert found.value == pytest.approx(30 / 500 - 10 / 1000)
     chi_squared = stats.chi2_contingency([[30, 470], [10, 990]], correction=False)[0]
     assert found.value / found.error == pytest.approx(chi_squared**0.5)
@@ -74,7 +80,7 @@ def test_the_excess_and_its_error_are_those_of_the_chi_squared_test_of_two_share
 @pytest.mark.parametrize("count", [100, 1000])
 def test_a_perfect_generator_is_almost_never_refused_however_simple_the_images(dimension, count):
     ratios = np.random.default_rng(0).beta(1, 29, (500, 2000 + count)) ** (1 / dimension)
-    assert sum(is_refused(*np.split(trial, [2000])) for trial in ratios) <= 1
+    assert sum(is_refused(*map(with_ratios, np.split(trial, [2000]))) for trial in ratios) <= 1
 
 
 @pytest.mark.parametrize("twins", [0, 30, 300])
@@ -86,15 +92,15 @@ def test_one_copy_in_twelve_is_refused_although_the_collection_holds_mirrored_an
     shifted = ndimage.shift(training[1:twins:2], (0, 1, 0, 0), order=0, mode="nearest")
     extra = random.permutation(np.concatenate([training[:twins:2, :, ::-1], shifted]))
     unseen, training = np.concatenate([unseen, extra[: twins // 10]]), np.concatenate([training, extra[twins // 10 :]])
-    real = copying.neighbours(unseen, [training]).ratio, copying.neighbours(training, [training], len(training)).ratio
+    real = copying.neighbours(unseen, [training]), copying.neighbours(training, [training], len(training))
     copier = new.copy()
     copier[::12] = training[: len(new[::12])] + random.integers(8, size=new[::12].shape)
-    assert [is_refused(copying.neighbours(each, [training]).ratio, *real) for each in (new, copier)] == [False, True]
+    assert [is_refused(copying.neighbours(each, [training]), *real) for each in (new, copier)] == [False, True]
 
 
 def test_a_training_image_that_is_searched_twice_is_left_out_both_times():
     training = np.random.default_rng(0).integers(256, size=(30, 4, 4, 1), dtype=np.uint8)
-    first, second, copy = copying.neighbours(training[[7, 7, 7]], [training], own=2).ratio
+    first, second, copy = copying.neighbours(training[[7, 7, 7]], [training], own=2).ratios(0)
     assert first == pytest.approx(second) and first > 0.5 and copy == 0
 
 
@@ -102,10 +108,11 @@ def test_copies_are_found_in_a_class_whose_pictures_are_each_there_at_three_expo
     photos, random = smaller(made.smooth_pictures(260)), np.random.default_rng(0)
     exposures = np.concatenate([gain * photos[:100] for gain in (1, 0.8, 0.6)])
     training = (exposures + random.normal(0, 2, exposures.shape)).clip(0, 255).astype(np.uint8)
-    own = copying.neighbours(training, [training], len(training)).ratio
-    held_out, new, copies = (copying.neighbours(photos[rows], [training]).ratio for rows in np.s_[100:200, 200:, :50])
-    assert np.isnan(own).all()
-    found = [copying.of_class(each, own[:50], held_out, own).value for each in (new, copies)]
+    own = copying.neighbours(training, [training], len(training))
+    held_out, new, copies = (copying.neighbours(photos[rows], [training]) for rows in np.s_[100:200, 200:, :50])
+    assert np.isnan(own.distance).all()
+    limit = copying.Limit.of(held_out, own).for_class(own.part(slice(50)))
+    found = [limit.excess(each).value for each in (new, copies)]
     assert found[0] < 0.1 and found[1] > 0.9
 
 
@@ -118,7 +125,7 @@ def test_a_faint_shape_on_a_grainy_surface_is_found_when_it_is_redrawn_with_othe
         return ((120 - 25 * shapes + streaks) * random.uniform(0.6, 1.6, (len(shapes), 1, 1, 1))).astype(np.uint8)
 
     training = np.concatenate([shot(shapes[:10].repeat(12, axis=0)), shot(np.zeros((300, 32, 32, 1)))])
-    redrawn, new = (copying.neighbours(shot(each), [training]).ratio for each in (shapes[:10], shapes[10:]))
+    redrawn, new = (copying.neighbours(shot(each), [training]).ratios(0) for each in (shapes[:10], shapes[10:]))
     assert redrawn.max() < copying.LIKENESS_RATIO < new.min()
 
 
@@ -136,10 +143,9 @@ def test_a_scene_that_was_shot_sixty_times_does_not_hide_its_likenesses(others):
     scenes, single, unseen, new = np.split(photos, [10, 210, 310])
     training = np.concatenate([shots_of(scenes, 60, np.random.default_rng(0)), single[:others]])
     real = copying.neighbours(unseen, [training]), copying.neighbours(training, [training], len(training))
-    least = copying.least_reach(*real)
-    limit = copying.threshold(*(each.reaching(least).ratio for each in real))
+    limit = copying.Limit.of(*real)
     redrawn = ndimage.gaussian_filter(scenes, (0, 1, 1, 0))
-    shares = [(copying.neighbours(each, [training]).reaching(least).ratio <= limit).mean() for each in (new, redrawn)]
+    shares = [limit.copies(copying.neighbours(each, [training])).mean() for each in (new, redrawn)]
     assert shares[0] < 0.1 and shares[1] == 1
 
 
@@ -148,5 +154,5 @@ def test_the_shots_of_a_scene_count_as_one_picture_also_when_mirrored(scenes, sh
     photos = smaller(made.smooth_pictures(240))
     of_class = shots_of(photos[:scenes], shots, np.random.default_rng(0))
     of_class[::2] = of_class[::2, :, ::-1]
-    near = copying.neighbours(of_class, [of_class, photos[40:]], len(of_class)).reaching(copying.LEAST_REACH)
-    assert copying.pictures(of_class, near, copying.LIKENESS_RATIO) == scenes
+    near = copying.neighbours(of_class, [of_class, photos[40:]], len(of_class))
+    assert copying.WIDEST_LIMIT.pictures(of_class, near) == scenes
