@@ -9,11 +9,13 @@ import pytest
 import tensorflow as tf
 from generators import LABELS
 from tensorflow.lite.python import schema_py_generated as tflite_schema
+from tensorflow.python.eager import context
 
 from wgan import pipeline
 from wgan.pipeline.commands import export
 from wgan.schemas.records.job import QUICK_FILE
 from wgan.trainer import converters
+from wgan.trainer.exported import ExportedModel
 
 pytestmark = pytest.mark.xdist_group("generators")
 
@@ -72,6 +74,20 @@ def test_an_export_that_gives_other_images_is_not_written(tmp_path, monkeypatch)
     with pytest.raises(pipeline.WganError, match=r"up to [23] levels"):
         export.write(generators.shared(), str(tmp_path / "g.tflite"))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_gpu_with_shorter_products_does_not_fail_an_export(monkeypatch):
+    model = ExportedModel(generators.shared())
+    exact = model.signatures["pixels"]
+
+    def on_the_default_device(**inputs):
+        """TensorFlow prefers a GPU unless a scope names the CPU, and TF32 moves pixels by 2 levels."""
+        images = exact(**inputs)["images"]
+        return {"images": images if "CPU" in context.context().device_name else images ^ 2}
+
+    monkeypatch.setattr(ExportedModel, "signatures", {**model.signatures, "pixels": on_the_default_device})
+    assert converters.for_export(model, ".onnx").difference <= 1
 
 
 @pytest.mark.slow

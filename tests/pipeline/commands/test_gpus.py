@@ -6,7 +6,11 @@ import sys
 import made
 import needs
 import pytest
+import tensorflow as tf
 from commands import wgan
+
+from wgan.runtime.errors import WganError
+from wgan.trainer import probe
 
 DRIVER = """
 #include <cstdlib>
@@ -16,16 +20,37 @@ extern "C" int cuDeviceGetCount(int* count) { *count = 1; return 0; }
 """
 
 
-@pytest.mark.slow
-def test_a_gpu_that_tensorflow_cannot_use_stops_init_until_it_is_hidden(tmp_path, monkeypatch):
+@pytest.fixture
+def driver(tmp_path, monkeypatch):
     compiling = [needs.program("g++"), "-shared", "-fPIC", "-xc++", "-", "-o", tmp_path / "libcuda.so.1"]
     subprocess.run(compiling, input=DRIVER, text=True, check=True)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return tmp_path / "libcuda.so.1"
+
+
+@pytest.mark.slow
+def test_a_gpu_that_tensorflow_cannot_use_stops_init_until_it_is_hidden(driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(driver.parent))
     reason = wgan(tmp_path, "init", "sample:digits", status=1)["reason"]
     assert "TensorFlow cannot" in reason and "CUDA_VISIBLE_DEVICES=-1" in reason
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     assert "train.batch_size" not in wgan(tmp_path, "init", "sample:digits")["settings"]
+
+
+def test_a_card_that_is_listed_but_has_no_kernels_is_refused_with_the_cause(driver, monkeypatch):
+    """As in tensorflow's issue 99592, about an RTX 50: the card is found, and the first product on it fails."""
+
+    def multiply(*_, **__):
+        raise tf.errors.InternalError(None, None, "'cuLaunchKernel(...)' failed with 'CUDA_ERROR_INVALID_HANDLE'")
+
+    cards = tf.config.list_logical_devices("CPU")[:1]
+    monkeypatch.setattr(probe, "_DRIVER", str(driver))
+    monkeypatch.setattr(probe.processes, "call", lambda _, function, **__: function())
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda _: cards)
+    assert probe.local_gpus() == 1
+    monkeypatch.setattr(type(tf.constant(0.0)), "__mul__", multiply, raising=False)
+    with pytest.raises(WganError, match=r"CUDA_ERROR_INVALID_HANDLE.*RTX 50.*CUDA_VISIBLE_DEVICES=-1"):
+        probe.local_gpus()
 
 
 def test_cuda_libraries_that_cannot_load_stop_no_command_that_needs_no_gpu(tmp_path, monkeypatch):
