@@ -27,7 +27,8 @@ class Trainer(channels.Component):
 
     Args:
         examples: A standard Examples artifact of tf.train.Example records. It may have several spans.
-        images: Where the images are in `examples`. Only examples from wgan's own ExampleGen need none.
+        images: Where the images are in `examples`. Only examples from wgan's own ExampleGen, with a
+            `transform_graph`, need none.
         train: The `train` settings, such as {"steps": 20_000}.
         transform_graph: With `images`, a graph to apply to `examples`, unless they are already Transform's output. Its
             outputs replace the features of the same name. Without `images`, it gives each example's class and weight.

@@ -5,11 +5,13 @@ import re
 from dataclasses import dataclass, field
 
 from wgan.runtime import files
+from wgan.schemas.records.job import CRITIC_FOLDER, PRIVATE_LIST_FILE, QUICK_FILE, TRAINING_FILE, WEIGHTS_FILE
+from wgan.schemas.records.runs import CARD_FILE, READABLE_CARD_FILE
 
 PARTIAL = r"(.*/)?\.[^/]+\.[0-9a-f]{8}\.partial"
 _SAVED_MODEL = r"(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)|assets/labels\.\S+)"
-_EXTRAS = r"assets\.extra/(card\.json|private\.json|README\.md|training\.json|weights\.safetensors)"
-_VERSION = rf"(assets\.extra/critic/)?{_SAVED_MODEL}|{_EXTRAS}|{PARTIAL}"
+_EXTRAS = (CARD_FILE, READABLE_CARD_FILE, TRAINING_FILE, QUICK_FILE, PRIVATE_LIST_FILE, WEIGHTS_FILE)
+_VERSION = "|".join([f"({re.escape(CRITIC_FOLDER)}/)?{_SAVED_MODEL}", *map(re.escape, _EXTRAS), PARTIAL])
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Sweeper:
         names = [name for name in files.walk(folder) if re.fullmatch(pattern, name)]
         # Remove the graph first, which stops the version from being served. Remove the card last: it marks the folder
         # as ours, so an interrupted sweep can resume.
-        for name in sorted(names, key=lambda name: (name != "saved_model.pb", name.endswith("/card.json"))):
+        for name in sorted(names, key=lambda name: (name != "saved_model.pb", name == CARD_FILE)):
             if not os.path.islink(path := files.join(folder, name)):
                 self.freed[folder] = self.freed.get(folder, 0) + files.size(path)
                 if not self.dry_run:

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import lineage_query
 import pytest
+import stored
 from commands import wgan
 from ml_metadata.metadata_store import MetadataStore
 from ml_metadata.proto import ConnectionConfig
@@ -60,3 +61,13 @@ def test_rollbacks_and_a_kill_in_the_middle_of_a_push(first, sabotaged):
         Path(model.uri).parents[2].name: model.State.Name(model.state) for model in store.get_artifacts_by_type("Model")
     }
     assert (states[last.run_id], states[overtaken.run_id]) == ("LIVE", "DELETED")
+
+
+@pytest.mark.slow
+def test_nothing_is_left_of_an_old_version_that_a_real_run_pushed(first):
+    folder, _ = first
+    assert (folder / "runs/serving/1/assets.extra/generator.onnx").exists()
+    for weights in b"second", b"third":
+        stored.push(stored.model(folder / "later", weights), str(folder / "runs/serving"))
+    wgan(folder, "clean", "--set", "keep.versions=2")
+    assert sorted(path.name for path in (folder / "runs/serving").iterdir()) == ["2", "3"]
