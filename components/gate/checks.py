@@ -55,7 +55,7 @@ CHECKS = (
         "critic_unseen", "sound", rules.critic_unseen,
         passed="The Wasserstein estimate is {estimate} on unseen images, and {train} on training images.",
         failed="The critic has memorised the training images: its Wasserstein estimate is {train} on them, and only "
-        "{estimate} on unseen ones. Add images, or turn on train.augment.",
+        "{estimate} on unseen ones. Add images, lower train.steps, or turn on train.augment if it is off.",
         remedy=Remedy((), _ADD_IMAGES),
     ),
     CheckRow(
@@ -84,7 +84,7 @@ CHECKS = (
         "no_copying", "sound", rules.no_copying,
         passed="Near copies of whole training images are within sampling noise: {excess}.",
         failed="The model makes near copies of training images: {excess}. Add images, leave out a class that has only "
-        "a few scenes, or turn on train.augment.",
+        "a few scenes, lower train.steps, or turn on train.augment if it is off.",
         line="unsound",
         remedy=Remedy((), _ADD_IMAGES),
     ),
