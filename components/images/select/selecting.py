@@ -20,6 +20,8 @@ NO_LABEL = (
     "labels with data.label_level, data.label_pattern or data.label_column"
 )
 _INDEX = "an index of labels"
+_BOXES = "searched for boxes"
+_NO_IMAGE = (signatures.NOT_AN_IMAGE, signatures.NOT_AN_IMAGE_MEMBER)
 _MAX_ORIGINS = 5
 
 
@@ -35,6 +37,11 @@ def selected(found: Manifest, data: DataSettings) -> Manifest:
         if left_out:
             cause = f", outside the {left_out:,} files that data.include and data.exclude leave out"
         raise WganError(f"{source} holds no image that can be read{cause}.")
+    if data.needs_boxes:
+        rows = [
+            replace(row, skipped=_BOXES) if row.skipped in _NO_IMAGE and names.could_hold_boxes(row.file) else row
+            for row in rows
+        ]
     others = [row.path for row in rows if row.skipped and not (data.needs_boxes and names.could_hold_boxes(row.file))]
     unused = indexed.join(images, found.indexes, others, data)
     for row in images if data.needs_boxes else ():
@@ -110,7 +117,7 @@ def commonest_reason(skipped: Sequence[Row]) -> str:
     if not skipped:
         return ""
     counts = Counter(row.skipped for row in skipped)
-    vague = (signatures.NOT_AN_IMAGE, signatures.NOT_AN_IMAGE_MEMBER, _INDEX)
+    vague = (*_NO_IMAGE, _INDEX)
     row = max(skipped, key=lambda row: (row.skipped not in vague, counts[row.skipped]))
     return f" ({row.path}: {printable(row.skipped)})"
 

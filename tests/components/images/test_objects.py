@@ -149,6 +149,7 @@ def test_each_box_gives_a_crop_of_its_object_under_its_category(tmp_path, layout
     assert report.labels == layouts.evenly(KINDS, 8)
     assert list(map(shown, found["images"])) == found["labels"].tolist()
     assert report.warnings() == []
+    assert not [each for each in report.skipped if each.reason.startswith("not an image")]
 
 
 def encoded_mask(mode, kind="PNG", change=lambda values: values):
