@@ -62,7 +62,8 @@ WGAN_TEST_IMAGES=$images WGAN_TEST_SETTINGS=$settings \
   "$venv/bin/pytest" -q -p no:cacheprovider tests/offline/test_spec.py -k smoke
 
 echo "The trainer's tests, in its image:"
-"$images/run-trainer-tpu" uv pip install --quiet --system-certs --target /opt/testing pytest pytest-xdist hypothesis pooch pyyaml
+"$images/run-trainer-tpu" uv pip install --quiet --system-certs --target /opt/testing \
+  pytest pytest-xdist hypothesis pooch pyyaml huggingface_hub
 "$images/run-trainer-tpu" uv pip install --quiet --system-certs --target /opt/testing --no-deps scipy
 buildah add --quiet trainer-tpu tests /opt/checkout/tests
 buildah add --quiet trainer-tpu pyproject.toml /opt/checkout/

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from wgan.schemas.records.job import WEIGHTS_FILE, DataProfile, Job, Split
@@ -20,7 +21,9 @@ from wgan.trainer.loop import Loop
 
 SMALL = {"width": 4, "latent_size": 8, "batch_size": 8}
 
-IS_TENSORFLOW_TPU = any(importlib.metadata.distributions(name="tensorflow-tpu"))
+NEEDS_XLA = pytest.mark.skipif(
+    any(importlib.metadata.distributions(name="tensorflow-tpu")), reason="tensorflow-tpu has no XLA for CPUs."
+)
 
 
 def profile(height=8, width=8, channels=1, classes=()):

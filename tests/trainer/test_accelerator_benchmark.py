@@ -13,7 +13,7 @@ from wgan.trainer.state import State
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(jobs.IS_TENSORFLOW_TPU, reason="tensorflow-tpu has no XLA for CPUs")
+@jobs.NEEDS_XLA
 @pytest.mark.parametrize("generator", ["photo", "residual"])
 def test_the_step_is_lowered_without_operations_that_a_gpu_must_tune(tmp_path, monkeypatch, generator):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")

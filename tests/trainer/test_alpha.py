@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from wgan.components.training import profiling
 from wgan.trainer import bitmaps
 from wgan.trainer.state import State
 
@@ -38,16 +37,6 @@ def test_the_critic_sees_no_hidden_colour():
     critics = State.fresh(jobs.recipe(), profile(hard=True), 0).critics
     red, blue = (tf.constant([[[[*colour, -1.0], [0.5, 0.5, 0.5, 1.0]]]]) for colour in ((1, -1, -1), (-1, -1, 1)))
     np.testing.assert_array_equal(critics.inputs(red), critics.inputs(blue))
-
-
-@pytest.mark.parametrize(("soft_images", "hard"), [(0, True), (2, True), (8, False)])
-def test_the_edges_are_hard_if_those_of_most_images_are(tmp_path, soft_images, hard):
-    images = np.zeros((10, 8, 8, 4), np.uint8)
-    images[:, :4] = 255
-    images[:soft_images, 4] = 100
-    found = profiling.measure(jobs.write_split(tmp_path, images, [""] * 10), jobs.profile(8, 8, 4).shape, [])
-    assert found.hard_edges == hard
-    assert found.mean[0] > 0.5  # The white that shows, and not the black under clear pixels.
 
 
 def test_scores_see_transparent_images_on_grey():

@@ -111,6 +111,7 @@ def test_a_seeds_latent_and_class_give_its_image_as_floats_with_a_gradient(recip
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("generators")
+@jobs.NEEDS_XLA
 def test_a_seed_gives_the_same_image_under_xla():
     folder = generators.shared(classes=())
     draw = tf.function(lambda seeds: generators.loaded(folder).signatures["images"](seed=seeds), jit_compile=True)

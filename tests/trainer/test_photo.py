@@ -125,7 +125,7 @@ def test_it_resumes_exactly_is_served_without_the_backbone_and_is_continued(tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(jobs.IS_TENSORFLOW_TPU, reason="tensorflow-tpu has no XLA for CPUs.")
+@jobs.NEEDS_XLA
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_the_step_compiles_with_xla(backbone, precision):
     chosen, profile = jobs.recipe("photo", precision=precision, batch_size=4), jobs.profile(33, 32, 3, ("a", "b"))

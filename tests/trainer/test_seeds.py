@@ -1,3 +1,4 @@
+import jobs
 import numpy as np
 import tensorflow as tf
 from hypothesis import given
@@ -21,6 +22,7 @@ def test_a_seed_gives_the_numbers_of_tensorflows_generators_which_earlier_models
     np.testing.assert_array_equal(classes, np.digitize(uniform, [0.2, 0.5]))
 
 
+@jobs.NEEDS_XLA
 @given(SEEDS)
 def test_numpy_a_graph_and_xla_agree(values):
     latents, classes = seeds.draw(np, np.array(values), 10, SHARES)

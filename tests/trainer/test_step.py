@@ -175,7 +175,7 @@ def test_rates_and_the_average_follow_the_step(tmp_path):
     np.testing.assert_allclose(state.average[0].numpy(), path @ shares, rtol=1e-5)
 
 
-@pytest.mark.skipif(jobs.IS_TENSORFLOW_TPU, reason="tensorflow-tpu has no XLA for CPUs.")
+@jobs.NEEDS_XLA
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("network", ["conv", pytest.param("resnet", marks=SLOW)])
 @pytest.mark.parametrize("loss", ["wgan-gp", *(pytest.param(loss, marks=SLOW) for loss in ("wgan-lp", "wgan-clip"))])
