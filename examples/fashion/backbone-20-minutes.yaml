@@ -1,5 +1,4 @@
 # With classes and critics on a backbone's features, sized for 20 minutes of training on 2 cores.
-# docs/performance.md has its scores.
 name: fashion
 data:
   source: sample:fashion-mnist
